@@ -1,0 +1,1 @@
+"""Board descriptions, and the C that turns an export into test firmware. No Python lives here."""

@@ -1,0 +1,37 @@
+/* FLASH_ORIGIN, RAM_ORIGIN and RAM_SIZE come from the board's description. Sizes are checked after
+ * linking, not here, so that a model that is too big is refused with both figures. */
+ENTRY(reset_handler)
+
+SECTIONS
+{
+    . = FLASH_ORIGIN;
+    .text : {
+        KEEP(*(.vectors))
+        *startup.o(.text .text.*)
+        *uart_*.o(.text .text.*)
+        *timer_*.o(.text .text.*)
+        *edgernn_runner.o(.text .text.*)
+        /* The model, and the library functions that it may call, lie between these two. */
+        traced_start = .;
+        *(.text .text.*)
+        traced_end = .;
+        *(.rodata .rodata.*)
+    }
+    .ARM.exidx : { *(.ARM.exidx*) }
+    data_load = ALIGN(4);
+
+    .data RAM_ORIGIN : AT(data_load) {
+        data_start = .;
+        *(.data .data.*)
+        . = ALIGN(4);
+        data_end = .;
+    }
+    .bss (NOLOAD) : {
+        . = ALIGN(4);
+        bss_start = .;
+        *(.bss .bss.* COMMON)
+        . = ALIGN(4);
+        bss_end = .;
+    }
+    stack_top = RAM_ORIGIN + RAM_SIZE;
+}

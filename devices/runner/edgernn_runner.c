@@ -1,0 +1,200 @@
+/* The device's end of the serial protocol, for little-endian cores. edgernn's docs/protocol.md
+ * gives the bytes. SPDX-License-Identifier: Apache-2.0 */
+#include "edgernn_runner.h"
+
+#include <string.h>
+
+#include "edgernn_frames.h"
+#include "edgernn_runner_model.h" /* MODEL(step) is NAME_step, and MODEL_MACRO likewise */
+
+#define PROTOCOL_VERSION 1
+
+enum { HELLO = 1, RESET, STEP, RUN, FEED, REPLY = 0x80 };
+enum { DONE, DAMAGED, NO_SESSION, BAD_REQUEST, FAULT };
+enum { SKIP_HEAD = 1, MEASURE_STACK = 2 };
+
+#if MODEL_MACRO(STREAMS)
+#define INPUT_ROWS 1
+#define OUTPUT_ROWS 1
+#else
+#define INPUT_ROWS MODEL_MACRO(INPUT_ROWS)
+#define OUTPUT_ROWS MODEL_MACRO(OUTPUT_ROWS)
+#endif
+
+typedef struct {
+    uint16_t number;
+    uint8_t command;
+    uint8_t detail; /* a request's flags, or a reply's status */
+} header;
+
+static struct {
+    header head;
+    union {
+        MODEL(input_t) step[MODEL_MACRO(INPUT_SIZE)];
+        struct {
+            uint32_t steps;
+            MODEL(input_t) inputs[INPUT_ROWS * MODEL_MACRO(INPUT_SIZE)];
+        } run;
+#if MODEL_MACRO(HAS_SPOTTER)
+        int16_t samples[MODEL_MACRO(HOP)]; /* so a request completes one frame at most */
+#endif
+    } body;
+    uint8_t room_for_crc[CRC_SIZE];
+} request;
+
+/* The last request carried out. If it comes again its reply was lost, so only that is repeated. */
+static header answered;
+static int in_session;
+static struct {
+    uint32_t ticks, stack_bytes;
+} cost;
+static MODEL(output_t) outputs[OUTPUT_ROWS * MODEL_MACRO(OUTPUT_SIZE)];
+
+#if MODEL_MACRO(HAS_SPOTTER)
+static MODEL(spotter) spotter;
+static MODEL(detection) detection; /* a score of 0 means none */
+static MODEL(state) *const state = &spotter.state;
+
+static void keep_detection(const MODEL(detection) *found, void *context)
+{
+    *(MODEL(detection) *)context = *found;
+}
+#else
+static MODEL(state) the_state;
+static MODEL(state) *const state = &the_state;
+#endif
+
+static uint32_t nothing(void) { return 0; }
+
+/* Times `call`, less what reading the timer costs. */
+#define MEASURED(port, call)                                                              \
+    do {                                                                                  \
+        uint32_t (*const lap)(void) = (port)->lap ? (port)->lap : nothing;                \
+        uint32_t (*const stack_used)(void) =                                              \
+            (port)->stack_used && request.head.detail & MEASURE_STACK ? (port)->stack_used : nothing; \
+        stack_used();                                                                     \
+        lap();                                                                            \
+        const uint32_t overhead = lap();                                                  \
+        call;                                                                             \
+        const uint32_t ticks = lap();                                                     \
+        cost.stack_bytes = stack_used();                                                  \
+        cost.ticks = ticks > overhead ? ticks - overhead : 0;                             \
+    } while (0)
+
+static uint8_t carry_out(const edgernn_port *port, size_t size)
+{
+    switch (request.head.command) {
+    case HELLO:
+        return DONE;
+    case RESET:
+#if MODEL_MACRO(HAS_SPOTTER)
+        MODEL(spotter_reset)(&spotter);
+#else
+        MODEL(reset)(state);
+#endif
+        return DONE;
+#if MODEL_MACRO(STREAMS)
+    case STEP: {
+        MODEL(output_t) *const output = request.head.detail & SKIP_HEAD ? NULL : outputs;
+        if (size != sizeof request.body.step) {
+            return BAD_REQUEST;
+        }
+        MEASURED(port, MODEL(step)(state, request.body.step, output));
+        return DONE;
+    }
+#else
+    case RUN: {
+        static MODEL(scratch) scratch;
+        int refused;
+        if (size < sizeof request.body.run.steps) {
+            return BAD_REQUEST;
+        }
+        MEASURED(port, refused = MODEL(run)(state, &scratch, request.body.run.inputs, request.body.run.steps, outputs));
+        return refused ? BAD_REQUEST : DONE;
+    }
+#endif
+#if MODEL_MACRO(HAS_SPOTTER)
+    case FEED:
+        if (size % 2 || size > sizeof request.body.samples) {
+            return BAD_REQUEST;
+        }
+        memset(&detection, 0, sizeof detection);
+        MEASURED(port, MODEL(spotter_feed)(&spotter, request.body.samples, size / 2, keep_detection, &detection));
+        return DONE;
+#endif
+    default:
+        return BAD_REQUEST;
+    }
+}
+
+static void reply(const edgernn_port *port, header head, const uint32_t *fault_address)
+{
+    static const uint8_t version = PROTOCOL_VERSION;
+    const uint8_t command = head.detail == DONE ? head.command : 0;
+    frame_writer writer;
+    head.command |= REPLY;
+    frame_begin(&writer, port->write_byte);
+    frame_write(&writer, &head, sizeof head);
+    if (fault_address) {
+        frame_write(&writer, fault_address, sizeof *fault_address);
+    }
+    if (command == HELLO) {
+        frame_write(&writer, &version, 1);
+        frame_write(&writer, MODEL_MACRO(FINGERPRINT), sizeof MODEL_MACRO(FINGERPRINT) - 1);
+    }
+    if (command == STEP || command == RUN || command == FEED) {
+        frame_write(&writer, &cost, sizeof cost);
+        frame_write(&writer, state, sizeof *state);
+    }
+    if (command == STEP || command == RUN) {
+        frame_write(&writer, outputs, sizeof outputs);
+    }
+#if MODEL_MACRO(HAS_SPOTTER)
+    if (command == FEED) {
+        frame_write(&writer, spotter.features, sizeof spotter.features);
+        frame_write(&writer, spotter.scores, sizeof spotter.scores);
+        frame_write(&writer, &detection, sizeof detection);
+    }
+#endif
+    frame_end(&writer);
+}
+
+static void answer(const edgernn_port *port, size_t size)
+{
+    header head = request.head;
+    const int is_hello = head.command == HELLO;
+    if (!is_hello && !in_session) {
+        head.detail = NO_SESSION; /* the device has restarted, so its state is not the host's */
+    } else if (is_hello || head.number == (uint16_t)(answered.number + 1)) {
+        head.detail = carry_out(port, size - sizeof head);
+        answered = head;
+        in_session = 1;
+    } else if (head.number == answered.number) {
+        head = answered;
+    } else {
+        head.detail = NO_SESSION;
+    }
+    reply(port, head, NULL);
+}
+
+void edgernn_runner_poll(const edgernn_port *port)
+{
+    static frame_reader reader;
+    for (int byte; (byte = port->read_byte()) >= 0;) {
+        size_t size = 0;
+        const frame_status status = frame_read(&reader, (uint8_t)byte, (uint8_t *)&request, sizeof request, &size);
+        if (status == FRAME_INCOMPLETE) {
+            continue;
+        }
+        if (status == FRAME_DAMAGED || size < sizeof request.head) {
+            reply(port, (header){0, 0, DAMAGED}, NULL);
+        } else if (!(request.head.command & REPLY)) { /* a line that echoes must not start a loop */
+            answer(port, size);
+        }
+    }
+}
+
+void edgernn_runner_report_fault(const edgernn_port *port, uint32_t address)
+{
+    reply(port, (header){0, 0, FAULT}, &address);
+}

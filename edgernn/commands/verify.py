@@ -1,0 +1,100 @@
+"""edgernn verify"""
+
+import os
+import tempfile
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from edgernn.arrays import ArrayData, load_inputs, read_arrays
+from edgernn.audio.files import SUFFIXES, read_clip
+from edgernn.commands import Report
+from edgernn.engines.chain import Arrays
+from edgernn.engines.encoding import encode_inputs
+from edgernn.errors import InputError
+from edgernn.examples import unlabelled_inputs
+from edgernn.export_folder import Export, open_export
+from edgernn.files import AnyPath
+from edgernn.graph.spotter import SAMPLE_RATE
+from edgernn.hardware.boards import DEFAULT_BOARD
+from edgernn.hardware.comparison import Differs, compare_audio, compare_sequence
+from edgernn.hardware.connect import BAUD, connect
+from edgernn.hardware.device import Device, sequences_of
+from edgernn.hardware.link import PATIENCE
+from edgernn.hardware.stimuli import hard_audio, stored_vectors
+from edgernn.messages import progress
+
+LONGEST_AUDIO_SECONDS = 3600
+ENCODED = "encoded:"  # marks arrays in a replay file, which hold integers that no float maps to
+
+Stimulus = Arrays | np.ndarray  # one encoded sequence, or audio samples
+
+
+def verify(
+    export: AnyPath,
+    *,
+    device: AnyPath | None = None,
+    port: str | None = None,
+    baud: int = BAUD,
+    timeout: float = PATIENCE,
+    inputs: ArrayData | None = None,
+) -> Report:
+    """Compare every output and all state on a device with the reference. `passed` is the verdict."""
+    opened = open_export(export)
+    stimuli = stimuli_for(opened, inputs)
+    with connect(opened, device, port, baud, timeout) as connected:
+        return {"device": port or str(device or DEFAULT_BOARD), **verify_on(connected, stimuli)}
+
+
+def stimuli_for(export: Export, inputs: ArrayData | None) -> list[Stimulus]:
+    model = export.model
+    if inputs is None:
+        return [*sequences_of(stored_vectors(export)), *([hard_audio()] if model.spotter else [])]
+    path = Path(inputs) if isinstance(inputs, str | os.PathLike) else Path()
+    if model.spotter and path.suffix.lower() in SUFFIXES:
+        return [read_clip(path, LONGEST_AUDIO_SECONDS)]
+    if path.suffix == ".npz" and all(key.startswith(ENCODED) for key in read_arrays(path)):
+        saved = {key.removeprefix(ENCODED): array for key, array in read_arrays(path).items()}
+        if {k: v.shape[2:] for k, v in saved.items()} != {p.name: (p.buffer_width,) for p in model.graph.inputs}:
+            raise InputError(f"{path} was saved for a model with other inputs.")
+        return [saved]
+    buffers = load_inputs(model.graph, unlabelled_inputs(inputs, export.notes))
+    return [*sequences_of(encode_inputs(model, buffers)[0])]
+
+
+def verify_on(device: Device, stimuli: list[Stimulus]) -> Report:
+    report: Report = {"passed": True, "sequences": 0, "steps": 0, "values": 0, "mismatch": None}
+    for index, stimulus in enumerate(progress(stimuli, "Verifying")):
+        try:
+            if isinstance(stimulus, dict):
+                tally = device.from_reset(partial(compare_sequence, device, stimulus))
+            else:
+                tally = device.from_reset(partial(compare_audio, device, stimulus))
+        except Differs as differs:
+            mismatch = {"sequence": index, **asdict(differs.difference), "replay": _save(stimulus)}
+            report |= {"passed": False, "mismatch": mismatch}
+            break
+        report["sequences"] += 1
+        report["steps"] += tally.steps
+        report["values"] += tally.values
+    return report | {"repeated_requests": device.link.repeats, "device_resets": device.restarts}
+
+
+def describe_mismatch(mismatch: Report) -> str:
+    return (
+        "Mismatch in sequence {sequence}, step {step}, layer {layer!r}, unit {unit} ({what}): the "
+        "reference has {expected} and the device {actual}.\nTo replay it, verify with --inputs {replay}"
+    ).format(**mismatch)
+
+
+def _save(stimulus: Stimulus) -> str:
+    suffix = ".npz" if isinstance(stimulus, dict) else ".wav"
+    with tempfile.NamedTemporaryFile(prefix="edgernn-mismatch-", suffix=suffix, delete=False) as file:
+        if isinstance(stimulus, dict):
+            np.savez(file, **{ENCODED + name: array for name, array in stimulus.items()})  # type: ignore[arg-type]
+        else:
+            soundfile.write(file, stimulus, SAMPLE_RATE, "PCM_16", format="WAV")
+    return file.name

@@ -1,0 +1,1 @@
+"""The ways to run a graph on the host: in float, in numpy fixed point, and on a TFLite runtime."""

@@ -1,0 +1,90 @@
+"""Run a graph's stages over whole sequences, with any engine doing the steps."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+import numpy as np
+
+from edgernn.graph.structure import Feed, Graph, Node, Result, Vector
+from edgernn.messages import progress
+
+SEQUENCES_AT_ONCE = 128  # keeps a step's arrays in cache
+
+# Arrays by name, the first axis being the sequence. A buffer is (sequences, frames, width).
+Arrays = dict[str, np.ndarray]
+
+
+class Engine(Protocol):
+    """Runs one stage."""
+
+    def run(self, inputs: np.ndarray) -> np.ndarray:
+        """(sequences, steps, input size) to (sequences, steps, output size), each from a reset."""
+
+
+def gather(values: Arrays, vector: Vector) -> np.ndarray:
+    parts = [values[span.value][..., span.elements] for span in vector]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+
+def name_feeds(feeds: Sequence[Feed], step_input: np.ndarray) -> Arrays:
+    """A step's input, cut into the value of each feed."""
+    values, start = {}, 0
+    for feed in feeds:
+        values[feed.name] = step_input[..., start : start + feed.size]
+        start += feed.size
+    return values
+
+
+def input_length(graph: Graph[Node], buffers: Arrays) -> int:
+    lengths = [buffers[p.name].shape[1] for p in graph.inputs if p.length and p.length.times]
+    return lengths[0] if lengths else graph.length
+
+
+def stage_inputs(feeds: Sequence[Feed], buffers: Arrays, steps: int) -> np.ndarray:
+    return np.concatenate([_fetch(feed, buffers[feed.buffer], steps) for feed in feeds], axis=2)
+
+
+def run_chain(graph: Graph[Node], engines: Sequence[Engine], inputs: Arrays) -> Arrays:
+    """Input buffers to output buffers."""
+
+    def run_batch(batch: Arrays) -> Arrays:
+        buffers, length = dict(batch), input_length(graph, batch)
+        for stage, engine in zip(graph.stages, engines, strict=True):
+            outputs = engine.run(stage_inputs(stage.feeds, buffers, stage.steps(length)))
+            buffers |= keep_results(stage.results, outputs, length)
+        return {port.name: buffers[port.name] for port in graph.outputs}
+
+    return in_batches(run_batch, inputs)
+
+
+def in_batches(function: Callable[[Arrays], Arrays], inputs: Arrays) -> Arrays:
+    count = len(next(iter(inputs.values())))
+    batches = [
+        function({name: array[start : start + SEQUENCES_AT_ONCE] for name, array in inputs.items()})
+        for start in progress(range(0, count, SEQUENCES_AT_ONCE), "Running batches")
+    ]
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+
+
+def keep_results(results: Sequence[Result], outputs: np.ndarray, length: int) -> Arrays:
+    buffers, start = {}, 0
+    for result in results:
+        size = result.frames * result.width
+        frames = outputs[:, :, start : start + size].reshape(len(outputs), -1, result.width)
+        end = result.skip + result.length.of(length)
+        frames = frames[:, end - result.kept(length) : end]
+        buffers[result.buffer] = (frames[:, ::-1] if result.reverse else frames).copy()
+        start += size
+    return buffers
+
+
+def _fetch(feed: Feed, buffer: np.ndarray, steps: int) -> np.ndarray:
+    frames = buffer.reshape(len(buffer), -1, feed.width)
+    if feed.reverse:
+        frames = frames[:, ::-1]
+    wanted = feed.first + np.arange(steps * feed.frames)
+    nearest = wanted.clip(0, frames.shape[1] - 1)
+    fetched = frames[:, nearest]
+    if not feed.edge:
+        fetched[:, wanted != nearest] = 0
+    return fetched.reshape(len(buffer), steps, feed.size)

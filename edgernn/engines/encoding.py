@@ -1,0 +1,48 @@
+"""Between the model's own units and integers, as NAME_quantize and NAME_dequantize do it."""
+
+import numpy as np
+
+from edgernn.engines.chain import Arrays
+from edgernn.graph.integer import Encoding, IntegerModel
+from edgernn.graph.structure import Port
+
+
+def encode(encoding: Encoding, values: np.ndarray) -> tuple[np.ndarray, int]:
+    """The nearest integers, ties away from zero, and how many values had to be clipped."""
+    # Counting in half steps lets C round with no float addition that a compiler could fuse.
+    with np.errstate(over="ignore"):
+        halves = (values.astype(np.float32) - encoding.offset) * (np.float32(2) / encoding.scale)
+    clipped = (halves <= 2 * encoding.low - 1) | (halves >= 2 * encoding.high + 1)
+    whole_halves = halves.clip(2 * encoding.low, 2 * encoding.high).astype(np.int32)
+    return (whole_halves + (whole_halves > 0)) >> 1, int(clipped.sum())
+
+
+def encode_inputs(model: IntegerModel, inputs: Arrays) -> tuple[Arrays, int]:
+    encoded = {name: encode(model.encodings[name], values) for name, values in inputs.items()}
+    return {name: q for name, (q, _) in encoded.items()}, sum(n for _, n in encoded.values())
+
+
+def stored(model: IntegerModel, integers: np.ndarray) -> np.ndarray:
+    """Outputs in the type that holds them, which for int8 saturates."""
+    limits = np.iinfo(model.io)
+    return integers.clip(limits.min, limits.max).astype(model.io)
+
+
+def decode_outputs(model: IntegerModel, outputs: Arrays) -> Arrays:
+    """Real values, but still logits where a port has a softmax."""
+    return {
+        name: stored(model, q) * model.encodings[name].scale + model.encodings[name].offset
+        for name, q in outputs.items()
+    }
+
+
+def finish(port: Port, values: np.ndarray) -> np.ndarray:
+    """A buffer of real values as Keras would return it."""
+    if port.softmax:
+        values = np.exp(values - values.max(axis=-1, keepdims=True))
+        values = values / values.sum(axis=-1, keepdims=True)
+    return keras_shape(port, values).astype(np.float32)
+
+
+def keras_shape(port: Port, buffer: np.ndarray) -> np.ndarray:
+    return buffer if port.length else buffer[:, 0]

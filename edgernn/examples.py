@@ -1,0 +1,1 @@
+def unlabelled_inputs(d, n): return d

@@ -1,0 +1,1 @@
+"""The data types that every other package shares. Nothing here computes a network."""

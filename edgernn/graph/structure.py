@@ -1,0 +1,264 @@
+"""The shape of a graph, which is the same before and after quantization.
+
+A graph is a chain of stages. A stage is a list of nodes that runs once for each time step: feeds
+bring it frames from buffers, and results put frames into buffers. A model that can stream is one
+stage, from its input buffers to its output buffers.
+
+These classes and their field names are the saved format; see storage.py before changing one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+
+@dataclass(frozen=True)
+class Span:
+    """Some consecutive elements of a named value: a feed, or what a node computed."""
+
+    value: str
+    start: int
+    size: int
+
+    @property
+    def elements(self) -> slice:
+        return slice(self.start, self.start + self.size)
+
+
+# Spans end to end. Nodes read vectors, so slicing and concatenating need no node.
+Vector = tuple[Span, ...]
+
+
+def whole(value: str, size: int) -> Vector:
+    return (Span(value, 0, size),)
+
+
+def size_of(vector: Vector) -> int:
+    return sum(span.size for span in vector)
+
+
+def join(vectors: Iterable[Vector]) -> Vector:
+    """The vectors end to end, in as few spans as possible."""
+    spans: list[Span] = []
+    for span in (span for vector in vectors for span in vector):
+        if spans and (spans[-1].value, spans[-1].elements.stop) == (span.value, span.start):
+            spans[-1] = Span(span.value, spans[-1].start, spans[-1].size + span.size)
+        else:
+            spans.append(span)
+    return tuple(spans)
+
+
+def part(vector: Vector, start: int, size: int) -> Vector:
+    spans = []
+    for span in vector:
+        first, last = max(start, 0), min(start + size, span.size)
+        if first < last:
+            spans.append(Span(span.value, span.start + first, last - first))
+        start -= span.size
+    return tuple(spans)
+
+
+def split(vector: Vector, size: int) -> list[Vector]:
+    return [part(vector, start, size) for start in range(0, size_of(vector), size)]
+
+
+@dataclass(frozen=True)
+class Length:
+    """A number of frames, as a function of the length of the model's input."""
+
+    times: int = 1  # 0 makes the length a constant
+    add: int = 0
+    divisor: int = 1
+
+    @classmethod
+    def fixed(cls, frames: int) -> Length:
+        return cls(0, frames)
+
+    def of(self, input_length: int) -> int:
+        return (self.times * input_length + self.add) // self.divisor
+
+    def then(self, add: int, divisor: int = 1) -> Length:
+        """The length (self + add) // divisor."""
+        result = Length(self.times, self.add + add * self.divisor, self.divisor * divisor)
+        return result if self.times else Length.fixed(result.of(0))
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output of the model, and the buffer of the same name."""
+
+    name: str
+    width: int  # elements in a frame, as the user sees it
+    length: Length | None  # None where there is no time axis
+    vocabulary: int = 0  # above 0 for an input of token ids
+    mask_value: float | None = None  # a frame of just this value is masked
+    softmax: bool = False  # the graph computes logits, and decoding finishes the job
+
+    @property
+    def buffer_width(self) -> int:
+        """A masked input has one more element: 1 to use the frame, or 0 to skip it."""
+        return self.width + (self.mask_value is not None)
+
+    def frames(self, input_length: int) -> int:
+        return self.length.of(input_length) if self.length else 1
+
+
+@dataclass(frozen=True)
+class Feed:
+    """At step t, the value `name` is `frames` frames of `buffer` from frame first + t * frames."""
+
+    name: str
+    buffer: str
+    width: int
+    length: Length  # of the buffer, in frames of this width
+    frames: int = 1
+    first: int = 0
+    reverse: bool = False  # frames count from the end
+    edge: bool = False  # beyond either end lies the nearest frame, not zeros
+
+    @property
+    def size(self) -> int:
+        return self.width * self.frames
+
+
+@dataclass(frozen=True)
+class Result:
+    """Each step makes `vector`, some whole frames. `length` of them, after `skip`, are kept."""
+
+    buffer: str
+    vector: Vector
+    width: int
+    length: Length
+    skip: int = 0  # frames made while convolutions still wait for their first full window
+    last: bool = False  # only the last is kept
+    reverse: bool = False
+
+    @property
+    def frames(self) -> int:
+        return size_of(self.vector) // self.width
+
+    def steps(self, input_length: int) -> int:
+        return -(-(self.skip + self.length.of(input_length)) // self.frames)
+
+    def kept(self, input_length: int) -> int:
+        return 1 if self.last else self.length.of(input_length)
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """Computes the value `name`, of `size` elements, from `inputs`."""
+
+    name: str
+    layer: str  # the user's name for the layer that this is part of
+    size: int
+    inputs: tuple[Vector, ...]
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        """The values, each of `size` elements, that last to the next step. Zero at reset."""
+        return ()
+
+    @property
+    def values(self) -> tuple[str, ...]:
+        return self.states or (self.name,)
+
+
+@dataclass(frozen=True, eq=False)
+class Delay(Node):
+    """What its input was when the last step ended. The input may be computed later."""
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return (self.name,)
+
+
+@dataclass(frozen=True, eq=False)
+class Select(Node):
+    """The second input if the first, one element that is never negative, is above 0; else the third."""
+
+
+@dataclass(frozen=True, eq=False)
+class Recurrent(Node):
+    """A recurrent layer, whose value is its state h.
+
+    `inputs` are x, a mask, a start flag and an initial value for each state; all but x may be
+    empty. A start flag above 0 loads the initial values first. A mask of 0 leaves the states alone.
+    """
+
+    @property
+    def states(self) -> tuple[str, ...]:
+        return (self.name,)
+
+
+def cell_state(name: str) -> str:
+    """The name of the LSTM's other state, c."""
+    return f"{name}.c"
+
+
+AnyNode = TypeVar("AnyNode", bound=Node, covariant=True)
+
+
+@dataclass(frozen=True)
+class Stage(Generic[AnyNode]):
+    feeds: tuple[Feed, ...]  # end to end, these are the step's input
+    nodes: tuple[AnyNode, ...]
+    results: tuple[Result, ...]  # and these its output
+
+    @property
+    def input_size(self) -> int:
+        return sum(feed.size for feed in self.feeds)
+
+    @property
+    def output(self) -> Vector:
+        return join(result.vector for result in self.results)
+
+    @property
+    def state_sizes(self) -> dict[str, int]:
+        return {state: node.size for node in self.nodes for state in node.states}
+
+    def steps(self, input_length: int) -> int:
+        return max(result.steps(input_length) for result in self.results)
+
+    def needed_for(self, values: Iterable[str]) -> list[AnyNode]:
+        """The nodes that these values depend on, in order."""
+        maker = {value: node for node in self.nodes for value in node.values}
+        needed: set[Node] = set()
+        waiting = list(values)
+        while waiting:
+            node = maker.get(waiting.pop())
+            if node is not None and node not in needed:
+                needed.add(node)
+                waiting += [span.value for vector in node.inputs for span in vector]
+        return [node for node in self.nodes if node in needed]
+
+
+@dataclass(frozen=True)
+class Graph(Generic[AnyNode]):
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    stages: tuple[Stage[AnyNode], ...]
+    length: int  # the input's usual length, and the limit for a model that cannot stream
+    fixed_length: bool = False  # no other length will do
+    whole_sequence_reason: str = ""  # why the model cannot stream, if so
+
+    @property
+    def streams(self) -> bool:
+        return not self.whole_sequence_reason
+
+    @property
+    def frames_per_step(self) -> int:
+        return self.stages[0].feeds[0].frames if self.streams else 1
+
+    @property
+    def nodes(self) -> list[AnyNode]:
+        return [node for stage in self.stages for node in stage.nodes]
+
+    @property
+    def shortest_length(self) -> int:
+        """The shortest input that leaves every buffer with a frame."""
+        if self.fixed_length:
+            return self.length
+        lengths = [r.length for stage in self.stages for r in stage.results if r.length.times]
+        return max([1, *(length.divisor - length.add for length in lengths)])

@@ -1,0 +1,1 @@
+"""Everything between an export and a running device: boards, firmware, the serial link, checks."""

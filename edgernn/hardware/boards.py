@@ -1,0 +1,91 @@
+"""Boards, each described by a board.toml in a folder of its own. docs/boards.md lists the keys."""
+
+import tomllib
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import edgernn_devices
+from edgernn.errors import InputError
+from edgernn.files import AnyPath
+from edgernn.hardware.tools import CROSS_COMPILER, EMULATOR, FLASHER, NATIVE_COMPILER
+
+DEVICES = Path(edgernn_devices.__file__).parent
+DESCRIPTION = "board.toml"
+DEFAULT_BOARD = "qemu-m4"
+
+
+@dataclass(frozen=True)
+class Board:
+    name: str
+    sources: list[Path]
+    description: str = ""
+    native: bool = False  # built for this computer, and run as a program
+    cpu_flags: list[str] = field(default_factory=list)
+    defines: dict[str, int | str] = field(default_factory=dict)
+    flash_origin: int = 0
+    flash_kb: int = 0
+    ram_origin: int = 0
+    ram_kb: int = 0
+    timer_hz: int = 0
+    clock_hz: int = 0  # of the core, where the firmware sets one
+    qemu_machine: str = ""
+    qemu_uart: int = 0
+    cycle_model: str = ""
+    pyocd_target: str = ""
+
+    @property
+    def is_real(self) -> bool:
+        return not self.native and not self.qemu_machine
+
+    @property
+    def tools(self) -> list[str]:
+        if self.native:
+            return [NATIVE_COMPILER]
+        return [CROSS_COMPILER, EMULATOR if self.qemu_machine else FLASHER]
+
+
+def board_names() -> list[str]:
+    return sorted(path.parent.name for path in DEVICES.glob(f"*/{DESCRIPTION}"))
+
+
+def find_board(device: AnyPath) -> Board:
+    """A built-in board by name, or the user's by its folder."""
+    folder = DEVICES / device if str(device) in board_names() else Path(device)
+    if not (folder / DESCRIPTION).is_file():
+        raise InputError(
+            f"There is no device {str(device)!r}. Give a folder with a {DESCRIPTION}, or one of: "
+            f"{', '.join(board_names())}."
+        )
+    keys = _read(folder)
+    needed = ["sources"] if keys.get("native") else ["sources", "cpu_flags", "flash_kb", "ram_kb", "timer_hz"]
+    if missing := [key for key in needed if not keys.get(key)]:
+        raise InputError(f"{folder / DESCRIPTION} must set {', '.join(missing)}.")
+    return Board(name=folder.resolve().name, **keys)
+
+
+def _read(folder: Path) -> dict[str, Any]:
+    path = folder / DESCRIPTION
+    try:
+        keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML: {error}") from error
+    like = keys.pop("like", None)
+    if like is not None and like not in board_names():
+        raise InputError(f"{path}: `like` must name one of {', '.join(board_names())}.")
+    example = Board("", [])
+    for key, value in keys.items():
+        if key == "name" or key not in {known.name for known in fields(Board)}:
+            raise InputError(f"{path} has the unknown key {key!r}.")
+        if type(value) is not type(getattr(example, key)):
+            raise InputError(f"{path}: {key} must be a {type(getattr(example, key)).__name__}.")
+    if "sources" in keys:
+        keys["sources"] = [_source(folder, str(name)) for name in keys["sources"]]
+    return (_read(DEVICES / like) if like else {}) | keys
+
+
+def _source(folder: Path, name: str) -> Path:
+    for path in (folder / name, DEVICES / "common" / name):
+        if path.is_file():
+            return path.resolve()
+    raise InputError(f"{folder / DESCRIPTION} lists {name}, which is not in that folder.")

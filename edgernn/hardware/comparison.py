@@ -1,0 +1,114 @@
+"""Run a device beside the reference, and find the first place where they differ."""
+
+from dataclasses import asdict, dataclass
+from itertools import cycle
+
+import numpy as np
+
+from edgernn.audio.detector import ReferenceSpotter
+from edgernn.engines.chain import Arrays, run_chain
+from edgernn.engines.encoding import stored
+from edgernn.engines.reference import Reference
+from edgernn.graph.structure import Delay, Node, Stage
+from edgernn.hardware.device import Device, step_rows
+from edgernn.messages import progress
+from firmware_export.interface import output_slots
+
+CHUNK_SIZES = (320, 320, 1, 319, 7, 320, 160, 320)  # samples; frames then end at every kind of place
+
+
+@dataclass(frozen=True)
+class Difference:
+    step: int
+    layer: str
+    what: str  # such as "state", "cell state" or "output"
+    unit: int
+    expected: int
+    actual: int
+
+
+class Differs(Exception):
+    def __init__(self, difference: Difference) -> None:
+        self.difference = difference
+
+
+@dataclass
+class Tally:
+    steps: int = 0
+    values: int = 0
+
+    def compare(self, step: int, layer: str, what: str, expected: np.ndarray, actual: np.ndarray) -> None:
+        expected, actual = np.ravel(expected), np.ravel(actual)
+        self.values += len(expected)
+        for unit in np.flatnonzero(expected != actual)[:1].tolist():
+            raise Differs(Difference(step, layer, what, unit, int(expected[unit]), int(actual[unit])))
+
+    def compare_states(self, step: int, reference: Reference, actual: Arrays) -> None:
+        for node in reference.stage.nodes:
+            for name, what in zip(node.states, ("state", "cell state"), strict=False):
+                source = _maker(reference.stage, node) if what == "state" else node.layer
+                self.compare(step, source, what, reference.states[name], actual[name])
+
+
+def _maker(stage: Stage[Node], node: Node) -> str:
+    """The layer that computed what a state holds. A history holds another layer's outputs."""
+    newest = node.inputs[0][-1].value if isinstance(node, Delay) else node.name
+    return next((other.layer for other in stage.nodes if newest in other.values), node.layer)
+
+
+def _output_layer(device: Device, port: str) -> str:
+    for stage in device.export.model.graph.stages:
+        for result in stage.results:
+            if result.buffer == port:
+                value = result.vector[0].value
+                return next((node.layer for node in stage.nodes if value in node.values), port)
+    return port
+
+
+def compare_sequence(device: Device, sequence: Arrays) -> Tally:
+    """Every state and output at every step; for a model that cannot stream, at the end."""
+    model, tally = device.export.model, Tally()
+    graph = model.graph
+    references = [Reference(stage) for stage in graph.stages]
+    layers = {port.name: _output_layer(device, port.name) for port in graph.outputs}
+    if graph.streams:
+        references[0].reset(1)
+        for step, row in enumerate(progress(list(step_rows(device.export, sequence)), "Steps")):
+            expected = stored(model, references[0].step(row[None]))[0]
+            actual, reply = device.step(row)
+            tally.compare_states(step, references[0], reply.states)
+            for slot in output_slots(graph):
+                place = slice(slot.offset, slot.offset + slot.size)
+                tally.compare(step, layers[slot.port.name], "output", expected[place], actual[place])
+            tally.steps += 1
+        return tally
+
+    outputs, reply = device.run_whole(sequence)
+    wanted = run_chain(graph, references, sequence)
+    tally.steps = max(buffer.shape[1] for buffer in sequence.values())
+    for reference in references:
+        tally.compare_states(tally.steps - 1, reference, reply.states)
+    for name, frames in wanted.items():
+        for step, frame in enumerate(stored(model, frames[0])):
+            tally.compare(step, layers[name], "output", frame, outputs[name][0, step])
+    return tally
+
+
+def compare_audio(device: Device, samples: np.ndarray) -> Tally:
+    """Features, state, scores and detections, after every chunk of samples."""
+    reference, tally = ReferenceSpotter(device.export.model), Tally()
+    head = _output_layer(device, device.export.model.graph.outputs[0].name)
+    sizes, ends = cycle(CHUNK_SIZES), [0]
+    while ends[-1] < len(samples):
+        ends.append(ends[-1] + next(sizes))
+    for chunk in progress(np.split(samples, ends[1:-1]), "Chunks of audio"):
+        expected = reference.feed(chunk)
+        features, scores, detections, reply = device.feed(chunk)
+        step = max(reference.frames - 1, 0)
+        tally.compare(step, "front end", "feature", reference.features, features)
+        tally.compare_states(step, reference.network, reply.states)
+        tally.compare(step, head, "score", reference.scores, scores)
+        wanted, found = (np.array(list(asdict(d[0]).values()) if d else [0, 0, 0]) for d in (expected, detections))
+        tally.compare(step, "detector", "time, label or score", wanted, found)
+    tally.steps = reference.frames
+    return tally

@@ -1,0 +1,129 @@
+"""A model running on a device, as Python calls."""
+
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from edgernn.audio.detector import Detection
+from edgernn.engines.chain import Arrays, input_length, keep_results, stage_inputs
+from edgernn.errors import InputError, ToolError
+from edgernn.export_folder import Export
+from edgernn.hardware.link import Command, DeviceRestarted, Link
+from edgernn.messages import progress, warn
+from firmware_export import interface
+
+SKIP_HEAD, MEASURE_STACK = 1, 2
+MOST_RESTARTS = 3  # in one sequence
+COST, DETECTION = struct.Struct("<II"), struct.Struct("<IHH")
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Reply:
+    ticks: int  # of the board's timer, for the call alone
+    stack_bytes: int  # 0 unless it was asked for
+    states: Arrays
+    rest: bytes
+
+
+class Device:
+    def __init__(self, link: Link, export: Export) -> None:
+        self.link, self.export = link, export
+        self.restarts = 0
+        self._graph = export.model.graph
+        self._io = np.dtype(export.model.io).newbyteorder("<")
+        self._offsets, self._state_size = interface.state_offsets(self._graph)
+        self._sizes = {name: n for stage in self._graph.stages for name, n in stage.state_sizes.items()}
+        self._inputs, self._outputs = interface.input_slots(self._graph), interface.output_slots(self._graph)
+        link.handshake(export.manifest["fingerprint"])
+
+    def from_reset(self, work: Callable[[], Result]) -> Result:
+        """Reset the model and do the work; if the device restarts meanwhile, do both again."""
+        for _ in range(MOST_RESTARTS):
+            try:
+                self.link.request(Command.RESET)
+                return work()
+            except DeviceRestarted:
+                warn("The device was reset, so this sequence starts again.")
+                self.restarts += 1
+                self.link.handshake(self.export.manifest["fingerprint"])
+        self.link.request(Command.RESET)
+        return work()
+
+    def step(self, row: np.ndarray, flags: int = 0) -> tuple[np.ndarray, Reply]:
+        size = interface.row_size(self._outputs) * self._io.itemsize
+        reply = self._call(Command.STEP, row.astype(self._io).tobytes(), flags, size)
+        return np.frombuffer(reply.rest, self._io), reply
+
+    def run_whole(self, sequence: Arrays, flags: int = 0) -> tuple[Arrays, Reply]:
+        """One sequence, as buffers with a batch of one, through a model that cannot stream."""
+        graph, length = self._graph, input_length(self._graph, sequence)
+        if length > graph.length:
+            raise InputError(
+                f"The export's buffers hold {graph.length} steps, but the data has {length}. "
+                "Export again with calibration data that is as long."
+            )
+        rows = np.zeros((interface.row_count(self._inputs, length), interface.row_size(self._inputs)), self._io)
+        for slot in self._inputs:
+            frames = sequence[slot.port.name][0]
+            rows[: len(frames), slot.offset : slot.offset + slot.size] = frames
+        shape = interface.row_count(self._outputs, graph.length), interface.row_size(self._outputs)
+        payload = length.to_bytes(4, "little") + rows.tobytes()
+        reply = self._call(Command.RUN, payload, flags, shape[0] * shape[1] * self._io.itemsize)
+        table = np.frombuffer(reply.rest, self._io).reshape(1, *shape)
+        return {
+            s.port.name: table[:, : s.port.frames(length), s.offset : s.offset + s.size] for s in self._outputs
+        }, reply
+
+    def feed(self, samples: np.ndarray, flags: int = 0) -> tuple[np.ndarray, np.ndarray, list[Detection], Reply]:
+        """At most one hop of samples. Gives the latest frame's features and scores."""
+        bands, labels = self._inputs[0].size, self._outputs[0].size
+        size = 2 * (bands + labels) + DETECTION.size
+        reply = self._call(Command.FEED, samples.astype("<i2").tobytes(), flags, size)
+        detection = Detection(*DETECTION.unpack(reply.rest[-DETECTION.size :]))
+        features = np.frombuffer(reply.rest, "<i2", bands)
+        scores = np.frombuffer(reply.rest, "<u2", labels, 2 * bands)
+        return features, scores, [detection] if detection.milliseconds else [], reply
+
+    def run(self, inputs: Arrays) -> Arrays:
+        """Encoded input buffers to output buffers, each sequence from a reset."""
+        outputs = [
+            self.from_reset(lambda: self._run_one(sequence))  # noqa: B023 (called at once)
+            for sequence in progress(sequences_of(inputs), "Running on the device")
+        ]
+        return {name: np.concatenate([output[name] for output in outputs]) for name in outputs[0]}
+
+    def _run_one(self, sequence: Arrays) -> Arrays:
+        if not self._graph.streams:
+            return self.run_whole(sequence)[0]
+        outputs = np.stack([self.step(row)[0] for row in step_rows(self.export, sequence)])
+        length = input_length(self._graph, sequence)
+        return keep_results(self._graph.stages[0].results, outputs[None], length)
+
+    def _call(self, command: Command, payload: bytes, flags: int, rest_size: int) -> Reply:
+        size = COST.size + 2 * self._state_size + rest_size
+        data = self.link.request(command, payload, flags, size)
+        if len(data) != size:
+            raise ToolError(
+                f"The firmware's reply has {len(data)} bytes, not {size}. Build it again from this export."
+            )
+        state = np.frombuffer(data, "<i2", self._state_size, COST.size)
+        states = {name: state[start : start + self._sizes[name]] for name, start in self._offsets.items()}
+        return Reply(*COST.unpack_from(data), states, data[size - rest_size :])  # type: ignore[call-arg]
+
+
+def sequences_of(inputs: Arrays) -> list[Arrays]:
+    count = len(next(iter(inputs.values())))
+    return [{name: array[index : index + 1] for name, array in inputs.items()} for index in range(count)]
+
+
+def step_rows(export: Export, sequence: Arrays) -> np.ndarray:
+    """What each step of a streaming model takes, for one sequence."""
+    graph = export.model.graph
+    stage = graph.stages[0]
+    rows: np.ndarray = stage_inputs(stage.feeds, sequence, stage.steps(input_length(graph, sequence)))[0]
+    return rows

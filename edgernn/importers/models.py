@@ -1,0 +1,75 @@
+"""Open a model of any supported kind, and make its float graph."""
+
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+
+from edgernn.errors import InputError
+from edgernn.graph.floating import FloatGraph
+from edgernn.importers import keras_files
+from edgernn.importers.builder import GraphBuilder, Tensor, build_graph
+from edgernn.importers.keras_models import keras_source
+from edgernn.importers.source import LARGEST_FILE, Source
+
+# What reading a file raises when the file is not as its format says.
+DAMAGE = (
+    *(OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError),
+    *(LookupError, ValueError, TypeError, AttributeError, ZeroDivisionError),
+)
+
+
+@contextmanager
+def _damage_reported(what: object) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        raise InputError(
+            f"{what} is damaged or incomplete ({type(error).__name__}: {error}). "
+            "Save or copy it again."
+        ) from error
+
+
+def open_model(model: Path | Any) -> Source:
+    """`model` is a file, known by its contents rather than its name, or a live Keras model."""
+    if not isinstance(model, Path):
+        if not getattr(model, "built", False):
+            raise InputError("The model must be a path, or a Keras model that has been built.")
+        with tempfile.TemporaryDirectory() as folder:
+            model.save(f"{folder}/model.keras")
+            return open_model(Path(folder, "model.keras"))
+    if not model.is_file():
+        raise InputError(f"There is no model file at {model}. Give one, or run `edgernn train`.")
+    if model.stat().st_size > LARGEST_FILE:
+        raise InputError(f"{model} is larger than {LARGEST_FILE >> 20} MB, the limit.")
+    with _damage_reported(model):
+        if h5py.is_hdf5(model):
+            return keras_source(keras_files.read_hdf5(model))
+        if zipfile.is_zipfile(model):
+            return keras_source(keras_files.read_archive(model))
+        if model.suffix.lower() == ".onnx":
+            from edgernn.importers.onnx_models import onnx_source  # needs the onnx extra
+
+            return onnx_source(model)
+    raise InputError(f"{model} is damaged, or is not a Keras (.keras, .h5) or ONNX (.onnx) model.")
+
+
+def float_graph(source: Source, data_shapes: dict[str, tuple[int, ...]], feedback: str | None = None) -> FloatGraph:
+    """The data's shapes, without the batch axis, fill in what the model leaves open."""
+
+    def lower(build: GraphBuilder) -> dict[str, Tensor]:
+        inputs = []
+        for name, declared in source.input_shapes.items():
+            shape = data_shapes[name]
+            if declared:
+                shape = tuple(own or given for own, given in zip(declared, shape, strict=True))
+            inputs.append(build.input(name, shape, declared=bool(declared and declared[0])))
+        return source.lower(build, inputs)
+
+    with _damage_reported("The model"):
+        return build_graph(lower)

@@ -1,0 +1,72 @@
+"""Fold scalings and activations into the matrices beside them, and drop what nothing reads."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgernn.graph.floating import Activate, Affine, Cell, Dense
+from edgernn.graph.structure import Node, Stage, join, part, whole
+
+
+def simplify(stage: Stage[Node]) -> Stage[Node]:
+    stage = _pruned(stage)
+    for fold in (_fold_into_producer, _fold_into_readers):
+        names = [node.name for node in stage.nodes if isinstance(node, Affine | Activate)]
+        for name in names if fold is _fold_into_producer else reversed(names):
+            stage = fold(stage, next(node for node in stage.nodes if node.name == name))
+    return _pruned(stage)
+
+
+def _pruned(stage: Stage[Node]) -> Stage[Node]:
+    nodes = stage.needed_for(span.value for span in stage.output)
+    read = {span.value for node in nodes for vector in node.inputs for span in vector}
+    read |= {span.value for span in stage.output}
+    return Stage(tuple(f for f in stage.feeds if f.name in read), tuple(nodes), stage.results)
+
+
+def _readers(stage: Stage[Node], value: str) -> list[Node] | None:
+    """The nodes that read a value, or None if it also leaves the stage."""
+    if any(span.value == value for span in stage.output):
+        return None
+    return [n for n in stage.nodes if any(s.value == value for vector in n.inputs for s in vector)]
+
+
+def _fold_into_producer(stage: Stage[Node], node: Node) -> Stage[Node]:
+    dense = next((n for n in stage.nodes if whole(n.name, n.size) == node.inputs[0]), None)
+    if not isinstance(dense, Dense) or dense.function != "linear":
+        return stage
+    if _readers(stage, dense.name) != [node]:
+        return stage
+    if isinstance(node, Affine):
+        gain, offset = node.gain[: len(dense.bias)], node.offset[: len(dense.bias)]
+        merged = replace(dense, weights=dense.weights * gain[:, None], bias=dense.bias * gain + offset)
+    else:
+        assert isinstance(node, Activate)
+        merged = replace(dense, function=node.function)
+    merged = replace(merged, name=node.name)
+    return replace(stage, nodes=tuple(merged if n is dense else n for n in stage.nodes if n is not node))
+
+
+def _fold_into_readers(stage: Stage[Node], node: Node) -> Stage[Node]:
+    readers = _readers(stage, node.name)
+    if not isinstance(node, Affine) or readers is None:
+        return stage
+    folded: dict[Node, Node] = {}
+    for reader in readers:
+        if not isinstance(reader, Dense | Cell):
+            return stage
+        parts, gains, offsets = [], [], []
+        for span in reader.inputs[0]:
+            scaled = span.value == node.name
+            parts.append(part(node.inputs[0], span.start, span.size) if scaled else (span,))
+            gains.append(node.gain[span.elements] if scaled else np.ones(span.size))
+            offsets.append(node.offset[span.elements] if scaled else np.zeros(span.size))
+        columns = reader.weights.shape[-1]  # any further frames repeat the first
+        gain, offset = np.hstack(gains)[:columns], np.hstack(offsets)[:columns]
+        folded[reader] = replace(
+            reader,
+            inputs=(join(parts), *reader.inputs[1:]),
+            weights=reader.weights * gain,
+            bias=reader.bias + reader.weights @ offset,
+        )
+    return replace(stage, nodes=tuple(folded.get(n, n) for n in stage.nodes))

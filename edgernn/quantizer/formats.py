@@ -1,0 +1,50 @@
+"""What a value's integers stand for."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgernn.graph.integer import OPERAND_LIMIT
+
+HEADROOM = 2  # values may come to this many times what calibration saw before they saturate
+STATE_HEADROOM = 4  # state builds up further on a stream than on calibration's short sequences
+FINEST_BITS = 24
+
+
+@dataclass(frozen=True)
+class Format:
+    """Element i stands for q * scale[i] + offset[i]."""
+
+    scale: np.ndarray
+    offset: np.ndarray
+
+    @classmethod
+    def of_bits(cls, bits: int, size: int) -> Format:
+        return cls(np.full(size, 2.0**-bits), np.zeros(size))
+
+    @classmethod
+    def join(cls, formats: list[Format]) -> Format:
+        return cls(np.hstack([f.scale for f in formats]), np.hstack([f.offset for f in formats]))
+
+    def __getitem__(self, elements: slice) -> Format:
+        return Format(self.scale[elements], self.offset[elements])
+
+    def tiled(self, times: int) -> Format:
+        return Format.join([self] * times)
+
+    @property
+    def nominal_bits(self) -> int:
+        return round(-math.log2(self.scale.max()))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether `nominal_bits` tells the whole story."""
+        return bool((self.scale == 2.0**-self.nominal_bits).all() and not self.offset.any())
+
+
+def bits_for(peak: float, headroom: float = HEADROOM, limit: int = OPERAND_LIMIT) -> int:
+    """The most fraction bits that keep `headroom * peak` within `limit`."""
+    return min(math.floor(math.log2(limit / (headroom * peak))), FINEST_BITS) if peak else 14

@@ -1,0 +1,109 @@
+"""Give each input feature its own offset and scale.
+
+A feature's scale is as coarse as it takes for its largest weight to match the other features'.
+Then every column of a matrix uses all of int8, whatever units the features come in.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgernn.engines.chain import Arrays, gather
+from edgernn.errors import InputError
+from edgernn.graph import floating
+from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Encoding
+from edgernn.graph.structure import Delay, Port
+from edgernn.quantizer.formats import HEADROOM
+
+COARSEST = 32  # times the finest scale that its range allows; 512 levels still cover the range
+INT8_LARGEST_GAIN = 128
+
+
+@dataclass(frozen=True)
+class InputPlan:
+    encoding: Encoding
+    gain: np.ndarray | None  # what int8 features are multiplied by on their way in
+
+
+def plan_input(
+    graph: floating.FloatGraph, port: Port, buffer: np.ndarray, io: str, grid: float
+) -> InputPlan:
+    """`grid` is the step between the values that the input can take, or 0 if there is none."""
+    if port.vocabulary:
+        if port.vocabulary > np.iinfo(io).max + 1:
+            raise InputError(f"{port.vocabulary} token ids do not fit {io} inputs.")
+        ones = np.ones(port.width, np.float32)
+        return InputPlan(Encoding(ones, 0 * ones, 0, port.vocabulary - 1), None)
+
+    frames = buffer.reshape(-1, port.buffer_width).astype(np.float64)
+    if port.mask_value is not None and frames[:, -1].any():
+        frames = frames[frames[:, -1] > 0]
+    frames = frames[:, : port.width]
+    readers, keeps_zero = _readers(graph, port)
+    low, high = frames.min(axis=0), frames.max(axis=0)
+    offset = (low + high) / 2 if io == "int8" else frames.mean(axis=0)
+    offset = np.rint(offset / grid) * grid if grid else offset
+    offset = (0 * offset if keeps_zero else offset).astype(np.float32)
+    reach = np.maximum(high - offset, offset - low) * (1 if io == "int8" else HEADROOM)
+
+    # A feature that never moved sets no limit for the others, and may move in use.
+    constant = reach <= np.abs(offset) * 1e-6
+    finest = np.where(constant, 0, reach / OPERAND_LIMIT)
+    pull = np.zeros(port.width)  # each feature's largest weight, over its matrix's largest product
+    for largest, floor in readers:
+        pull = np.maximum(pull, largest / max((largest * finest).max(), floor, 1e-30))
+    finest = np.where(constant, np.maximum(np.abs(offset), 1e-3) / OPERAND_LIMIT / 4, finest)
+    balanced = np.divide(1, pull, out=finest.copy(), where=pull > 0)
+    scale = np.minimum(balanced, COARSEST * finest).clip(1e-30)
+
+    gain, limit = None, OPERAND_LIMIT
+    if io == "int8":
+        coarse = np.where(constant, scale * INT8_LARGEST_GAIN, reach / 127)
+        gain, scale, limit = np.rint(coarse / scale).clip(1, INT8_LARGEST_GAIN), coarse, 127
+    scale = _exact_scale(scale) if grid else scale
+    if port.mask_value is not None:
+        scale, offset = np.append(scale, 1), np.append(offset, 0)
+        gain = None if gain is None else np.append(gain, 1)
+    encoding = Encoding(scale.astype(np.float32), offset.astype(np.float32), -limit - 1, limit)
+    return InputPlan(encoding, gain)
+
+
+def _exact_scale(scale: np.ndarray) -> np.ndarray:
+    """The next scales up whose inverses have 7 bits and survive float32 division exactly.
+
+    With these, the integer front end encodes features just as the float conversion does.
+    """
+    inverses = np.ldexp(np.arange(64, 128), np.arange(-6, 4)[:, None]).ravel().astype(np.float32)
+    inverses = inverses[1 / (1 / inverses) == inverses]
+    nearest = (np.searchsorted(inverses, 1 / scale, side="right") - 1).clip(0)
+    exact: np.ndarray = 1 / inverses[nearest]
+    return exact
+
+
+def _readers(graph: floating.FloatGraph, port: Port) -> tuple[list[tuple[np.ndarray, float]], bool]:
+    """For each matrix that reads the port: each feature's largest weight, and the largest that a
+    step of a recurrent column is worth. Also whether padding needs integer 0 to be real 0.
+    """
+    readers, keeps_zero = [], False
+    for stage in graph.stages:
+        # Which feature each element of each value is a copy of, or -1.
+        origin: Arrays = {v: np.full(node.size, -1) for node in stage.nodes for v in node.values}
+        for feed in stage.feeds:
+            features = np.arange(feed.size) % port.buffer_width
+            origin[feed.name] = features if feed.buffer == port.name else np.full(feed.size, -1)
+            keeps_zero |= feed.buffer == port.name and (feed.first < 0 or feed.frames > 1)
+        for node in stage.nodes:
+            if isinstance(node, Delay):
+                newest = gather(origin, tuple(s for s in node.inputs[0] if s.value != node.name))
+                origin[node.name] = np.resize(newest, node.size)
+                keeps_zero |= bool((newest >= 0).any())
+            elif isinstance(node, floating.Dense | floating.Cell):
+                columns = np.abs(node.weights).reshape(-1, node.weights.shape[-1]).max(axis=0)
+                features = gather(origin, node.inputs[0])
+                largest = np.zeros(port.buffer_width + 1)  # the spare element takes the -1s
+                np.maximum.at(largest, features, np.resize(columns, len(features)))
+                shares_matrix = isinstance(node, floating.SimpleRnn | floating.Lstm)
+                floor = np.abs(node.recurrent_weights).max() / 2**TANH_BITS if shares_matrix else 0
+                if largest[: port.width].any():
+                    readers.append((largest[: port.width], float(floor)))
+    return readers, keeps_zero

@@ -1,0 +1,105 @@
+"""Collects one stage's integer nodes, and knows the format of every value."""
+
+import math
+
+import numpy as np
+
+from edgernn.engines.chain import gather
+from edgernn.graph import floating, integer
+from edgernn.graph.structure import Node, Vector, join, size_of, whole
+from edgernn.quantizer.calibration import Statistics
+from edgernn.quantizer.formats import Format, bits_for
+
+
+class StageBuilder:
+    def __init__(self, statistics: Statistics) -> None:
+        self.statistics = statistics
+        self.nodes: list[Node] = []
+        self.formats: dict[str, Format] = {}
+        self.source: Node = Node("input", "input", 0, ())  # the float node being translated
+
+    def helper_name(self) -> str:
+        return f"{self.source.name}.{len(self.nodes)}"
+
+    def add(self, node: Node, value_format: Format | int) -> Vector:
+        if isinstance(value_format, int):
+            value_format = Format.of_bits(value_format, node.size)
+        self.nodes.append(node)
+        self.formats[node.name] = value_format
+        return whole(node.name, node.size)
+
+    def format_of(self, vector: Vector) -> Format:
+        return Format.join([self.formats[span.value][span.elements] for span in vector])
+
+    def constant(self, elements: np.ndarray | int, bits: int = 0) -> Vector:
+        array = np.rint(np.atleast_1d(elements)).clip(-32768, 32767).astype(np.int16)
+        array = array[:1] if (array == array[0]).all() else array
+        node = integer.Constant(self.helper_name(), self.source.layer, len(array), (), array)
+        return self.add(node, bits)
+
+    def elementwise(
+        self,
+        operation: floating.Operation,
+        a: Vector,
+        b: Vector,
+        result: Format | int,
+        shift: int = 0,
+        name: str = "",
+    ) -> Vector:
+        name, layer = name or self.helper_name(), self.source.layer
+        return self.add(integer.Elementwise(name, layer, size_of(a), (a, b), operation, shift), result)
+
+    def activate(self, x: Vector, activation: integer.Activation, name: str = "") -> Vector:
+        node = integer.Activate(
+            name or self.helper_name(), self.source.layer, size_of(x), (x,), activation
+        )
+        return self.add(node, activation.output_bits)
+
+    def lookup(self, index: Vector, table: np.ndarray, result: Format | int, name: str = "") -> Vector:
+        size = size_of(index) * table.shape[1]
+        node = integer.Lookup(name or self.helper_name(), self.source.layer, size, (index,), table)
+        return self.add(node, result)
+
+    def plain_bits(self, vector: Vector) -> int:
+        """The vector's own fraction bits where it has such, or else bits that would hold it."""
+        formats = [self.format_of((span,)) for span in vector]
+        return min(
+            f.nominal_bits if f.is_plain else bits_for(self.statistics.peak((span,)))
+            for span, f in zip(vector, formats, strict=True)
+        )
+
+    def with_bits(self, vector: Vector, bits: int) -> Vector:
+        """The same real values with no offset and these fraction bits."""
+        spans = []
+        for span in vector:
+            x: Vector = (span,)
+            current = self.format_of(x)
+            if not current.is_plain:
+                x = self.affine(x, 1.0, 0.0, Format.of_bits(bits, span.size))
+            elif current.nominal_bits != bits:
+                x = self.activate(x, integer.Activation("linear", current.nominal_bits, bits))
+            spans.append(x)
+        return join(spans)
+
+    def affine(
+        self,
+        x: Vector,
+        gain: np.ndarray | float,
+        offset: np.ndarray | float,
+        result: Format,
+        name: str = "",
+    ) -> Vector:
+        """x * gain + offset in the format `result`: a product, and a sum where one is needed."""
+        current = self.format_of(x)
+        factor = gain * current.scale / result.scale
+        addend = np.rint((gain * current.offset + offset - result.offset) / result.scale)
+        shift = max(min(math.floor(math.log2(32767 / max(np.abs(factor).max(), 1e-9))), 30), 0)
+        factors = self.constant(factor * 2**shift, shift + result.nominal_bits - current.nominal_bits)
+        if not addend.any():
+            return self.elementwise("multiply", x, factors, result, shift, name)
+        scaled = self.elementwise("multiply", x, factors, result, shift)
+        addends = self.constant(addend, result.nominal_bits)
+        return self.elementwise("add", scaled, addends, result, name=name)
+
+    def samples(self, vector: Vector) -> np.ndarray:
+        return gather(self.statistics.samples, vector)

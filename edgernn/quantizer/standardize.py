@@ -1,0 +1,58 @@
+"""Layer normalization from products and tables, since no runtime's RSQRT or DIV is exact.
+
+The variance spans too many octaves for one table. So a first table, indexed by the mean of the
+positive deviations, scales the deviations to a variance near 1, and a second finishes the job.
+"""
+
+import numpy as np
+
+from edgernn.graph import floating, integer
+from edgernn.graph.integer import Activation
+from edgernn.graph.structure import Vector, size_of
+from edgernn.quantizer.formats import bits_for
+from edgernn.quantizer.matrices import quantize_linear
+from edgernn.quantizer.stage_builder import StageBuilder
+
+COARSE_ENTRIES = 256
+SIGMA_PER_MEAN = 2.5  # a normal distribution's deviation over the mean of its positive part
+SCALED_BITS = 11  # of values whose variance is about 1
+VARIANCE_BITS, FINE_ENTRIES = 6, 512  # so the second table reaches a variance of 8
+
+
+def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> None:
+    peak = build.statistics.peak
+    centred_name = f"{node.name}:centred"
+    bits = min(build.plain_bits(node.inputs[0]), bits_for(peak(centred_name)))
+    x = build.with_bits(node.inputs[0], bits)
+    centred = build.elementwise("subtract", x, _mean(build, x, bits), bits)
+
+    largest_mean = np.maximum(build.statistics.samples[centred_name], 0).mean(axis=1).max()
+    index_bits = min(bits_for(largest_mean, 2, COARSE_ENTRIES - 1), bits + 4)
+    index = _mean(build, build.activate(centred, Activation("relu", bits, bits)), index_bits)
+    sigma = SIGMA_PER_MEAN * 2.0**-index_bits * np.hypot(np.arange(COARSE_ENTRIES), 0.7)
+    coarse = 1 / np.sqrt(sigma**2 + node.epsilon)
+    coarse_bits = min(bits_for(coarse.max(), 1, 32767), 30 + SCALED_BITS - bits)
+    coarse = np.rint(coarse * 2.0**coarse_bits) / 2.0**coarse_bits
+    gain = build.lookup(index, _table(coarse, coarse_bits), coarse_bits)
+    scaled = build.elementwise("multiply", centred, gain, SCALED_BITS, bits + coarse_bits - SCALED_BITS)
+
+    shift = 2 * SCALED_BITS - VARIANCE_BITS
+    squares = build.elementwise("multiply", scaled, scaled, VARIANCE_BITS, shift)
+    epsilon = build.lookup(index, _table(node.epsilon * coarse**2, VARIANCE_BITS), VARIANCE_BITS)
+    variance = build.elementwise("add", _mean(build, squares, VARIANCE_BITS), epsilon, VARIANCE_BITS)
+    fine = (np.maximum(np.arange(FINE_ENTRIES), 0.5) / 2**VARIANCE_BITS) ** -0.5
+    gain = build.lookup(variance, _table(fine, SCALED_BITS), SCALED_BITS)
+    output_bits = min(bits_for(peak(node.name)), 2 * SCALED_BITS)
+    build.elementwise("multiply", scaled, gain, output_bits, 2 * SCALED_BITS - output_bits, node.name)
+
+
+def _table(entries: np.ndarray, bits: int) -> np.ndarray:
+    return np.rint(entries * 2.0**bits).astype(np.int16)[:, None]
+
+
+def _mean(build: StageBuilder, x: Vector, bits: int) -> Vector:
+    weights = np.full((1, 1, size_of(x)), 1 / size_of(x))
+    linear = quantize_linear(weights, np.zeros((1, 1)), build.format_of(x), None, [bits])
+    identity = Activation("linear", bits, bits)
+    node = integer.Dense(build.helper_name(), build.source.layer, 1, (x,), linear, identity)
+    return build.add(node, bits)

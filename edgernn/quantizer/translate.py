@@ -1,0 +1,96 @@
+"""Turn a calibrated float graph into an integer model, stage by stage."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+
+from edgernn.graph import floating
+from edgernn.graph.integer import Encoding, IntegerModel
+from edgernn.graph.structure import Feed, Node, Result, Stage, whole
+from edgernn.quantizer.calibration import Statistics
+from edgernn.quantizer.formats import Format
+from edgernn.quantizer.inputs import InputPlan
+from edgernn.quantizer.layers import quantize_cell, quantize_dense
+from edgernn.quantizer.stage_builder import StageBuilder
+from edgernn.quantizer.standardize import quantize_standardize
+from edgernn.quantizer.vectors import close_loops, quantize_vector_node
+
+
+def translate(
+    graph: floating.FloatGraph,
+    statistics: Statistics,
+    plans: dict[str, InputPlan],
+    io: Literal["int16", "int8"],
+    refined_layers: frozenset[str],
+) -> IntegerModel:
+    encodings = {name: plan.encoding for name, plan in plans.items()}
+    buffers = {name: Format(e.scale.astype(float), e.offset.astype(float)) for name, e in encodings.items()}
+    outputs = {port.name: port for port in graph.outputs}
+    stages, bits = [], {}
+    for stage in graph.stages:
+        build = StageBuilder(statistics)
+        feeds = tuple(_feed(build, f, buffers[f.buffer], plans.get(f.buffer)) for f in stage.feeds)
+        read = {span.value for node in stage.nodes for vector in node.inputs for span in vector}
+        # Numbers that only the user reads are free to have a scale and offset each.
+        free = {
+            result.vector[0].value
+            for result in stage.results
+            if result.buffer in outputs and not outputs[result.buffer].softmax
+            if len(result.vector) == 1 and result.frames == 1
+        } - read
+        for node in stage.nodes:
+            build.source, refined = node, node.layer in refined_layers
+            if isinstance(node, floating.Dense):
+                quantize_dense(build, node, refined, node.name in free)
+            elif isinstance(node, floating.Cell):
+                quantize_cell(build, node, refined)
+            elif isinstance(node, floating.Standardize):
+                quantize_standardize(build, node)
+            else:
+                quantize_vector_node(build, node, refined)
+        close_loops(build)
+
+        results = []
+        for result in stage.results:
+            is_output = result.buffer in outputs
+            result = _result(build, result, result.vector[0].value in free, is_output and io == "int8")
+            results.append(result)
+            buffers[result.buffer] = frame = build.format_of(result.vector)[: result.width]
+            if is_output:
+                scale, offset = frame.scale.astype(np.float32), frame.offset.astype(np.float32)
+                encodings[result.buffer] = Encoding(scale, offset, np.iinfo(io).min, np.iinfo(io).max)
+        stages.append(Stage(feeds, tuple(build.nodes), tuple(results)))
+        bits |= {name: value_format.nominal_bits for name, value_format in build.formats.items()}
+    return IntegerModel(replace(graph, stages=tuple(stages)), encodings, bits, io)
+
+
+def _feed(build: StageBuilder, feed: Feed, frame: Format, plan: InputPlan | None) -> Feed:
+    stored = Format(np.resize(frame.scale, feed.size), np.resize(frame.offset, feed.size))
+    if plan is None or plan.gain is None:
+        build.formats[feed.name] = stored
+        return feed
+    narrow = replace(feed, name=f"{feed.name}.int8")
+    build.formats[narrow.name] = stored
+    build.source = Node(feed.name, feed.buffer, feed.size, ())
+    gain = np.resize(plan.gain, feed.size)
+    wide = Format(stored.scale / gain, stored.offset)
+    build.elementwise("multiply", whole(narrow.name, feed.size), build.constant(gain), wide, name=feed.name)
+    return narrow
+
+
+def _result(build: StageBuilder, result: Result, free: bool, narrow: bool) -> Result:
+    vector = result.vector
+    layer = next((n.layer for n in build.nodes if vector[0].value in n.values), result.buffer)
+    build.source = Node(f"{vector[0].value}.out", layer, 0, ())
+    if narrow:
+        samples = build.samples(vector).reshape(-1, result.width)
+        axis = 0 if free and not build.format_of(vector).is_plain else None
+        low, high = (np.broadcast_to(f(samples, axis), result.width) for f in (np.min, np.max))
+        # A whole number of steps from zero, so that the .tflite's zero point can state it.
+        scale = np.maximum(1.05 * (high - low), 1e-6 * np.abs(high) + 1e-30) / 255
+        frame = Format(scale, np.rint((low + high) / 2 / scale) * scale)
+        vector = build.affine(vector, 1.0, 0.0, frame.tiled(result.frames))
+    elif not free:
+        vector = build.with_bits(vector, build.plain_bits(vector))
+    return replace(result, vector=vector)

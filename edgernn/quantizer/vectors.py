@@ -1,0 +1,105 @@
+"""Quantize the nodes that have no matrix."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgernn.graph import floating, integer
+from edgernn.graph.integer import TANH_BITS, Activation
+from edgernn.graph.structure import Delay, Node, Select, size_of, whole
+from edgernn.quantizer.formats import STATE_HEADROOM, Format, bits_for
+from edgernn.quantizer.layers import ARGUMENT_BITS, activation_of
+from edgernn.quantizer.stage_builder import StageBuilder
+
+SMALL_TABLE = 2048  # entries; up to here, int16 costs too little flash to weigh
+
+
+def quantize_vector_node(build: StageBuilder, node: Node, refined: bool) -> None:
+    match node:
+        case Delay():
+            _delay(build, node)
+        case Select():
+            flag, a, b = node.inputs
+            bits = min(build.plain_bits(a), build.plain_bits(b))
+            inputs = (flag, build.with_bits(a, bits), build.with_bits(b, bits))
+            build.add(replace(node, inputs=inputs), bits)
+        case floating.Activate():
+            bits = build.plain_bits(node.inputs[0])
+            output_bits = bits
+            if node.function in ARGUMENT_BITS:
+                bits, output_bits = min(bits, 20), TANH_BITS
+            x = build.with_bits(node.inputs[0], bits)
+            build.activate(x, activation_of(node.function, bits, output_bits), node.name)
+        case floating.Affine():
+            x = node.inputs[0]
+            addend = node.gain * build.format_of(x).offset + node.offset
+            peak = build.statistics.peak(node.name)
+            # The product, which is the result less the addend, must fit too.
+            bits = min(bits_for(peak), bits_for(2 * peak + np.abs(addend).max(), 1, 32767))
+            build.affine(x, node.gain, node.offset, Format.of_bits(bits, node.size), node.name)
+        case floating.Elementwise():
+            _elementwise(build, node)
+        case floating.Lookup():
+            _lookup(build, node, refined)
+        case floating.Counter():
+            _counter(build, node)
+        case _:
+            raise NotImplementedError(node)
+
+
+def is_large_table(node: Node) -> bool:
+    return isinstance(node, floating.Lookup) and node.table.size > SMALL_TABLE
+
+
+def close_loops(build: StageBuilder) -> None:
+    """Bring what each Delay feeds back, now that it exists, to the Delay's format."""
+    for index, node in enumerate(list(build.nodes)):
+        if isinstance(node, Delay) and build.formats[node.name].is_plain:
+            build.source = node
+            update = build.with_bits(node.inputs[0], build.formats[node.name].nominal_bits)
+            build.nodes[index] = replace(node, inputs=(update,))
+
+
+def _delay(build: StageBuilder, node: Delay) -> None:
+    newest = tuple(span for span in node.inputs[0] if span.value != node.name)
+    if all(span.value in build.formats for span in newest):  # a history of earlier values
+        build.add(node, build.format_of(newest).tiled(node.size // size_of(newest)))
+    else:
+        build.add(node, bits_for(build.statistics.peak(newest), STATE_HEADROOM, 32767))
+
+
+def _elementwise(build: StageBuilder, node: floating.Elementwise) -> None:
+    a, b = node.inputs
+    a_bits, b_bits = build.plain_bits(a), build.plain_bits(b)
+    bits, shift = bits_for(build.statistics.peak(node.name)), 0
+    if node.operation == "multiply":
+        shift = min(max(a_bits + b_bits - bits, 0), 30)
+        bits = a_bits + b_bits - shift
+    elif node.operation in ("add", "subtract"):
+        bits = a_bits = b_bits = min(a_bits, b_bits, bits)
+    else:
+        bits = a_bits = b_bits = min(a_bits, b_bits)
+    a, b = build.with_bits(a, a_bits), build.with_bits(b, b_bits)
+    build.elementwise(node.operation, a, b, bits, shift, node.name)
+
+
+def _lookup(build: StageBuilder, node: floating.Lookup, refined: bool) -> None:
+    peak = float(np.abs(node.table).max())
+    if refined or not is_large_table(node):
+        bits = bits_for(peak, 1, integer.OPERAND_LIMIT + 1)
+        build.lookup(node.inputs[0], np.rint(node.table * 2.0**bits).astype(np.int16), bits, node.name)
+        return
+    scale = (peak or 1) / 127
+    rows = build.lookup(node.inputs[0], np.rint(node.table / scale).astype(np.int8), 0)
+    # Widened, so that its weights are in balance with those of 16-bit values.
+    build.activate(rows, Activation("linear", 0, 7), node.name)
+    build.formats[node.name] = Format(np.full(node.size, scale / 128), np.zeros(node.size))
+
+
+def _counter(build: StageBuilder, node: floating.Counter) -> None:
+    step = build.constant(1)
+    if node.inputs:
+        step = build.elementwise("minimum", node.inputs[0], step, 0)
+    before = build.add(Delay(build.helper_name(), node.layer, 1, (whole(node.name, 1),)), 0)
+    count = build.elementwise("add", before, step, 0)
+    build.elementwise("minimum", count, build.constant(node.limit), 0, name=node.name)

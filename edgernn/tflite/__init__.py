@@ -1,0 +1,1 @@
+"""Integer graphs as TFLite flatbuffers, written without the TensorFlow converter."""

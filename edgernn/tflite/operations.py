@@ -1,0 +1,132 @@
+"""The fixed-point operations as TFLite operators on which every runtime agrees.
+
+A runtime works out each shift from the scales of an operator's tensors, and some operators are
+silently wrong unless those are equal. So `relabel` changes a scale and leaves the integers alone.
+"""
+
+import numpy as np
+
+from edgernn.graph.integer import (
+    GATE_BITS,
+    HARD_SIGMOID_SLOPE_BITS,
+    OPERAND_LIMIT,
+    SIGMOID_INPUT_BITS,
+    TANH_BITS,
+    Activation,
+    Linear,
+)
+from edgernn.tflite.flatbuffer import Flatbuffer, Tensor
+
+OPERATORS = {"add": "ADD", "subtract": "SUB", "maximum": "MAXIMUM", "minimum": "MINIMUM"}
+
+
+class Operations:
+    def __init__(self) -> None:
+        self.file = Flatbuffer()
+
+    def variable(self, size: int, bits: int, dtype: str = "int16") -> Tensor:
+        return Tensor(self.file.tensor((1, size), dtype, 2.0**-bits), size, bits)
+
+    def constant(self, elements: np.ndarray | int, size: int, bits: int) -> Tensor:
+        data = np.broadcast_to(elements, size)
+        return Tensor(self.file.tensor((1, size), "int16", 2.0**-bits, data), size, bits)
+
+    def apply(self, name: str, inputs: list[Tensor], bits: int, dtype: str = "int16") -> Tensor:
+        output = self.variable(inputs[0].size, bits, dtype)
+        # Without this flag LiteRT takes a shortcut for power-of-two scales that others lack.
+        options = {"potScaleInt16": False} if name in ("ADD", "SUB") else {}
+        self.file.operator(name, [tensor.index for tensor in inputs], output.index, **options)
+        return output
+
+    def copy(self, x: Tensor, bits: int) -> Tensor:
+        return self.multiply(x, self.constant(1, x.size, bits - x.bits), 0)
+
+    def relabel(self, x: Tensor, bits: int) -> Tensor:
+        return x if x.bits == bits else self.copy(x, bits)
+
+    def combine(self, operation: str, a: Tensor, b: Tensor | int) -> Tensor:
+        b = self.constant(b, a.size, a.bits) if isinstance(b, int) else self.relabel(b, a.bits)
+        return self.apply(OPERATORS[operation], [a, b], a.bits)
+
+    def multiply(self, a: Tensor, b: Tensor, shift: int) -> Tensor:
+        return self.apply("MUL", [a, b], a.bits + b.bits - shift)
+
+    def rescale(self, x: Tensor, shift: int) -> Tensor:
+        return self.apply("QUANTIZE", [x], x.bits - shift) if shift else x
+
+    def slice(self, x: Tensor, start: int, size: int) -> Tensor:
+        if size == x.size:
+            return x
+        bounds = [self.file.tensor((2,), "int32", None, np.array(b)) for b in ([0, start], [1, size])]
+        output = self.variable(size, x.bits)
+        self.file.operator("SLICE", [x.index, *bounds], output.index)
+        return output
+
+    def concatenate(self, parts: list[Tensor]) -> Tensor:
+        while len(parts) > 8:  # TFLite Micro takes few inputs
+            parts = [self.concatenate(parts[:8]), *parts[8:]]
+        if len(parts) == 1:
+            return parts[0]
+        indices = [self.relabel(part, parts[-1].bits).index for part in parts]
+        output = self.variable(sum(part.size for part in parts), parts[-1].bits)
+        self.file.operator("CONCATENATION", indices, output.index, axis=1)
+        return output
+
+    def select(self, flag: Tensor, a: Tensor, b: Tensor) -> Tensor:
+        chosen = self.relabel(self.combine("minimum", flag, 1), 0)
+        other = self.combine("subtract", self.constant(1, 1, 0), chosen)
+        return self.combine("add", self.multiply(a, chosen, 0), self.multiply(b, other, 0))
+
+    def operand(self, x: Tensor) -> Tensor:
+        """Doubled, which with an odd bias makes every sum odd. The doubling clamps from below."""
+        return self.rescale(self.combine("minimum", x, OPERAND_LIMIT), -1)
+
+    def product(self, linear: Linear, gate: int, operand: Tensor, bits: int) -> Tensor:
+        weights = linear.weights[gate]
+        sum_scale = float(linear.mantissa[gate]) * 2.0 ** -int(linear.shift[gate] + bits)
+        inputs = [
+            operand.index,
+            self.file.tensor(weights.shape, "int8", sum_scale * 2.0**operand.bits, weights),
+            # CMSIS-NN reads any bias for int16 as int64, whatever its type.
+            self.file.tensor((len(weights),), "int64", sum_scale, linear.bias[gate]),
+        ]
+        output = self.variable(len(weights), bits)
+        self.file.operator("FULLY_CONNECTED", inputs, output.index)
+        if linear.gain is None:
+            return output
+        gain = self.constant(linear.gain[gate], output.size, linear.gain_shift)
+        return self.multiply(output, gain, linear.gain_shift)
+
+    def activate(self, activation: Activation, x: Tensor) -> Tensor:
+        x = self.rescale(x, activation.input_shift)
+        if activation.function in ("sigmoid", "tanh"):
+            x = self.apply("LOGISTIC", [self.relabel(x, SIGMOID_INPUT_BITS)], GATE_BITS)
+        if activation.function == "tanh":  # 2 sigmoid(2x) - 1, where relabelling does the doubling
+            x = self.relabel(self.combine("subtract", x, 1 << TANH_BITS), TANH_BITS)
+        if activation.function == "hard_sigmoid":
+            slope = self.constant(activation.slope, x.size, HARD_SIGMOID_SLOPE_BITS)
+            x = self.multiply(x, slope, activation.slope_shift)
+            x = self.combine("add", x, 1 << (GATE_BITS - 1))
+        if activation.function in ("relu", "hard_sigmoid"):
+            x = self.combine("maximum", x, 0)
+        return self.rescale(x, activation.output_shift)
+
+    def lookup(self, table: np.ndarray, index: Tensor, bits: int) -> Tensor:
+        """GATHER is exact only for int8, so an int16 table is a high and a low byte."""
+        index = self.combine("maximum", self.combine("minimum", index, len(table) - 1), 0)
+        rows = self.file.tensor((1, 1), "int32", None)
+        self.file.operator("CAST", [index.index], rows)
+
+        def plane(entries: np.ndarray, plane_bits: int) -> Tensor:
+            source = self.file.tensor(entries.shape, "int8", 2.0**-plane_bits, entries)
+            found = self.file.tensor((1, 1, table.shape[1]), "int8", 2.0**-plane_bits)
+            self.file.operator("GATHER", [source, rows], found)
+            flat = self.variable(table.shape[1], plane_bits, "int8")
+            shape = self.file.tensor((2,), "int32", None, np.array([1, flat.size]))
+            self.file.operator("RESHAPE", [found, shape], flat.index)
+            return self.apply("CAST", [flat], plane_bits)
+
+        if table.dtype == np.int8:
+            return plane(table, bits)
+        low = self.combine("add", plane((table & 255) - 128, bits), 128)
+        return self.combine("add", self.rescale(plane(table >> 8, bits - 8), -8), low)

@@ -1,0 +1,1 @@
+"""Training with Keras. Nothing outside this package imports TensorFlow."""

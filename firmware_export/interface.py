@@ -1,0 +1,65 @@
+"""How a model's inputs, outputs and state lie in memory, for the C header and for whoever reads it."""
+
+import re
+from dataclasses import dataclass
+
+from edgernn.graph.structure import Graph, Node, Port
+from firmware_export.steps import padded
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A port's place in a row, which is what one step takes or gives."""
+
+    port: Port
+    offset: int
+    size: int
+    macro: str  # its name as part of an identifier
+
+
+def input_slots(graph: Graph[Node]) -> list[Slot]:
+    return _slots(graph.inputs, graph.frames_per_step)
+
+
+def output_slots(graph: Graph[Node]) -> list[Slot]:
+    return _slots(graph.outputs, 1)
+
+
+def row_size(slots: list[Slot]) -> int:
+    return sum(slot.size for slot in slots)
+
+
+def row_count(slots: list[Slot], input_length: int) -> int:
+    """Rows for a whole sequence. A port with fewer frames leaves its place in later rows unused."""
+    return max(slot.port.frames(input_length) for slot in slots)
+
+
+def state_offsets(graph: Graph[Node]) -> tuple[dict[str, int], int]:
+    """Where each state starts in NAME_state, and the whole length, both in int16 elements."""
+    offsets, end = {}, 0
+    for stage in graph.stages:
+        for name, size in stage.state_sizes.items():
+            offsets[name], end = end, end + padded(size)
+    return offsets, max(end, 1)  # C has no empty struct
+
+
+def scratch_buffers(graph: Graph[Node]) -> dict[str, int]:
+    """The int16 elements of each buffer that passes between stages."""
+    outputs = {port.name for port in graph.outputs}
+    return {
+        result.buffer: result.kept(graph.length) * result.width
+        for stage in graph.stages
+        for result in stage.results
+        if result.buffer not in outputs
+    }
+
+
+def _slots(ports: tuple[Port, ...], frames: int) -> list[Slot]:
+    macros = [re.sub("[^A-Z0-9]+", "_", port.name.upper()).strip("_") for port in ports]
+    if len(set(macros)) < len(macros) or not all(macros):
+        macros = [str(index) for index in range(len(ports))]
+    slots, offset = [], 0
+    for port, macro in zip(ports, macros, strict=True):
+        slots.append(Slot(port, offset, frames * port.buffer_width, macro))
+        offset += slots[-1].size
+    return slots

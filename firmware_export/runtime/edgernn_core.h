@@ -1,0 +1,59 @@
+/* edgernn runtime: picks the kernels for the core being compiled for.
+ *
+ * The runtime is all static, so that each layer's sizes and shifts become constants in its code
+ * and any number of exports link into one firmware. SPDX-License-Identifier: Apache-2.0 */
+#ifndef EDGERNN_CORE_H
+#define EDGERNN_CORE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The model defines EDGERNN_HAS_x for each weight layout that it was exported with. */
+#if defined(__GNUC__) && defined(__ARM_ARCH_PROFILE) && !defined(__ARM_BIG_ENDIAN)
+#if __ARM_ARCH_PROFILE == 'M'
+#if defined(EDGERNN_HAS_HELIUM) && defined(__ARM_FEATURE_MVE)
+#define EDGERNN_HELIUM
+#elif defined(EDGERNN_HAS_DSP) && defined(__ARM_FEATURE_DSP)
+#define EDGERNN_DSP
+#elif defined(EDGERNN_HAS_THUMB1) && __ARM_ARCH_ISA_THUMB == 1
+#define EDGERNN_THUMB1
+#endif
+#endif
+#endif
+
+#ifdef __GNUC__
+#define EDGERNN_INLINE static inline __attribute__((always_inline, unused))
+#define EDGERNN_FUNCTION static __attribute__((noinline, unused))
+#define EDGERNN_ASSEMBLY static __attribute__((naked, noinline, unused))
+#define EDGERNN_UNUSED __attribute__((unused))
+#define EDGERNN_ALIGNED __attribute__((aligned(4)))
+#else
+#define EDGERNN_INLINE static inline
+#define EDGERNN_FUNCTION static inline
+#define EDGERNN_UNUSED
+#define EDGERNN_ALIGNED
+#endif
+
+#define EDGERNN_ROUND_UP(n, multiple) (((n) + (multiple) - 1) / (multiple) * (multiple))
+
+/* Arrays that the runtime writes are this long, so that the last vector may be stored whole. */
+#define EDGERNN_PADDED(n) EDGERNN_ROUND_UP(n, 8)
+
+EDGERNN_INLINE int32_t edgernn_clamp(int32_t x, int32_t low, int32_t high)
+{
+    return x < low ? low : x > high ? high : x;
+}
+
+/* A matrix's input: clamped to -16384..16383, doubled, and laid out as the kernel wants it. */
+typedef struct {
+    int16_t *elements;
+    int32_t columns;
+    uint32_t sum; /* of the elements, for kernels that store weights with an offset */
+} edgernn_operand;
+
+/* Declares an operand with its storage. Fill it from left to right with edgernn_append. */
+#define EDGERNN_OPERAND(name, columns)                                   \
+    EDGERNN_ALIGNED int16_t name##_elements[EDGERNN_OPERAND_SIZE(columns)]; \
+    edgernn_operand name = {name##_elements, columns, 0}
+
+#endif

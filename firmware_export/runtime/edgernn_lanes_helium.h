@@ -1,0 +1,75 @@
+/* edgernn runtime: the arithmetic of edgernn_lanes_scalar.h, on eight values at a time.
+ * SPDX-License-Identifier: Apache-2.0 */
+#ifndef EDGERNN_LANES_HELIUM_H
+#define EDGERNN_LANES_HELIUM_H
+
+#include <arm_mve.h>
+
+#include "edgernn_core.h"
+#include "edgernn_sigmoid_table.h"
+
+#define EDGERNN_LANES 8
+typedef int16x8_t edgernn_lanes;
+
+EDGERNN_INLINE edgernn_lanes edgernn_all(int16_t x) { return vdupq_n_s16(x); }
+EDGERNN_INLINE edgernn_lanes edgernn_load(const int16_t *from) { return vldrhq_s16(from); }
+EDGERNN_INLINE void edgernn_store(int16_t *to, edgernn_lanes x) { vstrhq_s16(to, x); }
+EDGERNN_INLINE edgernn_lanes edgernn_max(edgernn_lanes a, edgernn_lanes b) { return vmaxq_s16(a, b); }
+EDGERNN_INLINE edgernn_lanes edgernn_min(edgernn_lanes a, edgernn_lanes b) { return vminq_s16(a, b); }
+EDGERNN_INLINE edgernn_lanes edgernn_add(edgernn_lanes a, edgernn_lanes b) { return vqaddq_s16(a, b); }
+
+EDGERNN_INLINE edgernn_lanes edgernn_subtract(edgernn_lanes a, edgernn_lanes b)
+{
+    return vqsubq_s16(a, b);
+}
+
+EDGERNN_INLINE edgernn_lanes edgernn_load_some(const int16_t *from, int32_t count)
+{
+    return vldrhq_z_s16(from, vctp16q((uint32_t)count));
+}
+
+/* Every operation here saturates by itself. */
+EDGERNN_INLINE edgernn_lanes edgernn_saturate(edgernn_lanes x) { return x; }
+
+EDGERNN_INLINE int32x4_t edgernn_round_twice(int32x4_t x, int shift)
+{
+    if (shift >= 1) {
+        x = vrshrq_n_s32(x, 1);
+    }
+    if (shift >= 2) {
+        x = vrshlq_n_s32(vaddq_s32(x, vshrq_n_s32(x, 31)), 1 - shift);
+    }
+    return x;
+}
+
+EDGERNN_INLINE edgernn_lanes edgernn_multiply(edgernn_lanes a, edgernn_lanes b, int shift)
+{
+    int32x4_t even = edgernn_round_twice(vmullbq_int_s16(a, b), shift);
+    int32x4_t odd = edgernn_round_twice(vmulltq_int_s16(a, b), shift);
+    return vqmovntq_s32(vqmovnbq_s32(vreinterpretq_s16_s32(even), even), odd);
+}
+
+EDGERNN_INLINE edgernn_lanes edgernn_rescale(edgernn_lanes x, int shift)
+{
+    return shift == 0  ? x
+           : shift < 0 ? vqshlq_r_s16(x, -shift)
+                       : edgernn_multiply(x, vdupq_n_s16(1), shift);
+}
+
+EDGERNN_INLINE edgernn_lanes edgernn_centred_sigmoid(edgernn_lanes x)
+{
+    /* The table is flat at both ends, so saturating twice the argument is all the clamp needed. */
+    int16x8_t twice = vqshlq_n_s16(x, 1);
+    int16x8_t doubled = vqaddq_s16(vqaddq_s16(twice, twice), twice);
+    uint16x8_t place = vreinterpretq_u16_s16(vaddq_n_s16(doubled, INT16_MIN));
+    uint16x8_t segment = vshrq_n_u16(place, 7);
+    int16x8_t left = vldrhq_gather_shifted_offset_s16(edgernn_sigmoid_table, segment);
+    int16x8_t right = vldrhq_gather_shifted_offset_s16(edgernn_sigmoid_table + 1, segment);
+    uint16x8_t along = vshrq_n_u16(vshlq_n_u16(place, 9), 10);
+    uint16x8_t climb = vmulq_u16(along, vreinterpretq_u16_s16(vsubq_s16(right, left)));
+    /* The climb is 1 less below zero. Halving it, unsigned, keeps that within 16 signed bits. */
+    uint16x8_t halved = vhsubq_u16(climb, vshrq_n_u16(vreinterpretq_u16_s16(doubled), 15));
+    return vhaddq_s16(left, vshrq_n_s16(vreinterpretq_s16_u16(halved), 5));
+}
+
+#endif

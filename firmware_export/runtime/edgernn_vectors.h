@@ -1,0 +1,126 @@
+/* edgernn runtime: activations, and the operations that need no matrix.
+ * SPDX-License-Identifier: Apache-2.0 */
+#ifndef EDGERNN_VECTORS_H
+#define EDGERNN_VECTORS_H
+
+#include "edgernn_core.h"
+
+#ifdef EDGERNN_HELIUM
+#include "edgernn_lanes_helium.h"
+#else
+#include "edgernn_lanes_scalar.h"
+#endif
+
+typedef struct {
+    enum { EDGERNN_LINEAR, EDGERNN_RELU, EDGERNN_TANH, EDGERNN_SIGMOID, EDGERNN_HARD_SIGMOID } function;
+    int input_shift, output_shift; /* bits dropped before and after the function */
+    int16_t slope;                 /* of hard_sigmoid */
+    int slope_shift;
+} edgernn_activation;
+
+typedef enum {
+    EDGERNN_ADD,
+    EDGERNN_SUBTRACT,
+    EDGERNN_MULTIPLY,
+    EDGERNN_MAXIMUM,
+    EDGERNN_MINIMUM
+} edgernn_operation;
+
+/* Only a shift to the left can leave int16. */
+EDGERNN_INLINE edgernn_lanes edgernn_shift(edgernn_lanes x, int shift)
+{
+    x = edgernn_rescale(x, shift);
+    return shift < 0 ? edgernn_saturate(x) : x;
+}
+
+/* x may be the sum of two values, not yet saturated. */
+EDGERNN_INLINE edgernn_lanes edgernn_activate(const edgernn_activation *a, edgernn_lanes x, int is_sum)
+{
+    const edgernn_lanes half = edgernn_all(16384), zero = edgernn_all(0);
+    const int uses_table = a->function == EDGERNN_TANH || a->function == EDGERNN_SIGMOID;
+    if (is_sum && !(uses_table && a->input_shift == 0)) { /* the table saturates sooner */
+        x = edgernn_saturate(x);
+    }
+    x = uses_table ? edgernn_rescale(x, a->input_shift) : edgernn_shift(x, a->input_shift);
+    switch (a->function) {
+    case EDGERNN_LINEAR:
+        break;
+    case EDGERNN_RELU:
+        x = edgernn_max(x, zero);
+        break;
+    case EDGERNN_TANH:
+        x = edgernn_centred_sigmoid(x);
+        break;
+    case EDGERNN_SIGMOID:
+        x = edgernn_add(edgernn_centred_sigmoid(x), half);
+        break;
+    case EDGERNN_HARD_SIGMOID:
+        x = edgernn_multiply(x, edgernn_all(a->slope), a->slope_shift);
+        x = edgernn_max(edgernn_saturate(edgernn_add(x, half)), zero);
+        break;
+    }
+    return edgernn_shift(x, a->output_shift);
+}
+
+EDGERNN_INLINE void edgernn_activate_all(const edgernn_activation *a, const int16_t *x, int16_t *y, int32_t count)
+{
+    for (int32_t i = 0; i < count; i += EDGERNN_LANES) {
+        edgernn_store(y + i, edgernn_activate(a, edgernn_load_some(x + i, count - i), 0));
+    }
+}
+
+/* With `one_b`, b[0] applies to every element of a. */
+EDGERNN_INLINE void edgernn_elementwise(edgernn_operation operation, int shift, const int16_t *a, const int16_t *b, int one_b, int16_t *y, int32_t count)
+{
+    for (int32_t i = 0; i < count; i += EDGERNN_LANES) {
+        edgernn_lanes left = edgernn_load_some(a + i, count - i);
+        edgernn_lanes right = one_b ? edgernn_all(b[0]) : edgernn_load_some(b + i, count - i);
+        edgernn_store(y + i, operation == EDGERNN_MAXIMUM    ? edgernn_max(left, right)
+                             : operation == EDGERNN_MINIMUM  ? edgernn_min(left, right)
+                             : operation == EDGERNN_ADD      ? edgernn_saturate(edgernn_add(left, right))
+                             : operation == EDGERNN_SUBTRACT ? edgernn_saturate(edgernn_subtract(left, right))
+                             : edgernn_saturate(edgernn_multiply(left, right, shift)));
+    }
+}
+
+/* Works upward, so `to` may overlap the start of `from`. Small C libraries copy byte by byte, which
+ * is why this does not call memmove, and why the empty asm keeps the compiler from doing so. */
+EDGERNN_FUNCTION void edgernn_copy(int16_t *to, const int16_t *from, int32_t count)
+{
+#if defined(EDGERNN_HELIUM)
+    for (; count >= 8; count -= 8, to += 8, from += 8) {
+        edgernn_store(to, edgernn_load(from));
+    }
+#elif defined(EDGERNN_DSP)
+    for (const int16_t *end = from + (count & ~7); from != end; to += 8, from += 8) {
+        uint32_t a, b, c, d;
+        __builtin_memcpy(&a, from, 4), __builtin_memcpy(&b, from + 2, 4);
+        __builtin_memcpy(&c, from + 4, 4), __builtin_memcpy(&d, from + 6, 4);
+        __builtin_memcpy(to, &a, 4), __builtin_memcpy(to + 2, &b, 4);
+        __builtin_memcpy(to + 4, &c, 4), __builtin_memcpy(to + 6, &d, 4);
+    }
+    count &= 7;
+#endif
+    for (int32_t i = 0; i < count; i++) {
+        to[i] = from[i];
+#ifdef __GNUC__
+        __asm__("");
+#endif
+    }
+}
+
+EDGERNN_FUNCTION void edgernn_widen(int16_t *to, const int8_t *from, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++) {
+        to[i] = from[i];
+    }
+}
+
+EDGERNN_FUNCTION void edgernn_narrow(int8_t *to, const int16_t *from, int32_t count)
+{
+    for (int32_t i = 0; i < count; i++) {
+        to[i] = (int8_t)edgernn_clamp(from[i], -128, 127);
+    }
+}
+
+#endif
