@@ -37,7 +37,9 @@ def read_arrays(path: Path) -> Arrays:
         ) from error
 
 
-def named_inputs(data: ArrayData, shapes: Mapping[str, tuple[int | None, ...] | None], what: str) -> Arrays:
+def named_inputs(
+    data: ArrayData, shapes: Mapping[str, tuple[int | None, ...] | None], what: str
+) -> Arrays:
     """An array for each input, with the declared number of axes and features."""
     given: Any = data
     if isinstance(data, str | os.PathLike):
@@ -45,10 +47,14 @@ def named_inputs(data: ArrayData, shapes: Mapping[str, tuple[int | None, ...] | 
     if isinstance(given, Mapping):
         keys = list(shapes) if set(shapes) <= set(given) else ["x"] if "x" in given else list(given)
         given = [given[key] for key in keys]
-    elif len(shapes) == 1 and not (isinstance(given, list | tuple) and len(given) == 1 and np.ndim(given[0]) == 3):
+    elif len(shapes) == 1 and not (
+        isinstance(given, list | tuple) and len(given) == 1 and np.ndim(given[0]) == 3
+    ):
         given = [given]
     if len(given) != len(shapes):
-        raise InputError(f"{what} holds {len(given)} arrays, but the model's inputs are {list(shapes)}.")
+        raise InputError(
+            f"{what} holds {len(given)} arrays, but the model's inputs are {list(shapes)}."
+        )
     arrays = {
         name: checked(array, shape, what if len(shapes) == 1 else f"{what} ({name})")
         for (name, shape), array in zip(shapes.items(), given, strict=True)
@@ -72,22 +78,39 @@ def checked(data: Any, shape: tuple[int | None, ...] | None, what: str) -> np.nd
     if shape is not None and len(shape) not in (1, 2):
         raise InputError(f"The model takes {shape}, but edgernn runs inputs of (steps, features).")
     is_sequence = array.ndim == 3
-    if array.ndim not in (2, 3) or shape is not None and (
-        array.ndim != len(shape) + 1 or is_sequence and shape[1] not in (None, array.shape[2])
+    if array.ndim not in (2, 3) or (
+        shape is not None
+        and (
+            array.ndim != len(shape) + 1 or (is_sequence and shape[1] not in (None, array.shape[2]))
+        )
     ):
-        wanted = "steps, features" if shape is None else f"steps, {shape[1] or 'features'}" if len(shape) == 2 else shape[0] or "steps"
-        raise InputError(f"{what} has the shape {array.shape}, but the model takes (sequences, {wanted}).")
+        wanted = (
+            "steps, features"
+            if shape is None
+            else f"steps, {shape[1] or 'features'}"
+            if len(shape) == 2
+            else shape[0] or "steps"
+        )
+        raise InputError(
+            f"{what} has the shape {array.shape}, but the model takes (sequences, {wanted})."
+        )
     bad = ~(np.abs(array) < np.float32(FLOAT32_LIMIT))
     if bad.any():
         place = np.unravel_index(bad.argmax(), array.shape)
-        where = ", ".join(f"{axis} {i}" for axis, i in zip(("sequence", "step", "feature"), place, strict=False))
+        where = ", ".join(
+            f"{axis} {i}" for axis, i in zip(("sequence", "step", "feature"), place, strict=False)
+        )
         raise InputError(f"{what} holds {array[place]} at {where}. Remove or replace it.")
     return array.astype(np.float32)
 
 
 def port_shapes(graph: Graph[Node]) -> dict[str, tuple[int | None, ...] | None]:
     return {
-        port.name: (None,) if port.vocabulary else (None, port.width) if port.length else (port.width,)
+        port.name: (None,)
+        if port.vocabulary
+        else (None, port.width)
+        if port.length
+        else (port.width,)
         for port in graph.inputs
     }
 
@@ -96,9 +119,11 @@ def input_buffers(graph: Graph[Node], arrays: Arrays) -> Arrays:
     """Checked arrays as (sequences, frames, buffer width), with masks decided."""
     buffers = {port.name: _buffer(port, arrays[port.name]) for port in graph.inputs}
     length = input_length(graph, buffers)
-    if length < graph.shortest_length or graph.fixed_length and length != graph.length:
+    if length < graph.shortest_length or (graph.fixed_length and length != graph.length):
         bound = "" if graph.fixed_length else "at least "
-        raise InputError(f"The model needs {bound}{graph.shortest_length} steps, but the data has {length}.")
+        raise InputError(
+            f"The model needs {bound}{graph.shortest_length} steps, but the data has {length}."
+        )
     for port in graph.inputs:
         wanted = (port.frames(length), port.buffer_width)
         if buffers[port.name].shape[1:] != wanted:

@@ -1,1 +1,2 @@
-def unlabelled_inputs(d, n): return d
+def unlabelled_inputs(d, n):
+    return d

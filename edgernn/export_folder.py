@@ -83,7 +83,12 @@ def open_export(path: AnyPath) -> Export:
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} was written by a newer edgernn. Upgrade edgernn.")
         export = Export(folder, manifest)
-        if not export.name.isidentifier() or not {"fingerprint", "files", "stages", "training"} <= set(manifest):
+        if not export.name.isidentifier() or not {
+            "fingerprint",
+            "files",
+            "stages",
+            "training",
+        } <= set(manifest):
             raise ValueError(MANIFEST)
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{folder / MANIFEST} is damaged. Export again.") from error
@@ -91,21 +96,31 @@ def open_export(path: AnyPath) -> Export:
 
 
 def export_contents(
-    model: IntegerModel, graph: FloatGraph, samples: Arrays, notes: Notes, name: str, target: str, distance: float
+    model: IntegerModel,
+    graph: FloatGraph,
+    samples: Arrays,
+    notes: Notes,
+    name: str,
+    target: str,
+    distance: float,
 ) -> dict[str, bytes]:
     """Every file of the folder, by its path."""
     stored_model = storage.to_bytes(model)
     fingerprint = hashlib.sha256(stored_model).hexdigest()[:16]
     stages = model.graph.stages
     stems = [name] if len(stages) == 1 else [f"{name}_stage{index}" for index in range(len(stages))]
-    flatbuffers = {stem: write_tflite(model, stage) for stem, stage in zip(stems, stages, strict=True)}
+    flatbuffers = {
+        stem: write_tflite(model, stage) for stem, stage in zip(stems, stages, strict=True)
+    }
     library = build_library(model, name, target, fingerprint, notes.labels, flatbuffers)
 
     contents = library.files | {f"{stem}.tflite": data for stem, data in flatbuffers.items()}
     contents |= {INTEGER_GRAPH: stored_model, FLOAT_GRAPH: storage.to_bytes(graph)}
     contents[SAMPLES] = storage.to_bytes(list(samples.items()))
     for file in RUNNER_FILES:
-        contents[f"extras/runner/{file}"] = (files("edgernn_devices") / "runner" / file).read_bytes()
+        contents[f"extras/runner/{file}"] = (
+            files("edgernn_devices") / "runner" / file
+        ).read_bytes()
     for file in (*RUNNER_FILES, "edgernn_runner_model.h"):  # Arduino builds what lies by a sketch
         contents[f"examples/Verify/{file}"] = contents[f"extras/runner/{file}"]
 
@@ -125,8 +140,12 @@ def export_contents(
             {
                 "tflite": f"{stem}.tflite",
                 "feeds": [_without(asdict(feed), "name") for feed in stage.feeds],
-                "results": [_without(asdict(r), "vector") | {"frames": r.frames} for r in stage.results],
-                "states": [{"layer": n.layer, "size": n.size} for n in stage.nodes for _ in n.states],
+                "results": [
+                    _without(asdict(r), "vector") | {"frames": r.frames} for r in stage.results
+                ],
+                "states": [
+                    {"layer": n.layer, "size": n.size} for n in stage.nodes for _ in n.states
+                ],
             }
             for stem, stage in zip(stems, stages, strict=True)
         ],
@@ -144,7 +163,7 @@ def export_contents(
 
 def check_replaceable(folder: Path) -> set[str]:
     """The files of an earlier export in the folder. Any folder with other files but none is refused."""
-    if not folder.exists() or folder.is_dir() and not any(folder.iterdir()):
+    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return set()
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} exists, and edgernn did not write it. Choose another --out.")
@@ -163,7 +182,9 @@ def write_folder(folder: Path, contents: dict[str, bytes]) -> None:
         for file in [p for p in new.rglob("*") if p.relative_to(new).as_posix() in earlier]:
             file.unlink()
         for subfolder in sorted((p for p in new.rglob("*") if p.is_dir()), reverse=True):
-            ours = any(path.startswith(f"{subfolder.relative_to(new).as_posix()}/") for path in earlier)
+            ours = any(
+                path.startswith(f"{subfolder.relative_to(new).as_posix()}/") for path in earlier
+            )
             if ours and not subfolder.is_symlink() and not any(subfolder.iterdir()):
                 subfolder.rmdir()
         for path, data in contents.items():

@@ -30,7 +30,9 @@ def add_notes(model_file: Path, notes: Notes, calibration: Arrays) -> None:
     arrays = io.BytesIO()
     np.savez_compressed(arrays, **calibration)  # type: ignore[arg-type]
     with zipfile.ZipFile(model_file, "a") as archive:
-        archive.writestr(NOTES_MEMBER, json.dumps({"format_version": FORMAT_VERSION, **asdict(notes)}))
+        archive.writestr(
+            NOTES_MEMBER, json.dumps({"format_version": FORMAT_VERSION, **asdict(notes)})
+        )
         archive.writestr(CALIBRATION_MEMBER, arrays.getvalue())
 
 

@@ -35,7 +35,9 @@ class Footprint:
         return self.state_bytes + self.stack_bytes
 
 
-def estimate_footprint(model: integer.IntegerModel, steps: list[StepCode], kernels: tuple[Kernel, ...]) -> Footprint:
+def estimate_footprint(
+    model: integer.IntegerModel, steps: list[StepCode], kernels: tuple[Kernel, ...]
+) -> Footprint:
     graph = model.graph
     matrices = [linear for step in steps for linear in step.matrices.values()]
     weights = max(sum(kernel.stream(linear).nbytes for linear in matrices) for kernel in kernels)

@@ -26,12 +26,16 @@ class Kernel:
         """All blocks: tile by tile, and within a tile gate by gate."""
         gates, rows, columns = linear.weights.shape
         spare_rows, spare_columns = -rows % self.row_multiple, -columns % self.column_multiple
-        weights = np.pad(linear.weights.astype(np.int64), ((0, 0), (0, spare_rows), (0, spare_columns)))
+        weights = np.pad(
+            linear.weights.astype(np.int64), ((0, 0), (0, spare_rows), (0, spare_columns))
+        )
         bias = np.pad(linear.bias.astype(np.int64), ((0, 0), (0, spare_rows)))
         return np.concatenate(
             [
                 self.pack(
-                    weights[gate, first : first + TILE].reshape(-1, self.block_rows, weights.shape[2]),
+                    weights[gate, first : first + TILE].reshape(
+                        -1, self.block_rows, weights.shape[2]
+                    ),
                     bias[gate, first : first + TILE].reshape(-1, self.block_rows),
                     int(linear.mantissa[gate]),
                     int(linear.shift[gate]),

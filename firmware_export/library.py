@@ -73,7 +73,10 @@ def build_library(
         "zephyr/module.yml": "zephyr_module.yml",
         "zephyr/CMakeLists.txt": "zephyr_CMakeLists.txt",
         "zephyr/Kconfig": "zephyr_Kconfig",
-        **{path: path for path in ("CMakeLists.txt", "library.properties", "library.json", "README.md")},
+        **{
+            path: path
+            for path in ("CMakeLists.txt", "library.properties", "library.json", "README.md")
+        },
     }
     runtime = ["core", "vectors", "cells", "units", "lanes_scalar", "product_portable"]
     runtime += [f"product_{kernel.macro.lower()}" for kernel in tuned]
@@ -82,7 +85,9 @@ def build_library(
     if model.spotter:
         runtime += ["front_end", "detector"]
         templates["examples/Microphone/Microphone.ino"] = "Microphone.ino"
-        result["src/edgernn_front_end_tables.h"] = render("front_end_tables.h", **_front_end_tables())
+        result["src/edgernn_front_end_tables.h"] = render(
+            "front_end_tables.h", **_front_end_tables()
+        )
     for part in runtime:
         header = f"edgernn_{part}.h"
         result[f"src/{header}"] = (files("firmware_export") / "runtime" / header).read_bytes()

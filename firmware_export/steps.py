@@ -6,7 +6,17 @@ from itertools import groupby
 import numpy as np
 
 from edgernn.graph import integer
-from edgernn.graph.structure import Delay, Node, Recurrent, Select, Stage, Vector, size_of, split, whole
+from edgernn.graph.structure import (
+    Delay,
+    Node,
+    Recurrent,
+    Select,
+    Stage,
+    Vector,
+    size_of,
+    split,
+    whole,
+)
 from firmware_export.layouts import TILE
 
 PER_LAYER_FUNCTION = "layer_"  # `edgernn bench` finds each layer's code by this prefix
@@ -140,27 +150,53 @@ class StepCode:
         match node:
             case integer.SimpleRnn():
                 self._describe_dense(node)
-                tiles, step = 1, [*self._operand("x", x + h), f"edgernn_dense(&{name}, &x, {states[0]});"]
+                tiles, step = (
+                    1,
+                    [*self._operand("x", x + h), f"edgernn_dense(&{name}, &x, {states[0]});"],
+                )
             case integer.Lstm():
                 activations = map(_activation, (node.gate, node.candidate, node.squash))
                 shifts = f"{node.gate.output_bits}, {node.write_shift}, {node.output_shift}"
                 self._describe("lstm", name, self._matrix(name, node.linear), *activations, shifts)
-                tiles, step = 4, [*self._operand("x", x + h), f"edgernn_lstm(&{name}, &x, {', '.join(states)});"]
+                tiles, step = (
+                    4,
+                    [
+                        *self._operand("x", x + h),
+                        f"edgernn_lstm(&{name}, &x, {', '.join(states)});",
+                    ],
+                )
             case integer.Gru():
-                matrices = self._matrix(f"{name}_x", node.input_linear), self._matrix(f"{name}_h", node.recurrent_linear)
+                matrices = (
+                    self._matrix(f"{name}_x", node.input_linear),
+                    self._matrix(f"{name}_h", node.recurrent_linear),
+                )
                 numbers = f"{node.gate.output_bits}, {int(_is_bounded(node))}"
-                self._describe("gru", name, *matrices, _activation(node.gate), _activation(node.candidate), numbers)
+                self._describe(
+                    "gru",
+                    name,
+                    *matrices,
+                    _activation(node.gate),
+                    _activation(node.candidate),
+                    numbers,
+                )
                 step = [*self._operand("x", x), *self._operand("h", h)]
                 if node.reset_after:
                     tiles, call = 6, f"edgernn_gru_reset_after(&{name}, &x, &h, {states[0]});"
                 else:
                     step.append(self._operand("reset_h", h)[0])
-                    tiles, call = 4, f"edgernn_gru_reset_before(&{name}, &x, &h, &reset_h, {states[0]});"
+                    tiles, call = (
+                        4,
+                        f"edgernn_gru_reset_before(&{name}, &x, &h, &reset_h, {states[0]});",
+                    )
                 step.append(call)
             case _:
                 raise NotImplementedError(node)
         self._stack_bytes += tiles * 2 * TILE
-        loads = [line for state, value in zip(states, initial, strict=True) for line in self.copies(state, value)]
+        loads = [
+            line
+            for state, value in zip(states, initial, strict=True)
+            for line in self.copies(state, value)
+        ]
         lines = _braced(f"if ({self._element(start)} > 0) ", loads) if start else []
         return lines + (_braced(f"if ({self._element(mask)} > 0) ", step) if mask else step)
 
@@ -180,7 +216,9 @@ class StepCode:
             gains = f"{name}_gain_table"
             self.tables[gains] = np.pad(linear.gain, ((0, 0), (0, padded(rows) - rows)))
         shape = f"{gates}, {rows}, {columns}"
-        return f"{{EDGERNN_KERNEL({columns}), {name}_weights, {shape}, {gains}, {linear.gain_shift}}}"
+        return (
+            f"{{EDGERNN_KERNEL({columns}), {name}_weights, {shape}, {gains}, {linear.gain_shift}}}"
+        )
 
     def _operand(self, name: str, vector: Vector) -> list[str]:
         self._stack_bytes += 2 * size_of(vector) + 32

@@ -20,13 +20,14 @@ SECTIONS
     .ARM.exidx : { *(.ARM.exidx*) }
     data_load = ALIGN(4);
 
-    .data RAM_ORIGIN : AT(data_load) {
+    . = RAM_ORIGIN;
+    .data . : AT(data_load) {
         data_start = .;
         *(.data .data.*)
         . = ALIGN(4);
         data_end = .;
     }
-    .bss (NOLOAD) : {
+    .bss . (NOLOAD) : {
         . = ALIGN(4);
         bss_start = .;
         *(.bss .bss.* COMMON)

@@ -129,7 +129,9 @@ def _hold_out_groups(clips: list[Clip], groups: list[str]) -> list[Clip]:
     held: list[Clip] = []
     for group in sorted(members, key=lambda name: zlib.crc32(name.encode(errors="replace"))):
         offered = Counter(clip.word for clip in members[group])
-        wanted = sum(n for word, n in offered.items() if taken[word] < VALIDATION_SHARE * total[word])
+        wanted = sum(
+            n for word, n in offered.items() if taken[word] < VALIDATION_SHARE * total[word]
+        )
         leaves_some = all(taken[word] + n < total[word] for word, n in offered.items())
         if 2 * wanted > offered.total() and leaves_some:
             taken += offered

@@ -36,7 +36,9 @@ class Detection:
 
 def make_spotter(model: IntegerModel, thresholds: Sequence[float | None]) -> Spotter:
     """`thresholds` has a probability for each keyword, and None for each other label."""
-    features, logits = (model.encodings[p[0].name] for p in (model.graph.inputs, model.graph.outputs))
+    features, logits = (
+        model.encodings[p[0].name] for p in (model.graph.inputs, model.graph.outputs)
+    )
     fraction, exponent = math.frexp(max(float(logits.scale[0]), 2.0**-22) * math.log2(math.e) * 64)
     return Spotter(
         np.rint(features.offset * 2**FEATURE_BITS).astype(np.int32),
@@ -74,7 +76,9 @@ def moving_sums(values: np.ndarray) -> np.ndarray:
     return sums
 
 
-def fire(scores: np.ndarray, thresholds: np.ndarray, refractory: int, ready_at: int = 0) -> list[tuple[int, int]]:
+def fire(
+    scores: np.ndarray, thresholds: np.ndarray, refractory: int, ready_at: int = 0
+) -> list[tuple[int, int]]:
     """The (frame, label) of each detection, from frame `ready_at` on."""
     reached = scores >= thresholds
     events = []
@@ -108,7 +112,11 @@ class ReferenceSpotter:
         if events:
             self._ready_at = first + events[-1][0] + refractory + 1
         return [
-            Detection((WINDOW + (first + frame) * HOP) * 1000 // SAMPLE_RATE, label, int(scores[frame, label]))
+            Detection(
+                (WINDOW + (first + frame) * HOP) * 1000 // SAMPLE_RATE,
+                label,
+                int(scores[frame, label]),
+            )
             for frame, label in events
         ]
 
@@ -120,7 +128,9 @@ class ReferenceSpotter:
         if not len(features):
             return self._recent[:0]
         frames = encode_features(self._model, features)
-        logits = stored(self._model, np.vstack([self.network.step(frame[None]) for frame in frames]))
+        logits = stored(
+            self._model, np.vstack([self.network.step(frame[None]) for frame in frames])
+        )
         recent = np.vstack([self._recent, probabilities(self._spotter, logits)])
         scores = moving_sums(recent)[SMOOTHING_FRAMES:] // SMOOTHING_FRAMES
         self._recent, self.frames = recent[-SMOOTHING_FRAMES:], self.frames + len(features)

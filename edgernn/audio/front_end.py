@@ -8,8 +8,19 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edgernn.graph.spotter import (
-    BANDS, BIN_HEIGHT, BIN_PLACE, BIN_SEGMENT, COSINE, FEATURE_BITS, FLOOR_BITS, HANN, HOP,
-    LOG2_FRACTION, POINTS, SINE, WINDOW,
+    BANDS,
+    BIN_HEIGHT,
+    BIN_PLACE,
+    BIN_SEGMENT,
+    COSINE,
+    FEATURE_BITS,
+    FLOOR_BITS,
+    HANN,
+    HOP,
+    LOG2_FRACTION,
+    POINTS,
+    SINE,
+    WINDOW,
 )
 
 FRAMES_AT_ONCE = 128  # keeps the FFT's arrays in cache
@@ -19,7 +30,7 @@ Complex = tuple[np.ndarray, np.ndarray]
 
 MEL_WEIGHTS = np.stack(
     [
-        (BIN_SEGMENT == band) * BIN_HEIGHT + (BIN_SEGMENT == band + 1) * (256 - BIN_HEIGHT)
+        (band == BIN_SEGMENT) * BIN_HEIGHT + (band + 1 == BIN_SEGMENT) * (256 - BIN_HEIGHT)
         for band in range(BANDS)
     ],
     axis=1,

@@ -58,19 +58,32 @@ def bench(
         if not ticks["step"]:
             raise InputError("This firmware has no timer: its edgernn_port has no lap function.")
         report["instructions_per_step"] = None
-        cycles = {name: n * (board.clock_hz or board.timer_hz) / board.timer_hz for name, n in ticks.items()}
+        cycles = {
+            name: n * (board.clock_hz or board.timer_hz) / board.timer_hz
+            for name, n in ticks.items()
+        }
         report["cycles_per_step"] = round(cycles["step"] / steps_per_call)
     else:
         with built(opened, board) as image:
             with started(board, image) as (line, check_alive):
-                ticks, stack = _measure(Device(Link(line, timeout, check_alive), opened), calls, count)
-            counts = {k: n * 1e9 / board.timer_hz / NANOSECONDS_PER_INSTRUCTION for k, n in ticks.items()}
+                ticks, stack = _measure(
+                    Device(Link(line, timeout, check_alive), opened), calls, count
+                )
+            counts = {
+                k: n * 1e9 / board.timer_hz / NANOSECONDS_PER_INSTRUCTION for k, n in ticks.items()
+            }
             report["instructions_per_step"] = round(counts["step"] / steps_per_call)
-            traced = {k: _trace(opened, board, image, k, call, counts[k]) for k, call in calls.items()}
+            traced = {
+                k: _trace(opened, board, image, k, call, counts[k]) for k, call in calls.items()
+            }
         # Without a cycle model, one instruction a cycle is the stated assumption.
-        cycles = {k: sum(row["estimated_cycles"] or 0 for row in traced[k]) or counts[k] for k in calls}
+        cycles = {
+            k: sum(row["estimated_cycles"] or 0 for row in traced[k]) or counts[k] for k in calls
+        }
         estimated = bool(board.cycle_model and traced["step"])
-        report["estimated_cycles_per_step"] = round(cycles["step"] / steps_per_call) if estimated else None
+        report["estimated_cycles_per_step"] = (
+            round(cycles["step"] / steps_per_call) if estimated else None
+        )
         report["layers"] = traced.get("hop") or traced["step"]
         if not graph.streams:
             report["instructions_per_run"] = round(counts["step"])
@@ -94,7 +107,11 @@ def _timing(cycles: float, clock: float, rate: float | None) -> Report:
             f"At {clock:g} MHz a step takes about {seconds * 1000:.1f} ms, longer than its hop of "
             f"{1000 / rate:.1f} ms, so the model cannot keep up with real time."
         )
-    return {"clock_mhz": clock, "milliseconds_per_step": round(seconds * 1000, 4), "real_time_share": share}
+    return {
+        "clock_mhz": clock,
+        "milliseconds_per_step": round(seconds * 1000, 4),
+        "real_time_share": share,
+    }
 
 
 def _model_call(export: Export) -> Call:
@@ -119,14 +136,20 @@ def _audio_call() -> Call:
 def _measure(device: Device, calls: dict[str, Call], count: int) -> tuple[dict[str, float], int]:
     """The mean ticks of each kind of call, and the deepest stack of any."""
     replies = {
-        name: device.from_reset(lambda: [call(device, i, MEASURE_STACK * (i < 2)) for i in range(count)])  # noqa: B023
+        name: device.from_reset(
+            lambda: [call(device, i, MEASURE_STACK * (i < 2)) for i in range(count)]
+        )  # noqa: B023
         for name, call in calls.items()
     }
-    ticks = {name: float(np.mean([reply.ticks for reply in series])) for name, series in replies.items()}
+    ticks = {
+        name: float(np.mean([reply.ticks for reply in series])) for name, series in replies.items()
+    }
     return ticks, max(reply.stack_bytes for series in replies.values() for reply in series)
 
 
-def _trace(export: Export, board: Board, image: Path, kind: str, call: Call, instructions: float) -> list[Report]:
+def _trace(
+    export: Export, board: Board, image: Path, kind: str, call: Call, instructions: float
+) -> list[Report]:
     """What each layer takes in one call."""
     if instructions > LONGEST_TRACE:
         return []

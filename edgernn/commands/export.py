@@ -25,7 +25,17 @@ from firmware_export.layouts import TARGETS
 LARGE_DISTANCE = 0.03
 STORED_SAMPLES = 4
 # A header with one of these names would hide the one that the export itself includes.
-TAKEN_NAMES = ("string", "stdint", "stddef", "stdio", "stdlib", "math", "features", "board", "arm_mve")
+TAKEN_NAMES = (
+    "string",
+    "stdint",
+    "stddef",
+    "stdio",
+    "stdlib",
+    "math",
+    "features",
+    "board",
+    "arm_mve",
+)
 
 
 def export(
@@ -61,29 +71,48 @@ def export(
     assert data is not None
     shapes = {key: shape for key, shape in source.input_shapes.items() if key != notes.feedback}
     arrays = named_inputs(data, shapes, "The calibration data")
-    graph = float_graph(source, {key: array.shape[1:] for key, array in arrays.items()}, notes.feedback)
+    graph = float_graph(
+        source, {key: array.shape[1:] for key, array in arrays.items()}, notes.feedback
+    )
     inputs = input_buffers(graph, arrays)
 
     quantized = quantize(graph, inputs, io, 2.0**-FEATURE_BITS if notes.front_end else 0)
     integer_model = quantized.model
     if notes.front_end:
-        integer_model = replace(integer_model, spotter=make_spotter(integer_model, notes.thresholds))
+        integer_model = replace(
+            integer_model, spotter=make_spotter(integer_model, notes.thresholds)
+        )
     samples = thinned(inputs, STORED_SAMPLES)
-    contents = export_contents(integer_model, graph, samples, notes, name, target, quantized.distance)
+    contents = export_contents(
+        integer_model, graph, samples, notes, name, target, quantized.distance
+    )
     write_folder(folder, contents)
 
     manifest = json.loads(contents[MANIFEST])
     sizes = ("flash_bytes", "ram_bytes", "weights_bytes", "state_bytes", "stack_bytes")
-    report = {key: manifest[key] for key in ("name", "target", "fingerprint", "streams", *sizes, "distance_from_float")}
-    report |= {"out": str(folder), "refined_layers": sorted(quantized.refined_layers), "worst_layer": None}
+    report = {
+        key: manifest[key]
+        for key in ("name", "target", "fingerprint", "streams", *sizes, "distance_from_float")
+    }
+    report |= {
+        "out": str(folder),
+        "refined_layers": sorted(quantized.refined_layers),
+        "worst_layer": None,
+    }
     if not graph.streams:
-        note(f"This model cannot stream, because {graph.whole_sequence_reason}. Its C has {name}_run but no {name}_step.")
+        note(
+            f"This model cannot stream, because {graph.whole_sequence_reason}. Its C has {name}_run but no {name}_step."
+        )
     if quantized.distance > LARGE_DISTANCE:
         report["worst_layer"] = worst_layer(graph, integer_model, thinned(inputs, 32))
         warn(
             f"The int8 model is {quantized.distance:.1%} from float, which is large. Layer "
             f"{report['worst_layer']!r} loses most. Calibrate on more typical data"
-            + (", or use --io int16." if io == "int8" else ", or train that layer with weight decay.")
+            + (
+                ", or use --io int16."
+                if io == "int8"
+                else ", or train that layer with weight decay."
+            )
         )
     return report
 
@@ -94,6 +123,8 @@ def _check_options(target: str, io: str, name: str) -> None:
     if io not in ("int16", "int8"):
         raise InputError(f"--io must be int16 or int8, not {io!r}.")
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,47}", name):
-        raise InputError(f"--name {name!r} is not a C name: a letter, then up to 47 letters, digits or _.")
+        raise InputError(
+            f"--name {name!r} is not a C name: a letter, then up to 47 letters, digits or _."
+        )
     if name.lower() in TAKEN_NAMES or name.lower().startswith("edgernn"):
         raise InputError(f"--name {name!r} would clash with a header that the export includes.")

@@ -67,7 +67,9 @@ def one_or_all(outputs: Arrays) -> np.ndarray | Arrays:
     return next(iter(outputs.values())) if len(outputs) == 1 else outputs
 
 
-def run_buffers(export: Export, buffers: Arrays, engine: str | Device, raw: bool = False) -> tuple[Arrays, int]:
+def run_buffers(
+    export: Export, buffers: Arrays, engine: str | Device, raw: bool = False
+) -> tuple[Arrays, int]:
     """The outputs by name, and how many input values were clipped."""
     if engine == "float":
         return float_outputs(export.float_graph, buffers), 0
@@ -80,7 +82,9 @@ def run_buffers(export: Export, buffers: Arrays, engine: str | Device, raw: bool
     else:
         integers = run_chain(model.graph, _engines(export, engine), encoded)
     if raw:
-        return {p.name: keras_shape(p, stored(model, integers[p.name])) for p in model.graph.outputs}, clipped
+        return {
+            p.name: keras_shape(p, stored(model, integers[p.name])) for p in model.graph.outputs
+        }, clipped
     values = decode_outputs(model, integers)
     return {port.name: finish(port, values[port.name]) for port in model.graph.outputs}, clipped
 
@@ -96,4 +100,6 @@ def _engines(export: Export, engine: str) -> list[Engine]:
             for stage in export.manifest["stages"]
         ]
     except (ValueError, RuntimeError) as error:
-        raise InputError(f"A .tflite in {export.folder} is damaged ({error}). Export again.") from error
+        raise InputError(
+            f"A .tflite in {export.folder} is damaged ({error}). Export again."
+        ) from error

@@ -58,7 +58,9 @@ def stimuli_for(export: Export, inputs: ArrayData | None) -> list[Stimulus]:
         return [read_clip(path, LONGEST_AUDIO_SECONDS)]
     if path.suffix == ".npz" and all(key.startswith(ENCODED) for key in read_arrays(path)):
         saved = {key.removeprefix(ENCODED): array for key, array in read_arrays(path).items()}
-        if {k: v.shape[2:] for k, v in saved.items()} != {p.name: (p.buffer_width,) for p in model.graph.inputs}:
+        if {k: v.shape[2:] for k, v in saved.items()} != {
+            p.name: (p.buffer_width,) for p in model.graph.inputs
+        }:
             raise InputError(f"{path} was saved for a model with other inputs.")
         return [saved]
     buffers = load_inputs(model.graph, unlabelled_inputs(inputs, export.notes))
@@ -92,7 +94,9 @@ def describe_mismatch(mismatch: Report) -> str:
 
 def _save(stimulus: Stimulus) -> str:
     suffix = ".npz" if isinstance(stimulus, dict) else ".wav"
-    with tempfile.NamedTemporaryFile(prefix="edgernn-mismatch-", suffix=suffix, delete=False) as file:
+    with tempfile.NamedTemporaryFile(
+        prefix="edgernn-mismatch-", suffix=suffix, delete=False
+    ) as file:
         if isinstance(stimulus, dict):
             np.savez(file, **{ENCODED + name: array for name, array in stimulus.items()})  # type: ignore[arg-type]
         else:

@@ -58,7 +58,9 @@ class TfliteMicro(Interpreter):
             raise ToolError(
                 "TFLite Micro is not installed. On Linux x86_64: pip install --pre tflite-micro"
             ) from error
-        self._runtime = runtime.Interpreter.from_bytes(flatbuffer, arena_size=4 * len(flatbuffer) + (1 << 20))
+        self._runtime = runtime.Interpreter.from_bytes(
+            flatbuffer, arena_size=4 * len(flatbuffer) + (1 << 20)
+        )
         super().__init__([self._runtime.get_input_details(i) for i in range(1 + state_count)])
 
     def invoke(self, inputs: list[np.ndarray]) -> list[np.ndarray]:

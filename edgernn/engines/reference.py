@@ -59,7 +59,9 @@ class Reference(Stepper):
         match node:
             case integer.Dense():
                 frames = inputs[0].reshape(-1, node.linear.weights.shape[2])
-                return activate(node.activation, product(node.linear, frames)).reshape(sequences, -1)
+                return activate(node.activation, product(node.linear, frames)).reshape(
+                    sequences, -1
+                )
             case integer.Activate():
                 return activate(node.activation, inputs[0])
             case integer.Constant():

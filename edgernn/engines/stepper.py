@@ -53,7 +53,9 @@ class Stepper(ABC):
         old = [values[name] for name in node.states]
         if start:
             starting = gather(values, start) > 0
-            old = [np.where(starting, gather(values, i), s) for i, s in zip(initial, old, strict=True)]
+            old = [
+                np.where(starting, gather(values, i), s) for i, s in zip(initial, old, strict=True)
+            ]
         new = self.cell(node, gather(values, x), old)
         if mask:
             new = [np.where(gather(values, mask) > 0, n, o) for n, o in zip(new, old, strict=True)]

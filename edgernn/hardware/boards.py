@@ -58,7 +58,11 @@ def find_board(device: AnyPath) -> Board:
             f"{', '.join(board_names())}."
         )
     keys = _read(folder)
-    needed = ["sources"] if keys.get("native") else ["sources", "cpu_flags", "flash_kb", "ram_kb", "timer_hz"]
+    needed = (
+        ["sources"]
+        if keys.get("native")
+        else ["sources", "cpu_flags", "flash_kb", "ram_kb", "timer_hz"]
+    )
     if missing := [key for key in needed if not keys.get(key)]:
         raise InputError(f"{folder / DESCRIPTION} must set {', '.join(missing)}.")
     return Board(name=folder.resolve().name, **keys)

@@ -14,7 +14,16 @@ from edgernn.hardware.device import Device, step_rows
 from edgernn.messages import progress
 from firmware_export.interface import output_slots
 
-CHUNK_SIZES = (320, 320, 1, 319, 7, 320, 160, 320)  # samples; frames then end at every kind of place
+CHUNK_SIZES = (
+    320,
+    320,
+    1,
+    319,
+    7,
+    320,
+    160,
+    320,
+)  # samples; frames then end at every kind of place
 
 
 @dataclass(frozen=True)
@@ -37,11 +46,15 @@ class Tally:
     steps: int = 0
     values: int = 0
 
-    def compare(self, step: int, layer: str, what: str, expected: np.ndarray, actual: np.ndarray) -> None:
+    def compare(
+        self, step: int, layer: str, what: str, expected: np.ndarray, actual: np.ndarray
+    ) -> None:
         expected, actual = np.ravel(expected), np.ravel(actual)
         self.values += len(expected)
         for unit in np.flatnonzero(expected != actual)[:1].tolist():
-            raise Differs(Difference(step, layer, what, unit, int(expected[unit]), int(actual[unit])))
+            raise Differs(
+                Difference(step, layer, what, unit, int(expected[unit]), int(actual[unit]))
+            )
 
     def compare_states(self, step: int, reference: Reference, actual: Arrays) -> None:
         for node in reference.stage.nodes:
@@ -79,7 +92,9 @@ def compare_sequence(device: Device, sequence: Arrays) -> Tally:
             tally.compare_states(step, references[0], reply.states)
             for slot in output_slots(graph):
                 place = slice(slot.offset, slot.offset + slot.size)
-                tally.compare(step, layers[slot.port.name], "output", expected[place], actual[place])
+                tally.compare(
+                    step, layers[slot.port.name], "output", expected[place], actual[place]
+                )
             tally.steps += 1
         return tally
 
@@ -108,7 +123,10 @@ def compare_audio(device: Device, samples: np.ndarray) -> Tally:
         tally.compare(step, "front end", "feature", reference.features, features)
         tally.compare_states(step, reference.network, reply.states)
         tally.compare(step, head, "score", reference.scores, scores)
-        wanted, found = (np.array(list(asdict(d[0]).values()) if d else [0, 0, 0]) for d in (expected, detections))
+        wanted, found = (
+            np.array(list(asdict(d[0]).values()) if d else [0, 0, 0])
+            for d in (expected, detections)
+        )
         tally.compare(step, "detector", "time, label or score", wanted, found)
     tally.steps = reference.frames
     return tally

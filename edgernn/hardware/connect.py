@@ -68,7 +68,9 @@ def open_port(port: str, baud: int) -> serial.SerialBase:
         causes = {
             errno.ENOENT: "there is no such port. Is the board plugged in? `edgernn devices` lists ports",
             errno.EACCES: "permission is denied. On Linux, join the group dialout",
-            **dict.fromkeys((errno.EBUSY, errno.EAGAIN), "it is busy. Close the serial monitor that has it"),
+            **dict.fromkeys(
+                (errno.EBUSY, errno.EAGAIN), "it is busy. Close the serial monitor that has it"
+            ),
         }
         raise ToolError(f"Cannot open {port}: {causes.get(error.errno or 0, error)}.") from error
 
@@ -79,7 +81,9 @@ def started(
 ) -> Iterator[tuple[serial.SerialBase, Callable[[], None]]]:
     """Runs the image with its UART on a pseudo-terminal. Yields the port and a check that it lives."""
     if not hasattr(os, "openpty"):
-        raise ToolError("Emulated devices need Linux, macOS or WSL. A real board's --port works here.")
+        raise ToolError(
+            "Emulated devices need Linux, macOS or WSL. A real board's --port works here."
+        )
     command = [str(image)] if board.native else [*_qemu_command(board, image), *qemu_options]
     with ExitStack() as cleanup:
         far_end, near_end = os.openpty()
@@ -93,7 +97,9 @@ def started(
         def check_alive() -> None:
             if process.poll() is not None:
                 log.seek(0)
-                said = next((line.strip() for line in log if line.strip("= \n")), "it gave no reason")
+                said = next(
+                    (line.strip() for line in log if line.strip("= \n")), "it gave no reason"
+                )
                 raise ToolError(f"{board.name} stopped with status {process.returncode}: {said}")
 
         yield line, check_alive
@@ -104,7 +110,14 @@ def _qemu_command(board: Board, image: Path) -> list[str]:
         *(require(EMULATOR), "-M", board.qemu_machine, "-display", "none", "-monitor", "none"),
         *("-nic", "none", "-chardev", "stdio,id=uart,signal=off"),
         *("-serial", "null") * board.qemu_uart,
-        *("-serial", "chardev:uart", "-icount", "shift=7,align=off,sleep=off", "-kernel", str(image)),
+        *(
+            "-serial",
+            "chardev:uart",
+            "-icount",
+            "shift=7,align=off,sleep=off",
+            "-kernel",
+            str(image),
+        ),
     ]
 
 

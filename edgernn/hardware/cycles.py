@@ -31,7 +31,9 @@ class Instruction:
 
     @property
     def moves_several(self) -> bool:
-        return self.mnemonic.startswith(("ldm", "stm", "push", "pop", "vpush", "vpop", "vldm", "vstm"))
+        return self.mnemonic.startswith(
+            ("ldm", "stm", "push", "pop", "vpush", "vpop", "vldm", "vstm")
+        )
 
     @property
     def moves_one(self) -> bool:
@@ -98,7 +100,7 @@ def read_trace(
             address = int(line.split("/")[1], 16)
             function = line.rpartition(" ")[2].strip().partition(".")[0]
             # QEMU logs an instruction again when it had to stop before running it.
-            if address == previous or not layer and function != entry:
+            if address == previous or (not layer and function != entry):
                 continue
             if timing and layer:
                 now = program[previous]
@@ -106,7 +108,11 @@ def read_trace(
                 before = now
             if function in layers:
                 layer = layers[function]
-            elif function == entry or function.startswith(("stage", "hear_frame")) or function.endswith("_step"):
+            elif (
+                function == entry
+                or function.startswith(("stage", "hear_frame"))
+                or function.endswith("_step")
+            ):
                 layer = OTHER
             instructions[layer] += 1
             previous = address

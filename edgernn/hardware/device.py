@@ -37,8 +37,13 @@ class Device:
         self._graph = export.model.graph
         self._io = np.dtype(export.model.io).newbyteorder("<")
         self._offsets, self._state_size = interface.state_offsets(self._graph)
-        self._sizes = {name: n for stage in self._graph.stages for name, n in stage.state_sizes.items()}
-        self._inputs, self._outputs = interface.input_slots(self._graph), interface.output_slots(self._graph)
+        self._sizes = {
+            name: n for stage in self._graph.stages for name, n in stage.state_sizes.items()
+        }
+        self._inputs, self._outputs = (
+            interface.input_slots(self._graph),
+            interface.output_slots(self._graph),
+        )
         link.handshake(export.manifest["fingerprint"])
 
     def from_reset(self, work: Callable[[], Result]) -> Result:
@@ -67,7 +72,9 @@ class Device:
                 f"The export's buffers hold {graph.length} steps, but the data has {length}. "
                 "Export again with calibration data that is as long."
             )
-        rows = np.zeros((interface.row_count(self._inputs, length), interface.row_size(self._inputs)), self._io)
+        rows = np.zeros(
+            (interface.row_count(self._inputs, length), interface.row_size(self._inputs)), self._io
+        )
         for slot in self._inputs:
             frames = sequence[slot.port.name][0]
             rows[: len(frames), slot.offset : slot.offset + slot.size] = frames
@@ -76,10 +83,13 @@ class Device:
         reply = self._call(Command.RUN, payload, flags, shape[0] * shape[1] * self._io.itemsize)
         table = np.frombuffer(reply.rest, self._io).reshape(1, *shape)
         return {
-            s.port.name: table[:, : s.port.frames(length), s.offset : s.offset + s.size] for s in self._outputs
+            s.port.name: table[:, : s.port.frames(length), s.offset : s.offset + s.size]
+            for s in self._outputs
         }, reply
 
-    def feed(self, samples: np.ndarray, flags: int = 0) -> tuple[np.ndarray, np.ndarray, list[Detection], Reply]:
+    def feed(
+        self, samples: np.ndarray, flags: int = 0
+    ) -> tuple[np.ndarray, np.ndarray, list[Detection], Reply]:
         """At most one hop of samples. Gives the latest frame's features and scores."""
         bands, labels = self._inputs[0].size, self._outputs[0].size
         size = 2 * (bands + labels) + DETECTION.size
@@ -112,18 +122,24 @@ class Device:
                 f"The firmware's reply has {len(data)} bytes, not {size}. Build it again from this export."
             )
         state = np.frombuffer(data, "<i2", self._state_size, COST.size)
-        states = {name: state[start : start + self._sizes[name]] for name, start in self._offsets.items()}
+        states = {
+            name: state[start : start + self._sizes[name]] for name, start in self._offsets.items()
+        }
         return Reply(*COST.unpack_from(data), states, data[size - rest_size :])  # type: ignore[call-arg]
 
 
 def sequences_of(inputs: Arrays) -> list[Arrays]:
     count = len(next(iter(inputs.values())))
-    return [{name: array[index : index + 1] for name, array in inputs.items()} for index in range(count)]
+    return [
+        {name: array[index : index + 1] for name, array in inputs.items()} for index in range(count)
+    ]
 
 
 def step_rows(export: Export, sequence: Arrays) -> np.ndarray:
     """What each step of a streaming model takes, for one sequence."""
     graph = export.model.graph
     stage = graph.stages[0]
-    rows: np.ndarray = stage_inputs(stage.feeds, sequence, stage.steps(input_length(graph, sequence)))[0]
+    rows: np.ndarray = stage_inputs(
+        stage.feeds, sequence, stage.steps(input_length(graph, sequence))
+    )[0]
     return rows

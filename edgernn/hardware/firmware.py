@@ -16,7 +16,12 @@ def build_firmware(export: Export, board: Board, folder: Path) -> Path:
     """The image, or for a native board the program, built in `folder`."""
     image = folder / "firmware.elf"
     runner = DEVICES / "runner"
-    includes = [runner, DEVICES / "common", export.folder / "src", export.folder / "extras" / "runner"]
+    includes = [
+        runner,
+        DEVICES / "common",
+        export.folder / "src",
+        export.folder / "extras" / "runner",
+    ]
     flags = [*C_FLAGS, *(f"-I{path.resolve()}" for path in includes)]
     flags += [f"-D{name}={value}" for name, value in board.defines.items()]
     sources = [*model_sources(export), runner / "edgernn_runner.c", *board.sources]
@@ -36,7 +41,11 @@ def model_sources(export: Export) -> list[Path]:
 
 
 def link(board: Board, objects: Sequence[Path], image: Path, *options: str) -> None:
-    memory = {"FLASH_ORIGIN": board.flash_origin, "RAM_ORIGIN": board.ram_origin, "RAM_SIZE": board.ram_kb << 10}
+    memory = {
+        "FLASH_ORIGIN": board.flash_origin,
+        "RAM_ORIGIN": board.ram_origin,
+        "RAM_SIZE": board.ram_kb << 10,
+    }
     run_tool(
         CROSS_COMPILER,
         *("-mthumb", *board.cpu_flags, "-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections"),
@@ -53,14 +62,19 @@ def section_sizes(image: Path) -> tuple[int, int]:
 
 def symbols(image: Path) -> list[tuple[str, int, int]]:
     """Each symbol's name, address and size."""
-    lines = [line.split() for line in run_tool("arm-none-eabi-nm", "-P", "-t", "d", image).splitlines()]
+    lines = [
+        line.split() for line in run_tool("arm-none-eabi-nm", "-P", "-t", "d", image).splitlines()
+    ]
     return [(line[0], int(line[2]), int(line[3]) if line[3:] else 0) for line in lines if line[2:]]
 
 
 def _check_fits(export: Export, board: Board, image: Path) -> None:
     flash, ram = section_sizes(image)
     ram += export.manifest["stack_bytes"] + RUNNER_STACK_BYTES
-    for memory, needed, size in (("flash", flash, board.flash_kb << 10), ("RAM", ram, board.ram_kb << 10)):
+    for memory, needed, size in (
+        ("flash", flash, board.flash_kb << 10),
+        ("RAM", ram, board.ram_kb << 10),
+    ):
         if needed > size:
             raise InputError(
                 f"The model and its test runner need {needed} bytes ({needed / 1024:.1f} KB) of "

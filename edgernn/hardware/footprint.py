@@ -15,19 +15,36 @@ def measure_image(export: Export, board: Board) -> dict[str, int]:
     if model.spotter:
         calls, kept = ["spotter_reset", "spotter_feed"], ["spotter"]
     else:
-        calls, kept = (["reset", "step"], ["state"]) if model.graph.streams else (["run"], ["state", "scratch"])
+        calls, kept = (
+            (["reset", "step"], ["state"])
+            if model.graph.streams
+            else (["run"], ["state", "scratch"])
+        )
     with tempfile.TemporaryDirectory(prefix="edgernn-") as path:
         folder, image = Path(path), Path(path, "model.elf")
         owner = folder / "edgernn_owner.c"
-        owner.write_text(f'#include "{name}.h"\n' + "".join(f"{name}_{kind} own_{kind};\n" for kind in kept))
+        owner.write_text(
+            f'#include "{name}.h"\n' + "".join(f"{name}_{kind} own_{kind};\n" for kind in kept)
+        )
         flags = [*C_FLAGS, "-mthumb", *board.cpu_flags, f"-I{export.folder.resolve() / 'src'}"]
         run_tool(CROSS_COMPILER, *flags, "-c", owner, *model_sources(export), folder=folder)
         roots = [f"{name}_{call}" for call in calls] + [f"own_{kind}" for kind in kept]
-        link(board, sorted(folder.glob("*.o")), image, f"-Wl,-e,{roots[0]}", *(f"-Wl,-u,{root}" for root in roots))
+        link(
+            board,
+            sorted(folder.glob("*.o")),
+            image,
+            f"-Wl,-e,{roots[0]}",
+            *(f"-Wl,-u,{root}" for root in roots),
+        )
         flash, state = section_sizes(image)
         weights = sum(
             size
             for symbol, _, size in symbols(image)
             if symbol.endswith(("_weights", "_table")) and not symbol.startswith("edgernn_")
         )
-    return {"code_bytes": flash - weights, "weights_bytes": weights, "flash_bytes": flash, "state_bytes": state}
+    return {
+        "code_bytes": flash - weights,
+        "weights_bytes": weights,
+        "flash_bytes": flash,
+        "state_bytes": state,
+    }

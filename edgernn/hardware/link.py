@@ -45,7 +45,10 @@ class DeviceRestarted(ToolError):
 
 class Link:
     def __init__(
-        self, port: serial.SerialBase, patience: float = PATIENCE, check_alive: Callable[[], None] = lambda: None
+        self,
+        port: serial.SerialBase,
+        patience: float = PATIENCE,
+        check_alive: Callable[[], None] = lambda: None,
     ) -> None:
         """`check_alive` raises if the other end is known to be gone."""
         self._port, self._patience, self._check_alive = port, patience, check_alive
@@ -71,7 +74,9 @@ class Link:
                 f"is {fingerprint!r}. Flash it again."
             )
 
-    def request(self, command: Command, payload: bytes = b"", flags: int = 0, reply_size: int = 0) -> bytes:
+    def request(
+        self, command: Command, payload: bytes = b"", flags: int = 0, reply_size: int = 0
+    ) -> bytes:
         self._number = (self._number + 1) & 0xFFFF
         frame = encode_frame(HEADER.pack(self._number, command, flags) + payload)
         travel = (len(frame) + reply_size) * self._byte_time
@@ -85,12 +90,16 @@ class Link:
                 reply, count = self._listen(command, min(time.monotonic() + wait, give_up), give_up)
                 if reply is not None:
                     usual = self._usual_wait.get(command, 0)
-                    self._usual_wait[command] = max(SHORTEST_WAIT, 3 * (time.monotonic() - sent), 0.9 * usual)
+                    self._usual_wait[command] = max(
+                        SHORTEST_WAIT, 3 * (time.monotonic() - sent), 0.9 * usual
+                    )
                     return reply
                 heard, wait = heard + count, wait * (1 if count else 1.5)
                 self.repeats += 1
         except serial.SerialTimeoutException as error:
-            raise ToolError(f"The device on {self._port.name} accepts no data. Reset it.") from error
+            raise ToolError(
+                f"The device on {self._port.name} accepts no data. Reset it."
+            ) from error
         except OSError as error:  # which SerialException is too
             self._check_alive()
             raise ToolError(
@@ -106,7 +115,9 @@ class Link:
             "that it is powered and runs edgernn's firmware (`edgernn flash`)."
         )
 
-    def _listen(self, command: Command, deadline: float, give_up: float) -> tuple[bytes | None, int]:
+    def _listen(
+        self, command: Command, deadline: float, give_up: float
+    ) -> tuple[bytes | None, int]:
         """The reply if it comes, and how many bytes did.
 
         A request is never sent while bytes still arrive, since a small UART would lose it.

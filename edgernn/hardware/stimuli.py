@@ -18,7 +18,9 @@ def stored_vectors(export: Export) -> Arrays:
     for port in graph.inputs:
         samples = encode_inputs(model, {port.name: export.samples[port.name]})[0][port.name]
         if graph.streams and not graph.fixed_length:
-            samples = samples[:, : max(LONGEST_STREAM * graph.frames_per_step, 2 * graph.shortest_length)]
+            samples = samples[
+                :, : max(LONGEST_STREAM * graph.frames_per_step, 2 * graph.shortest_length)
+            ]
         shape = samples.shape[1:]
         low, high = (-1, port.vocabulary) if port.vocabulary else (limits.min, limits.max)
         thirds = np.array([high, low, 0])[np.arange(shape[0]) * 3 // shape[0]]

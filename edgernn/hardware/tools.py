@@ -7,7 +7,12 @@ from pathlib import Path
 
 from edgernn.errors import ToolError
 
-CROSS_COMPILER, EMULATOR, NATIVE_COMPILER, FLASHER = "arm-none-eabi-gcc", "qemu-system-arm", "cc", "pyocd"
+CROSS_COMPILER, EMULATOR, NATIVE_COMPILER, FLASHER = (
+    "arm-none-eabi-gcc",
+    "qemu-system-arm",
+    "cc",
+    "pyocd",
+)
 TIME_LIMIT = 600  # seconds
 
 _TOOLCHAIN = (
@@ -49,7 +54,9 @@ def run_tool(tool: str, *arguments: str | Path, folder: Path | None = None) -> s
     except (OSError, subprocess.TimeoutExpired) as error:
         raise ToolError(f"{tool} could not run: {error}") from error
     if done.returncode:
-        lines = (done.stderr + done.stdout).strip().splitlines() or [f"exit status {done.returncode}"]
+        lines = (done.stderr + done.stdout).strip().splitlines() or [
+            f"exit status {done.returncode}"
+        ]
         telling = [line for line in lines if "error" in line.lower() or "undefined" in line]
         raise ToolError(f"{tool} failed: {(telling or lines)[0].strip()}")
     return done.stdout

@@ -92,7 +92,12 @@ class GraphBuilder:
         return f"{kind}{self._count}"
 
     def node(
-        self, stage: OpenStage, kind: Callable[..., Node], size: int, inputs: Sequence[Vector], *fields: Any
+        self,
+        stage: OpenStage,
+        kind: Callable[..., Node],
+        size: int,
+        inputs: Sequence[Vector],
+        *fields: Any,
     ) -> Vector:
         name = self.unique(kind.__name__.lower())
         stage.nodes.append(kind(name, self.layer, size, tuple(inputs), *fields))
@@ -135,11 +140,21 @@ class GraphBuilder:
             return tensor.buffer
         buffer = buffer or self.unique("buffer")
         tensor.stage.results.append(
-            Result(buffer, tensor.vector, tensor.width, tensor.length, tensor.skip, tensor.last, reverse)
+            Result(
+                buffer,
+                tensor.vector,
+                tensor.width,
+                tensor.length,
+                tensor.skip,
+                tensor.last,
+                reverse,
+            )
         )
         return buffer
 
-    def feed(self, stage: OpenStage, buffer: str, width: int, length: Length | None, **how: Any) -> Tensor:
+    def feed(
+        self, stage: OpenStage, buffer: str, width: int, length: Length | None, **how: Any
+    ) -> Tensor:
         """Read a buffer as frames of `width`, or as one such vector where `length` is None."""
         frames, count = (stage.group, length) if length else (1, Length.fixed(1))
         feed = Feed(self.unique("feed"), buffer, width, count, frames, **how)
@@ -215,7 +230,9 @@ class GraphBuilder:
             if not widths:
                 raise InputError(f"No output depends on the input {port.name!r}. Remove it.")
             if (port.vocabulary or port.mask_value is not None) and widths != {port.buffer_width}:
-                raise InputError(f"The input {port.name!r} must feed only its Masking or Embedding.")
+                raise InputError(
+                    f"The input {port.name!r} must feed only its Masking or Embedding."
+                )
         reason = next((reason for reason in reasons if reason), "")
         if not reason and len(stages) > 1:
             reason = "its inputs differ in length"

@@ -20,10 +20,14 @@ def dense(build: GraphBuilder, x: Tensor, weights: np.ndarray, bias: np.ndarray)
 def activate(build: GraphBuilder, x: Tensor, function: floating.Function) -> Tensor:
     if function == "linear":
         return x
-    return x.holding(build.node(x.stage, floating.Activate, size_of(x.vector), [x.vector], function))
+    return x.holding(
+        build.node(x.stage, floating.Activate, size_of(x.vector), [x.vector], function)
+    )
 
 
-def affine(build: GraphBuilder, x: Tensor, gain: np.ndarray | float, offset: np.ndarray | float) -> Tensor:
+def affine(
+    build: GraphBuilder, x: Tensor, gain: np.ndarray | float, offset: np.ndarray | float
+) -> Tensor:
     if any(np.size(term) not in (1, x.width) for term in (gain, offset)):
         raise Unsupported("scales along an axis other than the last")
     size = size_of(x.vector)
@@ -43,7 +47,9 @@ def embed(build: GraphBuilder, x: Tensor, table: np.ndarray, mask_zero: bool) ->
     return replace(tokens.holding(rows), mask=tokens.vector if mask_zero else ())
 
 
-def elementwise(build: GraphBuilder, x: Tensor, operation: floating.Operation, a: Vector, b: Vector) -> Vector:
+def elementwise(
+    build: GraphBuilder, x: Tensor, operation: floating.Operation, a: Vector, b: Vector
+) -> Vector:
     return build.node(x.stage, floating.Elementwise, size_of(a), [a, b], operation)
 
 

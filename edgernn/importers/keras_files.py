@@ -82,7 +82,9 @@ def references(item: Any) -> list[Reference]:
     """Every tensor named in part of a config, in either Keras generation's spelling."""
     if isinstance(item, dict):
         # Keras 3 records the masks that it passes on by itself, which lowering works out anew.
-        return [found for key, value in item.items() if key != "mask" for found in references(value)]
+        return [
+            found for key, value in item.items() if key != "mask" for found in references(value)
+        ]
     if not isinstance(item, list):
         return []
     if len(item) >= 3 and [type(part) for part in item[:3]] == [str, int, int]:
@@ -131,7 +133,7 @@ def _member(group: h5py.Group, *names: str) -> Any:
 
 def _array(dataset: h5py.Dataset, layer: Layer, budget: WeightBudget) -> np.ndarray:
     is_count = dataset.ndim == 0  # Normalization keeps one
-    if dataset.external or dataset.is_virtual or dataset.dtype.kind != "f" and not is_count:
+    if dataset.external or dataset.is_virtual or (dataset.dtype.kind != "f" and not is_count):
         raise InputError(f"Layer {layer.name!r} does not hold float weights. Save it in float32.")
     budget.take(dataset.size)
     return checked_weights(np.asarray(dataset[()]), layer.name)

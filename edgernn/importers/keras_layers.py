@@ -63,7 +63,9 @@ def problems_of(layer: Layer) -> list[str]:
     for option in ("activation", "recurrent_activation"):
         function = layer.config.get(option) or "linear"
         if function not in FUNCTIONS and (function != "softmax" or is_cell):
-            found.append(f"has the {option} {function if isinstance(function, str) else 'of a custom object'!r}")
+            found.append(
+                f"has the {option} {function if isinstance(function, str) else 'of a custom object'!r}"
+            )
     if layer.call_options.get("training") or "constant" in layer.call_options:
         found.append("is called with training=True or with a constant")
     for inner in _wrapped(layer):
@@ -92,7 +94,9 @@ def _function(layer: Layer, option: str) -> Any:
 
 def _activated(build: GraphBuilder, layer: Layer, x: Tensor) -> list[Tensor]:
     function = _function(layer, "activation")
-    return [replace(x, softmax=True) if function == "softmax" else frame.activate(build, x, function)]
+    return [
+        replace(x, softmax=True) if function == "softmax" else frame.activate(build, x, function)
+    ]
 
 
 def _need_last_axis(layer: Layer, x: Tensor) -> None:
@@ -103,7 +107,9 @@ def _need_last_axis(layer: Layer, x: Tensor) -> None:
 
 def _kernel_and_bias(layer: Layer) -> tuple[np.ndarray, np.ndarray]:
     kernel = layer.weights[0]
-    return kernel, layer.weights[1] if layer.config.get("use_bias", True) else np.zeros(kernel.shape[-1])
+    return kernel, layer.weights[1] if layer.config.get("use_bias", True) else np.zeros(
+        kernel.shape[-1]
+    )
 
 
 def _dense(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
@@ -114,7 +120,9 @@ def _dense(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tens
 def _convolution(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
     config = layer.config
     shape = _one(config, "strides"), _one(config, "dilation_rate"), config["padding"]
-    return _activated(build, layer, window.convolve(build, inputs[0], *_kernel_and_bias(layer), *shape))
+    return _activated(
+        build, layer, window.convolve(build, inputs[0], *_kernel_and_bias(layer), *shape)
+    )
 
 
 def _pooling(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
@@ -162,7 +170,11 @@ def _batch_normalization(build: GraphBuilder, layer: Layer, inputs: list[Tensor]
 def _layer_normalization(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
     _need_last_axis(layer, inputs[0])
     gamma, beta, _ = _gamma_and_beta(layer)
-    return [frame.affine(build, frame.standardize(build, inputs[0], layer.config["epsilon"]), gamma, beta)]
+    return [
+        frame.affine(
+            build, frame.standardize(build, inputs[0], layer.config["epsilon"]), gamma, beta
+        )
+    ]
 
 
 def _normalization(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
@@ -199,13 +211,20 @@ def _cell_weights(layer: Layer) -> CellWeights:
     functions = _function(cell, "activation"), _function(cell, "recurrent_activation")
     gate_function = "sigmoid" if kind == "rnn" else functions[1]
     reset_after = bool(cell.config.get("reset_after"))
-    return CellWeights(kind, kernel, recurrent, biases[0], biases[1], functions[0], gate_function, reset_after)
+    return CellWeights(
+        kind, kernel, recurrent, biases[0], biases[1], functions[0], gate_function, reset_after
+    )
 
 
 def _recurrent(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
     config = layer.config
-    backwards, zero_masked = config.get("go_backwards", False), config.get("zero_output_for_mask", False)
-    outputs, states = recur(build, inputs[0], _cell_weights(layer), inputs[1:], backwards, zero_masked)
+    backwards, zero_masked = (
+        config.get("go_backwards", False),
+        config.get("zero_output_for_mask", False),
+    )
+    outputs, states = recur(
+        build, inputs[0], _cell_weights(layer), inputs[1:], backwards, zero_masked
+    )
     if not config.get("return_sequences"):
         outputs = outputs.final()
     elif backwards and outputs.mask:  # Keras passes the mask on without turning it round
@@ -220,7 +239,9 @@ def _bidirectional(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> l
     config, outputs, states = wrapped[0].config, [], []
     sequences = bool(config.get("return_sequences"))
     for side, inner in enumerate((wrapped[0], wrapped[-1])):
-        weights, start = (half[side * len(half) // 2 :][: len(half) // 2] for half in (layer.weights, initial))
+        weights, start = (
+            half[side * len(half) // 2 :][: len(half) // 2] for half in (layer.weights, initial)
+        )
         backwards = bool(side) != config.get("go_backwards", False)
         cell = _cell_weights(replace(inner, weights=weights))  # type: ignore[arg-type]
         output, final = recur(build, x, cell, start, backwards, sequences)  # type: ignore[arg-type]
@@ -263,7 +284,9 @@ LOWERINGS: dict[str, Lowering] = {
     "Concatenate": _concatenate,
     "Conv1D": _convolution,
     "Dense": _dense,
-    "Embedding": _simple(lambda b, x, it: frame.embed(b, x, it.weights[0], it.config.get("mask_zero", False))),
+    "Embedding": _simple(
+        lambda b, x, it: frame.embed(b, x, it.weights[0], it.config.get("mask_zero", False))
+    ),
     "Flatten": _simple(lambda b, x, it: window.reshape(b, x, (-1,))),
     "GlobalAveragePooling1D": _global_pooling,
     "GlobalMaxPooling1D": _global_pooling,
@@ -274,7 +297,9 @@ LOWERINGS: dict[str, Lowering] = {
     "Normalization": _normalization,
     "ReLU": _rectifier,
     "RepeatVector": _simple(lambda b, x, it: window.repeat(b, x, it.config["n"])),
-    "Rescaling": _simple(lambda b, x, it: frame.affine(b, x, it.config["scale"], it.config["offset"])),
+    "Rescaling": _simple(
+        lambda b, x, it: frame.affine(b, x, it.config["scale"], it.config["offset"])
+    ),
     "Reshape": _simple(lambda b, x, it: window.reshape(b, x, tuple(it.config["target_shape"]))),
     "Softmax": _softmax,
     "TimeDistributed": _time_distributed,

@@ -53,7 +53,9 @@ def _input_shapes(model: Layer) -> dict[str, Shape | None]:
     if model.kind == "Sequential":
         return {"input": declared(model.layers[0])}
     by_name = {layer.name: layer for layer in model.layers}
-    return {name: declared(by_name[name]) for name, _, _ in references(model.config["input_layers"])}
+    return {
+        name: declared(by_name[name]) for name, _, _ in references(model.config["input_layers"])
+    }
 
 
 def _lower_model(model: Layer, build: GraphBuilder, inputs: list[Tensor]) -> dict[str, Tensor]:

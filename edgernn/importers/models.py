@@ -59,7 +59,9 @@ def open_model(model: Path | Any) -> Source:
     raise InputError(f"{model} is damaged, or is not a Keras (.keras, .h5) or ONNX (.onnx) model.")
 
 
-def float_graph(source: Source, data_shapes: dict[str, tuple[int, ...]], feedback: str | None = None) -> FloatGraph:
+def float_graph(
+    source: Source, data_shapes: dict[str, tuple[int, ...]], feedback: str | None = None
+) -> FloatGraph:
     """The data's shapes, without the batch axis, fill in what the model leaves open."""
 
     def lower(build: GraphBuilder) -> dict[str, Tensor]:

@@ -60,8 +60,17 @@ def recur(
         bias, recurrent_bias = bias + recurrent_bias, 0 * recurrent_bias
     kind = {"rnn": floating.SimpleRnn, "gru": floating.Gru, "lstm": floating.Lstm}[cell.kind]
     inputs = [x.vector, counted_frames(build, x), start, *start_values]
-    fields = [cell.weights, cell.recurrent_weights, bias, recurrent_bias, cell.function, cell.gate_function]
-    h = build.node(x.stage, kind, units, inputs, *fields, *[cell.reset_after] * (cell.kind == "gru"))
+    fields = [
+        cell.weights,
+        cell.recurrent_weights,
+        bias,
+        recurrent_bias,
+        cell.function,
+        cell.gate_function,
+    ]
+    h = build.node(
+        x.stage, kind, units, inputs, *fields, *[cell.reset_after] * (cell.kind == "gru")
+    )
     x.stage.recurrent = True
     states = [x.holding(whole(state, units)).final() for state in x.stage.nodes[-1].states]
 

@@ -39,12 +39,16 @@ def _fold_into_producer(stage: Stage[Node], node: Node) -> Stage[Node]:
         return stage
     if isinstance(node, Affine):
         gain, offset = node.gain[: len(dense.bias)], node.offset[: len(dense.bias)]
-        merged = replace(dense, weights=dense.weights * gain[:, None], bias=dense.bias * gain + offset)
+        merged = replace(
+            dense, weights=dense.weights * gain[:, None], bias=dense.bias * gain + offset
+        )
     else:
         assert isinstance(node, Activate)
         merged = replace(dense, function=node.function)
     merged = replace(merged, name=node.name)
-    return replace(stage, nodes=tuple(merged if n is dense else n for n in stage.nodes if n is not node))
+    return replace(
+        stage, nodes=tuple(merged if n is dense else n for n in stage.nodes if n is not node)
+    )
 
 
 def _fold_into_readers(stage: Stage[Node], node: Node) -> Stage[Node]:

@@ -33,7 +33,9 @@ def convolve(
     return dense(build, windows, kernel.reshape(-1, kernel.shape[2]).T, bias)
 
 
-def pool(build: GraphBuilder, x: Tensor, largest: bool, size: int, stride: int, padding: Padding) -> Tensor:
+def pool(
+    build: GraphBuilder, x: Tensor, largest: bool, size: int, stride: int, padding: Padding
+) -> Tensor:
     # Repeating the edge frame leaves a maximum as it is, and zeros leave a sum.
     windows = _windows(build, x, size, stride, 1, padding, edge=largest)
     taps = [join(part(w, tap * x.width, x.width) for w in windows.frames) for tap in range(size)]
@@ -73,7 +75,9 @@ def pool_globally(build: GraphBuilder, x: Tensor, largest: bool) -> Tensor:
         mask = counted_frames(build, x)
         share = by_step(build, x, 1 / np.arange(longest + 1).clip(1)[:, None], mask)
         difference = elementwise(build, x, "subtract", x.vector, so_far)
-        pooled = elementwise(build, x, "add", so_far, elementwise(build, x, "multiply", difference, share))
+        pooled = elementwise(
+            build, x, "add", so_far, elementwise(build, x, "multiply", difference, share)
+        )
         if mask:
             pooled = build.node(x.stage, Select, x.width, [mask, pooled, so_far])
     x.stage.nodes.insert(position, Delay(name, build.layer, x.width, (pooled,)))
@@ -96,7 +100,7 @@ def repeat(build: GraphBuilder, x: Tensor, times: int) -> Tensor:
 
 def reshape(build: GraphBuilder, x: Tensor, shape: tuple[int, ...]) -> Tensor:
     """To (features,) or (steps, features). One of them may be -1."""
-    if shape in ((-1,), (x.width,)) and x.last or shape == (-1, x.width) and not x.last:
+    if (shape in ((-1,), (x.width,)) and x.last) or (shape == (-1, x.width) and not x.last):
         return x
     current = (x.width,) if x.last else (build.fix_length(x), x.width)
     try:
@@ -133,7 +137,9 @@ def counted_frames(build: GraphBuilder, x: Tensor) -> Vector:
     return x.mask
 
 
-def _padding(build: GraphBuilder, x: Tensor, reach: int, stride: int, padding: Padding) -> tuple[int, int]:
+def _padding(
+    build: GraphBuilder, x: Tensor, reach: int, stride: int, padding: Padding
+) -> tuple[int, int]:
     if padding == "same":
         spare = (build.fix_length(x) - 1) % stride if stride > 1 else 0
         total = max(reach - spare, 0)
@@ -142,14 +148,20 @@ def _padding(build: GraphBuilder, x: Tensor, reach: int, stride: int, padding: P
 
 
 def _windows(
-    build: GraphBuilder, x: Tensor, taps: int, stride: int, dilation: int, padding: Padding, edge: bool = False
+    build: GraphBuilder,
+    x: Tensor,
+    taps: int,
+    stride: int,
+    dilation: int,
+    padding: Padding,
+    edge: bool = False,
 ) -> Tensor:
     """A sequence whose frames are windows of x: `taps` frames end to end."""
     need_sequence(x)
     reach = (taps - 1) * dilation
     before, after = _padding(build, x, reach, stride, padding)
     # A history starts as zeros, which is padding in front unless warm-up frames come between.
-    if after or before and (x.skip or edge or before > reach):
+    if after or (before and (x.skip or edge or before > reach)):
         x, before = pad(build, x, before, after, edge), 0
     x = build.grouped(x, stride)
     if x.length.of(build.length) + before <= reach:
@@ -162,9 +174,13 @@ def _windows(
     if first < 0:
         name, size = build.unique("history"), -first * x.width
         timeline = join([whole(name, size), x.vector])
-        x.stage.nodes.append(Delay(name, build.layer, size, (part(timeline, size_of(x.vector), size),)))
+        x.stage.nodes.append(
+            Delay(name, build.layer, size, (part(timeline, size_of(x.vector), size),))
+        )
         frames, first = split(timeline, x.width), 0
     count = len(x.frames) // stride
-    vector = join(frames[first + n * stride + t * dilation] for n in range(count) for t in range(taps))
+    vector = join(
+        frames[first + n * stride + t * dilation] for n in range(count) for t in range(taps)
+    )
     length = x.length.then(before - reach - 1 + stride, stride)
     return Tensor(x.stage, vector, taps * x.width, length, skip)

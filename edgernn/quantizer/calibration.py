@@ -23,7 +23,9 @@ class Statistics:
     samples: Arrays  # (rows, elements); the values of one stage share their rows
 
     def peak(self, what: str | Vector) -> float:
-        return float((self.peaks[what] if isinstance(what, str) else gather(self.peaks, what)).max())
+        return float(
+            (self.peaks[what] if isinstance(what, str) else gather(self.peaks, what)).max()
+        )
 
 
 class _Observer(FloatEngine):

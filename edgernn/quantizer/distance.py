@@ -53,7 +53,11 @@ def layer_values(
     """The integer and float outputs of each layer that has a matrix, both as real values."""
     expected = traces(graph, FloatEngine, inputs)
     actual = traces(model.graph, Reference, encode_inputs(model, inputs)[0])
-    own_scales = {r.vector[0].value: model.encodings.get(r.buffer) for s in model.graph.stages for r in s.results}
+    own_scales = {
+        r.vector[0].value: model.encodings.get(r.buffer)
+        for s in model.graph.stages
+        for r in s.results
+    }
     layers = {}
     for node in graph.nodes:
         if isinstance(node, floating.Dense | floating.Cell | floating.Standardize):

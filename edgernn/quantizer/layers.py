@@ -36,7 +36,9 @@ def _result_bits(function: floating.Function, argument_bits: int) -> int:
     return TANH_BITS if function in ARGUMENT_BITS else argument_bits
 
 
-def quantize_dense(build: StageBuilder, node: floating.Dense, refined: bool, is_output: bool) -> None:
+def quantize_dense(
+    build: StageBuilder, node: floating.Dense, refined: bool, is_output: bool
+) -> None:
     statistics = build.statistics
     rows, columns = node.weights.shape
     x = node.inputs[0]
@@ -52,7 +54,11 @@ def quantize_dense(build: StageBuilder, node: floating.Dense, refined: bool, is_
     centre, unit = np.zeros(rows), np.ones(rows)
     # What relu discards may saturate.
     peak = statistics.peak(node.name)
-    if is_output and node.function == "linear" and peak > LARGEST_SPREAD * 4 * sums.std(axis=0).min():
+    if (
+        is_output
+        and node.function == "linear"
+        and peak > LARGEST_SPREAD * 4 * sums.std(axis=0).min()
+    ):
         centre = sums.mean(axis=0)
         unit = np.maximum(np.abs(sums - centre).max(axis=0), 1e-6 * np.abs(centre) + 1e-30)
         peak = HEADROOM  # the samples may have missed the extremes
@@ -82,7 +88,9 @@ def _simple_rnn(build: StageBuilder, node: floating.Cell, refined: bool) -> None
     linear = quantize_linear(weights, node.bias, operand, _x_and_h(build, node), [bits], refined)
     inputs = _cell_inputs(build, node, x, [h_bits])
     activation = activation_of(node.function, bits, h_bits)
-    build.add(integer.SimpleRnn(node.name, node.layer, node.size, inputs, linear, activation), h_bits)
+    build.add(
+        integer.SimpleRnn(node.name, node.layer, node.size, inputs, linear, activation), h_bits
+    )
 
 
 def _lstm(build: StageBuilder, node: floating.Lstm, refined: bool) -> None:
@@ -95,7 +103,9 @@ def _lstm(build: StageBuilder, node: floating.Lstm, refined: bool) -> None:
     if node.function in ARGUMENT_BITS:  # finer than the function takes costs a rounding step
         c_bits = min(c_bits, ARGUMENT_BITS[node.function] + 2 * refined)
 
-    gate_bits = min(_argument_bits(node.gate_function, peak(f"{node.name}:gates"), HEADROOM), finest)
+    gate_bits = min(
+        _argument_bits(node.gate_function, peak(f"{node.name}:gates"), HEADROOM), finest
+    )
     g_bits = min(_argument_bits(node.function, peak(f"{node.name}:candidate"), HEADROOM), finest)
     gate = _gate(node.gate_function, gate_bits)
     # These limits keep the two shifts that follow from them within 0..30.
@@ -105,7 +115,9 @@ def _lstm(build: StageBuilder, node: floating.Lstm, refined: bool) -> None:
     squash_bits = min(max(squash_bits, h_bits - gate.output_bits), h_bits + 15)
 
     output_bits = [gate_bits, gate_bits, g_bits, gate_bits]
-    linear = quantize_linear(weights, node.bias, operand, _x_and_h(build, node), output_bits, refined)
+    linear = quantize_linear(
+        weights, node.bias, operand, _x_and_h(build, node), output_bits, refined
+    )
     inputs = _cell_inputs(build, node, x, [h_bits, c_bits])
     candidate = activation_of(node.function, g_bits, g_result_bits)
     squash = activation_of(node.function, c_bits, squash_bits)
@@ -135,7 +147,9 @@ def _gru(build: StageBuilder, node: floating.Gru, refined: bool) -> None:
 
     gate_bits, n_bits = term_bits(node.gate_function), term_bits(node.function)
     bits = [gate_bits, gate_bits, n_bits]
-    from_x = quantize_linear(node.weights, node.bias, x_format, samples[f"{node.name}:x"], bits, refined)
+    from_x = quantize_linear(
+        node.weights, node.bias, x_format, samples[f"{node.name}:x"], bits, refined
+    )
     h_samples = samples[f"{node.name}:h"]
     if not node.reset_after:
         h_samples = np.vstack([h_samples, samples[f"{node.name}:reset_h"]])
@@ -143,7 +157,10 @@ def _gru(build: StageBuilder, node: floating.Gru, refined: bool) -> None:
         node.recurrent_weights, node.recurrent_bias, h_format, h_samples, bits, refined
     )
     inputs = _cell_inputs(build, node, x, [h_bits])
-    gate, candidate = _gate(node.gate_function, gate_bits), activation_of(node.function, n_bits, h_bits)
+    gate, candidate = (
+        _gate(node.gate_function, gate_bits),
+        activation_of(node.function, n_bits, h_bits),
+    )
     gru = integer.Gru(
         node.name, node.layer, node.size, inputs, from_x, from_h, gate, candidate, node.reset_after
     )
@@ -212,4 +229,9 @@ def _cell_inputs(
     build: StageBuilder, node: floating.Cell, x: Vector, state_bits: list[int]
 ) -> tuple[Vector, ...]:
     _, mask, start, *initial = node.inputs
-    return (x, mask, start, *(build.with_bits(v, b) for v, b in zip(initial, state_bits, strict=True)))
+    return (
+        x,
+        mask,
+        start,
+        *(build.with_bits(v, b) for v, b in zip(initial, state_bits, strict=True)),
+    )

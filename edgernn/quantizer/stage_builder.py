@@ -47,7 +47,9 @@ class StageBuilder:
         name: str = "",
     ) -> Vector:
         name, layer = name or self.helper_name(), self.source.layer
-        return self.add(integer.Elementwise(name, layer, size_of(a), (a, b), operation, shift), result)
+        return self.add(
+            integer.Elementwise(name, layer, size_of(a), (a, b), operation, shift), result
+        )
 
     def activate(self, x: Vector, activation: integer.Activation, name: str = "") -> Vector:
         node = integer.Activate(
@@ -55,7 +57,9 @@ class StageBuilder:
         )
         return self.add(node, activation.output_bits)
 
-    def lookup(self, index: Vector, table: np.ndarray, result: Format | int, name: str = "") -> Vector:
+    def lookup(
+        self, index: Vector, table: np.ndarray, result: Format | int, name: str = ""
+    ) -> Vector:
         size = size_of(index) * table.shape[1]
         node = integer.Lookup(name or self.helper_name(), self.source.layer, size, (index,), table)
         return self.add(node, result)
@@ -94,7 +98,9 @@ class StageBuilder:
         factor = gain * current.scale / result.scale
         addend = np.rint((gain * current.offset + offset - result.offset) / result.scale)
         shift = max(min(math.floor(math.log2(32767 / max(np.abs(factor).max(), 1e-9))), 30), 0)
-        factors = self.constant(factor * 2**shift, shift + result.nominal_bits - current.nominal_bits)
+        factors = self.constant(
+            factor * 2**shift, shift + result.nominal_bits - current.nominal_bits
+        )
         if not addend.any():
             return self.elementwise("multiply", x, factors, result, shift, name)
         scaled = self.elementwise("multiply", x, factors, result, shift)

@@ -34,16 +34,22 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     coarse_bits = min(bits_for(coarse.max(), 1, 32767), 30 + SCALED_BITS - bits)
     coarse = np.rint(coarse * 2.0**coarse_bits) / 2.0**coarse_bits
     gain = build.lookup(index, _table(coarse, coarse_bits), coarse_bits)
-    scaled = build.elementwise("multiply", centred, gain, SCALED_BITS, bits + coarse_bits - SCALED_BITS)
+    scaled = build.elementwise(
+        "multiply", centred, gain, SCALED_BITS, bits + coarse_bits - SCALED_BITS
+    )
 
     shift = 2 * SCALED_BITS - VARIANCE_BITS
     squares = build.elementwise("multiply", scaled, scaled, VARIANCE_BITS, shift)
     epsilon = build.lookup(index, _table(node.epsilon * coarse**2, VARIANCE_BITS), VARIANCE_BITS)
-    variance = build.elementwise("add", _mean(build, squares, VARIANCE_BITS), epsilon, VARIANCE_BITS)
+    variance = build.elementwise(
+        "add", _mean(build, squares, VARIANCE_BITS), epsilon, VARIANCE_BITS
+    )
     fine = (np.maximum(np.arange(FINE_ENTRIES), 0.5) / 2**VARIANCE_BITS) ** -0.5
     gain = build.lookup(variance, _table(fine, SCALED_BITS), SCALED_BITS)
     output_bits = min(bits_for(peak(node.name)), 2 * SCALED_BITS)
-    build.elementwise("multiply", scaled, gain, output_bits, 2 * SCALED_BITS - output_bits, node.name)
+    build.elementwise(
+        "multiply", scaled, gain, output_bits, 2 * SCALED_BITS - output_bits, node.name
+    )
 
 
 def _table(entries: np.ndarray, bits: int) -> np.ndarray:

@@ -25,7 +25,9 @@ def translate(
     refined_layers: frozenset[str],
 ) -> IntegerModel:
     encodings = {name: plan.encoding for name, plan in plans.items()}
-    buffers = {name: Format(e.scale.astype(float), e.offset.astype(float)) for name, e in encodings.items()}
+    buffers = {
+        name: Format(e.scale.astype(float), e.offset.astype(float)) for name, e in encodings.items()
+    }
     outputs = {port.name: port for port in graph.outputs}
     stages, bits = [], {}
     for stage in graph.stages:
@@ -54,12 +56,16 @@ def translate(
         results = []
         for result in stage.results:
             is_output = result.buffer in outputs
-            result = _result(build, result, result.vector[0].value in free, is_output and io == "int8")
+            result = _result(
+                build, result, result.vector[0].value in free, is_output and io == "int8"
+            )
             results.append(result)
             buffers[result.buffer] = frame = build.format_of(result.vector)[: result.width]
             if is_output:
                 scale, offset = frame.scale.astype(np.float32), frame.offset.astype(np.float32)
-                encodings[result.buffer] = Encoding(scale, offset, np.iinfo(io).min, np.iinfo(io).max)
+                encodings[result.buffer] = Encoding(
+                    scale, offset, np.iinfo(io).min, np.iinfo(io).max
+                )
         stages.append(Stage(feeds, tuple(build.nodes), tuple(results)))
         bits |= {name: value_format.nominal_bits for name, value_format in build.formats.items()}
     return IntegerModel(replace(graph, stages=tuple(stages)), encodings, bits, io)
@@ -75,7 +81,9 @@ def _feed(build: StageBuilder, feed: Feed, frame: Format, plan: InputPlan | None
     build.source = Node(feed.name, feed.buffer, feed.size, ())
     gain = np.resize(plan.gain, feed.size)
     wide = Format(stored.scale / gain, stored.offset)
-    build.elementwise("multiply", whole(narrow.name, feed.size), build.constant(gain), wide, name=feed.name)
+    build.elementwise(
+        "multiply", whole(narrow.name, feed.size), build.constant(gain), wide, name=feed.name
+    )
     return narrow
 
 

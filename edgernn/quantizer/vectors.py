@@ -87,7 +87,9 @@ def _lookup(build: StageBuilder, node: floating.Lookup, refined: bool) -> None:
     peak = float(np.abs(node.table).max())
     if refined or not is_large_table(node):
         bits = bits_for(peak, 1, integer.OPERAND_LIMIT + 1)
-        build.lookup(node.inputs[0], np.rint(node.table * 2.0**bits).astype(np.int16), bits, node.name)
+        build.lookup(
+            node.inputs[0], np.rint(node.table * 2.0**bits).astype(np.int16), bits, node.name
+        )
         return
     scale = (peak or 1) / 127
     rows = build.lookup(node.inputs[0], np.rint(node.table / scale).astype(np.int8), 0)

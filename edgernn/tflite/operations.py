@@ -57,7 +57,9 @@ class Operations:
     def slice(self, x: Tensor, start: int, size: int) -> Tensor:
         if size == x.size:
             return x
-        bounds = [self.file.tensor((2,), "int32", None, np.array(b)) for b in ([0, start], [1, size])]
+        bounds = [
+            self.file.tensor((2,), "int32", None, np.array(b)) for b in ([0, start], [1, size])
+        ]
         output = self.variable(size, x.bits)
         self.file.operator("SLICE", [x.index, *bounds], output.index)
         return output

@@ -23,12 +23,16 @@ class _Writer:
         model, stage, ops = self._model, self._stage, self._ops
         # Stages of a chain pass int16 whatever the model's own inputs and outputs are.
         narrow = model.io == "int8" and model.graph.streams
-        frame = ops.variable(stage.input_size, model.bits[stage.feeds[0].name], "int8" if narrow else "int16")
+        frame = ops.variable(
+            stage.input_size, model.bits[stage.feeds[0].name], "int8" if narrow else "int16"
+        )
         wide, start = ops.apply("CAST", [frame], frame.bits) if narrow else frame, 0
         for feed in stage.feeds:
             self._values[feed.name] = ops.slice(wide, start, feed.size)
             start += feed.size
-        old = {name: ops.variable(size, model.bits[name]) for name, size in stage.state_sizes.items()}
+        old = {
+            name: ops.variable(size, model.bits[name]) for name, size in stage.state_sizes.items()
+        }
         self._values |= old
 
         for node in stage.nodes:
@@ -77,7 +81,9 @@ class _Writer:
                 return ops.concatenate([self._dense(node, self._read(frame)) for frame in frames])
             case integer.Lookup():
                 indices = split(node.inputs[0], 1)
-                return ops.concatenate([ops.lookup(node.table, self._read(i), bits) for i in indices])
+                return ops.concatenate(
+                    [ops.lookup(node.table, self._read(i), bits) for i in indices]
+                )
             case integer.Constant():
                 return ops.constant(node.elements, node.size, bits)
             case integer.Activate():
@@ -105,7 +111,10 @@ class _Writer:
         x, mask, start, *initial = node.inputs
         old = [self._values[name] for name in node.states]
         if start:
-            old = [ops.select(self._read(start), self._read(i), s) for i, s in zip(initial, old, strict=True)]
+            old = [
+                ops.select(self._read(start), self._read(i), s)
+                for i, s in zip(initial, old, strict=True)
+            ]
         match node:
             case integer.SimpleRnn():
                 new = [self._dense(node, ops.concatenate([self._read(x), *old]))]
@@ -123,7 +132,9 @@ class _Writer:
         ops = self._ops
         operand = ops.operand(ops.concatenate([x, h]))
         activations = (node.gate, node.gate, node.candidate, node.gate)
-        i, f, g, o = (self._activated(node.linear, n, operand, a) for n, a in enumerate(activations))
+        i, f, g, o = (
+            self._activated(node.linear, n, operand, a) for n, a in enumerate(activations)
+        )
         kept = ops.multiply(f, c, node.gate.output_bits)
         c = ops.combine("add", kept, ops.multiply(i, g, node.write_shift))
         return [ops.multiply(o, ops.activate(node.squash, c), node.output_shift), c]

@@ -50,7 +50,9 @@ def fit(
     )
     optimizer.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
     model.compile(optimizer, loss, jit_compile=False)
-    states = [s for layer in model.layers if getattr(layer, "stateful", False) for s in layer.states]
+    states = [
+        s for layer in model.layers if getattr(layer, "stateful", False) for s in layer.states
+    ]
 
     history: list[Epoch] = []
     best_weights = model.get_weights()

@@ -81,7 +81,9 @@ class Composer:
         odds = np.ones(len(self._labels))
         if material.unknown in self._by_label:
             keywords = max(len(odds) - 1, 1)
-            odds[self._labels.index(material.unknown)] = max(keywords * UNKNOWN_SHARE / (1 - UNKNOWN_SHARE), 1)
+            odds[self._labels.index(material.unknown)] = max(
+                keywords * UNKNOWN_SHARE / (1 - UNKNOWN_SHARE), 1
+            )
         self._odds = odds / odds.sum()
         self._noise = [*material.noise, *_synthetic_noise(rng)]
 

@@ -1,0 +1,35 @@
+"""Fixtures for every test."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+# Tests run side by side, so each keeps to one thread.
+for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
+    os.environ.setdefault(variable, "1")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder that EDGERNN_TEST_DATA names, with real recordings in data/ and models/."""
+    folder = Path(os.environ.get("EDGERNN_TEST_DATA", "unset"))
+    if not (folder / "data").is_dir():
+        pytest.skip("EDGERNN_TEST_DATA names no folder of real data")
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the edgernn command. It must end with `status`, and never with a traceback."""
+
+    def run(*arguments, status=0, **options):
+        command = [sys.executable, "-m", "edgernn", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+        assert "Traceback" not in done.stderr
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
