@@ -19,7 +19,7 @@ static uint32_t stack_used(void)
 {
     const uintptr_t caller = (uintptr_t)__builtin_dwarf_cfa();
     volatile uint32_t *own, *word;
-    __asm__("mov %0, sp" : "=r"(own));
+    __asm__ volatile("mov %0, sp" : "=r"(own) : : "memory"); /* not before the prologue */
     word = own - bss_end > STACK_WATCHED ? own - STACK_WATCHED : bss_end;
     while (word < own && *word == STACK_PAINT) {
         word++;
