@@ -1,6 +1,7 @@
 """Notes, warnings and progress. All go to standard error, which keeps `--json` output clean."""
 
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
@@ -11,6 +12,7 @@ from rich.progress import track
 Item = TypeVar("Item")
 
 LOG_INTERVAL = 10.0  # seconds between progress lines where there is no terminal to redraw
+_ONE_BAR = threading.Lock()  # work inside other work gets lines, since bars cannot nest
 
 
 def note(text: str) -> None:
@@ -23,8 +25,11 @@ def warn(text: str) -> None:
 
 def progress(items: Sequence[Item], activity: str) -> Iterator[Item]:
     """Yield the items under a progress bar, or with a line now and then in a log."""
-    if sys.stderr.isatty():
-        yield from track(items, activity, console=Console(stderr=True), transient=True)
+    if sys.stderr.isatty() and _ONE_BAR.acquire(blocking=False):
+        try:
+            yield from track(items, activity, console=Console(stderr=True), transient=True)
+        finally:
+            _ONE_BAR.release()
         return
     last_line = time.monotonic()
     for done, item in enumerate(items):

@@ -1,21 +1,21 @@
 """A folder of clips for each label: what it holds, and which clips train, validate and test."""
 
 import re
-import zlib
-from collections import Counter
+import unicodedata
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from edgernn.audio.files import find_audio, read_clip
+from edgernn.audio.files import SUFFIXES, read_clip
 from edgernn.errors import InputError
 from edgernn.messages import progress, warn
+from edgernn.splits import hold_out, visible_files
 
 UNKNOWN, SILENCE = "unknown", "silence"
 NOISE_FOLDER = "_background_noise_"
 VALIDATION_LIST, TEST_LIST = "validation_list.txt", "testing_list.txt"
-VALIDATION_SHARE = 0.15
 LONGEST_CLIP_SECONDS = 60
 
 
@@ -66,11 +66,11 @@ def open_clip_folder(root: Path) -> ClipFolder:
     if not root.is_dir():
         raise InputError(f"{root} is not a folder.")
     clips, noise = [], []
-    for path in find_audio(root):
+    for path in visible_files(root, SUFFIXES):
         word, *below = path.relative_to(root).parts
         if word.casefold() == NOISE_FOLDER:
             noise.append(path)
-        elif below and word != "__MACOSX":
+        elif below:
             clips.append(Clip(path, word, below[0] if below[1:] else _speaker(path.stem, word)))
     if not clips:
         raise InputError(
@@ -86,12 +86,12 @@ def read_clips(clips: list[Clip]) -> list[np.ndarray]:
 
 def label_of(word: str, labels: list[str]) -> str | None:
     """The label that a folder's clips have: its own name in any case, or else "unknown"."""
-    for label in (word, *labels):
-        if label in labels and label.casefold() == word.strip("_").casefold():
-            return label
-    if word in labels:
-        return word
-    return UNKNOWN if UNKNOWN in labels else None
+    alike = [label for label in labels if plain_name(label) == plain_name(word)]
+    return word if word in labels else alike[0] if alike else UNKNOWN if UNKNOWN in labels else None
+
+
+def plain_name(word: str) -> str:
+    return unicodedata.normalize("NFC", word).strip("_ ").casefold()
 
 
 def _list_key(name: str) -> tuple[str, ...]:
@@ -109,31 +109,11 @@ def _speaker(stem: str, word: str) -> str:
 
 
 def _hold_out(clips: list[Clip]) -> list[Clip]:
-    """Whole speakers, until each word has its share of validation clips, as far as that can be."""
-    held = _hold_out_groups(clips, [clip.speaker for clip in clips])
-    if held:
-        return held
-    warn("The file names show too few speakers to hold one out, so validation will flatter.")
-    held = _hold_out_groups(clips, [clip.path.name for clip in clips])
-    if not held:
-        raise InputError("There are too few clips to train and validate. Record more of each word.")
-    return held
-
-
-def _hold_out_groups(clips: list[Clip], groups: list[str]) -> list[Clip]:
-    members: dict[str, list[Clip]] = {}
-    for clip, group in zip(clips, groups, strict=True):
-        members.setdefault(group, []).append(clip)
-    total = Counter(clip.word for clip in clips)
-    taken: Counter[str] = Counter()
-    held: list[Clip] = []
-    for group in sorted(members, key=lambda name: zlib.crc32(name.encode(errors="replace"))):
-        offered = Counter(clip.word for clip in members[group])
-        wanted = sum(
-            n for word, n in offered.items() if taken[word] < VALIDATION_SHARE * total[word]
-        )
-        leaves_some = all(taken[word] + n < total[word] for word, n in offered.items())
-        if 2 * wanted > offered.total() and leaves_some:
-            taken += offered
-            held += members[group]
-    return held
+    words = [clip.word for clip in clips]
+    held = hold_out(words, [clip.speaker for clip in clips])
+    if not any(held):
+        held = hold_out(words, [f"{clip.word}/{clip.path.name}" for clip in clips])
+        if not any(held):
+            raise InputError("There are too few clips to train and validate. Record more.")
+        warn("The file names show too few speakers to hold one out, so validation will flatter.")
+    return list(compress(clips, held))

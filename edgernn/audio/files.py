@@ -28,17 +28,6 @@ BLOCK_SECONDS = 10
 LOWEST_RATE, HIGHEST_RATE = 100, 1_000_000  # Hz; anything else is a damaged header
 
 
-def find_audio(folder: Path) -> list[Path]:
-    """Every audio file below `folder`, in a fixed order and without hidden files."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
-
-
 def read_blocks(path: Path) -> Iterator[np.ndarray]:
     """Yield a file's samples a few seconds at a time, so memory does not grow with its length."""
     if not path.is_file():

@@ -1,0 +1,3 @@
+from edgernn.cli.main import main
+
+main()

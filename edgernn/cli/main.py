@@ -1,0 +1,37 @@
+"""The edgernn command, and its exit statuses."""
+
+import signal
+import sys
+
+import typer
+
+from edgernn.cli import on_devices, on_exports, training
+from edgernn.errors import EdgernnError
+from edgernn.messages import note
+
+app = typer.Typer(
+    help="Train a recurrent network, export it as int8 C, and verify it bit for bit on a Cortex-M.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    *(training.train, on_exports.export, on_exports.evaluate, on_devices.verify, on_devices.bench),
+    *(on_exports.run, on_exports.spot, on_exports.report, training.compare),
+    *(on_devices.devices, on_devices.flash, training.download),
+):
+    app.command()(command)
+
+
+def main() -> None:
+    # Leaving by an exception stops emulators and removes half-written files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        app(prog_name="edgernn")
+    except EdgernnError as error:
+        note(f"error: {error}")
+        sys.exit(error.exit_status)
+    except OSError as error:
+        note(f"error: {error}")
+        sys.exit(2)

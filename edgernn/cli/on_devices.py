@@ -1,0 +1,92 @@
+"""The commands that work with boards and emulators."""
+
+from typing import Annotated
+
+from typer import Exit, Option
+
+from edgernn.cli.calls import call, table
+from edgernn.cli.options import Baud, Device, Export, Json, Port, Timeout
+from edgernn.commands import Report
+
+
+def verify(
+    export: Export,
+    device: Device = None,
+    port: Port = None,
+    baud: Baud = None,
+    timeout: Timeout = None,
+    inputs: Annotated[str | None, Option(help="Your own inputs, or a saved mismatch.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Compare a device with the numpy reference, bit for bit. The default device is qemu-m4."""
+    if not call("verify", locals(), _verdict)["passed"]:
+        raise Exit(1)
+
+
+def _verdict(report: Report) -> str:
+    from edgernn.commands.verify import describe_mismatch
+
+    if not report["passed"]:
+        return describe_mismatch(report["mismatch"])
+    return (
+        "{device} matches the reference bit for bit: {values:,} values in {steps:,} steps of "
+        "{sequences:,} sequences."
+    ).format(**report)
+
+
+def bench(
+    export: Export,
+    device: Device = None,
+    clock: Annotated[float | None, Option(help="The core's clock in MHz, to get times.")] = None,
+    rate: Annotated[float | None, Option(help="Steps in a second, for the real-time share.")] = None,
+    port: Port = None,
+    baud: Baud = None,
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Count instructions, estimate cycles, and measure flash and RAM."""
+    call("bench", locals(), _costs)
+
+
+def _costs(report: Report) -> str:
+    figures = [
+        (key.replace("_", " "), value)
+        for key, value in report.items()
+        if type(value) in (int, float)
+    ]
+    lines = [f"On {report['device']}{', emulated' * report['emulated']}:", table(figures)]
+    if layers := report.get("layers"):
+        header = [key.replace("_", " ") for key in layers[0]]
+        lines += ["", table([header, *(list(layer.values()) for layer in layers)])]
+    return "\n".join(lines)
+
+
+def devices(as_json: Json = False) -> None:
+    """List boards, serial ports and missing tools."""
+    call("devices", locals(), _inventory)
+
+
+def _inventory(report: Report) -> str:
+    boards = [
+        (b["name"], b["kind"], b["flash_kb"] or None, b["ram_kb"] or None, b["description"])
+        for b in report["boards"]
+    ]
+    ports = [f"Port {port['port']}: {port['description']}" for port in report["ports"]]
+    return "\n".join(
+        [
+            table([("device", "kind", "flash KB", "RAM KB", ""), *boards]),
+            "",
+            *(ports or ["No serial port was found."]),
+            *(f"{tool['tool']} is missing. {tool['cure']}" for tool in report["missing_tools"]),
+        ]
+    )
+
+
+def flash(
+    export: Export,
+    device: Annotated[str, Option(help="A real board from `edgernn devices`, or your own folder.")],
+    probe: Annotated[str | None, Option(help="The debug probe's id, if there are several.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Build the test firmware, and write it to a board with pyOCD."""
+    call("flash", locals(), lambda r: f"Wrote {r['image_bytes']:,} bytes to {r['device']}.")

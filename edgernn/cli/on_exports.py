@@ -1,0 +1,141 @@
+"""The commands that make an export and run it on this computer."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from edgernn.cli.calls import call, kilobytes, score, table
+from edgernn.cli.options import Baud, Device, Export, Json, Port, Timeout
+from edgernn.commands import Report
+
+Targets = Annotated[Path | None, Option(help="A .npy file of the right answers for a .npy DATA.")]
+
+
+def export(
+    model: Annotated[Path, Argument(help="A .keras, .h5 or .onnx file.")] = Path("model.keras"),
+    target: Annotated[
+        str, Option(help="cortex-m, cortex-m0, cortex-m4, cortex-m55 or portable.")
+    ] = "cortex-m",
+    calibration: Annotated[
+        Path | None, Option(help="Typical inputs. A model from `edgernn train` carries its own.")
+    ] = None,
+    io: Annotated[str, Option(help="The type of inputs and outputs: int16 or int8.")] = "int16",
+    name: Annotated[str, Option(help="The prefix of every C name.")] = "net",
+    out: Annotated[Path, Option(help="The folder to write.")] = Path("export"),
+    feedback: Annotated[
+        str | None, Option(help="A decoder's input that, on the device, is its previous output.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Quantize a model to int8, and write it as a .tflite and a C library."""
+    call("export", locals(), _exported)
+
+
+def _exported(report: Report) -> str:
+    return (
+        f"Wrote {report['out']}: about {kilobytes(report['flash_bytes'])} of flash and "
+        f"{kilobytes(report['ram_bytes'])} of RAM; distance from float "
+        f"{report['distance_from_float']:.2%}."
+    )
+
+
+def run(
+    export: Export,
+    inputs: Annotated[Path, Argument(help="A .npy or .npz file, or data as it was trained on.")],
+    engine: Annotated[str | None, Option(help="reference (default), float, litert or tflm.")] = None,
+    device: Device = None,
+    port: Port = None,
+    baud: Baud = None,
+    timeout: Timeout = None,
+    raw: Annotated[bool, Option("--raw", help="Give the integers themselves.")] = False,
+    out: Annotated[Path | None, Option(help="Save as .npy, or .npz for several outputs.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run an export on inputs, each sequence from a reset."""
+    call("run", locals(), lambda report: f"Wrote {out}." if out else _outputs(report))
+
+
+def _outputs(report: Report) -> str:
+    outputs = report["outputs"]
+    if isinstance(outputs, dict):
+        return "\n".join(f"{name}:\n{array}" for name, array in outputs.items())
+    return str(outputs)
+
+
+def evaluate(
+    export: Export,
+    data: Annotated[Path, Argument(help="Labelled data, laid out as for `edgernn train`.")],
+    targets: Targets = None,
+    background: Annotated[
+        Path | None, Option(help="Speech and noise, to count misses and false accepts on a stream.")
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(help="Draw misses against false accepts in this .png or .svg file.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Score the int8 model and its float original."""
+    call("evaluate", locals(), _scores)
+
+
+def _scores(report: Report) -> str:
+    lines = [f"{report['examples']:,} examples"]
+    rows = [
+        (key.replace("_", " "), *(score(metric, report[k]) for k in (key, f"float_{key}")))
+        for metric in ("accuracy", "mae")
+        for key in (metric, f"keyword_{metric}", f"unknown_{metric}")
+        if report.get(key) is not None
+    ]
+    lines += [table([("", "int8", "float"), *rows])] if rows else []
+    if "agreement" in report:
+        lines.append(f"The two give the same top class on {report['agreement']:.2%}.")
+    lines.append(f"Distance from float: {report['distance_from_float']:.2%}")
+    if report.get("confusion"):
+        counts = zip(report["labels"], report["confusion"], strict=True)
+        header = ("true \\ int8", *report["labels"])
+        lines += ["", table([header, *((label, *row) for label, row in counts if any(row))])]
+    if "streams" in report:
+        streams = report["streams"]
+        keys = ("clips", "misses", "false_accepts", "false_accepts_per_hour", "noise_false_accepts")
+        header = ("keyword", "threshold", "clips", "missed", "false accepts", "an hour", "in noise")
+        spotted = [(k["label"], k["threshold"], *map(k.get, keys)) for k in streams["keywords"]]
+        lines += [
+            "",
+            f"Spliced into {streams['speech_minutes']} min of speech, with no reset; "
+            f"and on {streams['noise_minutes']} min of noise alone:",
+            table([header, *spotted]),
+        ]
+    return "\n".join(lines)
+
+
+def spot(
+    export: Export,
+    audio: Annotated[
+        str, Argument(help="An audio file, or - for raw 16 kHz 16-bit mono on standard input.")
+    ],
+    device: Device = None,
+    port: Port = None,
+    baud: Baud = None,
+    timeout: Timeout = None,
+    as_json: Json = False,
+) -> None:
+    """Print the keywords in a recording, as the reference or a device hears them."""
+    parameters = locals() | {"on_detection": None if as_json else _print_detection}
+    call("spot", parameters, lambda report: "" if report["detections"] else "No keyword was heard.")
+
+
+def _print_detection(detection: Report) -> None:
+    print("{label}, at {time:.2f} s, score {score:.2f}".format(**detection), flush=True)
+
+
+def report(
+    export: Export,
+    data: Annotated[Path | None, Argument(help="Labelled data to score the export on.")] = None,
+    targets: Targets = None,
+    device: Device = None,
+    out: Annotated[Path, Option(help="The page to write.")] = Path("report.html"),
+    as_json: Json = False,
+) -> None:
+    """Write one HTML page on an export's accuracy, saturation, memory and cost."""
+    call("report", locals(), lambda report: f"Wrote {report['out']}.")

@@ -1,0 +1,15 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Export = Annotated[Path, Argument(metavar="EXPORT", help="A folder that `edgernn export` wrote.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Device = Annotated[
+    str | None, Option(help="A name from `edgernn devices`, or the folder of your own board.")
+]
+Port = Annotated[str | None, Option(help="A real board's serial port, or any pyserial URL.")]
+Baud = Annotated[int | None, Option(help="The port's speed.  [default: 115200]")]
+Timeout = Annotated[float | None, Option(help="Seconds to wait for a reply.  [default: 10]")]
