@@ -15,7 +15,7 @@ from edgernn.examples import unlabelled_inputs
 from edgernn.export_folder import MANIFEST, check_replaceable, export_contents, write_folder
 from edgernn.files import AnyPath
 from edgernn.graph.spotter import FEATURE_BITS, FRONT_END
-from edgernn.importers.models import float_graph, open_model
+from edgernn.importers.models import data_inputs, float_graph, open_model
 from edgernn.messages import note, warn
 from edgernn.notes import read_notes
 from edgernn.quantizer.distance import worst_layer
@@ -69,8 +69,7 @@ def export(
         )
     data = own_calibration if calibration is None else unlabelled_inputs(calibration, notes)
     assert data is not None
-    shapes = {key: shape for key, shape in source.input_shapes.items() if key != notes.feedback}
-    arrays = named_inputs(data, shapes, "The calibration data")
+    arrays = named_inputs(data, data_inputs(source, notes.feedback), "The calibration data")
     graph = float_graph(
         source, {key: array.shape[1:] for key, array in arrays.items()}, notes.feedback
     )

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from edgernn.graph.structure import Graph, Node, Recurrent, cell_state
+from edgernn.graph.structure import Delay, Graph, Node, Recurrent, cell_state
 
 FloatGraph = Graph[Node]
 
@@ -54,6 +54,11 @@ class Gru(Cell):
     """The gates are update, reset and candidate."""
 
     reset_after: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Feedback(Delay):
+    """The model's own output, in its own units, as a decoder's next input."""
 
 
 @dataclass(frozen=True, eq=False)

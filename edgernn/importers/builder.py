@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from edgernn.errors import InputError
-from edgernn.graph.floating import FloatGraph
+from edgernn.graph.floating import Feedback, FloatGraph
 from edgernn.graph.structure import (
     Feed,
     Length,
@@ -37,9 +37,19 @@ class OpenStage:
     reason: str  # why it cannot be part of a stream, if so
     group: int  # frames that each feed brings in a step
     recurrent: bool = False
+    sources: list[OpenStage] = field(default_factory=list)  # the stages whose results it reads
     feeds: list[Feed] = field(default_factory=list)
     nodes: list[Node] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
+
+    def lineage(self, found: list[OpenStage] | None = None) -> list[OpenStage]:
+        """This stage and all that it waits for, in an order that they can run in."""
+        found = [] if found is None else found
+        if self not in found:
+            for source in self.sources:
+                source.lineage(found)
+            found.append(self)
+        return found
 
 
 @dataclass(frozen=True)
@@ -84,6 +94,7 @@ class GraphBuilder:
         self._input_stages: dict[int | None, OpenStage] = {}
         self._ports: dict[str, Port] = {}
         self._declared: dict[str, bool] = {}
+        self._writers: dict[str, OpenStage] = {}  # by buffer
         self._count = 0
 
     def unique(self, kind: str) -> str:
@@ -106,6 +117,24 @@ class GraphBuilder:
     def input(self, name: str, shape: tuple[int, ...], declared: bool) -> Tensor:
         self._declared[name] = declared
         return self._open_port(Port(name, shape[-1], None), shape[0] if len(shape) == 2 else None)
+
+    def feedback_input(self, name: str, steps: int, width: int) -> Tensor:
+        """A decoder's input: zeros, and from then on whatever `feed_back` is given."""
+        self.layer = name
+        stage = self.new_stage("is fed with the model's own output")
+        stage.recurrent = True
+        return Tensor(stage, whole(self.unique("feedback"), width), width, Length.fixed(steps))
+
+    def feed_back(self, output: Tensor, into: Tensor) -> None:
+        if output.softmax:
+            raise Unsupported("ends in a softmax, but only plain numbers can be fed back")
+        if replace(output, vector=into.vector, mask=(), buffer="") != into:
+            raise Unsupported(
+                f"must make each of {into.length.add} frames of {into.width} from the frames "
+                "before it alone, if its output is to be fed back"
+            )
+        delay = Feedback(into.vector[0].value, self.layer, into.width, (output.vector,))
+        into.stage.nodes.insert(0, delay)
 
     def token_input(self, tensor: Tensor, vocabulary: int) -> Tensor:
         """Read an input without a time axis as a sequence of token ids."""
@@ -139,6 +168,7 @@ class GraphBuilder:
         if tensor.buffer and not buffer and not reverse:
             return tensor.buffer
         buffer = buffer or self.unique("buffer")
+        self._writers[buffer] = tensor.stage
         tensor.stage.results.append(
             Result(
                 buffer,
@@ -159,6 +189,7 @@ class GraphBuilder:
         frames, count = (stage.group, length) if length else (1, Length.fixed(1))
         feed = Feed(self.unique("feed"), buffer, width, count, frames, **how)
         stage.feeds.append(feed)
+        stage.sources += [self._writers[buffer]] if buffer in self._writers else []
         plain = not any(how.values())
         return Tensor(
             stage, whole(feed.name, feed.size), width, count, last=not length, buffer=buffer * plain
@@ -173,6 +204,10 @@ class GraphBuilder:
             moved = replace(moved, mask=self.feed(stage, mask, 1, length, **how).vector)
         return moved
 
+    def can_move(self, tensors: list[Tensor], stage: OpenStage) -> bool:
+        """Whether all the tensors can be complete before the stage starts."""
+        return not any(stage in tensor.stage.lineage() for tensor in tensors)
+
     def align(self, tensors: list[Tensor]) -> list[Tensor]:
         """The tensors in one stage, frame for frame."""
         if len({(t.stage, len(t.frames), t.length, t.skip, t.last) for t in tensors}) == 1:
@@ -182,6 +217,15 @@ class GraphBuilder:
         lengths = {t.length for t in tensors if not t.last}
         if len(lengths) > 1 and len({self.fix_length(t) for t in tensors}) > 1:
             raise Unsupported("combines sequences of different lengths")
+        for host in tensors:  # an existing stage spares the buffer that its tensor would need
+            guests = [tensor for tensor in tensors if tensor.stage is not host.stage]
+            in_step = all(
+                (t.skip, t.last, t.buffer, len(t.frames)) == (0, False, "", host.stage.group)
+                for t in tensors
+                if t not in guests
+            )
+            if in_step and self.can_move(guests, host.stage):
+                return [self.move(t, host.stage) if t in guests else t for t in tensors]
         stage = self.new_stage("combines parts that are ready at different times")
         return [self.move(tensor, stage) for tensor in tensors]
 
@@ -216,8 +260,11 @@ class GraphBuilder:
             length = None if tensor.last else tensor.length
             ports.append(Port(name, tensor.width, length, softmax=tensor.softmax))
 
+        ordered: list[OpenStage] = []
+        for open_stage in self._stages:
+            open_stage.lineage(ordered)
         wanted, kept = {port.name for port in ports}, []
-        for open_stage in reversed(self._stages):
+        for open_stage in reversed(ordered):
             results = tuple(result for result in open_stage.results if result.buffer in wanted)
             if results:
                 stage = simplify(Stage(tuple(open_stage.feeds), tuple(open_stage.nodes), results))

@@ -15,7 +15,7 @@ from edgernn.graph.floating import FloatGraph
 from edgernn.importers import keras_files
 from edgernn.importers.builder import GraphBuilder, Tensor, build_graph
 from edgernn.importers.keras_models import keras_source
-from edgernn.importers.source import LARGEST_FILE, Source
+from edgernn.importers.source import LARGEST_FILE, Shape, Source
 
 # What reading a file raises when the file is not as its format says.
 DAMAGE = (
@@ -59,19 +59,49 @@ def open_model(model: Path | Any) -> Source:
     raise InputError(f"{model} is damaged, or is not a Keras (.keras, .h5) or ONNX (.onnx) model.")
 
 
+def data_inputs(source: Source, feedback: str | None) -> dict[str, Shape | None]:
+    """The shapes of the inputs that the user has to supply."""
+    shapes = dict(source.input_shapes)
+    if feedback is None:
+        return shapes
+    if feedback not in shapes or len(shapes) == 1:
+        raise InputError(
+            f"--feedback must name a decoder's input beside the encoder's, not {feedback!r}. "
+            f"The model's inputs are {list(shapes)}."
+        )
+    shape = shapes.pop(feedback) or ()
+    if len(shape) != 2 or None in shape:
+        raise InputError(
+            f"The input {feedback!r} must have a fixed shape (steps, features) to be fed back, "
+            f"not {shape}. For token ids, leave out --feedback and pick each in your firmware."
+        )
+    return shapes
+
+
 def float_graph(
     source: Source, data_shapes: dict[str, tuple[int, ...]], feedback: str | None = None
 ) -> FloatGraph:
-    """The data's shapes, without the batch axis, fill in what the model leaves open."""
+    """The data's shapes, without the batch axis, fill in what the model leaves open.
+
+    The input named `feedback` becomes the model's own output of one step before.
+    """
 
     def lower(build: GraphBuilder) -> dict[str, Tensor]:
         inputs = []
         for name, declared in source.input_shapes.items():
+            if name == feedback:
+                inputs.append(build.feedback_input(name, *declared))  # type: ignore[misc, arg-type]
+                continue
             shape = data_shapes[name]
             if declared:
                 shape = tuple(own or given for own, given in zip(declared, shape, strict=True))
             inputs.append(build.input(name, shape, declared=bool(declared and declared[0])))
-        return source.lower(build, inputs)
+        outputs = source.lower(build, inputs)
+        if feedback is not None:
+            if len(outputs) != 1:
+                raise InputError(f"--feedback needs a model with one output, not {len(outputs)}.")
+            build.feed_back(*outputs.values(), inputs[list(source.input_shapes).index(feedback)])
+        return outputs
 
     with _damage_reported("The model"):
         return build_graph(lower)

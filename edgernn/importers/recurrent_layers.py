@@ -47,11 +47,12 @@ def recur(
 
     start: Vector = ()
     start_values: list[Vector] = [()] * state_count
-    if backwards or initial:
+    if backwards or not build.can_move(initial, x.stage):
         stage = build.new_stage("runs backwards" if backwards else "starts from a computed state")
         x, stage.recurrent = build.move(x, stage, reverse=backwards), True
     x = frame_by_frame(build, x)
     if initial:
+        x.stage.reason = x.stage.reason or f"layer {build.layer!r} starts from a computed state"
         start = by_step(build, x, np.array([[0], [1], [0]]))
         start_values = [build.move(state, x.stage, edge=True).vector for state in initial]
 

@@ -14,7 +14,7 @@ STATE_HEADROOM = 4  # state builds up further on a stream than on calibration's 
 FINEST_BITS = 24
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Format:
     """Element i stands for q * scale[i] + offset[i]."""
 
@@ -31,6 +31,11 @@ class Format:
 
     def __getitem__(self, elements: slice) -> Format:
         return Format(self.scale[elements], self.offset[elements])
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Format) and np.array_equal(
+            [self.scale, self.offset], [other.scale, other.offset]
+        )
 
     def tiled(self, times: int) -> Format:
         return Format.join([self] * times)

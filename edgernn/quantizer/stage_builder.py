@@ -85,6 +85,14 @@ class StageBuilder:
             spans.append(x)
         return join(spans)
 
+    def in_format(self, vector: Vector, wanted: Format) -> Vector:
+        """The same real values in this format."""
+        if self.format_of(vector) == wanted:
+            return vector
+        if wanted.is_plain:
+            return self.with_bits(vector, wanted.nominal_bits)
+        return self.affine(vector, 1.0, 0.0, wanted)
+
     def affine(
         self,
         x: Vector,

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgernn.graph import floating
 from edgernn.graph.integer import Encoding, IntegerModel
-from edgernn.graph.structure import Feed, Node, Result, Stage, whole
+from edgernn.graph.structure import Delay, Feed, Node, Result, Stage, whole
 from edgernn.quantizer.calibration import Statistics
 from edgernn.quantizer.formats import Format
 from edgernn.quantizer.inputs import InputPlan
@@ -33,7 +33,8 @@ def translate(
     for stage in graph.stages:
         build = StageBuilder(statistics)
         feeds = tuple(_feed(build, f, buffers[f.buffer], plans.get(f.buffer)) for f in stage.feeds)
-        read = {span.value for node in stage.nodes for vector in node.inputs for span in vector}
+        readers = [node for node in stage.nodes if not isinstance(node, Delay)]
+        read = {span.value for node in readers for vector in node.inputs for span in vector}
         # Numbers that only the user reads are free to have a scale and offset each.
         free = {
             result.vector[0].value

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgernn.engines.chain import gather
 from edgernn.graph import floating, integer
-from edgernn.graph.integer import TANH_BITS, Activation
+from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Activation
 from edgernn.graph.structure import Delay, Node, Select, size_of, whole
-from edgernn.quantizer.formats import STATE_HEADROOM, Format, bits_for
+from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, bits_for
 from edgernn.quantizer.layers import ARGUMENT_BITS, activation_of
 from edgernn.quantizer.stage_builder import StageBuilder
 
@@ -54,9 +55,9 @@ def is_large_table(node: Node) -> bool:
 def close_loops(build: StageBuilder) -> None:
     """Bring what each Delay feeds back, now that it exists, to the Delay's format."""
     for index, node in enumerate(list(build.nodes)):
-        if isinstance(node, Delay) and build.formats[node.name].is_plain:
+        if isinstance(node, Delay):
             build.source = node
-            update = build.with_bits(node.inputs[0], build.formats[node.name].nominal_bits)
+            update = build.in_format(node.inputs[0], build.formats[node.name])
             build.nodes[index] = replace(node, inputs=(update,))
 
 
@@ -64,6 +65,11 @@ def _delay(build: StageBuilder, node: Delay) -> None:
     newest = tuple(span for span in node.inputs[0] if span.value != node.name)
     if all(span.value in build.formats for span in newest):  # a history of earlier values
         build.add(node, build.format_of(newest).tiled(node.size // size_of(newest)))
+    elif isinstance(node, floating.Feedback):
+        # A decoder's own output. Each feature has its own scale, but no offset, to start at zero.
+        peaks = gather(build.statistics.peaks, newest).clip(1e-30)
+        own_units = Format(HEADROOM * peaks / OPERAND_LIMIT, np.zeros(node.size))
+        build.add(Delay(**vars(node)), own_units)
     else:
         build.add(node, bits_for(build.statistics.peak(newest), STATE_HEADROOM, 32767))
 
@@ -86,7 +92,7 @@ def _elementwise(build: StageBuilder, node: floating.Elementwise) -> None:
 def _lookup(build: StageBuilder, node: floating.Lookup, refined: bool) -> None:
     peak = float(np.abs(node.table).max())
     if refined or not is_large_table(node):
-        bits = bits_for(peak, 1, integer.OPERAND_LIMIT + 1)
+        bits = bits_for(peak, 1, OPERAND_LIMIT + 1)
         build.lookup(
             node.inputs[0], np.rint(node.table * 2.0**bits).astype(np.int16), bits, node.name
         )
