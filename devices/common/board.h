@@ -5,7 +5,10 @@
 #include <stdint.h>
 
 #define REGISTER(address) (*(volatile uint32_t *)(address))
+
+#ifndef BAUD
 #define BAUD 115200
+#endif
 
 void uart_start(void);
 int uart_read_byte(void); /* -1 if nothing has arrived */

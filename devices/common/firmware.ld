@@ -7,10 +7,7 @@ SECTIONS
     . = FLASH_ORIGIN;
     .text : {
         KEEP(*(.vectors))
-        *startup.o(.text .text.*)
-        *uart_*.o(.text .text.*)
-        *timer_*.o(.text .text.*)
-        *edgernn_runner.o(.text .text.*)
+        *.harness.o(.text .text.*)
         /* The model, and the library functions that it may call, lie between these two. */
         traced_start = .;
         *(.text .text.*)

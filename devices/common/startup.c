@@ -83,5 +83,6 @@ __attribute__((section(".vectors"), used)) static const struct {
 } vectors = {
     stack_top,
     {reset_handler, fault_handler, fault_handler, fault_handler, fault_handler, fault_handler,
-     fault_handler, NULL, NULL, NULL, fault_handler, fault_handler, NULL, fault_handler, systick_handler},
+     fault_handler, NULL, NULL, NULL, fault_handler, fault_handler, NULL, fault_handler,
+     systick_handler},
 };

@@ -1,4 +1,5 @@
-/* The nRF51 has no SysTick, so TIMER0 counts its 16 MHz clock. SPDX-License-Identifier: Apache-2.0 */
+/* The nRF51 has no SysTick, so TIMER0 counts its 16 MHz clock.
+ * SPDX-License-Identifier: Apache-2.0 */
 #include "board.h"
 
 #define TIMER0(offset) REGISTER(0x40008000 + (offset))

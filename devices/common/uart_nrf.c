@@ -1,4 +1,5 @@
-/* UART0 of the nRF51 and nRF52, on TX_PIN and RX_PIN of port 0. SPDX-License-Identifier: Apache-2.0 */
+/* UART0 of the nRF51 and nRF52, on TX_PIN and RX_PIN of port 0.
+ * SPDX-License-Identifier: Apache-2.0 */
 #include "board.h"
 
 #define TASKS_HFCLKSTART REGISTER(0x40000000)
@@ -28,7 +29,8 @@ void uart_start(void)
     GPIO_PIN_CNF(RX_PIN) = 3 << 2; /* input, pulled up */
     PSELTXD = TX_PIN;
     PSELRXD = RX_PIN;
-    BAUDRATE = 0x01d7e000; /* 115200 */
+    /* A 32-bit fraction of 16 MHz, of which the top 20 bits count: 0x01d7e000 for 115200. */
+    BAUDRATE = (uint32_t)((((uint64_t)BAUD << 32) / 16000000 + 0x800) & 0xfffff000);
     ENABLE = 4;
     TASKS_STARTTX = 1;
     TASKS_STARTRX = 1;

@@ -37,7 +37,8 @@ static uint32_t crc_update(uint32_t crc, uint8_t byte)
 
 /* On FRAME_WHOLE the buffer holds *size bytes, not counting the CRC. The CRC waits for the end of
  * the frame, so that a slow core keeps up with a UART that has no queue. */
-static frame_status frame_read(frame_reader *reader, uint8_t byte, uint8_t *buffer, size_t capacity, size_t *size)
+static frame_status frame_read(frame_reader *reader, uint8_t byte, uint8_t *buffer,
+    size_t capacity, size_t *size)
 {
     if (byte == 0) {
         const frame_reader ended = *reader;

@@ -60,25 +60,25 @@ static void keep_detection(const MODEL(detection) *found, void *context)
     *(MODEL(detection) *)context = *found;
 }
 #else
-static MODEL(state) the_state;
-static MODEL(state) *const state = &the_state;
+static MODEL(state) model_memory;
+static MODEL(state) *const state = &model_memory;
 #endif
 
 static uint32_t nothing(void) { return 0; }
 
 /* Times `call`, less what reading the timer costs. */
-#define MEASURED(port, call)                                                              \
-    do {                                                                                  \
-        uint32_t (*const lap)(void) = (port)->lap ? (port)->lap : nothing;                \
-        uint32_t (*const stack_used)(void) =                                              \
-            (port)->stack_used && request.head.detail & MEASURE_STACK ? (port)->stack_used : nothing; \
-        stack_used();                                                                     \
-        lap();                                                                            \
-        const uint32_t overhead = lap();                                                  \
-        call;                                                                             \
-        const uint32_t ticks = lap();                                                     \
-        cost.stack_bytes = stack_used();                                                  \
-        cost.ticks = ticks > overhead ? ticks - overhead : 0;                             \
+#define MEASURED(port, call)                                                         \
+    do {                                                                             \
+        const int stack = (port)->stack_used && request.head.detail & MEASURE_STACK; \
+        uint32_t (*const stack_used)(void) = stack ? (port)->stack_used : nothing;   \
+        uint32_t (*const lap)(void) = (port)->lap ? (port)->lap : nothing;           \
+        stack_used();                                                                \
+        lap();                                                                       \
+        const uint32_t overhead = lap();                                             \
+        call;                                                                        \
+        const uint32_t ticks = lap();                                                \
+        cost.stack_bytes = stack_used();                                             \
+        cost.ticks = ticks > overhead ? ticks - overhead : 0;                        \
     } while (0)
 
 static uint8_t carry_out(const edgernn_port *port, size_t size)
@@ -109,7 +109,8 @@ static uint8_t carry_out(const edgernn_port *port, size_t size)
         if (size < sizeof request.body.run.steps) {
             return BAD_REQUEST;
         }
-        MEASURED(port, refused = MODEL(run)(state, &scratch, request.body.run.inputs, request.body.run.steps, outputs));
+        MEASURED(port, refused = MODEL(run)(state, &scratch, request.body.run.inputs,
+                           request.body.run.steps, outputs));
         return refused ? BAD_REQUEST : DONE;
     }
 #endif
@@ -119,7 +120,8 @@ static uint8_t carry_out(const edgernn_port *port, size_t size)
             return BAD_REQUEST;
         }
         memset(&detection, 0, sizeof detection);
-        MEASURED(port, MODEL(spotter_feed)(&spotter, request.body.samples, size / 2, keep_detection, &detection));
+        MEASURED(port, MODEL(spotter_feed)(&spotter, request.body.samples, size / 2,
+                           keep_detection, &detection));
         return DONE;
 #endif
     default:
@@ -182,7 +184,8 @@ void edgernn_runner_poll(const edgernn_port *port)
     static frame_reader reader;
     for (int byte; (byte = port->read_byte()) >= 0;) {
         size_t size = 0;
-        const frame_status status = frame_read(&reader, (uint8_t)byte, (uint8_t *)&request, sizeof request, &size);
+        const frame_status status =
+            frame_read(&reader, (uint8_t)byte, (uint8_t *)&request, sizeof request, &size);
         if (status == FRAME_INCOMPLETE) {
             continue;
         }

@@ -14,7 +14,7 @@ extern "C" {
 typedef struct {
     int (*read_byte)(void);           /* the next byte received, or -1 if there is none yet */
     void (*write_byte)(uint8_t byte); /* may wait until there is room */
-    /* These two serve `edgernn bench`, and may be NULL. Each reports on the time since its last call. */
+    /* For `edgernn bench`; either may be NULL. Each covers the time since its last call. */
     uint32_t (*lap)(void);        /* timer ticks */
     uint32_t (*stack_used)(void); /* the most bytes below the caller's frame */
 } edgernn_port;

@@ -42,7 +42,11 @@ def verify(
     timeout: float = PATIENCE,
     inputs: ArrayData | None = None,
 ) -> Report:
-    """Compare every output and all state on a device with the reference. `passed` is the verdict."""
+    """Compare every output and all state on a device with the reference.
+
+    `passed` is the verdict. `mismatch` places the first difference, and names a file that replays
+    it when given as `inputs`. A failure of the link or the device is a ToolError, not a verdict.
+    """
     opened = open_export(export)
     stimuli = stimuli_for(opened, inputs)
     with connect(opened, device, port, baud, timeout) as connected:
@@ -56,15 +60,25 @@ def stimuli_for(export: Export, inputs: ArrayData | None) -> list[Stimulus]:
     path = Path(inputs) if isinstance(inputs, str | os.PathLike) else Path()
     if model.spotter and path.suffix.lower() in SUFFIXES:
         return [read_clip(path, LONGEST_AUDIO_SECONDS)]
-    if path.suffix == ".npz" and all(key.startswith(ENCODED) for key in read_arrays(path)):
-        saved = {key.removeprefix(ENCODED): array for key, array in read_arrays(path).items()}
-        if {k: v.shape[2:] for k, v in saved.items()} != {
-            p.name: (p.buffer_width,) for p in model.graph.inputs
-        }:
-            raise InputError(f"{path} was saved for a model with other inputs.")
-        return [saved]
+    saved = read_arrays(path) if path.suffix == ".npz" else {}
+    if any(key.startswith(ENCODED) for key in saved):
+        return [*sequences_of(_replayed(export, saved, path))]
     buffers = load_inputs(model.graph, unlabelled_inputs(inputs, export.notes))
     return [*sequences_of(encode_inputs(model, buffers)[0])]
+
+
+def _replayed(export: Export, saved: Arrays, path: Path) -> Arrays:
+    ports, limits = export.model.graph.inputs, np.iinfo(export.model.io)
+    buffers = {key.removeprefix(ENCODED): array for key, array in saved.items()}
+    widths = {name: array.shape[2:] for name, array in buffers.items()}
+    if widths != {port.name: (port.buffer_width,) for port in ports} or not all(
+        array.dtype.kind == "i"
+        and array.size
+        and limits.min <= array.min() <= array.max() <= limits.max
+        for array in buffers.values()
+    ):
+        raise InputError(f"{path} was saved for a model with other inputs. Give that export.")
+    return buffers
 
 
 def verify_on(device: Device, stimuli: list[Stimulus]) -> Report:
@@ -88,7 +102,8 @@ def verify_on(device: Device, stimuli: list[Stimulus]) -> Report:
 def describe_mismatch(mismatch: Report) -> str:
     return (
         "Mismatch in sequence {sequence}, step {step}, layer {layer!r}, unit {unit} ({what}): the "
-        "reference has {expected} and the device {actual}.\nTo replay it, verify with --inputs {replay}"
+        "reference has {expected} and the device {actual}.\n"
+        "To replay it, verify with --inputs {replay}"
     ).format(**mismatch)
 
 
@@ -98,7 +113,8 @@ def _save(stimulus: Stimulus) -> str:
         prefix="edgernn-mismatch-", suffix=suffix, delete=False
     ) as file:
         if isinstance(stimulus, dict):
-            np.savez(file, **{ENCODED + name: array for name, array in stimulus.items()})  # type: ignore[arg-type]
+            arrays = {ENCODED + name: array.astype(np.int32) for name, array in stimulus.items()}
+            np.savez(file, **arrays)  # type: ignore[arg-type]
         else:
             soundfile.write(file, stimulus, SAMPLE_RATE, "PCM_16", format="WAV")
     return file.name

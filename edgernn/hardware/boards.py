@@ -3,7 +3,7 @@
 import tomllib
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import edgernn_devices
 from edgernn.errors import InputError
@@ -13,6 +13,22 @@ from edgernn.hardware.tools import CROSS_COMPILER, EMULATOR, FLASHER, NATIVE_COM
 DEVICES = Path(edgernn_devices.__file__).parent
 DESCRIPTION = "board.toml"
 DEFAULT_BOARD = "qemu-m4"
+NEEDED_KEYS = (
+    "sources",
+    "cpu_flags",
+    "flash_origin",
+    "flash_kb",
+    "ram_origin",
+    "ram_kb",
+    "timer_hz",
+)
+TYPE_NAMES = {
+    str: "a string",
+    bool: "true or false",
+    int: "a whole number",
+    list: "a list of strings",
+    dict: "a table",
+}
 
 
 @dataclass(frozen=True)
@@ -35,8 +51,8 @@ class Board:
     pyocd_target: str = ""
 
     @property
-    def is_real(self) -> bool:
-        return not self.native and not self.qemu_machine
+    def kind(self) -> Literal["native", "emulated", "real"]:
+        return "native" if self.native else "emulated" if self.qemu_machine else "real"
 
     @property
     def tools(self) -> list[str]:
@@ -58,12 +74,8 @@ def find_board(device: AnyPath) -> Board:
             f"{', '.join(board_names())}."
         )
     keys = _read(folder)
-    needed = (
-        ["sources"]
-        if keys.get("native")
-        else ["sources", "cpu_flags", "flash_kb", "ram_kb", "timer_hz"]
-    )
-    if missing := [key for key in needed if not keys.get(key)]:
+    needed = ["sources"] if keys.get("native") else NEEDED_KEYS
+    if missing := [key for key in needed if key not in keys]:
         raise InputError(f"{folder / DESCRIPTION} must set {', '.join(missing)}.")
     return Board(name=folder.resolve().name, **keys)
 
@@ -72,7 +84,7 @@ def _read(folder: Path) -> dict[str, Any]:
     path = folder / DESCRIPTION
     try:
         keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
+    except (OSError, ValueError) as error:
         raise InputError(f"{path} is not valid TOML: {error}") from error
     like = keys.pop("like", None)
     if like is not None and like not in board_names():
@@ -80,11 +92,14 @@ def _read(folder: Path) -> dict[str, Any]:
     example = Board("", [])
     for key, value in keys.items():
         if key == "name" or key not in {known.name for known in fields(Board)}:
-            raise InputError(f"{path} has the unknown key {key!r}.")
-        if type(value) is not type(getattr(example, key)):
-            raise InputError(f"{path}: {key} must be a {type(getattr(example, key)).__name__}.")
+            raise InputError(f"{path} has the unknown key {key!r}. docs/boards.md lists them.")
+        wanted = type(getattr(example, key))
+        if type(value) is not wanted or (wanted is list and {*map(type, value)} - {str}):
+            raise InputError(f"{path}: {key} must be {TYPE_NAMES[wanted]}.")
+        if key.endswith(("_kb", "_hz")) and value <= 0:
+            raise InputError(f"{path}: {key} must be above 0.")
     if "sources" in keys:
-        keys["sources"] = [_source(folder, str(name)) for name in keys["sources"]]
+        keys["sources"] = [_source(folder, name) for name in keys["sources"]]
     return (_read(DEVICES / like) if like else {}) | keys
 
 

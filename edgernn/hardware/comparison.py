@@ -1,6 +1,6 @@
 """Run a device beside the reference, and find the first place where they differ."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import astuple, dataclass
 from itertools import cycle
 
 import numpy as np
@@ -9,21 +9,14 @@ from edgernn.audio.detector import ReferenceSpotter
 from edgernn.engines.chain import Arrays, run_chain
 from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
+from edgernn.graph.spotter import HOP
 from edgernn.graph.structure import Delay, Node, Stage
 from edgernn.hardware.device import Device, step_rows
 from edgernn.messages import progress
 from firmware_export.interface import output_slots
 
-CHUNK_SIZES = (
-    320,
-    320,
-    1,
-    319,
-    7,
-    320,
-    160,
-    320,
-)  # samples; frames then end at every kind of place
+# Samples in each request, a hop at most. Frames then end at every kind of place in a chunk.
+CHUNK_SIZES = (HOP, HOP, 1, HOP - 1, 7, HOP, HOP // 2, HOP)
 
 
 @dataclass(frozen=True)
@@ -52,9 +45,8 @@ class Tally:
         expected, actual = np.ravel(expected), np.ravel(actual)
         self.values += len(expected)
         for unit in np.flatnonzero(expected != actual)[:1].tolist():
-            raise Differs(
-                Difference(step, layer, what, unit, int(expected[unit]), int(actual[unit]))
-            )
+            values = int(expected[unit]), int(actual[unit])
+            raise Differs(Difference(step, layer, what, unit, *values))
 
     def compare_states(self, step: int, reference: Reference, actual: Arrays) -> None:
         for node in reference.stage.nodes:
@@ -91,10 +83,8 @@ def compare_sequence(device: Device, sequence: Arrays) -> Tally:
             actual, reply = device.step(row)
             tally.compare_states(step, references[0], reply.states)
             for slot in output_slots(graph):
-                place = slice(slot.offset, slot.offset + slot.size)
-                tally.compare(
-                    step, layers[slot.port.name], "output", expected[place], actual[place]
-                )
+                layer, place = layers[slot.port.name], slice(slot.offset, slot.offset + slot.size)
+                tally.compare(step, layer, "output", expected[place], actual[place])
             tally.steps += 1
         return tally
 
@@ -124,8 +114,7 @@ def compare_audio(device: Device, samples: np.ndarray) -> Tally:
         tally.compare_states(step, reference.network, reply.states)
         tally.compare(step, head, "score", reference.scores, scores)
         wanted, found = (
-            np.array(list(asdict(d[0]).values()) if d else [0, 0, 0])
-            for d in (expected, detections)
+            np.array(astuple(d[0]) if d else (0, 0, 0)) for d in (expected, detections)
         )
         tally.compare(step, "detector", "time, label or score", wanted, found)
     tally.steps = reference.frames

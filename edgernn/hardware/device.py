@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -40,10 +41,8 @@ class Device:
         self._sizes = {
             name: n for stage in self._graph.stages for name, n in stage.state_sizes.items()
         }
-        self._inputs, self._outputs = (
-            interface.input_slots(self._graph),
-            interface.output_slots(self._graph),
-        )
+        self._inputs = interface.input_slots(self._graph)
+        self._outputs = interface.output_slots(self._graph)
         link.handshake(export.manifest["fingerprint"])
 
     def from_reset(self, work: Callable[[], Result]) -> Result:
@@ -72,9 +71,8 @@ class Device:
                 f"The export's buffers hold {graph.length} steps, but the data has {length}. "
                 "Export again with calibration data that is as long."
             )
-        rows = np.zeros(
-            (interface.row_count(self._inputs, length), interface.row_size(self._inputs)), self._io
-        )
+        shape = interface.row_count(self._inputs, length), interface.row_size(self._inputs)
+        rows = np.zeros(shape, self._io)
         for slot in self._inputs:
             frames = sequence[slot.port.name][0]
             rows[: len(frames), slot.offset : slot.offset + slot.size] = frames
@@ -82,10 +80,11 @@ class Device:
         payload = length.to_bytes(4, "little") + rows.tobytes()
         reply = self._call(Command.RUN, payload, flags, shape[0] * shape[1] * self._io.itemsize)
         table = np.frombuffer(reply.rest, self._io).reshape(1, *shape)
-        return {
+        outputs = {
             s.port.name: table[:, : s.port.frames(length), s.offset : s.offset + s.size]
             for s in self._outputs
-        }, reply
+        }
+        return outputs, reply
 
     def feed(
         self, samples: np.ndarray, flags: int = 0
@@ -102,7 +101,7 @@ class Device:
     def run(self, inputs: Arrays) -> Arrays:
         """Encoded input buffers to output buffers, each sequence from a reset."""
         outputs = [
-            self.from_reset(lambda: self._run_one(sequence))  # noqa: B023 (called at once)
+            self.from_reset(partial(self._run_one, sequence))
             for sequence in progress(sequences_of(inputs), "Running on the device")
         ]
         return {name: np.concatenate([output[name] for output in outputs]) for name in outputs[0]}
@@ -119,13 +118,15 @@ class Device:
         data = self.link.request(command, payload, flags, size)
         if len(data) != size:
             raise ToolError(
-                f"The firmware's reply has {len(data)} bytes, not {size}. Build it again from this export."
+                f"The firmware's reply has {len(data)} bytes, not {size}. Build it again from "
+                "this export."
             )
         state = np.frombuffer(data, "<i2", self._state_size, COST.size)
         states = {
             name: state[start : start + self._sizes[name]] for name, start in self._offsets.items()
         }
-        return Reply(*COST.unpack_from(data), states, data[size - rest_size :])  # type: ignore[call-arg]
+        ticks, stack_bytes = COST.unpack_from(data)
+        return Reply(ticks, stack_bytes, states, data[size - rest_size :])
 
 
 def sequences_of(inputs: Arrays) -> list[Arrays]:
@@ -139,7 +140,4 @@ def step_rows(export: Export, sequence: Arrays) -> np.ndarray:
     """What each step of a streaming model takes, for one sequence."""
     graph = export.model.graph
     stage = graph.stages[0]
-    rows: np.ndarray = stage_inputs(
-        stage.feeds, sequence, stage.steps(input_length(graph, sequence))
-    )[0]
-    return rows
+    return stage_inputs(stage.feeds, sequence, stage.steps(input_length(graph, sequence)))[0]

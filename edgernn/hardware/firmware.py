@@ -10,27 +10,32 @@ from edgernn.hardware.tools import CROSS_COMPILER, NATIVE_COMPILER, run_tool
 
 C_FLAGS = ("-std=c99", "-O2", "-Wall", "-Wextra", "-ffunction-sections", "-fdata-sections")
 RUNNER_STACK_BYTES = 512  # what the runner and an interrupt take beside the model
+NO_C_LIBRARY = dict.fromkeys(
+    ("nano.specs", "string.h: No such file", "stdint.h: No such file"),
+    f"{CROSS_COMPILER} has no C library. Debian: apt install libnewlib-arm-none-eabi",
+)
 
 
 def build_firmware(export: Export, board: Board, folder: Path) -> Path:
     """The image, or for a native board the program, built in `folder`."""
-    image = folder / "firmware.elf"
-    runner = DEVICES / "runner"
-    includes = [
-        runner,
-        DEVICES / "common",
-        export.folder / "src",
-        export.folder / "extras" / "runner",
-    ]
-    flags = [*C_FLAGS, *(f"-I{path.resolve()}" for path in includes)]
+    image, runner, common = folder / "firmware.elf", DEVICES / "runner", DEVICES / "common"
+    export.read("extras/runner/edgernn_runner_model.h")
+    includes = [runner, common, export.folder / "src", export.folder / "extras" / "runner"]
+    flags = [*C_FLAGS, *board.cpu_flags, *(f"-I{path.resolve()}" for path in includes)]
     flags += [f"-D{name}={value}" for name, value in board.defines.items()]
-    sources = [*model_sources(export), runner / "edgernn_runner.c", *board.sources]
+    model, harness = model_sources(export), [runner / "edgernn_runner.c", *board.sources]
     if board.native:
-        run_tool(NATIVE_COMPILER, *flags, *board.cpu_flags, *sources, "-o", image)
+        run_tool(NATIVE_COMPILER, *flags, *model, *harness, "-o", image)
         return image
-    sources.append(DEVICES / "common" / "startup.c")
-    run_tool(CROSS_COMPILER, *flags, "-mthumb", *board.cpu_flags, "-c", *sources, folder=folder)
-    link(board, [folder / f"{source.stem}.o" for source in sources], image)
+    # Numbers keep sources of the same name apart, and firmware.ld goes by the suffixes.
+    objects = {
+        folder / f"{index}.{'model' if source in model else 'harness'}.o": source
+        for index, source in enumerate([*model, *harness, common / "startup.c"])
+    }
+    for target, source in objects.items():
+        options = [*flags, "-mthumb", "-c", str(source), "-o", str(target)]
+        run_tool(CROSS_COMPILER, *options, known_failures=NO_C_LIBRARY)
+    link(board, list(objects), image)
     _check_fits(export, board, image)
     return image
 
@@ -50,7 +55,9 @@ def link(board: Board, objects: Sequence[Path], image: Path, *options: str) -> N
         CROSS_COMPILER,
         *("-mthumb", *board.cpu_flags, "-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections"),
         *(f"-Wl,--defsym={name}={value}" for name, value in memory.items()),
-        *("-T", DEVICES / "common" / "firmware.ld", *options, *objects, "-o", image),
+        *("-T", str(DEVICES / "common" / "firmware.ld"), *options, "-o", str(image)),
+        *objects,
+        known_failures=NO_C_LIBRARY,
     )
 
 
@@ -62,9 +69,8 @@ def section_sizes(image: Path) -> tuple[int, int]:
 
 def symbols(image: Path) -> list[tuple[str, int, int]]:
     """Each symbol's name, address and size."""
-    lines = [
-        line.split() for line in run_tool("arm-none-eabi-nm", "-P", "-t", "d", image).splitlines()
-    ]
+    listing = run_tool("arm-none-eabi-nm", "-P", "-t", "d", image)
+    lines = [line.split() for line in listing.splitlines()]
     return [(line[0], int(line[2]), int(line[3]) if line[3:] else 0) for line in lines if line[2:]]
 
 

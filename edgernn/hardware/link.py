@@ -8,19 +8,21 @@ import random
 import struct
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from enum import IntEnum
 
 import serial
 
 from edgernn.errors import ToolError
 from edgernn.hardware.frames import FrameReader, encode_frame
+from edgernn.hardware.ports import POLL, seconds_for
 
 PROTOCOL_VERSION = 1
 HEADER = struct.Struct("<HBB")  # number, command, and a request's flags or a reply's status
 REPLY = 0x80
 PATIENCE = 10.0  # seconds without a good reply, beyond the time that the bytes take to travel
-POLL = 0.005  # seconds; the port's read timeout
 SHORTEST_WAIT, FIRST_WAIT = 0.03, 0.25  # seconds for a reply, before sending again
+WRITE_SIZE = 1024  # bytes at a time, since the port's write timeout is for a whole call
 
 
 class Command(IntEnum):
@@ -43,31 +45,39 @@ class DeviceRestarted(ToolError):
     """The device has lost its state, so the sequence under way must start again."""
 
 
+@dataclass
+class Symptoms:
+    """What the line did instead of carrying a request's reply."""
+
+    bytes_heard: int = 0
+    damaged_frames: int = 0
+    echoes: bool = False
+    blocked: bool = False
+
+
 class Link:
     def __init__(
         self,
-        port: serial.SerialBase,
+        port: serial.Serial,
         patience: float = PATIENCE,
         check_alive: Callable[[], None] = lambda: None,
     ) -> None:
-        """`check_alive` raises if the other end is known to be gone."""
+        """`port` comes from open_port. `check_alive` raises if the other end has gone."""
         self._port, self._patience, self._check_alive = port, patience, check_alive
         self._reader = FrameReader()
         # A reply left over from an earlier run is then unlikely to pass for one of ours.
         self._number = random.SystemRandom().randrange(1 << 16)
-        self._usual_wait: dict[Command, float] = {}
-        self._byte_time = 10 / port.baudrate
+        self._waits: dict[Command, float] = {}  # learnt from each command's replies
         self.repeats = 0
-        port.timeout, port.write_timeout = POLL, patience
 
     def handshake(self, fingerprint: str) -> None:
         reply = self.request(Command.HELLO)
-        if reply[:1] != bytes([PROTOCOL_VERSION]):
+        version, found = int.from_bytes(reply[:1]), reply[1:].decode("ascii", "replace")
+        if version != PROTOCOL_VERSION:
             raise ToolError(
-                f"The firmware speaks protocol version {int.from_bytes(reply[:1])}, and this edgernn "
-                f"version {PROTOCOL_VERSION}. Build and flash it again with this edgernn."
+                f"The firmware speaks protocol version {version}, and this edgernn version "
+                f"{PROTOCOL_VERSION}. Export and flash it again with this edgernn."
             )
-        found = reply[1:].decode("ascii", "replace")
         if found != fingerprint:
             raise ToolError(
                 f"The firmware is stale: its model has the fingerprint {found!r}, and the export's "
@@ -77,74 +87,79 @@ class Link:
     def request(
         self, command: Command, payload: bytes = b"", flags: int = 0, reply_size: int = 0
     ) -> bytes:
+        """The reply's payload. `reply_size` only sets how long to wait for it."""
         self._number = (self._number + 1) & 0xFFFF
         frame = encode_frame(HEADER.pack(self._number, command, flags) + payload)
-        travel = (len(frame) + reply_size) * self._byte_time
+        travel = seconds_for(len(frame) + reply_size, self._port.baudrate)
         give_up = time.monotonic() + self._patience + 10 * travel
-        wait, heard = self._usual_wait.get(command, FIRST_WAIT + 4 * travel), 0
+        wait, symptoms = self._waits.get(command, FIRST_WAIT + 4 * travel), Symptoms()
         try:
-            while time.monotonic() < give_up:
+            while (sent := time.monotonic()) < give_up:
                 self._check_alive()
-                sent = time.monotonic()
-                self._port.write(frame)
-                reply, count = self._listen(command, min(time.monotonic() + wait, give_up), give_up)
+                wait = min(wait, self._patience / 4 + 4 * travel)  # leaves time for several tries
+                damaged_before = symptoms.damaged_frames
+                self._send(frame, symptoms)
+                reply = self._listen(command, wait, symptoms)
                 if reply is not None:
-                    usual = self._usual_wait.get(command, 0)
-                    self._usual_wait[command] = max(
-                        SHORTEST_WAIT, 3 * (time.monotonic() - sent), 0.9 * usual
-                    )
+                    taken = time.monotonic() - sent
+                    self._waits[command] = max(SHORTEST_WAIT, 3 * taken, 0.9 * wait)
                     return reply
-                heard, wait = heard + count, wait * (1 if count else 1.5)
                 self.repeats += 1
-        except serial.SerialTimeoutException as error:
-            raise ToolError(
-                f"The device on {self._port.name} accepts no data. Reset it."
-            ) from error
+                if symptoms.damaged_frames == damaged_before:
+                    wait *= 1.5  # the device may only be slow, and repeats would slow it further
         except OSError as error:  # which SerialException is too
             self._check_alive()
             raise ToolError(
                 f"The connection to {self._port.name} was lost ({error}). Is the cable unplugged?"
             ) from error
-        if heard:
-            raise ToolError(
-                f"The device on {self._port.name} sent {heard} bytes but no valid reply in "
-                f"{self._patience:g} s. Check --baud, the cable, and that it runs edgernn's firmware."
-            )
-        raise ToolError(
-            f"The device on {self._port.name} is silent: no reply in {self._patience:g} s. Check "
-            "that it is powered and runs edgernn's firmware (`edgernn flash`)."
-        )
+        self._check_alive()
+        raise ToolError(f"The device on {self._port.name} {self._diagnosis(symptoms)}")
 
-    def _listen(
-        self, command: Command, deadline: float, give_up: float
-    ) -> tuple[bytes | None, int]:
-        """The reply if it comes, and how many bytes did.
+    def _send(self, frame: bytes, symptoms: Symptoms) -> None:
+        try:
+            for start in range(0, len(frame), WRITE_SIZE):
+                self._port.write(frame[start : start + WRITE_SIZE])
+        except serial.SerialTimeoutException:
+            symptoms.blocked = True  # perhaps only until its own output has been read
 
-        A request is never sent while bytes still arrive, since a small UART would lose it.
+    def _listen(self, command: Command, wait: float, symptoms: Symptoms) -> bytes | None:
+        """The reply, if it comes in time. After damage, only a pause on the line is waited for.
+
+        Arriving bytes extend the wait, since a small UART loses what it is sent while it sends. The
+        extension has a limit, for firmware that prints without end.
         """
-        quiet, heard, damaged = 2 * POLL + 32 * self._byte_time, 0, False
-        while time.monotonic() < min(deadline, give_up):
+        pause = 2 * POLL + seconds_for(32, self._port.baudrate)
+        now, damaged_before = time.monotonic(), symptoms.damaged_frames
+        deadline, limit = now + wait, now + 2 * wait
+        while True:
+            now = time.monotonic()  # before the read, so that a stalled host still reads once more
             data = self._port.read(self._port.in_waiting or 1)
-            heard += len(data)
+            symptoms.bytes_heard += len(data)
             for content in self._reader.read(data):
-                if content is None or len(content) < HEADER.size:
-                    damaged = True
-                    continue
-                number, answered, status = HEADER.unpack_from(content)
-                payload = content[HEADER.size :]
-                if answered == REPLY and status == Status.FAULT:
-                    raise ToolError(
-                        f"The device had a hard fault at address {int.from_bytes(payload, 'little'):#010x}. "
-                        "Look for a stack overflow, or for CPU flags that do not suit the chip."
-                    )
-                damaged |= answered == REPLY
-                if (number, answered) == (self._number, command | REPLY):
-                    return self._accepted(command, status, payload), heard
-            if data:
-                deadline = max(0 if damaged else deadline, time.monotonic() + quiet)
-        return None, heard
+                if (reply := self._reply_in(content, command, symptoms)) is not None:
+                    return reply
+            if data and symptoms.damaged_frames > damaged_before:
+                deadline = now + pause
+            elif data:
+                deadline = max(deadline, now + pause)
+            if now > min(deadline, limit):
+                return None
 
-    def _accepted(self, command: Command, status: int, payload: bytes) -> bytes:
+    def _reply_in(self, content: bytes | None, command: Command, seen: Symptoms) -> bytes | None:
+        if content is None or len(content) < HEADER.size:
+            seen.damaged_frames += 1
+            return None
+        number, answered, status = HEADER.unpack_from(content)
+        payload = content[HEADER.size :]
+        if (answered, status) == (REPLY, Status.FAULT):
+            raise ToolError(
+                f"The device had a hard fault at address {int.from_bytes(payload, 'little'):#010x}."
+                " Look for a stack overflow, or for CPU flags that do not suit the chip."
+            )
+        seen.damaged_frames += (answered, status) == (REPLY, Status.DAMAGED)
+        seen.echoes |= (number, answered) == (self._number, command)
+        if (number, answered) != (self._number, command | REPLY):
+            return None
         if status == Status.NO_SESSION:
             raise DeviceRestarted(
                 "The device keeps resetting in mid-run. Check its power supply and its watchdog."
@@ -152,3 +167,24 @@ class Link:
         if status != Status.DONE:
             raise ToolError(f"The firmware refused the request {command.name}. Flash it again.")
         return payload
+
+    def _diagnosis(self, symptoms: Symptoms) -> str:
+        waited = f"in {self._patience:g} s"
+        if symptoms.blocked:
+            return "accepts no data. Reset it."
+        if symptoms.echoes:
+            return "only echoes what it is sent. Is this the right port, and is TX joined to RX?"
+        if symptoms.bytes_heard:
+            return (
+                f"sent {symptoms.bytes_heard} bytes but no valid reply {waited}. Check --baud, the "
+                "cable, and that it runs edgernn's firmware."
+            )
+        if self._waits:
+            return (
+                f"stopped answering in mid-run: no reply {waited}. It has hung or lost power, or "
+                "the model needs a longer --timeout."
+            )
+        return (
+            f"is silent: no reply {waited}. Check that it is powered and runs edgernn's firmware "
+            "(`edgernn flash`)."
+        )

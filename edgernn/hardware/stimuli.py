@@ -11,16 +11,15 @@ LONGEST_STREAM = 64  # steps of each sequence, for a model that can stop anywher
 
 
 def stored_vectors(export: Export) -> Arrays:
-    """Encoded buffers: the export's samples, then the extremes of the type, then noise over all of it."""
+    """Encoded buffers: the export's samples, the extremes of the type, and noise over all of it."""
     model, rng = export.model, np.random.default_rng(0)
     graph, limits = model.graph, np.iinfo(model.io)
     vectors = {}
     for port in graph.inputs:
         samples = encode_inputs(model, {port.name: export.samples[port.name]})[0][port.name]
         if graph.streams and not graph.fixed_length:
-            samples = samples[
-                :, : max(LONGEST_STREAM * graph.frames_per_step, 2 * graph.shortest_length)
-            ]
+            length = max(LONGEST_STREAM * graph.frames_per_step, 2 * graph.shortest_length)
+            samples = samples[:, :length]
         shape = samples.shape[1:]
         low, high = (-1, port.vocabulary) if port.vocabulary else (limits.min, limits.max)
         thirds = np.array([high, low, 0])[np.arange(shape[0]) * 3 // shape[0]]
@@ -38,7 +37,7 @@ def stored_vectors(export: Export) -> Arrays:
 
 
 def hard_audio() -> np.ndarray:
-    """A second in all: silence, a full-scale sweep and square wave, an offset, and loud and faint noise."""
+    """A second of silence, a full-scale sweep and square wave, an offset, loud and faint noise."""
     rng, count = np.random.default_rng(0), SAMPLE_RATE // 6
     time = np.arange(count) / count
     parts = [

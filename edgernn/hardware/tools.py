@@ -3,26 +3,23 @@
 import shutil
 import subprocess
 import sysconfig
+from collections.abc import Mapping
 from pathlib import Path
 
 from edgernn.errors import ToolError
 
-CROSS_COMPILER, EMULATOR, NATIVE_COMPILER, FLASHER = (
-    "arm-none-eabi-gcc",
-    "qemu-system-arm",
-    "cc",
-    "pyocd",
-)
+CROSS_COMPILER = "arm-none-eabi-gcc"
+EMULATOR = "qemu-system-arm"
+NATIVE_COMPILER = "cc"
+FLASHER = "pyocd"
 TIME_LIMIT = 600  # seconds
 
-_TOOLCHAIN = (
-    "Install the Arm GNU toolchain (Debian: apt install gcc-arm-none-eabi "
-    "libnewlib-arm-none-eabi), or use --device host."
-)
 CURES = {
+    CROSS_COMPILER: "Install the Arm GNU toolchain (Debian: apt install gcc-arm-none-eabi "
+    "libnewlib-arm-none-eabi), or use --device host.",
     EMULATOR: "Install QEMU (Debian: apt install qemu-system-arm), or use --device host.",
-    NATIVE_COMPILER: "Install a C compiler (Debian: apt install gcc).",
-    FLASHER: "Install edgernn with its `flash` extra, or: pip install pyocd",
+    NATIVE_COMPILER: "Install a C compiler (Debian: apt install gcc libc6-dev).",
+    FLASHER: "Install it with: pip install pyocd",
 }
 
 
@@ -33,13 +30,18 @@ def locate(tool: str) -> str | None:
 
 def require(tool: str) -> str:
     path = locate(tool)
-    if path is None:
-        raise ToolError(f"{tool} was not found. {CURES.get(tool, _TOOLCHAIN)}")
+    if path is None:  # any tool with no cure of its own comes with the cross compiler
+        raise ToolError(f"{tool} was not found. {CURES.get(tool, CURES[CROSS_COMPILER])}")
     return path
 
 
-def run_tool(tool: str, *arguments: str | Path, folder: Path | None = None) -> str:
-    """The tool's standard output."""
+def run_tool(
+    tool: str,
+    *arguments: str | Path,
+    folder: Path | None = None,
+    known_failures: Mapping[str, str] | None = None,
+) -> str:
+    """The tool's standard output. `known_failures` maps words that it may print to a message."""
     try:
         done = subprocess.run(
             [require(tool), *arguments],
@@ -51,12 +53,16 @@ def run_tool(tool: str, *arguments: str | Path, folder: Path | None = None) -> s
             timeout=TIME_LIMIT,
             check=False,
         )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise ToolError(f"{tool} could not run: {error}") from error
-    if done.returncode:
-        lines = (done.stderr + done.stdout).strip().splitlines() or [
-            f"exit status {done.returncode}"
-        ]
-        telling = [line for line in lines if "error" in line.lower() or "undefined" in line]
-        raise ToolError(f"{tool} failed: {(telling or lines)[0].strip()}")
-    return done.stdout
+    except subprocess.TimeoutExpired as error:
+        raise ToolError(f"{tool} did not finish in {TIME_LIMIT} s.") from error
+    except OSError as error:
+        raise ToolError(f"{tool} could not start: {error.strerror}.") from error
+    if not done.returncode:
+        return done.stdout
+    said = (done.stderr + done.stdout).strip() or f"exit status {done.returncode}"
+    for words, message in (known_failures or {}).items():
+        if words in said:
+            raise ToolError(message)
+    lines = said.splitlines()
+    telling = [line for line in lines if "error:" in line or "undefined" in line]
+    raise ToolError(f"{tool} failed: {(telling[0] if telling else lines[-1]).strip()}")
