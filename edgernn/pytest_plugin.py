@@ -1,0 +1,84 @@
+"""The `edgernn_device` fixture. docs/testing.md shows it in use.
+
+pytest loads this for every project in the environment, so it imports nothing heavy until a
+test asks for the fixture.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+import edgernn
+
+if TYPE_CHECKING:
+    from edgernn.arrays import ArrayData
+    from edgernn.files import AnyPath
+
+
+@dataclass(frozen=True)
+class DeviceUnderTest:
+    """Each method is edgernn's function of the same name, on the device that pytest was given."""
+
+    _options: dict[str, Any]
+
+    def verify(self, export: "AnyPath", inputs: "ArrayData | None" = None) -> dict[str, Any]:
+        """Fails the test at the first value that differs from the reference's."""
+        from edgernn.commands.verify import describe_mismatch
+
+        report = self._call(edgernn.verify, export, inputs=inputs)
+        if not report["passed"]:
+            pytest.fail(describe_mismatch(report["mismatch"]), pytrace=False)
+        return report
+
+    def run(self, export: "AnyPath", inputs: "ArrayData", *, raw: bool = False) -> Any:
+        """The outputs: an array, or arrays by name if there are several."""
+        return self._call(edgernn.run, export, inputs, raw=raw)["outputs"]
+
+    def spot(self, export: "AnyPath", audio: "AnyPath") -> Any:
+        """The detections, each with its time, label and score."""
+        return self._call(edgernn.spot, export, audio)["detections"]
+
+    def _call(self, command: Any, *arguments: Any, **options: Any) -> dict[str, Any]:
+        try:
+            return command(*arguments, **options, **self._options)
+        except edgernn.EdgernnError as error:
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    add = parser.getgroup("edgernn", "tests on an emulator or a board").addoption
+    add("--edgernn-device", metavar="NAME", help="A name from `edgernn devices`, or a folder.")
+    add("--edgernn-port", metavar="PORT", help="A flashed board's serial port, or a pyserial URL.")
+    add("--edgernn-baud", metavar="RATE", type=int, help="The port's baud rate.")
+    add("--edgernn-timeout", metavar="SECONDS", type=float, help="How long a reply may take.")
+
+
+@pytest.fixture
+def edgernn_device(
+    request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
+) -> Iterator[DeviceUnderTest]:
+    """The device that the --edgernn options name, with verify(), run() and spot().
+
+    A test that parametrizes this fixture with `indirect=True` runs on those devices instead.
+    """
+    from edgernn.hardware.boards import DEFAULT_BOARD
+
+    names = ("device", "port", "baud", "timeout")
+    options = {name: request.config.getoption(f"edgernn_{name}") for name in names}
+    if hasattr(request, "param"):
+        options |= {"device": request.param, "port": None}
+    options["device"] = options["device"] or DEFAULT_BOARD  # or run() would use the reference
+    with ExitStack() as turn:
+        if port := options["port"]:
+            from filelock import FileLock
+
+            # xdist's workers share this folder, and take turns at the one board.
+            shared = tmp_path_factory.getbasetemp().parent
+            key = hashlib.sha256(os.fsencode(port)).hexdigest()[:16]
+            turn.enter_context(FileLock(shared / f"edgernn-{key}.lock"))
+        yield DeviceUnderTest({name: value for name, value in options.items() if value is not None})

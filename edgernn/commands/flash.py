@@ -1,0 +1,50 @@
+"""edgernn flash"""
+
+import tempfile
+from pathlib import Path
+
+from edgernn.commands import Report
+from edgernn.errors import InputError
+from edgernn.export_folder import open_export
+from edgernn.files import AnyPath
+from edgernn.hardware.boards import DESCRIPTION, find_board
+from edgernn.hardware.firmware import build_firmware
+from edgernn.hardware.tools import FLASHER, require, run_tool
+
+SEVERAL_PROBES = "Several debug probes are connected. Give --probe an id from `pyocd list`."
+
+
+def flash(export: AnyPath, *, device: AnyPath, probe: str | None = None) -> Report:
+    """Build the test firmware and write it to a real board, replacing the program that it has.
+
+    `probe` is all or part of a debug probe's id, and is needed only where there are several.
+    """
+    opened, board = open_export(export), find_board(device)
+    if board.kind != "real":
+        raise InputError(f"{board.name} is not a real board: `edgernn verify` starts it itself.")
+    if not board.pyocd_target:
+        raise InputError(
+            f"The {DESCRIPTION} of {board.name} must set pyocd_target; see `pyocd list --targets`."
+        )
+    for tool in board.tools:
+        require(tool)
+    known_failures = {
+        "No connected debug probes": "No debug probe was found. Plug the board in; on Linux, "
+        "install pyOCD's udev rules.",
+        "No connected debug probe matches": f"No debug probe has the id {probe!r}. `pyocd list` "
+        "shows them.",
+        "More than one debug probe": SEVERAL_PROBES,
+        "Enter the number of the debug probe": SEVERAL_PROBES,
+        f"{board.pyocd_target.lower()} not recognized": f"pyOCD does not know the chip yet. Run: "
+        f"pyocd pack install {board.pyocd_target}",
+    }
+    with tempfile.TemporaryDirectory(prefix="edgernn-") as folder:
+        image, binary = build_firmware(opened, board, Path(folder)), Path(folder, "firmware.bin")
+        run_tool("arm-none-eabi-objcopy", "-O", "binary", image, binary)
+        options = ["--no-wait", f"--target={board.pyocd_target}"]
+        options += [
+            f"--base-address={board.flash_origin:#x}",
+            *([f"--uid={probe}"] if probe else []),
+        ]
+        run_tool(FLASHER, "load", *options, binary, known_failures=known_failures)
+        return {"device": board.name, "image_bytes": binary.stat().st_size}
