@@ -23,6 +23,18 @@ def warn(text: str) -> None:
     note(f"warning: {text}")
 
 
+class Pulse:
+    """Passes on a note only now and then, so that short work stays quiet."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def note(self, text: str) -> None:
+        if time.monotonic() - self._last > LOG_INTERVAL:
+            note(text)
+            self._last = time.monotonic()
+
+
 def progress(items: Sequence[Item], activity: str) -> Iterator[Item]:
     """Yield the items under a progress bar, or with a line now and then in a log."""
     if sys.stderr.isatty() and _ONE_BAR.acquire(blocking=False):
@@ -31,9 +43,7 @@ def progress(items: Sequence[Item], activity: str) -> Iterator[Item]:
         finally:
             _ONE_BAR.release()
         return
-    last_line = time.monotonic()
+    pulse = Pulse()
     for done, item in enumerate(items):
-        if time.monotonic() - last_line > LOG_INTERVAL:
-            note(f"{activity}: {done} of {len(items)}")
-            last_line = time.monotonic()
+        pulse.note(f"{activity}: {done} of {len(items)}")
         yield item

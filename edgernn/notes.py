@@ -24,7 +24,7 @@ class Notes:
     table: dict[str, Any] | None = None  # how a table was cut into sequences: a TableRecipe
     feedback: str | None = None  # the input that, on the device, is the last step's output
     history: list[dict[str, float]] = field(default_factory=list)  # one entry for each epoch
-    validation: dict[str, Any] | None = None  # the float model's scores: Tally.report()
+    validation: dict[str, Any] | None = None  # the float model's scores: Answers.score()
 
 
 def add_notes(model_file: Path, notes: Notes, calibration: Arrays) -> None:

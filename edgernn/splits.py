@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 VALIDATION_SHARE = 0.15
+ARRAY_SUFFIXES = (".npz", ".npy")
 
 Part = Literal["train", "test"]
 
@@ -47,7 +48,9 @@ def hold_out(labels: Sequence[Hashable], groups: Sequence[str]) -> list[bool]:
     total, taken, held = Counter(labels), Counter[Hashable](), set()
     for group in sorted(members, key=lambda name: zlib.crc32(name.encode(errors="replace"))):
         offered = members[group]
-        wanted = sum(n for label, n in offered.items() if taken[label] < VALIDATION_SHARE * total[label])
+        wanted = sum(
+            n for label, n in offered.items() if taken[label] < VALIDATION_SHARE * total[label]
+        )
         leaves_some = all(taken[label] + n < total[label] for label, n in offered.items())
         if 2 * wanted > offered.total() and leaves_some:
             taken += offered

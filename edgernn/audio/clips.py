@@ -71,7 +71,7 @@ def open_clip_folder(root: Path) -> ClipFolder:
         if word.casefold() == NOISE_FOLDER:
             noise.append(path)
         elif below:
-            clips.append(Clip(path, word, below[0] if below[1:] else _speaker(path.stem, word)))
+            clips.append(Clip(path, word, below[0] if below[1:] else speaker_in(path.stem, word)))
     if not clips:
         raise InputError(
             f"{root} holds no labelled audio. It needs a folder of clips for each label, "
@@ -99,7 +99,7 @@ def _list_key(name: str) -> tuple[str, ...]:
     return (*path.parent.parts, path.stem)
 
 
-def _speaker(stem: str, word: str) -> str:
+def speaker_in(stem: str, word: str = "") -> str:
     """The speaker in names such as 0a7c2a8d_nohash_0, yes_alice_3, alice03 and 17-2."""
     parts = [part for part in re.split(r"[-_ .()]+", stem.casefold()) if part]
     parts = [part for part in parts if part != word.casefold()] or parts

@@ -38,7 +38,9 @@ def bench(
     export: Export,
     device: Device = None,
     clock: Annotated[float | None, Option(help="The core's clock in MHz, to get times.")] = None,
-    rate: Annotated[float | None, Option(help="Steps in a second, for the real-time share.")] = None,
+    rate: Annotated[
+        float | None, Option(help="Steps in a second, for the real-time share.")
+    ] = None,
     port: Port = None,
     baud: Baud = None,
     timeout: Timeout = None,

@@ -43,7 +43,9 @@ def _exported(report: Report) -> str:
 def run(
     export: Export,
     inputs: Annotated[Path, Argument(help="A .npy or .npz file, or data as it was trained on.")],
-    engine: Annotated[str | None, Option(help="reference (default), float, litert or tflm.")] = None,
+    engine: Annotated[
+        str | None, Option(help="reference (default), float, litert or tflm.")
+    ] = None,
     device: Device = None,
     port: Port = None,
     baud: Baud = None,

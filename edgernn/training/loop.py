@@ -11,6 +11,7 @@ import numpy as np
 
 from edgernn.errors import InputError
 from edgernn.messages import note, progress
+from edgernn.scores import Examination, Network, metric_of
 
 PEAK_LEARNING_RATE = 4e-3
 WARMUP_SHARE = 0.03
@@ -20,15 +21,15 @@ GRADIENT_NORM_LIMIT = 1.0
 
 @dataclass(frozen=True)
 class Batch:
-    inputs: np.ndarray
+    inputs: np.ndarray | list[np.ndarray]
     targets: np.ndarray
-    reset: np.ndarray  # for each row, whether carried state is cleared first
+    reset: np.ndarray | None = None  # for each row, whether carried state is cleared first
 
 
-@dataclass(frozen=True)
-class Epoch:
-    loss: float
-    validation_score: float  # higher is better
+def seeded(seed: int) -> np.random.Generator:
+    """Seeds Keras, and returns a generator for the data."""
+    keras.utils.set_random_seed(seed)
+    return np.random.default_rng(seed)
 
 
 def fit(
@@ -37,10 +38,46 @@ def fit(
     batches: Iterator[Batch],
     epochs: int,
     steps_per_epoch: int,
-    validate: Callable[[], float],
-) -> list[Epoch]:
-    """Train `model`, and leave it with the weights of the epoch that validated best."""
-    steps = epochs * steps_per_epoch
+    validation: Examination,
+    as_saved: Callable[[], Network],
+) -> tuple[list[dict[str, float]], dict[str, Any]]:
+    """Leaves `model` at the epoch that validated best. Returns the history, and that one's scores.
+
+    `as_saved` gives the network that would be saved now, which is the one that is validated.
+    """
+    model.compile(_optimizer(epochs * steps_per_epoch), loss, jit_compile=False)
+    states = [s for it in model.layers if getattr(it, "stateful", False) for s in it.states]
+    history, best, started = [], None, time.monotonic()
+    with ThreadPoolExecutor(1) as background:  # makes the next batch while this one trains
+        upcoming = background.submit(next, batches)
+        for epoch in range(1, epochs + 1):
+            mean_loss = 0.0
+            for _ in progress(range(steps_per_epoch), f"Epoch {epoch} of {epochs}"):
+                batch, upcoming = upcoming.result(), background.submit(next, batches)
+                if batch.reset is not None:
+                    for state in states:
+                        state.assign(state.numpy() * ~batch.reset[:, None])
+                model.reset_metrics()
+                mean_loss += model.train_on_batch(batch.inputs, batch.targets) / steps_per_epoch
+            if not np.isfinite(mean_loss):
+                raise InputError("Training diverged. Look for extreme values in the data.")
+            answers = validation.answers(as_saved())
+            scores, merit = answers.score(), answers.merit()
+            if best is None or merit >= best[0]:
+                best = merit, model.get_weights(), scores
+            metric = metric_of(scores)
+            history.append({"loss": float(mean_loss), f"validation_{metric}": scores[metric]})
+            left = (time.monotonic() - started) / epoch * (epochs - epoch)
+            note(
+                f"Epoch {epoch} of {epochs}: loss {mean_loss:.4f}, validation {metric} "
+                f"{scores[metric]:.4g}, {left / 60:.1f} min left"
+            )
+    assert best is not None
+    model.set_weights(best[1])
+    return history, best[2]
+
+
+def _optimizer(steps: int) -> keras.Optimizer:
     warmup = max(int(WARMUP_SHARE * steps), 1)
     schedule = keras.optimizers.schedules.CosineDecay(
         0.0, steps - warmup, alpha=0.01, warmup_target=PEAK_LEARNING_RATE, warmup_steps=warmup
@@ -49,34 +86,4 @@ def fit(
         schedule, weight_decay=WEIGHT_DECAY, global_clipnorm=GRADIENT_NORM_LIMIT
     )
     optimizer.exclude_from_weight_decay(var_names=["bias", "beta", "gamma"])
-    model.compile(optimizer, loss, jit_compile=False)
-    states = [
-        s for layer in model.layers if getattr(layer, "stateful", False) for s in layer.states
-    ]
-
-    history: list[Epoch] = []
-    best_weights = model.get_weights()
-    started = time.monotonic()
-    with ThreadPoolExecutor(1) as background:  # makes the next batch while this one trains
-        upcoming = background.submit(next, batches)
-        for epoch in range(1, epochs + 1):
-            mean_loss = 0.0
-            for _ in progress(range(steps_per_epoch), f"Epoch {epoch} of {epochs}"):
-                batch, upcoming = upcoming.result(), background.submit(next, batches)
-                for state in states:
-                    state.assign(state.numpy() * ~batch.reset[:, None])
-                model.reset_metrics()
-                mean_loss += model.train_on_batch(batch.inputs, batch.targets) / steps_per_epoch
-            if not np.isfinite(mean_loss):
-                raise InputError("Training diverged. Look for extreme values in the data.")
-            score = validate()
-            if all(score >= earlier.validation_score for earlier in history):
-                best_weights = model.get_weights()
-            history.append(Epoch(mean_loss, score))
-            left = (time.monotonic() - started) / epoch * (epochs - epoch)
-            note(
-                f"Epoch {epoch} of {epochs}: loss {mean_loss:.4f}, validation {abs(score):.4f}, "
-                f"{left / 60:.1f} min left"
-            )
-    model.set_weights(best_weights)
-    return history
+    return optimizer

@@ -19,6 +19,7 @@ GAIN_DB = (-26.0, 10.0)
 SIGNAL_TO_NOISE_DB = (3.0, 35.0)
 SPEECH_SHARE = 0.2  # of a scene's pieces, where there is running speech
 UNKNOWN_SHARE = 0.22  # of its words, where there are other words
+LOUD_NOISE_SHARE, PAUSE_SHARE = 0.05, 0.04  # of the other pieces
 NOISY_SHARE = 0.7  # of scenes
 
 _HANN = (HANN / 16384).astype(np.float32)
@@ -96,7 +97,10 @@ class Composer:
             if material.speech and rng.random() < SPEECH_SHARE:
                 piece = self._running_speech()
                 chatter.append((length // HOP, (length + len(piece)) // HOP))
-            elif rng.random() < 0.04:
+            elif rng.random() < LOUD_NOISE_SHARE:
+                piece = self._excerpt(self._noise, int(rng.uniform(0.5, 1.5) * SAMPLE_RATE))
+                chatter.append((length // HOP, (length + len(piece)) // HOP))
+            elif rng.random() < PAUSE_SHARE:
                 piece = np.zeros(int(rng.uniform(0.3, 2.0) * SAMPLE_RATE), np.float32)
             else:
                 piece, label, start, end = self._word()
@@ -115,14 +119,14 @@ class Composer:
         before, after = (rng.uniform((0.04, 0.12), (0.25, 0.3)) * SAMPLE_RATE).astype(int)
         first = max(word.start - before, 0)
         speed = 1 + rng.uniform(-SPEED, SPEED)
-        piece = _play(word.samples[first : word.end + after], speed)
+        piece = play(word.samples[first : word.end + after], speed)
         start, end = int((word.start - first) / speed), int((word.end - first) / speed)
         return np.pad(piece, (0, max(end + after - len(piece), 0))), word.label, start, end
 
     def _running_speech(self) -> np.ndarray:
         rng = self._rng
         excerpt = self._excerpt(self._material.speech, int(rng.uniform(0.5, 2.0) * SAMPLE_RATE))
-        return _play(excerpt, 1 + rng.uniform(-SPEED, SPEED))
+        return play(excerpt, 1 + rng.uniform(-SPEED, SPEED))
 
     def _excerpt(self, recordings: list[np.ndarray], length: int) -> np.ndarray:
         recording = recordings[self._rng.integers(len(recordings))]
@@ -161,7 +165,7 @@ class Composer:
     ) -> np.ndarray:
         right = np.zeros((frames, self._material.label_count), np.float32)
         right[:, -1] = 1
-        for start, end in chatter:
+        for start, end in chatter if self._material.unknown is not None else []:
             right[start : end + REQUIRED_FRAMES + RELEASE_FRAMES, self._material.unknown] = 1
         for label, start, end in spoken:
             right[start : end + REQUIRED_FRAMES + RELEASE_FRAMES, label] = 1
@@ -174,7 +178,7 @@ def _decibels(level: float) -> float:
     return 10 ** (float(level) / 20)
 
 
-def _play(samples: np.ndarray, speed: float) -> np.ndarray:
+def play(samples: np.ndarray, speed: float) -> np.ndarray:
     """Resample by linear interpolation, whose slight dulling is one more augmentation."""
     times = np.arange(int((len(samples) - 1) / speed), dtype=np.float32) * np.float32(speed)
     whole = np.floor(times)

@@ -1,0 +1,46 @@
+"""edgernn evaluate"""
+
+from pathlib import Path
+
+from edgernn.audio.stream_errors import stream_errors
+from edgernn.commands import Report
+from edgernn.errors import InputError
+from edgernn.evaluation import examine, open_examination
+from edgernn.export_folder import open_export
+from edgernn.files import AnyPath, check_writable, replacing
+from edgernn.reports import charts
+from edgernn.splits import part_of
+
+
+def evaluate(
+    export: AnyPath,
+    data: AnyPath,
+    *,
+    targets: AnyPath | None = None,
+    background: AnyPath | None = None,
+    plot: AnyPath | None = None,
+) -> Report:
+    """`accuracy` and `float_accuracy`, or `mae` and `float_mae`, on the test part of the data.
+
+    With `background`, `streams` has each keyword's misses and false accepts.
+    """
+    opened = open_export(export)
+    if background is not None and not (opened.model.spotter and Path(data).is_dir()):
+        raise InputError("--background needs a keyword model and a folder of its clips.")
+    if plot is not None:
+        if background is None or Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError("--plot needs --background, and a name ending in .png, .svg or .pdf.")
+        check_writable(Path(plot))
+        charts.require_matplotlib()
+    report = examine(
+        opened, open_examination(opened, Path(data), Path(targets) if targets else None)
+    )
+    if background is not None:
+        clips = part_of(Path(data), "test")
+        report["streams"] = stream_errors(
+            opened.model, opened.notes.labels, clips, Path(background)
+        )
+    if plot is not None:
+        with replacing(Path(plot)) as new:
+            charts.detection_curves(report["streams"]["keywords"]).savefig(new)
+    return report

@@ -1,0 +1,53 @@
+"""edgernn report"""
+
+from pathlib import Path
+
+from edgernn.arrays import load_inputs
+from edgernn.commands import Report
+from edgernn.commands.bench import bench
+from edgernn.errors import ToolError
+from edgernn.evaluation import examine, open_examination
+from edgernn.examples import unlabelled_inputs
+from edgernn.export_folder import open_export
+from edgernn.files import AnyPath, check_writable, replacing
+from edgernn.hardware.boards import DEFAULT_BOARD
+from edgernn.messages import warn
+from edgernn.quantizer.search import thinned
+from edgernn.reports.charts import require_matplotlib
+from edgernn.reports.page import render_page
+
+TRACED_SEQUENCES = 32
+
+
+def report(
+    export: AnyPath,
+    data: AnyPath | None = None,
+    *,
+    targets: AnyPath | None = None,
+    device: AnyPath | None = None,
+    out: AnyPath = "report.html",
+) -> Report:
+    """Write one self-contained page. Without `data`, it shows what the export itself holds."""
+    opened = open_export(export)
+    check_writable(Path(out))
+    require_matplotlib()
+    inputs, scores = opened.samples, opened.notes.validation
+    if data is not None:
+        arrays = unlabelled_inputs(data, opened.notes, most=TRACED_SEQUENCES)
+        inputs, scores = thinned(load_inputs(opened.model.graph, arrays), TRACED_SEQUENCES), None
+        if targets is not None or Path(data).suffix.lower() != ".npy":
+            answers = Path(targets) if targets else None
+            scores = examine(opened, open_examination(opened, Path(data), answers))
+    cost, cost_note = opened.manifest, ""
+    try:
+        cost = bench(export, device=device or DEFAULT_BOARD)
+    except ToolError as error:
+        if device is not None:
+            raise
+        cost_note = f"Instructions were not counted: {error}"
+        warn(cost_note)
+    name = None if data is None else Path(data).resolve().name
+    page = render_page(opened, inputs, scores, data=name, cost=cost, cost_note=cost_note)
+    with replacing(Path(out)) as new:
+        new.write_text(page, encoding="utf-8")
+    return {"out": str(out)}

@@ -1,0 +1,76 @@
+"""What the report page shows, worked out and filled in."""
+
+import base64
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from edgernn.engines.chain import Arrays
+from edgernn.engines.encoding import encode_inputs
+from edgernn.engines.reference import Reference
+from edgernn.export_folder import Export
+from edgernn.quantizer import distance
+from edgernn.reports import charts
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("edgernn.reports", ""),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+)
+
+
+def render_page(export: Export, inputs: Arrays, scores: dict[str, Any] | None, **facts: Any) -> str:
+    """`facts` are the name of the data, the cost, and why that is only stated, if it is."""
+    model, graph, history = export.model, export.float_graph, export.notes.history
+    int8, original = (
+        distance.reference_outputs(model, inputs),
+        distance.float_outputs(graph, inputs),
+    )
+    values, first = distance.layer_values(graph, model, inputs), graph.outputs[0].name
+    figures = {
+        "outputs": charts.int8_against_float(int8[first], original[first]),
+        "time": charts.error_over_time({name: _by_step(*pair) for name, pair in values.items()}),
+    }
+    if scores and "series" in scores:
+        figures["series"] = charts.series(**scores["series"])
+    if history:
+        for place, key in zip(("loss", "validation"), history[0], strict=True):
+            figures[place] = charts.training_curve(history, key)
+
+    encoded, clipped = encode_inputs(model, inputs)
+    integers = distance.traces(model.graph, Reference, encoded)
+    layers = [
+        {"name": name, "distance": distance.distance(*pair), **_saturation(export, integers, name)}
+        for name, pair in values.items()
+    ]
+    return _TEMPLATES.get_template("page.html.jinja").render(
+        manifest=export.manifest,
+        scores=scores,
+        distance=distance.output_distance(int8, original),
+        sequences=len(int8[first]),
+        clipped=clipped,
+        layers=layers,
+        charts={place: _embedded(charts.svg(figure)) for place, figure in figures.items()},
+        zip=zip,
+        **facts,
+    )
+
+
+def _by_step(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.mean((actual - expected) ** 2, axis=(0, 2))) / max(expected.std(), 1e-30)
+
+
+def _saturation(export: Export, integers: Arrays, layer: str) -> dict[str, float]:
+    """Over the layer's outputs and states."""
+    matrices = [n for n in export.float_graph.nodes if n.layer == layer]
+    sizes = np.abs(
+        np.concatenate([integers[v].ravel() for n in matrices for v in n.values if v in integers])
+    )
+    return {"range_used": sizes.max() / 32768, "saturated": float(np.mean(sizes >= 32767))}
+
+
+def _embedded(svg: str) -> str:
+    """As an image, so that charts cannot clash in their ids and nothing in one can run."""
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"

@@ -1,0 +1,73 @@
+"""How a text table is written: its separator, decimal mark, header, and where its rows begin."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+SEPARATORS = ("\t", ";", "|", ",", " ")  # a comma may be a decimal mark, so it comes late
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str  # a space stands for any run of white space
+    decimal: str
+    header: list[str]  # empty if there is none
+    skipped_lines: int  # titles and the header
+
+    def fields(self, line: str) -> list[str]:
+        return _fields(line, self.separator)
+
+
+def sniff(lines: list[str]) -> Dialect:
+    """From a file's first lines, of which at least one is not blank."""
+    filled = [line.strip() for line in lines if line.strip(" \t\r\n,;|")]
+    body = filled[len(filled) // 2 :]  # titles are over by here
+    separator = next(
+        (s for s in SEPARATORS if 2 * sum(len(_fields(line, s)) > 1 for line in body) > len(body)),
+        ",",
+    )
+    rows = [_fields(line, separator) for line in lines]
+    typical = [_fields(line, separator) for line in body]
+    commas = [cell for row in rows for cell in row if "," in cell and NUMBER.fullmatch(cell)]
+    # Where each could as well be a thousands mark, none is read, and the first is named.
+    is_decimal = any(separator == ";" or not THOUSANDS.fullmatch(cell) for cell in commas)
+    header, skipped = _header(rows, typical)
+    return Dialect(separator, "," if is_decimal else ".", header, skipped)
+
+
+def _fields(line: str, separator: str) -> list[str]:
+    line = " ".join(line.split()) if separator == " " else line
+    return [
+        cell.strip()
+        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    ]
+
+
+def _header(rows: list[list[str]], typical: list[list[str]]) -> tuple[list[str], int]:
+    """The first line that names about every column, unless numbers come first."""
+    width = min(max(place + 1 for place, cell in enumerate(row) if cell) for row in typical)
+    counts = Counter(
+        p for row in typical for p, cell in enumerate(row[:width]) if NUMBER.fullmatch(cell)
+    )
+    numeric = [place for place, count in counts.items() if 2 * count > len(typical)]
+    for index, row in enumerate(rows):
+        cells = [row[place] for place in numeric if place < len(row)]
+        if 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) >= max(len(numeric), 1):
+            if _counts_columns(row, typical):
+                return row, index + 1
+            # A single column's name looks just like a title, so it is the line before the numbers.
+            above = [earlier for earlier in rows[:index] if any(earlier)]
+            return (above[-1] if above and width == 1 else []), index
+        if width > 1 and sum(map(bool, row)) >= max(width - 1, 1) and any(row[width - 1 :]):
+            return row, index + 1
+    return [], 0
+
+
+def _counts_columns(row: list[str], typical: list[list[str]]) -> bool:
+    """Whether this is a header such as `label,0,1,2`, which is how pandas names columns."""
+    counting = any(row[1:] == [str(n + first) for n in range(len(row) - 1)] for first in (0, 1))
+    whole_numbers = all(cell.isdigit() for other in typical for cell in other)
+    return counting and len(row) > 3 and not (whole_numbers and row[0].isdigit())

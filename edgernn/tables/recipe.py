@@ -1,0 +1,20 @@
+"""How a model's training data was read and cut. It is saved, so that other data is treated alike."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Layout = Literal["folders", "rows", "lines", "forecast", "arrays"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A new field needs a default that keeps the meaning of saved recipes."""
+
+    layout: Layout
+    columns: list[str] = field(default_factory=list)  # the features, in the model's order
+    target: str | None = None  # the column of labels, or the one to forecast
+    window: int | None = None  # None where each recording is one sequence
+    horizon: int = 0
+    carry_state: bool = False
+    padding: float | None = None  # the masked value
+    tokens: bool = False

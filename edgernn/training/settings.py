@@ -1,0 +1,75 @@
+"""What a user may choose about training, checked before anything slow is loaded."""
+
+import csv
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+from edgernn.errors import InputError
+from edgernn.files import AnyPath
+
+CELLS = ("rnn", "gru", "lstm")
+RANGES = {
+    "units": (1, 1024),
+    "layers": (1, 8),
+    "epochs": (1, 10_000),
+    "seed": (0, 2**32 - 1),
+    "horizon": (1, 4096),
+    "window": (1, 16_384),
+    "filters": (0, 512),
+    "augment": (0, 5),
+}
+ONLY_FOR_AUDIO = ("keywords", "background", "calibration")
+ONLY_FOR_TABLES = (
+    *("forecast", "horizon", "window", "columns", "label"),
+    *("augment", "average", "decoder", "bidirectional", "carry_state"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `edgernn train`. None leaves the choice to the kind of data."""
+
+    cell: str = "gru"
+    units: int | None = None
+    layers: int = 1
+    epochs: int | None = None
+    seed: int = 0
+    filters: int | None = None
+    layer_norm: bool = False
+    keywords: str | Sequence[str] | None = None
+    background: AnyPath | None = None
+    calibration: AnyPath | None = None
+    forecast: str | None = None
+    horizon: int | None = None
+    window: int | None = None
+    columns: str | Sequence[str] | None = None
+    label: str | None = None
+    augment: float | None = None
+    average: bool | None = None
+    decoder: bool = False
+    bidirectional: bool = False
+    carry_state: bool = False
+
+    def __post_init__(self) -> None:
+        if self.cell not in CELLS:
+            raise InputError(f"There is no cell {self.cell!r}. Choose from {', '.join(CELLS)}.")
+        for name, (low, high) in RANGES.items():
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                raise InputError(f"--{name} must be from {low} to {high:,}, not {value}.")
+        if self.forecast is not None:
+            self.refuse(["label"], "with --forecast")
+        if self.carry_state:
+            self.refuse(["bidirectional", "decoder", "filters", "average"], "with --carry-state")
+
+    def refuse(self, names: Sequence[str], circumstance: str) -> None:
+        """An option that would have no effect is a mistake worth naming."""
+        for field in fields(self):
+            if field.name in names and getattr(self, field.name) not in (field.default, 0):
+                raise InputError(f"--{field.name.replace('_', '-')} does not apply {circumstance}.")
+
+
+def names_in(option: str | Sequence[str] | None) -> list[str]:
+    """A list, or a line of CSV, in which a name with a comma is quoted."""
+    parts = next(csv.reader([option]), []) if isinstance(option, str) else option or []
+    return list(dict.fromkeys(part.strip() for part in parts if part.strip()))

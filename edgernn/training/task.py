@@ -1,0 +1,71 @@
+"""A data set that has been read and split, and is ready to train any cell on."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from edgernn.audio.files import SUFFIXES
+from edgernn.engines.chain import Arrays
+from edgernn.errors import InputError, ToolError
+from edgernn.files import replacing
+from edgernn.notes import Notes, add_notes
+from edgernn.scores import Examination
+from edgernn.splits import part_of, visible_files
+from edgernn.training.settings import ONLY_FOR_AUDIO, ONLY_FOR_TABLES, Settings
+
+if TYPE_CHECKING:
+    import keras
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: keras.Model
+    notes: Notes
+    calibration: Arrays
+    units: int
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as new:
+            self.model.save(new)
+            add_notes(new, self.notes, self.calibration)
+
+
+class Task(Protocol):
+    @property
+    def validation(self) -> Examination: ...
+
+    def untrained(self, settings: Settings) -> Trained:
+        """A model of the right shape, to measure its cost."""
+
+    def train(self, settings: Settings) -> Trained: ...
+
+
+def open_task(data: Path, settings: Settings) -> Task:
+    """Reads the data before TensorFlow loads, so that a mistake in it is named at once."""
+    if not data.exists():
+        raise InputError(f"There is no file or folder at {data}.")
+    if not find_spec("keras") or not find_spec("tensorflow"):
+        raise ToolError('Training needs TensorFlow. In edgernn\'s folder: pip install ".[train]"')
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # no faster on these small matrices
+    data = part_of(data, "train")
+    if data.is_dir() and visible_files(data, SUFFIXES):
+        from edgernn.training.keyword_data import read_keyword_data
+
+        settings.refuse(ONLY_FOR_TABLES, "to audio")
+        recordings = read_keyword_data(data, settings)
+        from edgernn.training.keywords import KeywordTask
+
+        return KeywordTask(recordings)
+
+    from edgernn.training.sequence_data import read_sequence_data
+
+    sequences = read_sequence_data(data, settings)
+    settings.refuse(ONLY_FOR_AUDIO, "to tables or arrays")
+    from edgernn.training.sequences import SequenceTask
+
+    return SequenceTask(sequences)
