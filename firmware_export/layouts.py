@@ -70,7 +70,7 @@ def _thumb1(weights: np.ndarray, bias: np.ndarray, mantissa: int, shift: int) ->
     for row in (2, 1, 0):
         starts[:, row::4] += 256 * starts[:, row + 1 :: 4]
     load_order = [6, 7, 1, 2, 3, 5, 0, 4]
-    return _blocks(starts[:, load_order], weights.swapaxes(1, 2) + 128, mantissa, shift - 9)
+    return _blocks(starts[:, load_order], weights.swapaxes(1, 2) + 128, mantissa, shift - 8)
 
 
 def _helium(weights: np.ndarray, bias: np.ndarray, mantissa: int, shift: int) -> np.ndarray:

@@ -110,6 +110,7 @@ def _front_end_tables() -> dict[str, object]:
     twiddles = spotter.SINE * 65536 + (spotter.COSINE & 65535)
     return {
         "audio": spotter,
-        "twiddles": twiddles[: 3 * spotter.WINDOW // 4],
+        "bin_twiddles": twiddles[: spotter.POINTS // 2 + 1],
+        "fft_twiddles": twiddles[np.outer(np.arange(spotter.POINTS // 4), [2, 4, 6])],
         "segment_starts": np.searchsorted(spotter.BIN_SEGMENT, np.arange(spotter.BANDS + 2)),
     }

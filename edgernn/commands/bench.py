@@ -138,7 +138,7 @@ def _measure(device: Device, calls: dict[str, Call], count: int) -> tuple[dict[s
     replies = {
         name: device.from_reset(
             lambda: [call(device, i, MEASURE_STACK * (i < 2)) for i in range(count)]
-        )  # noqa: B023
+        )
         for name, call in calls.items()
     }
     ticks = {

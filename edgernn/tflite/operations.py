@@ -23,13 +23,17 @@ OPERATORS = {"add": "ADD", "subtract": "SUB", "maximum": "MAXIMUM", "minimum": "
 class Operations:
     def __init__(self) -> None:
         self.file = Flatbuffer()
+        self._positive: set[int] = set()  # the constants with no negative element
 
     def variable(self, size: int, bits: int, dtype: str = "int16") -> Tensor:
         return Tensor(self.file.tensor((1, size), dtype, 2.0**-bits), size, bits)
 
     def constant(self, elements: np.ndarray | int, size: int, bits: int) -> Tensor:
         data = np.broadcast_to(elements, size)
-        return Tensor(self.file.tensor((1, size), "int16", 2.0**-bits, data), size, bits)
+        index = self.file.tensor((1, size), "int16", 2.0**-bits, data)
+        if data.min() >= 0:
+            self._positive.add(index)
+        return Tensor(index, size, bits)
 
     def apply(self, name: str, inputs: list[Tensor], bits: int, dtype: str = "int16") -> Tensor:
         output = self.variable(inputs[0].size, bits, dtype)
@@ -39,7 +43,7 @@ class Operations:
         return output
 
     def copy(self, x: Tensor, bits: int) -> Tensor:
-        return self.multiply(x, self.constant(1, x.size, bits - x.bits), 0)
+        return self._multiply(x, self.constant(1, x.size, bits - x.bits), 0)
 
     def relabel(self, x: Tensor, bits: int) -> Tensor:
         return x if x.bits == bits else self.copy(x, bits)
@@ -48,7 +52,18 @@ class Operations:
         b = self.constant(b, a.size, a.bits) if isinstance(b, int) else self.relabel(b, a.bits)
         return self.apply(OPERATORS[operation], [a, b], a.bits)
 
+    def clamp(self, x: Tensor, low: int, high: int) -> Tensor:
+        return self.combine("maximum", self.combine("minimum", x, high), low)
+
     def multiply(self, a: Tensor, b: Tensor, shift: int) -> Tensor:
+        if shift == 0 and b.index not in self._positive:
+            # MUL doubles the product in int32, which -32768 squared overflows. Where b is
+            # negative, a = -32767 saturates to the same result.
+            lowest = self.constant(-32768, b.size, b.bits)
+            a = self.combine("maximum", a, self.combine("subtract", lowest, self.clamp(b, -1, 0)))
+        return self._multiply(a, b, shift)
+
+    def _multiply(self, a: Tensor, b: Tensor, shift: int) -> Tensor:
         return self.apply("MUL", [a, b], a.bits + b.bits - shift)
 
     def rescale(self, x: Tensor, shift: int) -> Tensor:
@@ -75,9 +90,9 @@ class Operations:
         return output
 
     def select(self, flag: Tensor, a: Tensor, b: Tensor) -> Tensor:
-        chosen = self.relabel(self.combine("minimum", flag, 1), 0)
+        chosen = self.relabel(self.clamp(flag, 0, 1), 0)
         other = self.combine("subtract", self.constant(1, 1, 0), chosen)
-        return self.combine("add", self.multiply(a, chosen, 0), self.multiply(b, other, 0))
+        return self.combine("add", self._multiply(a, chosen, 0), self._multiply(b, other, 0))
 
     def operand(self, x: Tensor) -> Tensor:
         """Doubled, which with an odd bias makes every sum odd. The doubling clamps from below."""
@@ -115,7 +130,7 @@ class Operations:
 
     def lookup(self, table: np.ndarray, index: Tensor, bits: int) -> Tensor:
         """GATHER is exact only for int8, so an int16 table is a high and a low byte."""
-        index = self.combine("maximum", self.combine("minimum", index, len(table) - 1), 0)
+        index = self.clamp(index, 0, len(table) - 1)
         rows = self.file.tensor((1, 1), "int32", None)
         self.file.operator("CAST", [index.index], rows)
 

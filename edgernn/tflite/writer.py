@@ -62,8 +62,7 @@ class _Writer:
 
     def _narrow_output(self) -> int:
         ops, wide = self._ops, self._read(self._stage.output)
-        clamped = ops.combine("maximum", ops.combine("minimum", wide, 127), -128)
-        output = ops.apply("CAST", [clamped], wide.bits, "int8")
+        output = ops.apply("CAST", [ops.clamp(wide, -128, 127)], wide.bits, "int8")
         encoding = self._model.encodings[self._model.graph.outputs[0].name]
         zero_point = round(float(-encoding.offset[0] / encoding.scale[0]))
         ops.file.label(output.index, float(encoding.scale[0]), max(-128, min(zero_point, 127)))

@@ -24,7 +24,8 @@ typedef struct {
     int last, reverse;
 } edgernn_result;
 
-EDGERNN_FUNCTION void edgernn_fetch(const edgernn_feed *feed, const void *buffer, int32_t length, int32_t step, int16_t *to)
+EDGERNN_FUNCTION void edgernn_fetch(const edgernn_feed *feed, const void *buffer, int32_t length,
+                                    int32_t step, int16_t *to)
 {
     const edgernn_layout *layout = &feed->layout;
     for (int32_t i = 0; i < feed->frames; i++) {
@@ -50,12 +51,14 @@ EDGERNN_FUNCTION void edgernn_fetch(const edgernn_feed *feed, const void *buffer
     }
 }
 
-EDGERNN_FUNCTION void edgernn_keep(const edgernn_result *result, void *buffer, int32_t length, int32_t step, const int16_t *from)
+EDGERNN_FUNCTION void edgernn_keep(const edgernn_result *result, void *buffer, int32_t length,
+                                   int32_t step, const int16_t *from)
 {
     const edgernn_layout *layout = &result->layout;
     for (int32_t i = 0; i < result->frames; i++, from += layout->width) {
         const int32_t frame = step * result->frames + i - result->skip;
-        const int32_t at = (result->last ? 0 : result->reverse ? length - 1 - frame : frame) * layout->pitch;
+        const int32_t row = result->last ? 0 : result->reverse ? length - 1 - frame : frame;
+        const int32_t at = row * layout->pitch;
         if (frame < (result->last ? length - 1 : 0) || frame >= length) {
             continue;
         }

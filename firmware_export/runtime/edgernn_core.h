@@ -11,6 +11,9 @@
 /* The model defines EDGERNN_HAS_x for each weight layout that it was exported with. */
 #if defined(__GNUC__) && defined(__ARM_ARCH_PROFILE) && !defined(__ARM_BIG_ENDIAN)
 #if __ARM_ARCH_PROFILE == 'M'
+#ifdef __ARM_FEATURE_DSP
+#define EDGERNN_DSP_INSTRUCTIONS /* cores with Helium have these too */
+#endif
 #if defined(EDGERNN_HAS_HELIUM) && defined(__ARM_FEATURE_MVE)
 #define EDGERNN_HELIUM
 #elif defined(EDGERNN_HAS_DSP) && defined(__ARM_FEATURE_DSP)
@@ -24,14 +27,19 @@
 #ifdef __GNUC__
 #define EDGERNN_INLINE static inline __attribute__((always_inline, unused))
 #define EDGERNN_FUNCTION static __attribute__((noinline, unused))
-#define EDGERNN_ASSEMBLY static __attribute__((naked, noinline, unused))
+#define EDGERNN_ASSEMBLY static __attribute__((naked, noinline, unused, no_instrument_function))
 #define EDGERNN_UNUSED __attribute__((unused))
 #define EDGERNN_ALIGNED __attribute__((aligned(4)))
+#define EDGERNN_RARELY(condition) __builtin_expect(!!(condition), 0)
+/* Hides a value from the optimizer, which then keeps it in a register as it is. */
+#define EDGERNN_OPAQUE(variable) __asm__("" : "+r"(variable))
 #else
 #define EDGERNN_INLINE static inline
 #define EDGERNN_FUNCTION static inline
 #define EDGERNN_UNUSED
 #define EDGERNN_ALIGNED
+#define EDGERNN_RARELY(condition) (condition)
+#define EDGERNN_OPAQUE(variable) (void)(variable)
 #endif
 
 #define EDGERNN_ROUND_UP(n, multiple) (((n) + (multiple) - 1) / (multiple) * (multiple))
@@ -52,7 +60,7 @@ typedef struct {
 } edgernn_operand;
 
 /* Declares an operand with its storage. Fill it from left to right with edgernn_append. */
-#define EDGERNN_OPERAND(name, columns)                                   \
+#define EDGERNN_OPERAND(name, columns)                                      \
     EDGERNN_ALIGNED int16_t name##_elements[EDGERNN_OPERAND_SIZE(columns)]; \
     edgernn_operand name = {name##_elements, columns, 0}
 

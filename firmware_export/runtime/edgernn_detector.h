@@ -7,14 +7,16 @@
 #include "edgernn_front_end_tables.h"
 
 /* (feature - offset) * gain / 2^14, rounded as the model's quantize function rounds. */
-EDGERNN_INLINE int32_t edgernn_encode_feature(int32_t feature, int32_t offset, int32_t gain, int32_t high)
+EDGERNN_INLINE int32_t edgernn_encode_feature(int32_t feature, int32_t offset, int32_t gain,
+                                              int32_t high)
 {
     const int32_t scaled = (feature - offset) * gain;
     return edgernn_clamp((scaled + 8192 + (scaled >> 31)) >> 14, -high - 1, high);
 }
 
 /* Softmax into Q15. gain / 2^shift turns a gap between logits into halvings, in Q6. */
-EDGERNN_INLINE void edgernn_probabilities(const int16_t *logits, int32_t count, uint32_t gain, int shift, uint16_t *probabilities)
+EDGERNN_INLINE void edgernn_probabilities(const int16_t *logits, int32_t count, uint32_t gain,
+                                          int shift, uint16_t *probabilities)
 {
     int32_t largest = logits[0];
     uint32_t total = 0;
@@ -23,7 +25,8 @@ EDGERNN_INLINE void edgernn_probabilities(const int16_t *logits, int32_t count, 
     }
     for (int32_t i = 0; i < count; i++) {
         const uint32_t halvings = ((uint32_t)(largest - logits[i]) * gain) >> shift;
-        probabilities[i] = halvings < 16 * 64 ? (uint16_t)(edgernn_halving[halvings & 63] >> (halvings >> 6)) : 0;
+        const uint32_t whole = halvings >> 6;
+        probabilities[i] = whole < 16 ? (uint16_t)(edgernn_halving[halvings & 63] >> whole) : 0;
         total += probabilities[i];
     }
     const uint32_t reciprocal = 0x80000000u / total;
@@ -34,7 +37,8 @@ EDGERNN_INLINE void edgernn_probabilities(const int16_t *logits, int32_t count, 
 
 /* Averages the recent probabilities into scores. Returns the best label of those that reach their
  * thresholds, or -1. */
-EDGERNN_INLINE int32_t edgernn_best_label(const uint16_t *recent, const uint16_t *thresholds, int32_t count, uint16_t *scores)
+EDGERNN_INLINE int32_t edgernn_best_label(const uint16_t *recent, const uint16_t *thresholds,
+                                          int32_t count, uint16_t *scores)
 {
     int32_t best = -1;
     for (int32_t i = 0; i < count; i++) {

@@ -12,79 +12,156 @@ typedef struct {
     int32_t re, im;
 } edgernn_complex;
 
+#ifdef EDGERNN_DSP_INSTRUCTIONS
 /* Half of x * exp(-j angle). A twiddle has the Q15 cosine in its low half and the sine above. */
 EDGERNN_INLINE edgernn_complex edgernn_rotate(int32_t re, int32_t im, int32_t twiddle)
 {
     edgernn_complex result;
-#ifdef EDGERNN_DSP
-    int32_t cross;
-    __asm__("smulwb %0, %1, %2" : "=r"(result.re) : "r"(re), "r"(twiddle));
-    __asm__("smlawt %0, %1, %2, %0" : "+r"(result.re) : "r"(im), "r"(twiddle));
-    __asm__("smulwb %0, %1, %2" : "=r"(result.im) : "r"(im), "r"(twiddle));
-    __asm__("smulwt %0, %1, %2" : "=r"(cross) : "r"(re), "r"(twiddle));
-    result.im -= cross;
-#else
-#define EDGERNN_TOP(x, factor) (((x) >> 16) * (factor) + ((((x) & 0xffff) * (factor)) >> 16))
-    const int32_t cosine = (int16_t)twiddle, sine = twiddle >> 16;
-    result.re = EDGERNN_TOP(re, cosine) + EDGERNN_TOP(im, sine);
-    result.im = EDGERNN_TOP(im, cosine) - EDGERNN_TOP(re, sine);
-#endif
+    __asm__("smulwb %0, %1, %3\n  smlawt %0, %2, %3, %0\n"
+            "smulwb %2, %2, %3\n  smulwt %1, %1, %3"
+            : "=&r"(result.re), "+&r"(re), "+&r"(im)
+            : "r"(twiddle));
+    result.im = im - re;
     return result;
 }
 
-/* Removes the frame's mean and applies the window, giving Q8. */
-EDGERNN_INLINE void edgernn_window(const int16_t *samples, edgernn_complex *z)
+/* Two values, at any even address. */
+EDGERNN_INLINE int32_t edgernn_pair(const int16_t *values)
 {
+    int32_t pair;
+    __builtin_memcpy(&pair, values, 4);
+    return pair;
+}
+
+EDGERNN_INLINE int32_t edgernn_add_pair(int32_t sum, const int16_t *samples)
+{
+    return __builtin_arm_smlad(edgernn_pair(samples), 0x10001, sum);
+}
+
+/* (sample - mean) * hann / 64, twice. Scaling by 1024 first makes the shift the 16 of SMULW. */
+EDGERNN_INLINE edgernn_complex edgernn_window_pair(const int16_t *samples, int32_t mean,
+                                                   const int16_t *hann)
+{
+    edgernn_complex result;
+    __asm__("smlabb %0, %2, %3, %4\n  smlatb %1, %2, %3, %4\n"
+            "smulwb %0, %0, %5\n      smulwt %1, %1, %5"
+            : "=&r"(result.re), "=&r"(result.im)
+            : "r"(edgernn_pair(samples)), "r"(1024), "r"(-1024 * mean), "r"(edgernn_pair(hann)));
+    return result;
+}
+#else
+/* x * factor / 2^16, with no 64-bit product. */
+EDGERNN_INLINE int32_t edgernn_upper(int32_t x, int32_t factor)
+{
+    return (x >> 16) * factor + (((int32_t)(uint16_t)x * factor) >> 16);
+}
+
+EDGERNN_INLINE edgernn_complex edgernn_rotate(int32_t re, int32_t im, int32_t twiddle)
+{
+    const int32_t cosine = (int16_t)twiddle, sine = twiddle >> 16;
+    return (edgernn_complex){edgernn_upper(re, cosine) + edgernn_upper(im, sine),
+                             edgernn_upper(im, cosine) - edgernn_upper(re, sine)};
+}
+
+EDGERNN_INLINE int32_t edgernn_add_pair(int32_t sum, const int16_t *samples)
+{
+    return sum + samples[0] + samples[1];
+}
+
+EDGERNN_INLINE edgernn_complex edgernn_window_pair(const int16_t *samples, int32_t mean,
+                                                   const int16_t *hann)
+{
+    return (edgernn_complex){((samples[0] - mean) * hann[0]) >> 6,
+                             ((samples[1] - mean) * hann[1]) >> 6};
+}
+#endif
+
+/* Removes the frame's mean and applies the window, giving Q8. */
+EDGERNN_FUNCTION void edgernn_window(const int16_t *samples, edgernn_complex *z)
+{
+    const int16_t *hann = edgernn_hann, *const end = samples + EDGERNN_WINDOW;
     int32_t sum = 0;
-    for (const int16_t *s = samples; s != samples + EDGERNN_WINDOW; s += 8) {
-        sum += s[0] + s[1] + s[2] + s[3] + s[4] + s[5] + s[6] + s[7];
+    for (const int16_t *s = samples; s != end; s += 8) {
+        sum = edgernn_add_pair(edgernn_add_pair(sum, s), s + 2);
+        sum = edgernn_add_pair(edgernn_add_pair(sum, s + 4), s + 6);
     }
     const int32_t mean = sum >> 9;
-    for (const int16_t *hann = edgernn_hann; hann != edgernn_hann + EDGERNN_WINDOW; hann += 4, samples += 4, z += 2) {
-        z[0].re = ((samples[0] - mean) * hann[0]) >> 6;
-        z[0].im = ((samples[1] - mean) * hann[1]) >> 6;
-        z[1].re = ((samples[2] - mean) * hann[2]) >> 6;
-        z[1].im = ((samples[3] - mean) * hann[3]) >> 6;
+    for (; samples != end; samples += 8, hann += 8, z += 4) {
+        z[0] = edgernn_window_pair(samples, mean, hann);
+        z[1] = edgernn_window_pair(samples + 2, mean, hann + 2);
+        z[2] = edgernn_window_pair(samples + 4, mean, hann + 4);
+        z[3] = edgernn_window_pair(samples + 6, mean, hann + 6);
     }
 }
 
-/* One pass of radix-4 decimation in frequency. All but the last halve their results. */
+/* Radix-4 decimation in frequency. With twiddles, which the last pass lacks, it also halves. */
+EDGERNN_INLINE void edgernn_butterfly(edgernn_complex *a, int32_t span, const int32_t *twiddles)
+{
+    edgernn_complex *b = a + span, *c = b + span, *d = c + span;
+    const int32_t sum_re = a->re + c->re, sum_im = a->im + c->im;
+    const int32_t gap_re = a->re - c->re, gap_im = a->im - c->im;
+    const int32_t other_re = b->re + d->re, other_im = b->im + d->im;
+    const int32_t turn_re = b->im - d->im, turn_im = d->re - b->re;
+    if (span > 1) {
+        *a = (edgernn_complex){(sum_re + other_re) >> 1, (sum_im + other_im) >> 1};
+        *c = edgernn_rotate(sum_re - other_re, sum_im - other_im, twiddles[1]);
+        *b = edgernn_rotate(gap_re + turn_re, gap_im + turn_im, twiddles[0]);
+        *d = edgernn_rotate(gap_re - turn_re, gap_im - turn_im, twiddles[2]);
+    } else {
+        *a = (edgernn_complex){sum_re + other_re, sum_im + other_im};
+        *c = (edgernn_complex){sum_re - other_re, sum_im - other_im};
+        *b = (edgernn_complex){gap_re + turn_re, gap_im + turn_im};
+        *d = (edgernn_complex){gap_re - turn_re, gap_im - turn_im};
+    }
+}
+
 EDGERNN_INLINE void edgernn_fft_pass(edgernn_complex *z, int32_t span)
 {
-    for (int32_t k = 0; k < span; k++) {
-        const int32_t angle = k * (EDGERNN_WINDOW / 4 / span);
-        const int32_t w1 = edgernn_twiddles[angle], w2 = edgernn_twiddles[2 * angle], w3 = edgernn_twiddles[3 * angle];
-        for (int32_t at = k; at < EDGERNN_POINTS; at += 4 * span) {
-            edgernn_complex *a = z + at, *b = a + span, *c = b + span, *d = c + span;
-            const int32_t sum_re = a->re + c->re, sum_im = a->im + c->im;
-            const int32_t gap_re = a->re - c->re, gap_im = a->im - c->im;
-            const int32_t other_re = b->re + d->re, other_im = b->im + d->im;
-            const int32_t turn_re = b->im - d->im, turn_im = d->re - b->re;
-            if (span > 1) {
-                *a = (edgernn_complex){(sum_re + other_re) >> 1, (sum_im + other_im) >> 1};
-                *c = edgernn_rotate(sum_re - other_re, sum_im - other_im, w2);
-                *b = edgernn_rotate(gap_re + turn_re, gap_im + turn_im, w1);
-                *d = edgernn_rotate(gap_re - turn_re, gap_im - turn_im, w3);
-            } else {
-                *a = (edgernn_complex){sum_re + other_re, sum_im + other_im};
-                *c = (edgernn_complex){sum_re - other_re, sum_im - other_im};
-                *b = (edgernn_complex){gap_re + turn_re, gap_im + turn_im};
-                *d = (edgernn_complex){gap_re - turn_re, gap_im - turn_im};
-            }
+    for (const edgernn_complex *end = z + EDGERNN_POINTS; z != end; z += 3 * span) {
+        for (int32_t k = 0; k < span; k++, z++) {
+            edgernn_butterfly(z, span, edgernn_fft_twiddles + 3 * k * (EDGERNN_POINTS / 4 / span));
         }
     }
 }
 
+EDGERNN_FUNCTION void edgernn_fft(edgernn_complex *z)
+{
+    edgernn_fft_pass(z, 64);
+    edgernn_fft_pass(z, 16);
+    edgernn_fft_pass(z, 4);
+    edgernn_fft_pass(z, 1);
+}
+
 /* Turns the packed spectrum into the real signal's, in Q1, two bins at a time and in place. */
-EDGERNN_INLINE void edgernn_untangle(edgernn_complex *z)
+EDGERNN_FUNCTION void edgernn_untangle(edgernn_complex *z)
 {
     for (int32_t k = 1; k <= EDGERNN_POINTS / 2; k++) {
-        edgernn_complex *low = z + edgernn_bin_place[k], *high = z + edgernn_bin_place[EDGERNN_POINTS - k];
+        edgernn_complex *low = z + edgernn_bin_place[k];
+        edgernn_complex *high = z + edgernn_bin_place[EDGERNN_POINTS - k];
         const int32_t even_re = (low->re + high->re) >> 1, even_im = (low->im - high->im) >> 1;
-        const edgernn_complex odd = edgernn_rotate(low->im + high->im, high->re - low->re, edgernn_twiddles[k]);
+        const edgernn_complex odd =
+            edgernn_rotate(low->im + high->im, high->re - low->re, edgernn_bin_twiddles[k]);
         *low = (edgernn_complex){(even_re + odd.re) >> 4, (even_im + odd.im) >> 4};
         *high = (edgernn_complex){(even_re - odd.re) >> 4, (even_im - odd.im) >> 4};
     }
+}
+
+/* Adds a bin's power to `total`, and that times `height` to `weighted`. */
+EDGERNN_INLINE void edgernn_add_power(edgernn_complex bin, uint32_t height, uint64_t *total,
+                                      uint64_t *weighted)
+{
+#ifdef EDGERNN_THUMB1
+    /* A 64-bit product is a library call here, and all but the loudest bins can do without. */
+    if ((int16_t)bin.re == bin.re && (int16_t)bin.im == bin.im) {
+        const uint32_t small = (uint32_t)(bin.re * bin.re) + (uint32_t)(bin.im * bin.im);
+        *total += small;
+        *weighted += ((uint64_t)((small >> 16) * height) << 16) + (small & 0xffff) * height;
+        return;
+    }
+#endif
+    const uint64_t power = (uint64_t)((int64_t)bin.re * bin.re + (int64_t)bin.im * bin.im);
+    *total += power;
+    *weighted += power * height;
 }
 
 /* Q8 log2(1 + energy / floor), from the leading bit's place and the eight bits after it. */
@@ -92,43 +169,44 @@ EDGERNN_INLINE int16_t edgernn_log_energy(uint64_t energy)
 {
     const uint64_t total = energy + ((uint64_t)1 << EDGERNN_FLOOR_BITS);
     const int is_large = total >> 40 != 0;
-    uint32_t top = (uint32_t)(is_large ? total >> 32 : total >> 8);
-    int32_t exponent = (is_large ? 32 : 8) + 8 - EDGERNN_FLOOR_BITS;
-    for (; top >> 13; top >>= 5) {
-        exponent += 5;
+    const uint32_t top = (uint32_t)(is_large ? total >> 32 : total >> 8);
+#ifdef EDGERNN_DSP_INSTRUCTIONS
+    const int32_t shift = 23 - __builtin_clz(top);
+#else
+    int32_t shift = 0;
+    for (int32_t jump = 16; jump > 0; jump >>= 1) {
+        shift += top >> shift >> jump >= 256 ? jump : 0;
     }
-    for (; top >> 9; top >>= 1) {
-        exponent++;
-    }
-    return (int16_t)(256 * exponent + edgernn_log2_fraction[top & 255]);
+#endif
+    const int32_t exponent = (is_large ? 32 : 8) + shift + 8 - EDGERNN_FLOOR_BITS;
+    return (int16_t)(256 * exponent + edgernn_log2_fraction[(top >> shift) & 255]);
 }
 
-EDGERNN_FUNCTION void edgernn_log_mel(const int16_t *samples, int16_t *features)
+/* Between two centres one triangle rises as the one before it falls, and the two sum to 256. */
+EDGERNN_FUNCTION void edgernn_mel_bands(const edgernn_complex *z, int16_t *features)
 {
-    edgernn_complex z[EDGERNN_POINTS];
     uint64_t rising = 0;
-    edgernn_window(samples, z);
-    edgernn_fft_pass(z, 64);
-    edgernn_fft_pass(z, 16);
-    edgernn_fft_pass(z, 4);
-    edgernn_fft_pass(z, 1);
-    edgernn_untangle(z);
-
-    /* Between two centres one triangle rises as the one before it falls, and the two sum to 256. */
     for (int32_t segment = 0; segment <= EDGERNN_BANDS; segment++) {
+        const int32_t end = edgernn_segment_start[segment + 1];
         const uint64_t risen = rising;
         uint64_t total = 0;
         rising = 0;
-        for (int32_t k = edgernn_segment_start[segment]; k != edgernn_segment_start[segment + 1]; k++) {
-            const edgernn_complex bin = z[edgernn_bin_place[k]];
-            const uint64_t power = (uint64_t)((int64_t)bin.re * bin.re + (int64_t)bin.im * bin.im);
-            total += power;
-            rising += power * edgernn_bin_height[k];
+        for (int32_t k = edgernn_segment_start[segment]; k != end; k++) {
+            edgernn_add_power(z[edgernn_bin_place[k]], edgernn_bin_height[k], &total, &rising);
         }
         if (segment > 0) {
             features[segment - 1] = edgernn_log_energy(risen + 256 * total - rising);
         }
     }
+}
+
+EDGERNN_FUNCTION void edgernn_log_mel(const int16_t *samples, int16_t *features)
+{
+    edgernn_complex z[EDGERNN_POINTS];
+    edgernn_window(samples, z);
+    edgernn_fft(z);
+    edgernn_untangle(z);
+    edgernn_mel_bands(z, features);
 }
 
 #endif

@@ -11,25 +11,21 @@
 #define EDGERNN_LANES 8
 typedef int16x8_t edgernn_lanes;
 
-EDGERNN_INLINE edgernn_lanes edgernn_all(int16_t x) { return vdupq_n_s16(x); }
-EDGERNN_INLINE edgernn_lanes edgernn_load(const int16_t *from) { return vldrhq_s16(from); }
-EDGERNN_INLINE void edgernn_store(int16_t *to, edgernn_lanes x) { vstrhq_s16(to, x); }
-EDGERNN_INLINE edgernn_lanes edgernn_max(edgernn_lanes a, edgernn_lanes b) { return vmaxq_s16(a, b); }
-EDGERNN_INLINE edgernn_lanes edgernn_min(edgernn_lanes a, edgernn_lanes b) { return vminq_s16(a, b); }
-EDGERNN_INLINE edgernn_lanes edgernn_add(edgernn_lanes a, edgernn_lanes b) { return vqaddq_s16(a, b); }
+EDGERNN_INLINE int16x8_t edgernn_all(int16_t x) { return vdupq_n_s16(x); }
+EDGERNN_INLINE int16x8_t edgernn_load(const int16_t *from) { return vldrhq_s16(from); }
+EDGERNN_INLINE void edgernn_store(int16_t *to, int16x8_t x) { vstrhq_s16(to, x); }
+EDGERNN_INLINE int16x8_t edgernn_max(int16x8_t a, int16x8_t b) { return vmaxq_s16(a, b); }
+EDGERNN_INLINE int16x8_t edgernn_min(int16x8_t a, int16x8_t b) { return vminq_s16(a, b); }
+EDGERNN_INLINE int16x8_t edgernn_add(int16x8_t a, int16x8_t b) { return vqaddq_s16(a, b); }
+EDGERNN_INLINE int16x8_t edgernn_subtract(int16x8_t a, int16x8_t b) { return vqsubq_s16(a, b); }
 
-EDGERNN_INLINE edgernn_lanes edgernn_subtract(edgernn_lanes a, edgernn_lanes b)
-{
-    return vqsubq_s16(a, b);
-}
-
-EDGERNN_INLINE edgernn_lanes edgernn_load_some(const int16_t *from, int32_t count)
+EDGERNN_INLINE int16x8_t edgernn_load_some(const int16_t *from, int32_t count)
 {
     return vldrhq_z_s16(from, vctp16q((uint32_t)count));
 }
 
 /* Every operation here saturates by itself. */
-EDGERNN_INLINE edgernn_lanes edgernn_saturate(edgernn_lanes x) { return x; }
+EDGERNN_INLINE int16x8_t edgernn_saturate(int16x8_t x) { return x; }
 
 EDGERNN_INLINE int32x4_t edgernn_round_twice(int32x4_t x, int shift)
 {
@@ -42,21 +38,21 @@ EDGERNN_INLINE int32x4_t edgernn_round_twice(int32x4_t x, int shift)
     return x;
 }
 
-EDGERNN_INLINE edgernn_lanes edgernn_multiply(edgernn_lanes a, edgernn_lanes b, int shift)
+EDGERNN_INLINE int16x8_t edgernn_multiply(int16x8_t a, int16x8_t b, int shift)
 {
     int32x4_t even = edgernn_round_twice(vmullbq_int_s16(a, b), shift);
     int32x4_t odd = edgernn_round_twice(vmulltq_int_s16(a, b), shift);
     return vqmovntq_s32(vqmovnbq_s32(vreinterpretq_s16_s32(even), even), odd);
 }
 
-EDGERNN_INLINE edgernn_lanes edgernn_rescale(edgernn_lanes x, int shift)
+EDGERNN_INLINE int16x8_t edgernn_rescale(int16x8_t x, int shift)
 {
     return shift == 0  ? x
            : shift < 0 ? vqshlq_r_s16(x, -shift)
                        : edgernn_multiply(x, vdupq_n_s16(1), shift);
 }
 
-EDGERNN_INLINE edgernn_lanes edgernn_centred_sigmoid(edgernn_lanes x)
+EDGERNN_INLINE int16x8_t edgernn_centred_sigmoid(int16x8_t x)
 {
     /* The table is flat at both ends, so saturating twice the argument is all the clamp needed. */
     int16x8_t twice = vqshlq_n_s16(x, 1);

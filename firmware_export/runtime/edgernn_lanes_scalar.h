@@ -11,21 +11,21 @@
 #define EDGERNN_LANES 1
 typedef int32_t edgernn_lanes;
 
-EDGERNN_INLINE edgernn_lanes edgernn_all(int16_t x) { return x; }
-EDGERNN_INLINE edgernn_lanes edgernn_load(const int16_t *from) { return *from; }
-EDGERNN_INLINE void edgernn_store(int16_t *to, edgernn_lanes x) { *to = (int16_t)x; }
-EDGERNN_INLINE edgernn_lanes edgernn_max(edgernn_lanes a, edgernn_lanes b) { return a > b ? a : b; }
-EDGERNN_INLINE edgernn_lanes edgernn_min(edgernn_lanes a, edgernn_lanes b) { return a < b ? a : b; }
+EDGERNN_INLINE int32_t edgernn_all(int16_t x) { return x; }
+EDGERNN_INLINE int32_t edgernn_load(const int16_t *from) { return *from; }
+EDGERNN_INLINE void edgernn_store(int16_t *to, int32_t x) { *to = (int16_t)x; }
+EDGERNN_INLINE int32_t edgernn_max(int32_t a, int32_t b) { return a > b ? a : b; }
+EDGERNN_INLINE int32_t edgernn_min(int32_t a, int32_t b) { return a < b ? a : b; }
 
 /* Reads no more than `count` values. */
-EDGERNN_INLINE edgernn_lanes edgernn_load_some(const int16_t *from, int32_t count)
+EDGERNN_INLINE int32_t edgernn_load_some(const int16_t *from, int32_t count)
 {
     (void)count;
     return *from;
 }
 
 /* A sum or product may be wider than int16 until it has been through this. */
-EDGERNN_INLINE edgernn_lanes edgernn_saturate(int32_t x)
+EDGERNN_INLINE int32_t edgernn_saturate(int32_t x)
 {
 #if defined(__GNUC__) && defined(__ARM_FEATURE_SAT)
     return (int32_t)__builtin_arm_ssat(x, 16);
@@ -34,47 +34,77 @@ EDGERNN_INLINE edgernn_lanes edgernn_saturate(int32_t x)
 #endif
 }
 
-EDGERNN_INLINE edgernn_lanes edgernn_add(edgernn_lanes a, edgernn_lanes b) { return a + b; }
-EDGERNN_INLINE edgernn_lanes edgernn_subtract(edgernn_lanes a, edgernn_lanes b) { return a - b; }
+EDGERNN_INLINE int32_t edgernn_add(int32_t a, int32_t b) { return a + b; }
+EDGERNN_INLINE int32_t edgernn_subtract(int32_t a, int32_t b) { return a - b; }
 
 /* a * b / 2^shift. TFLite rounds twice: one bit upward, and the rest away from zero. */
-EDGERNN_INLINE edgernn_lanes edgernn_multiply(edgernn_lanes a, edgernn_lanes b, int shift)
+EDGERNN_INLINE int32_t edgernn_multiply(int32_t a, int32_t b, int shift)
 {
-    int32_t x = a * b + 1;
+    int32_t x = a * b, sign = x >> 31;
     if (shift <= 0) {
-        return a * b * ((int32_t)1 << -shift);
+        return x * ((int32_t)1 << -shift);
     }
     if (shift == 1) {
-        return x >> 1;
+        return (x + 1) >> 1;
     }
-    return ((x >> 1) + ((int32_t)1 << (shift - 2)) + (x >> 31)) >> (shift - 1);
+#ifdef EDGERNN_THUMB1
+    __asm__(".syntax unified\n"
+            "asrs %1, %0, #31\n  adds %0, %0, %1\n  adds %0, %0, %1"
+            : "+l"(x), "=l"(sign) : : "cc");
+#else
+    x += 2 * sign;
+#endif
+    return (x + ((int32_t)1 << (shift - 1)) + 1) >> shift;
 }
 
 /* x / 2^shift, for a shift of either sign. */
-EDGERNN_INLINE edgernn_lanes edgernn_rescale(edgernn_lanes x, int shift)
+EDGERNN_INLINE int32_t edgernn_rescale(int32_t x, int shift)
 {
     return edgernn_multiply(x, 1, shift);
 }
 
 /* sigmoid(x) - 1/2, from Q9 to Q15. x need not be saturated first. */
-EDGERNN_INLINE edgernn_lanes edgernn_centred_sigmoid(edgernn_lanes x)
+EDGERNN_INLINE int32_t edgernn_centred_sigmoid(int32_t x)
 {
-    int32_t argument = 3 * x; /* the table has an entry every 64 */
-#ifdef EDGERNN_DSP
+#if defined(EDGERNN_DSP)
     /* One SMLAD forms 256 * (64 * left + along * rise). Its addend, the segment, is too small to
-     * matter unless it is negative, when it supplies the -1 of the general formula below. */
-    int32_t segment = (int32_t)__builtin_arm_ssat(argument >> 6, 9);
+     * matter unless it is negative, when it supplies the sign of the plain C below. */
+    const int32_t argument = 3 * x, segment = (int32_t)__builtin_arm_ssat(argument >> 6, 9);
+    const int32_t *middle = edgernn_sigmoid_segments + 256;
     int32_t factors = 64 << 24;
+    EDGERNN_OPAQUE(middle);
     __asm__("bfi %0, %1, #8, #6" : "+r"(factors) : "r"(argument));
-    return __builtin_arm_smlad((edgernn_sigmoid_segments + 256)[segment], factors, segment) >> 15;
+    return __builtin_arm_smlad(middle[segment], factors, segment) >> 15;
+#elif defined(EDGERNN_THUMB1)
+    /* The plain C below. gcc spreads it over the high registers, which doubles its length. */
+    int32_t sign, left, rise;
+    __asm__(".syntax unified\n"
+            "lsls %[rise], %[x], #1\n       adds %[x], %[x], %[rise]\n"
+            "asrs %[sign], %[x], #31\n      asrs %[rise], %[x], #14\n"
+            "cmp %[rise], %[sign]\n         beq 1f\n"
+            "movs %[x], #255\n              lsls %[x], %[x], #6\n"
+            "eors %[x], %[sign]\n" /* the first or the last segment, which are flat */
+            "1: asrs %[rise], %[x], #6\n    lsls %[rise], %[rise], #1\n"
+            "ldrsh %[left], [%[middle], %[rise]]\n"
+            "adds %[rise], #2\n"
+            "ldrsh %[rise], [%[middle], %[rise]]\n"
+            "subs %[rise], %[rise], %[left]\n"
+            "lsls %[x], %[x], #26\n         lsrs %[x], %[x], #26\n"
+            "muls %[x], %[rise], %[x]\n     lsls %[left], %[left], #6\n"
+            "adds %[x], %[x], %[left]\n     adds %[x], %[x], %[sign]\n"
+            "asrs %[x], %[x], #7"
+            : [x] "+&l"(x), [sign] "=&l"(sign), [left] "=&l"(left), [rise] "=&l"(rise)
+            : [middle] "l"(edgernn_sigmoid_table + 256)
+            : "cc");
+    return x;
 #else
-    const int16_t *entry;
-    uint32_t segment = (uint32_t)((argument >> 6) + 256);
-    if (segment > 511) {
-        return argument < 0 ? -16383 : 16383;
+    const int32_t argument = 3 * x, sign = argument >> 31; /* the table has an entry every 64 */
+    if (argument >> 14 != sign) {
+        return sign ? -16383 : 16383;
     }
-    entry = edgernn_sigmoid_table + segment;
-    return (entry[0] * 64 + (argument & 63) * (entry[1] - entry[0]) + (argument >> 31)) >> 7;
+    const int16_t *entry = edgernn_sigmoid_table + 256 + (argument >> 6);
+    const int32_t left = entry[0], rise = entry[1] - left, along = argument & 63;
+    return (64 * left + along * rise + sign) >> 7;
 #endif
 }
 

@@ -1,4 +1,5 @@
-/* edgernn runtime: the matrix product for Cortex-M4, M7 and M33. SPDX-License-Identifier: Apache-2.0
+/* edgernn runtime: the matrix product for Cortex-M4, M7 and M33.
+ * SPDX-License-Identifier: Apache-2.0
  *
  * Each halfword of weights holds two rows: B in its high byte and A + 128 in its low byte. SMLAD on
  * the raw word sums a mix of both rows, and SMLAD on its high bytes sums B. At the end,
@@ -27,7 +28,8 @@ EDGERNN_INLINE int32_t edgernn_append_pair(int16_t *to, const int16_t *from, int
     return __builtin_arm_smlad(pair, 0x10001, sum);
 }
 
-EDGERNN_FUNCTION void edgernn_append(edgernn_operand *x, int32_t at, const int16_t *values, int32_t count)
+EDGERNN_FUNCTION void edgernn_append(edgernn_operand *x, int32_t at, const int16_t *values,
+                                     int32_t count)
 {
     int16_t *to = x->elements + at;
     int32_t sum = (int32_t)x->sum;

@@ -24,7 +24,8 @@ EDGERNN_INLINE void edgernn_append_lanes(int8_t *low, int8_t *high, int16x8_t va
     vstrbq_s16(high, vshrq_n_s16(doubled, 8));
 }
 
-EDGERNN_INLINE void edgernn_append(edgernn_operand *x, int32_t at, const int16_t *values, int32_t count)
+EDGERNN_INLINE void edgernn_append(edgernn_operand *x, int32_t at, const int16_t *values,
+                                   int32_t count)
 {
     int8_t *low = (int8_t *)x->elements + at;
     int8_t *high = low + EDGERNN_OPERAND_SIZE(x->columns);

@@ -15,7 +15,8 @@ typedef int8_t edgernn_weight;
 #define EDGERNN_KERNEL(columns) edgernn_product
 #define EDGERNN_DEFINE_KERNEL(columns)
 
-EDGERNN_FUNCTION void edgernn_append(edgernn_operand *x, int32_t at, const int16_t *values, int32_t count)
+EDGERNN_FUNCTION void edgernn_append(edgernn_operand *x, int32_t at, const int16_t *values,
+                                     int32_t count)
 {
     for (int32_t i = 0; i < count; i++) {
         x->elements[at + i] = (int16_t)(2 * edgernn_clamp(values[i], -16384, 16383));
@@ -25,8 +26,8 @@ EDGERNN_FUNCTION void edgernn_append(edgernn_operand *x, int32_t at, const int16
 /* Four bytes, low first, whatever the core's own byte order. */
 EDGERNN_INLINE int32_t edgernn_word(const int8_t *bytes)
 {
-    int32_t low = (uint8_t)bytes[0] | (int32_t)(uint8_t)bytes[1] << 8 | (int32_t)(uint8_t)bytes[2] << 16;
-    return bytes[3] * (int32_t)0x1000000 + low;
+    const uint8_t *b = (const uint8_t *)bytes;
+    return bytes[3] * (int32_t)0x1000000 + (b[0] | (int32_t)b[1] << 8 | (int32_t)b[2] << 16);
 }
 
 EDGERNN_INLINE int16_t edgernn_scale_sum(int32_t sum, int32_t multiplier)
@@ -34,7 +35,8 @@ EDGERNN_INLINE int16_t edgernn_scale_sum(int32_t sum, int32_t multiplier)
     return (int16_t)edgernn_saturate((int32_t)(((int64_t)sum * multiplier + 0x80000000) >> 32));
 }
 
-EDGERNN_FUNCTION void edgernn_product(const edgernn_weight *w, const edgernn_operand *x, int16_t *sums, int32_t blocks)
+EDGERNN_FUNCTION void edgernn_product(const edgernn_weight *w, const edgernn_operand *x,
+                                      int16_t *sums, int32_t blocks)
 {
     const int16_t *end = x->elements + x->columns;
     for (; blocks > 0; blocks--, w += 4, sums += 4) {

@@ -7,7 +7,8 @@
 
 /* The nearest integer, ties away from zero. Counting in half steps needs no addition after the
  * product, which a compiler could fuse with it and so round differently. NaN counts as clipped. */
-EDGERNN_INLINE int32_t edgernn_encode(float value, float offset, float halves_per_unit, int32_t low, int32_t high, int *clipped)
+EDGERNN_INLINE int32_t edgernn_encode(float value, float offset, float halves_per_unit, int32_t low,
+                                      int32_t high, int *clipped)
 {
     const float halves = (value - offset) * halves_per_unit;
     int32_t whole;

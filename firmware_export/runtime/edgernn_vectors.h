@@ -11,8 +11,16 @@
 #include "edgernn_lanes_scalar.h"
 #endif
 
+typedef enum {
+    EDGERNN_LINEAR,
+    EDGERNN_RELU,
+    EDGERNN_TANH,
+    EDGERNN_SIGMOID,
+    EDGERNN_HARD_SIGMOID
+} edgernn_function;
+
 typedef struct {
-    enum { EDGERNN_LINEAR, EDGERNN_RELU, EDGERNN_TANH, EDGERNN_SIGMOID, EDGERNN_HARD_SIGMOID } function;
+    edgernn_function function;
     int input_shift, output_shift; /* bits dropped before and after the function */
     int16_t slope;                 /* of hard_sigmoid */
     int slope_shift;
@@ -34,7 +42,8 @@ EDGERNN_INLINE edgernn_lanes edgernn_shift(edgernn_lanes x, int shift)
 }
 
 /* x may be the sum of two values, not yet saturated. */
-EDGERNN_INLINE edgernn_lanes edgernn_activate(const edgernn_activation *a, edgernn_lanes x, int is_sum)
+EDGERNN_INLINE edgernn_lanes edgernn_activate(const edgernn_activation *a, edgernn_lanes x,
+                                              int is_sum)
 {
     const edgernn_lanes half = edgernn_all(16384), zero = edgernn_all(0);
     const int uses_table = a->function == EDGERNN_TANH || a->function == EDGERNN_SIGMOID;
@@ -62,7 +71,8 @@ EDGERNN_INLINE edgernn_lanes edgernn_activate(const edgernn_activation *a, edger
     return edgernn_shift(x, a->output_shift);
 }
 
-EDGERNN_INLINE void edgernn_activate_all(const edgernn_activation *a, const int16_t *x, int16_t *y, int32_t count)
+EDGERNN_INLINE void edgernn_activate_all(const edgernn_activation *a, const int16_t *x, int16_t *y,
+                                         int32_t count)
 {
     for (int32_t i = 0; i < count; i += EDGERNN_LANES) {
         edgernn_store(y + i, edgernn_activate(a, edgernn_load_some(x + i, count - i), 0));
@@ -70,42 +80,52 @@ EDGERNN_INLINE void edgernn_activate_all(const edgernn_activation *a, const int1
 }
 
 /* With `one_b`, b[0] applies to every element of a. */
-EDGERNN_INLINE void edgernn_elementwise(edgernn_operation operation, int shift, const int16_t *a, const int16_t *b, int one_b, int16_t *y, int32_t count)
+EDGERNN_INLINE void edgernn_elementwise(edgernn_operation operation, int shift, const int16_t *a,
+                                        const int16_t *b, int one_b, int16_t *y, int32_t count)
 {
     for (int32_t i = 0; i < count; i += EDGERNN_LANES) {
         edgernn_lanes left = edgernn_load_some(a + i, count - i);
         edgernn_lanes right = one_b ? edgernn_all(b[0]) : edgernn_load_some(b + i, count - i);
-        edgernn_store(y + i, operation == EDGERNN_MAXIMUM    ? edgernn_max(left, right)
-                             : operation == EDGERNN_MINIMUM  ? edgernn_min(left, right)
-                             : operation == EDGERNN_ADD      ? edgernn_saturate(edgernn_add(left, right))
-                             : operation == EDGERNN_SUBTRACT ? edgernn_saturate(edgernn_subtract(left, right))
-                             : edgernn_saturate(edgernn_multiply(left, right, shift)));
+        edgernn_lanes result =
+            operation == EDGERNN_MAXIMUM    ? edgernn_max(left, right)
+            : operation == EDGERNN_MINIMUM  ? edgernn_min(left, right)
+            : operation == EDGERNN_ADD      ? edgernn_add(left, right)
+            : operation == EDGERNN_SUBTRACT ? edgernn_subtract(left, right)
+                                            : edgernn_multiply(left, right, shift);
+        edgernn_store(y + i, operation >= EDGERNN_MAXIMUM ? result : edgernn_saturate(result));
     }
 }
 
-/* Works upward, so `to` may overlap the start of `from`. Small C libraries copy byte by byte, which
- * is why this does not call memmove, and why the empty asm keeps the compiler from doing so. */
+/* Works upward, so `to` may overlap the start of `from`. Small C libraries copy byte by byte, so
+ * this neither calls memmove nor lets the compiler do so. */
 EDGERNN_FUNCTION void edgernn_copy(int16_t *to, const int16_t *from, int32_t count)
 {
-#if defined(EDGERNN_HELIUM)
-    for (; count >= 8; count -= 8, to += 8, from += 8) {
-        edgernn_store(to, edgernn_load(from));
-    }
-#elif defined(EDGERNN_DSP)
     for (const int16_t *end = from + (count & ~7); from != end; to += 8, from += 8) {
+#if defined(EDGERNN_HELIUM)
+        edgernn_store(to, edgernn_load(from));
+#elif defined(EDGERNN_DSP)
         uint32_t a, b, c, d;
         __builtin_memcpy(&a, from, 4), __builtin_memcpy(&b, from + 2, 4);
         __builtin_memcpy(&c, from + 4, 4), __builtin_memcpy(&d, from + 6, 4);
         __builtin_memcpy(to, &a, 4), __builtin_memcpy(to + 2, &b, 4);
         __builtin_memcpy(to + 4, &c, 4), __builtin_memcpy(to + 6, &d, 4);
+#else
+        to[0] = from[0], to[1] = from[1], to[2] = from[2], to[3] = from[3];
+        to[4] = from[4], to[5] = from[5], to[6] = from[6], to[7] = from[7];
+#endif
     }
-    count &= 7;
-#endif
-    for (int32_t i = 0; i < count; i++) {
+    for (int32_t i = 0; i < (count & 7); i++) {
+        EDGERNN_OPAQUE(i);
         to[i] = from[i];
-#ifdef __GNUC__
-        __asm__("");
-#endif
+    }
+}
+
+/* In place of memset, so that an export needs no C library. */
+EDGERNN_FUNCTION void edgernn_clear(void *memory, size_t size)
+{
+    for (unsigned char *byte = (unsigned char *)memory; size > 0; size--) {
+        EDGERNN_OPAQUE(byte);
+        *byte++ = 0;
     }
 }
 

@@ -1,0 +1,130 @@
+/* Calls an export named net as a script tells it to, and writes down what it answers.
+ * On a Cortex-M the two files are reached through the emulator's semihosting. */
+#include "net.h"
+
+#ifdef __thumb__
+static uint32_t script, answers;
+
+static uint32_t semihost(uint32_t operation, uint32_t a, uint32_t b, uint32_t c)
+{
+    const uint32_t arguments[] = {a, b, c};
+    register uint32_t r0 __asm__("r0") = operation;
+    register const uint32_t *r1 __asm__("r1") = arguments;
+    __asm__ volatile("bkpt 0xab" : "+r"(r0) : "r"(r1) : "memory");
+    return r0;
+}
+
+static void get(void *to, size_t size) { semihost(6, script, (uint32_t)to, size); }
+static void put(const void *from, size_t size) { semihost(5, answers, (uint32_t)from, size); }
+static void leave(uint32_t status) { semihost(0x20, 0x20026, status, 0); }
+static void fault(void) { leave(99); }
+int main(void);
+
+void start(void)
+{
+#if defined(__ARM_FP) || defined(__ARM_FEATURE_MVE)
+    *(volatile uint32_t *)0xe000ed88 |= 0xfu << 20; /* enables the FPU and Helium */
+#endif
+    script = semihost(1, (uint32_t)"script", 1, 6);
+    answers = semihost(1, (uint32_t)"answers", 5, 7);
+    leave((uint32_t)main());
+}
+
+__attribute__((section(".vectors"), used)) static const struct {
+    uint32_t stack;
+    void (*handlers[6])(void);
+} vectors = {STACK_TOP, {start, fault, fault, fault, fault, fault}};
+#else
+#include <stdio.h>
+
+static void get(void *to, size_t size) { size = fread(to, 1, size, stdin); }
+static void put(const void *from, size_t size) { fwrite(from, 1, size, stdout); }
+#endif
+
+/* At the least alignment that the type allows, and with nothing after it to hide an overrun. */
+#define BUFFER(type, name, count)                                                              \
+    static __attribute__((aligned(8))) char name##_bytes[__alignof__(type) + sizeof(type[count])]; \
+    type *const name = (type *)(void *)(name##_bytes + __alignof__(type))
+
+enum { STOP, RESET, STEP, SKIP_HEAD, RUN, QUANTIZE, DEQUANTIZE, FEED };
+
+#if NET_HAS_SPOTTER
+static void put_detection(const net_detection *detection, void *context)
+{
+    *(net_detection *)context = *detection;
+}
+#endif
+
+int main(void)
+{
+    BUFFER(net_state, first, 1);
+    BUFFER(net_state, second, 1);
+    BUFFER(net_input_t, input, NET_INPUT_SIZE * ROWS);
+    BUFFER(net_output_t, output, NET_OUTPUT_SIZE * ROWS);
+    static net_scratch scratch;
+    static float values[NET_INPUT_SIZE > NET_OUTPUT_SIZE ? NET_INPUT_SIZE : NET_OUTPUT_SIZE];
+#if NET_HAS_SPOTTER
+    BUFFER(int16_t, samples, 1000);
+    static net_spotter spotter;
+#endif
+    for (;;) {
+        struct {
+            uint32_t command, argument, size;
+        } order = {STOP, 0, 0};
+        get(&order, sizeof order);
+        net_state *const state = order.argument ? second : first;
+        /* The last rows, so that a sanitizer sees any access beyond them. */
+        net_input_t *const row = input + NET_INPUT_SIZE * (ROWS - 1);
+        net_output_t *const result = output + NET_OUTPUT_SIZE * (ROWS - 1);
+        int32_t status;
+        switch (order.command) {
+        case RESET:
+            net_reset(state);
+#if NET_HAS_SPOTTER
+            net_spotter_reset(&spotter);
+#endif
+            break;
+#if NET_STREAMS
+        case STEP:
+        case SKIP_HEAD:
+            get(row, order.size);
+            net_step(state, row, order.command == STEP ? result : NULL);
+            put(result, sizeof *result * NET_OUTPUT_SIZE);
+            put(state, sizeof *state);
+            break;
+#endif
+        case RUN:
+            get(input, order.size);
+            status = net_run(first, &scratch, input, order.argument, output);
+            put(&status, sizeof status);
+            put(output, sizeof *output * NET_OUTPUT_SIZE * ROWS);
+            break;
+        case QUANTIZE:
+            get(values, order.size);
+            status = net_quantize(values, row);
+            put(&status, sizeof status);
+            put(row, sizeof *row * NET_INPUT_SIZE);
+            break;
+        case DEQUANTIZE:
+            get(result, order.size);
+            net_dequantize(result, values);
+            put(values, sizeof *values * NET_OUTPUT_SIZE);
+            break;
+#if NET_HAS_SPOTTER
+        case FEED: {
+            net_detection last = {0, 0, 0};
+            int16_t *const chunk = samples + 1000 - order.size / 2;
+            get(chunk, order.size);
+            status = (int32_t)net_spotter_feed(&spotter, chunk, order.size / 2, put_detection, &last);
+            put(&status, sizeof status);
+            put(&last, sizeof last);
+            put(spotter.features, sizeof spotter.features);
+            put(spotter.scores, sizeof spotter.scores);
+            break;
+        }
+#endif
+        default:
+            return order.command != STOP;
+        }
+    }
+}

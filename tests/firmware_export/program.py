@@ -1,0 +1,112 @@
+"""Build a model's C with driver.c, and call it: on this computer, or on an emulated core."""
+
+import struct
+import subprocess
+from enum import IntEnum
+from pathlib import Path
+
+import numpy as np
+
+from edgernn.hardware.boards import find_board
+from firmware_export import interface
+from firmware_export.library import build_library
+
+WARNINGS = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wundef", "-Werror"]
+SANITIZERS = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+DRIVER = Path(__file__).with_name("driver.c")
+
+Order = IntEnum("Order", "RESET STEP SKIP_HEAD RUN QUANTIZE DEQUANTIZE FEED")
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, timeout=300, **options)
+    assert done.returncode == 0, f"{command[0]}: {done.returncode}\n{done.stderr.decode()[:3000]}"
+    return done.stdout
+
+
+def write_sources(model, folder, name="net", target="cortex-m", labels=()):
+    """Writes src/ alone, and returns the path of its C file."""
+    for path, content in build_library(model, name, target, "0", labels, {}).files.items():
+        if path.startswith("src/"):
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(content)
+    return folder / "src" / f"{name}.c"
+
+
+class Program:
+    """`flags` come after the board's own. `rows` is the most that one call of net_run gets."""
+
+    def __init__(self, model, folder, device="host", compiler="gcc", flags=(), rows=1, **options):
+        self.model, self.folder, self.rows = model, folder, rows
+        self.board = board = find_board(device)
+        source = write_sources(model, folder, **options)
+        common = [f"-I{source.parent}", f"-DROWS={rows}", DRIVER, "-o", folder / "program"]
+        if board.native:
+            run(compiler, *WARNINGS, *SANITIZERS, *flags, source, *common)
+            return
+        own_abi = any(flag.startswith("-mfloat-abi") for flag in flags)
+        cpu = [f for f in board.cpu_flags if not (own_abi and f.startswith("-mfloat-abi"))]
+        gcc = ["arm-none-eabi-gcc", "-mthumb", *cpu, "-O2", *flags]
+        clang = ["clang", "--target=arm-none-eabi", "-fshort-enums", *gcc[1:]]
+        run(*(gcc if compiler == "gcc" else clang), *WARNINGS, "-c", source, cwd=folder)
+        places = f"--section-start=.vectors={board.flash_origin:#x},-Tdata={board.ram_origin:#x}"
+        run(
+            *gcc,
+            *("-O1", folder / "net.o", *common, "-nostartfiles", "--specs=nano.specs"),
+            f"-Wl,-e,start,{places},-Ttext={board.flash_origin + 64:#x}",
+            f"-DSTACK_TOP={board.ram_origin + (64 << 10)}",
+        )
+
+    def call(self, orders):
+        """Each order is (Order, argument, array). Returns the fields of each one's answer."""
+        script = b"".join(
+            struct.pack("<III", order, argument, array.nbytes) + array.tobytes()
+            for order, argument, array in orders
+        )
+        if self.board.native:
+            data = run(self.folder / "program", input=script)
+        else:
+            (self.folder / "script").write_bytes(script)
+            run(
+                *("qemu-system-arm", "-M", self.board.qemu_machine, "-kernel", "program"),
+                *("-display", "none", "-serial", "none", "-nic", "none", "-semihosting"),
+                *("-global", "nrf51-soc.sram-size=65536") * (self.board.ram_kb < 64),
+                cwd=self.folder,
+            )
+            data = (self.folder / "answers").read_bytes()
+        answers, start = [], 0
+        for order, _, _ in orders:
+            answers.append([])
+            for dtype, count in self._answer_fields(order):
+                answers[-1].append(np.frombuffer(data, dtype, count, start))
+                start += answers[-1][-1].nbytes
+        assert start == len(data)
+        return answers
+
+    def steps(self, rows):
+        """For each step from a reset, the output and then each state."""
+        answers = self.call([RESET, *((Order.STEP, 0, row) for row in rows)])[1:]
+        return [[output, *self.states(state)] for output, state in answers]
+
+    def states(self, state):
+        offsets = interface.state_offsets(self.model.graph)[0]
+        sizes = self.model.graph.stages[0].state_sizes
+        return [state[offsets[name] : offsets[name] + size] for name, size in sizes.items()]
+
+    def _answer_fields(self, order):
+        graph, io = self.model.graph, self.model.io
+        inputs = interface.row_size(interface.input_slots(graph))
+        outputs = interface.row_size(interface.output_slots(graph))
+        step = [(io, outputs), ("i2", interface.state_offsets(graph)[1])]
+        return {
+            Order.RESET: [],
+            Order.STEP: step,
+            Order.SKIP_HEAD: step,
+            Order.RUN: [("i4", 1), (io, outputs * self.rows)],
+            Order.QUANTIZE: [("i4", 1), (io, inputs)],
+            Order.DEQUANTIZE: [("f4", outputs)],
+            Order.FEED: [("i4", 1), ("u4,u2,u2", 1), ("i2", inputs), ("u2", outputs)],
+        }[order]
+
+
+RESET = (Order.RESET, 0, np.zeros(0))
