@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgernn.arrays import ArrayData, load_inputs
+from edgernn.arrays import ArrayData, load_inputs, write_arrays
 from edgernn.commands import Report
 from edgernn.engines.chain import Arrays, Engine, run_chain
 from edgernn.engines.encoding import decode_outputs, encode_inputs, finish, keras_shape, stored
@@ -55,11 +55,8 @@ def run(
     else:
         outputs, clipped = run_buffers(opened, buffers, engine or "reference", raw)
     if out is not None:
-        with replacing(Path(out)) as new, new.open("wb") as file:
-            if len(outputs) == 1:
-                np.save(file, *outputs.values())
-            else:
-                np.savez(file, **outputs)  # type: ignore[arg-type]
+        with replacing(Path(out)) as new:
+            write_arrays(new, outputs)
     return {"outputs": one_or_all(outputs), "clipped": clipped}
 
 

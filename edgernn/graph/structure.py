@@ -95,6 +95,7 @@ class Port:
     vocabulary: int = 0  # above 0 for an input of token ids
     mask_value: float | None = None  # a frame of just this value is masked
     softmax: bool = False  # the graph computes logits, and decoding finishes the job
+    padded: bool = False  # zeros are put beside it, so its integer 0 must be real 0
 
     @property
     def buffer_width(self) -> int:
@@ -176,7 +177,7 @@ class Delay(Node):
 
 @dataclass(frozen=True, eq=False)
 class Select(Node):
-    """The second input if the first, one element that is never negative, is above 0; else the third."""
+    """The second input if the first, one element and never negative, is above 0; else the third."""
 
 
 @dataclass(frozen=True, eq=False)

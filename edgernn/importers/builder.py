@@ -24,6 +24,7 @@ from edgernn.graph.structure import (
 )
 from edgernn.importers.simplify import simplify
 
+LONGEST_SEQUENCE = 1_000_000
 LARGEST_GROUP = 128  # frames in a step; strides that multiply to more start a new stage
 
 
@@ -91,6 +92,7 @@ class GraphBuilder:
         self.fixed_length = False
         self._groups = groups
         self._stages: list[OpenStage] = []
+        self.paddings: dict[Tensor, tuple[Tensor, int, int]] = {}  # what each is a padding of
         self._input_stages: dict[int | None, OpenStage] = {}
         self._ports: dict[str, Port] = {}
         self._declared: dict[str, bool] = {}
@@ -100,7 +102,8 @@ class GraphBuilder:
     def unique(self, kind: str) -> str:
         """A name for a value or buffer. No user's text is in it, so it is safe anywhere."""
         self._count += 1
-        return f"{kind}{self._count}"
+        name = f"{kind}{self._count}"
+        return self.unique(kind) if name in self._ports else name
 
     def node(
         self,
@@ -147,10 +150,16 @@ class GraphBuilder:
     def masked_input(self, tensor: Tensor, mask_value: float) -> Tensor:
         port = self._ports.get(tensor.buffer)
         if port is None or port.length is None:
-            raise Unsupported("must come straight after the input")
+            raise Unsupported("must come straight after the input or an Embedding")
         fed = self._open_port(replace(port, mask_value=mask_value), port.length.of(self.length))
         values = fed.holding(join(part(frame, 0, port.width) for frame in fed.frames))
         return replace(values, mask=join(part(frame, port.width, 1) for frame in fed.frames))
+
+    def note_padding(self, tensor: Tensor) -> None:
+        """Zeros will be put beside the tensor, which matters to any input that it is a copy of."""
+        for feed in tensor.stage.feeds:
+            if feed.buffer in self._ports and any(s.value == feed.name for s in tensor.vector):
+                self._ports[feed.buffer] = replace(self._ports[feed.buffer], padded=True)
 
     def fix_length(self, tensor: Tensor) -> int:
         """The tensor's number of frames, which from now on may not vary."""
@@ -167,6 +176,8 @@ class GraphBuilder:
         """The name of a buffer that holds all of the tensor."""
         if tensor.buffer and not buffer and not reverse:
             return tensor.buffer
+        if not 0 < tensor.length.of(self.length) <= LONGEST_SEQUENCE:
+            raise Unsupported(f"must make between 1 and {LONGEST_SEQUENCE:,} frames")
         buffer = buffer or self.unique("buffer")
         self._writers[buffer] = tensor.stage
         tensor.stage.results.append(
@@ -255,7 +266,8 @@ class GraphBuilder:
     def _finish(self, outputs: dict[str, Tensor]) -> FloatGraph:
         ports = []
         for name, tensor in outputs.items():
-            name += "_out" * (name in self._ports)
+            while name in self._ports or name in self._writers:
+                name += "_out"
             self.store(tensor, name)
             length = None if tensor.last else tensor.length
             ports.append(Port(name, tensor.width, length, softmax=tensor.softmax))

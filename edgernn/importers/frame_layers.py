@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgernn.graph import floating
-from edgernn.graph.structure import Select, Vector, join, size_of, split
+from edgernn.graph.structure import Select, Vector, join, size_of, split, whole
 from edgernn.importers.builder import GraphBuilder, Tensor, Unsupported
 
 
@@ -25,11 +25,20 @@ def activate(build: GraphBuilder, x: Tensor, function: floating.Function) -> Ten
     )
 
 
+def rectify(build: GraphBuilder, x: Tensor, negative_slope: float) -> Tensor:
+    if not negative_slope:
+        return activate(build, x, "relu")
+    leak = affine(build, x, negative_slope, 0)
+    return merge(build, [x, leak], "maximum" if negative_slope < 1 else "minimum")
+
+
 def affine(
     build: GraphBuilder, x: Tensor, gain: np.ndarray | float, offset: np.ndarray | float
 ) -> Tensor:
     if any(np.size(term) not in (1, x.width) for term in (gain, offset)):
         raise Unsupported("scales along an axis other than the last")
+    if not np.isfinite(gain + offset).all():
+        raise Unsupported("scales by a number that is NaN or infinite")
     size = size_of(x.vector)
     gain, offset = (np.resize(np.asarray(term, float), size) for term in (gain, offset))
     return x.holding(build.node(x.stage, floating.Affine, size, [x.vector], gain, offset))
@@ -47,6 +56,17 @@ def embed(build: GraphBuilder, x: Tensor, table: np.ndarray, mask_zero: bool) ->
     return replace(tokens.holding(rows), mask=tokens.vector if mask_zero else ())
 
 
+def mask(build: GraphBuilder, x: Tensor, mask_value: float) -> Tensor:
+    """Mask and zero the frames that hold just this value, which only unrounded numbers show."""
+    maker = next((n for n in x.stage.nodes if whole(n.name, n.size) == x.vector), None)
+    if not isinstance(maker, floating.Lookup):
+        return build.masked_input(x, mask_value)
+    used = (maker.table != np.float32(mask_value)).any(axis=1, keepdims=True)
+    rows = build.node(x.stage, floating.Lookup, maker.size, maker.inputs, maker.table * used)
+    flags = build.node(x.stage, floating.Lookup, len(x.frames), maker.inputs, 1.0 * used)
+    return replace(x.holding(rows), mask=flags)
+
+
 def elementwise(
     build: GraphBuilder, x: Tensor, operation: floating.Operation, a: Vector, b: Vector
 ) -> Vector:
@@ -60,28 +80,17 @@ def merge(build: GraphBuilder, tensors: list[Tensor], operation: floating.Operat
     vector = first.vector
     for other in others:
         vector = elementwise(build, first, operation, vector, other.vector)
-    return replace(first.holding(vector), mask=_merged_mask(build, tensors))
+    return first.holding(vector)
 
 
 def concatenate(build: GraphBuilder, tensors: list[Tensor]) -> Tensor:
     tensors = build.align(tensors)
     frames = zip(*(tensor.frames for tensor in tensors), strict=True)
     vector = join(piece for pieces in frames for piece in pieces)
-    return replace(tensors[0].holding(vector), mask=_merged_mask(build, tensors))
+    return tensors[0].holding(vector)
 
 
-def zero_where_masked(build: GraphBuilder, x: Tensor) -> Tensor:
-    zeros = affine(build, x, 0, 0)
-    choices = zip(split(x.mask, 1), x.frames, zeros.frames, strict=True)
+def where_masked(build: GraphBuilder, x: Tensor, filler: Tensor) -> Tensor:
+    """x, but with the filler's frames where x is masked."""
+    choices = zip(split(x.mask, 1), x.frames, filler.frames, strict=True)
     return x.holding(join(build.node(x.stage, Select, x.width, choice) for choice in choices))
-
-
-def _merged_mask(build: GraphBuilder, tensors: list[Tensor]) -> Vector:
-    """As in Keras 3: a frame is masked only where every input masks it."""
-    if not all(tensor.mask for tensor in tensors):
-        return ()
-    mask = tensors[0].mask
-    for tensor in tensors[1:]:
-        if tensor.mask != mask:
-            mask = elementwise(build, tensor, "maximum", mask, tensor.mask)
-    return mask

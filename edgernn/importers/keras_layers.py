@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,11 @@ from edgernn.graph import floating
 from edgernn.importers import frame_layers as frame
 from edgernn.importers import window_layers as window
 from edgernn.importers.builder import GraphBuilder, Tensor, Unsupported
-from edgernn.importers.keras_files import Layer, parse_layer
-from edgernn.importers.recurrent_layers import GATES, CellWeights, recur, reversed_in_time
+from edgernn.importers.keras_config import Layer
+from edgernn.importers.keras_recurrent import CELL_KINDS, bidirectional, recurrent
 
 Lowering = Callable[[GraphBuilder, Layer, list[Tensor]], list[Tensor]]
 
-FUNCTIONS = ("linear", "relu", "tanh", "sigmoid", "hard_sigmoid")
-CELL_KINDS: dict[str, Any] = {"SimpleRNN": "rnn", "GRU": "gru", "LSTM": "lstm"}
 MERGES: dict[str, floating.Operation] = {
     "Add": "add",
     "Average": "add",
@@ -34,69 +33,17 @@ ONLY_IN_TRAINING = (
     "ActivityRegularization",
     "Identity",
 )
-FRAME_BY_FRAME = (
-    *ONLY_IN_TRAINING,
-    *("Dense", "Activation", "ReLU", "LeakyReLU", "Softmax", "Rescaling"),
-    *("Normalization", "BatchNormalization", "LayerNormalization"),
-)
-# Options that change what a layer computes, and the values of them that edgernn follows.
-FIXED_OPTIONS: dict[str, tuple[Any, ...]] = {
-    "time_major": (False,),
-    "data_format": ("channels_last",),
-    "groups": (1,),
-    "rms_scaling": (False,),
-    "max_value": (),
-    "threshold": (0,),
-}
 
 
-def problems_of(layer: Layer) -> list[str]:
-    """What rules the layer out, as far as its config shows."""
-    if layer.is_custom or layer.kind not in LOWERINGS:
-        return ["is of a kind that edgernn does not know"]
-    found = [
-        f"has {option}={value!r}"
-        for option, allowed in FIXED_OPTIONS.items()
-        if (value := layer.config.get(option)) is not None and value not in allowed
-    ]
-    is_cell = layer.kind.removesuffix("Cell") in CELL_KINDS
-    for option in ("activation", "recurrent_activation"):
-        function = layer.config.get(option) or "linear"
-        if function not in FUNCTIONS and (function != "softmax" or is_cell):
-            found.append(
-                f"has the {option} {function if isinstance(function, str) else 'of a custom object'!r}"
-            )
-    if layer.call_options.get("training") or "constant" in layer.call_options:
-        found.append("is called with training=True or with a constant")
-    for inner in _wrapped(layer):
-        expected = {"TimeDistributed": FRAME_BY_FRAME, "Bidirectional": (*CELL_KINDS, "RNN")}
-        if inner.kind not in expected.get(layer.kind, [f"{kind}Cell" for kind in CELL_KINDS]):
-            found.append(f"wraps a {inner.kind}")
-        else:
-            found += problems_of(inner)
-    return found
-
-
-def _wrapped(layer: Layer) -> list[Layer]:
-    entries = [layer.config.get(key) for key in ("layer", "backward_layer", "cell")]
-    return [replace(parse_layer(e, layer.is_keras_2), weights=layer.weights) for e in entries if e]
-
-
-def _one(config: dict[str, Any], key: str, default: int = 1) -> int:
+def _one(layer: Layer, key: str, default: int = 1) -> int:
     """An option that Keras saves as a number or as a list of one."""
-    return int(np.ravel(config.get(key) or default)[0])
+    return int(np.ravel(layer.config.get(key) or default)[0])
 
 
-def _function(layer: Layer, option: str) -> Any:
-    function = layer.config.get(option) or "linear"
-    return "hard_sigmoid_5" if function == "hard_sigmoid" and layer.is_keras_2 else function
-
-
-def _activated(build: GraphBuilder, layer: Layer, x: Tensor) -> list[Tensor]:
-    function = _function(layer, "activation")
-    return [
-        replace(x, softmax=True) if function == "softmax" else frame.activate(build, x, function)
-    ]
+def _numbers(layer: Layer, key: str) -> np.ndarray:
+    """An option that Keras saves as numbers, or as a record that holds them."""
+    term = layer.config[key]
+    return np.ravel(term["config"]["value"] if isinstance(term, dict) else term).astype(float)
 
 
 def _need_last_axis(layer: Layer, x: Tensor) -> None:
@@ -107,51 +54,71 @@ def _need_last_axis(layer: Layer, x: Tensor) -> None:
 
 def _kernel_and_bias(layer: Layer) -> tuple[np.ndarray, np.ndarray]:
     kernel = layer.weights[0]
-    return kernel, layer.weights[1] if layer.config.get("use_bias", True) else np.zeros(
-        kernel.shape[-1]
-    )
+    has_bias = layer.config.get("use_bias", True)
+    return kernel, layer.weights[1] if has_bias else np.zeros(kernel.shape[-1])
 
 
-def _dense(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
+def _activation(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    if layer.config.get("activation") == "softmax":
+        return replace(x, softmax=True)
+    return frame.activate(build, x, layer.function())
+
+
+def _dense(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
     kernel, bias = _kernel_and_bias(layer)
-    return _activated(build, layer, frame.dense(build, inputs[0], kernel.T, bias))
+    return _activation(build, layer, frame.dense(build, x, kernel.T, bias))
 
 
-def _convolution(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    config = layer.config
-    shape = _one(config, "strides"), _one(config, "dilation_rate"), config["padding"]
-    return _activated(
-        build, layer, window.convolve(build, inputs[0], *_kernel_and_bias(layer), *shape)
-    )
+def _embedding(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    return frame.embed(build, x, layer.weights[0], layer.config.get("mask_zero", False))
 
 
-def _pooling(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    size = _one(layer.config, "pool_size")
-    shape = size, _one(layer.config, "strides", size), layer.config["padding"]
-    return [window.pool(build, inputs[0], "Max" in layer.kind, *shape)]
+def _masking(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    return frame.mask(build, x, float(_numbers(layer, "mask_value")[0]))
 
 
-def _global_pooling(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    pooled = window.pool_globally(build, inputs[0], "Max" in layer.kind)
-    return [window.repeat(build, pooled, 1) if layer.config.get("keepdims") else pooled]
+def _convolution(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    shape = _one(layer, "strides"), _one(layer, "dilation_rate"), layer.config["padding"]
+    return _activation(build, layer, window.convolve(build, x, *_kernel_and_bias(layer), *shape))
 
 
-def _zero_padding(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
+def _pooling(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    size = _one(layer, "pool_size")
+    shape = size, _one(layer, "strides", size), layer.config["padding"]
+    return window.pool(build, x, "Max" in layer.kind, *shape)
+
+
+def _global_pooling(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    pooled = window.pool_globally(build, x, "Max" in layer.kind)
+    return window.repeat(build, pooled, 1) if layer.config.get("keepdims") else pooled
+
+
+def _zero_padding(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
     before, after = np.resize(layer.config["padding"], 2).tolist()
-    return [window.pad(build, inputs[0], before, after)]
+    return window.pad(build, x, before, after)
 
 
-def _rectifier(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    x, slope = inputs[0], float(layer.config.get("negative_slope", layer.config.get("alpha", 0)))
-    if not slope:
-        return [frame.activate(build, x, "relu")]
-    leak = frame.affine(build, x, slope, 0)
-    return [frame.merge(build, [x, leak], "maximum" if slope < 1 else "minimum")]
+def _cropping(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    before, after = np.resize(layer.config["cropping"], 2).tolist()
+    return window.pad(build, x, -before, -after)
 
 
-def _softmax(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    _need_last_axis(layer, inputs[0])
-    return [replace(inputs[0], softmax=True)]
+def _repeat(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    return window.repeat(build, x, layer.config["n"])
+
+
+def _reshape(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    return window.reshape(build, x, tuple(layer.config.get("target_shape", [-1])))
+
+
+def _rectifier(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    slope = layer.config.get("negative_slope", layer.config.get("alpha", 0))
+    return frame.rectify(build, x, float(slope))
+
+
+def _softmax(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    _need_last_axis(layer, x)
+    return replace(x, softmax=True)
 
 
 def _gamma_and_beta(layer: Layer) -> tuple[Any, Any, list[np.ndarray]]:
@@ -160,148 +127,101 @@ def _gamma_and_beta(layer: Layer) -> tuple[Any, Any, list[np.ndarray]]:
     return gamma, rest.pop(0) if layer.config.get("center", True) else 0.0, rest
 
 
-def _batch_normalization(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    _need_last_axis(layer, inputs[0])
+def _batch_normalization(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    _need_last_axis(layer, x)
     gamma, beta, (mean, variance, *_) = _gamma_and_beta(layer)
     gain = gamma / np.sqrt(variance + layer.config["epsilon"])
-    return [frame.affine(build, inputs[0], gain, beta - mean * gain)]
+    return frame.affine(build, x, gain, beta - mean * gain)
 
 
-def _layer_normalization(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    _need_last_axis(layer, inputs[0])
+def _layer_normalization(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    _need_last_axis(layer, x)
     gamma, beta, _ = _gamma_and_beta(layer)
-    return [
-        frame.affine(
-            build, frame.standardize(build, inputs[0], layer.config["epsilon"]), gamma, beta
-        )
-    ]
+    return frame.affine(build, frame.standardize(build, x, layer.config["epsilon"]), gamma, beta)
 
 
-def _normalization(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    config = layer.config
-    if config.get("axis"):
-        _need_last_axis(layer, inputs[0])
-    given = [config.get("mean"), config.get("variance")]
-    # Keras saves an array in a config as a list, or as a record that holds the list.
-    given = [term["config"]["value"] if isinstance(term, dict) else term for term in given]
-    mean, variance = map(np.ravel, layer.weights[:2] if given[0] is None else given)
+def _normalization(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    if layer.config.get("axis"):
+        _need_last_axis(layer, x)
+    if layer.config.get("mean") is None:  # adapted to data
+        mean, variance = map(np.ravel, layer.weights[:2])
+    else:
+        mean, variance = _numbers(layer, "mean"), _numbers(layer, "variance")
     spread = np.maximum(np.sqrt(variance), 1e-7)
-    gain, offset = (spread, mean) if config.get("invert") else (1 / spread, -mean / spread)
-    return [frame.affine(build, inputs[0], gain, offset)]
+    gain, offset = (spread, mean) if layer.config.get("invert") else (1 / spread, -mean / spread)
+    return frame.affine(build, x, gain, offset)
+
+
+def _rescaling(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    return frame.affine(build, x, _numbers(layer, "scale"), _numbers(layer, "offset"))
 
 
 def _merge(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    merged = frame.merge(build, inputs, MERGES[layer.kind])
-    return [frame.affine(build, merged, 1 / len(inputs), 0) if layer.kind == "Average" else merged]
+    inputs = build.align(inputs)
+    masked, values = [x for x in inputs if x.mask], [replace(x, mask=()) for x in inputs]
+    # Keras 2 masks a frame that any input masks, and Keras 3.4 one that every input masks.
+    any_input_masks = layer.version < (3, 0)
+    masked = [] if (3, 0) <= layer.version < (3, 4) else masked
+    if masked and not any_input_masks and layer.kind in ("Multiply", "Maximum", "Minimum"):
+        if {x.mask for x in inputs} != {masked[0].mask}:
+            raise Unsupported("combines sequences with different masks")
+        merged = replace(frame.merge(build, values, MERGES[layer.kind]), mask=masked[0].mask)
+        # What Keras leaves in the masked frames.
+        filler = frame.affine(build, merged, 0, 0) if layer.kind == "Multiply" else inputs[0]
+        return [frame.where_masked(build, merged, filler)]
+    if layer.kind == "Concatenate":
+        _need_last_axis(layer, inputs[0])
+        merged = frame.concatenate(build, values)
+    else:
+        merged = frame.merge(build, values, MERGES[layer.kind])
+    if layer.kind == "Average":
+        merged = frame.affine(build, merged, 1 / len(inputs), 0)
+
+    masks = list(dict.fromkeys(x.mask for x in masked))
+    if not masks or (len(masked) < len(inputs) and not any_input_masks):
+        return [merged]
+    operation: floating.Operation = "minimum" if any_input_masks else "maximum"
+    mask = reduce(lambda a, b: frame.elementwise(build, merged, operation, a, b), masks)
+    return [replace(merged, mask=mask)]
 
 
-def _concatenate(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    _need_last_axis(layer, inputs[0])
-    return [frame.concatenate(build, inputs)]
-
-
-def _cell_weights(layer: Layer) -> CellWeights:
-    cell = _wrapped(layer)[0] if layer.kind == "RNN" else layer
-    kind = CELL_KINDS[cell.kind.removesuffix("Cell")]
-    kernel, recurrent = (w.T.reshape(GATES[kind], -1, len(w)) for w in layer.weights[:2])
-    biases = np.zeros((2, *kernel.shape[:2]))
-    if cell.config.get("use_bias", True):
-        given = layer.weights[2].reshape(-1, *kernel.shape[:2])
-        biases[: len(given)] = given
-    functions = _function(cell, "activation"), _function(cell, "recurrent_activation")
-    gate_function = "sigmoid" if kind == "rnn" else functions[1]
-    reset_after = bool(cell.config.get("reset_after"))
-    return CellWeights(
-        kind, kernel, recurrent, biases[0], biases[1], functions[0], gate_function, reset_after
-    )
-
-
-def _recurrent(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    config = layer.config
-    backwards, zero_masked = (
-        config.get("go_backwards", False),
-        config.get("zero_output_for_mask", False),
-    )
-    outputs, states = recur(
-        build, inputs[0], _cell_weights(layer), inputs[1:], backwards, zero_masked
-    )
-    if not config.get("return_sequences"):
-        outputs = outputs.final()
-    elif backwards and outputs.mask:  # Keras passes the mask on without turning it round
-        outputs, forward = build.align([outputs, inputs[0]])
-        outputs = replace(outputs, mask=forward.mask)
-    return [outputs, *states] if config.get("return_state") else [outputs]
-
-
-def _bidirectional(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    x, *initial = inputs
-    wrapped = _wrapped(layer)
-    config, outputs, states = wrapped[0].config, [], []
-    sequences = bool(config.get("return_sequences"))
-    for side, inner in enumerate((wrapped[0], wrapped[-1])):
-        weights, start = (
-            half[side * len(half) // 2 :][: len(half) // 2] for half in (layer.weights, initial)
-        )
-        backwards = bool(side) != config.get("go_backwards", False)
-        cell = _cell_weights(replace(inner, weights=weights))  # type: ignore[arg-type]
-        output, final = recur(build, x, cell, start, backwards, sequences)  # type: ignore[arg-type]
-        if not sequences:
-            output = output.final()
-        outputs.append(reversed_in_time(build, output) if sequences and side else output)
-        states += final if config.get("return_state") else []
-
-    mode = layer.config.get("merge_mode")
-    if sequences and x.mask:
-        outputs = build.align(outputs)
-        outputs[1] = replace(outputs[1], mask=outputs[0].mask)
-    if mode == "concat":
-        outputs = [frame.concatenate(build, outputs)]
-    elif mode is not None:
-        merged = frame.merge(build, outputs, "multiply" if mode == "mul" else "add")
-        outputs = [frame.affine(build, merged, 0.5, 0) if mode == "ave" else merged]
-    return outputs + states
-
-
-def _time_distributed(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    inner = _wrapped(layer)[0]
-    if "axis" in inner.config:  # the inner layer counts axes without time
+def _time_distributed(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
+    inner = layer.wrapped()[0]
+    if inner.config.get("axis"):  # the inner layer counts axes without time
         inner.config = inner.config | {"axis": -1}
-    return LOWERINGS[inner.kind](build, inner, inputs)
+    return LOWERINGS[inner.kind](build, inner, [x])[0]
 
 
-def _simple(lower: Callable[[GraphBuilder, Tensor, Layer], Tensor]) -> Lowering:
-    return lambda build, layer, inputs: [lower(build, inputs[0], layer)]
+def _single(lower: Callable[[GraphBuilder, Layer, Tensor], Tensor]) -> Lowering:
+    return lambda build, layer, inputs: [lower(build, layer, inputs[0])]
 
 
 LOWERINGS: dict[str, Lowering] = {
-    **dict.fromkeys(ONLY_IN_TRAINING, lambda build, layer, inputs: inputs[:1]),
-    **dict.fromkeys([*CELL_KINDS, *(f"{kind}Cell" for kind in CELL_KINDS), "RNN"], _recurrent),
-    **dict.fromkeys(MERGES, _merge),
-    "Activation": lambda build, layer, inputs: _activated(build, layer, inputs[0]),
-    "AveragePooling1D": _pooling,
-    "BatchNormalization": _batch_normalization,
-    "Bidirectional": _bidirectional,
-    "Concatenate": _concatenate,
-    "Conv1D": _convolution,
-    "Dense": _dense,
-    "Embedding": _simple(
-        lambda b, x, it: frame.embed(b, x, it.weights[0], it.config.get("mask_zero", False))
-    ),
-    "Flatten": _simple(lambda b, x, it: window.reshape(b, x, (-1,))),
-    "GlobalAveragePooling1D": _global_pooling,
-    "GlobalMaxPooling1D": _global_pooling,
-    "LayerNormalization": _layer_normalization,
-    "LeakyReLU": _rectifier,
-    "Masking": _simple(lambda b, x, it: b.masked_input(x, float(it.config["mask_value"]))),
-    "MaxPooling1D": _pooling,
-    "Normalization": _normalization,
-    "ReLU": _rectifier,
-    "RepeatVector": _simple(lambda b, x, it: window.repeat(b, x, it.config["n"])),
-    "Rescaling": _simple(
-        lambda b, x, it: frame.affine(b, x, it.config["scale"], it.config["offset"])
-    ),
-    "Reshape": _simple(lambda b, x, it: window.reshape(b, x, tuple(it.config["target_shape"]))),
-    "Softmax": _softmax,
-    "TimeDistributed": _time_distributed,
-    "ZeroPadding1D": _zero_padding,
+    **dict.fromkeys(ONLY_IN_TRAINING, _single(lambda build, layer, x: x)),
+    **dict.fromkeys([*CELL_KINDS, "RNN"], recurrent),
+    **dict.fromkeys([*MERGES, "Concatenate"], _merge),
+    "Activation": _single(_activation),
+    "AveragePooling1D": _single(_pooling),
+    "BatchNormalization": _single(_batch_normalization),
+    "BatchNormalizationV1": _single(_batch_normalization),  # as TensorFlow 1.13 named it
+    "Bidirectional": bidirectional,
+    "Conv1D": _single(_convolution),
+    "Cropping1D": _single(_cropping),
+    "Dense": _single(_dense),
+    "Embedding": _single(_embedding),
+    "Flatten": _single(_reshape),
+    "GlobalAveragePooling1D": _single(_global_pooling),
+    "GlobalMaxPooling1D": _single(_global_pooling),
+    "LayerNormalization": _single(_layer_normalization),
+    "LeakyReLU": _single(_rectifier),
+    "Masking": _single(_masking),
+    "MaxPooling1D": _single(_pooling),
+    "Normalization": _single(_normalization),
+    "ReLU": _single(_rectifier),
+    "RepeatVector": _single(_repeat),
+    "Rescaling": _single(_rescaling),
+    "Reshape": _single(_reshape),
+    "Softmax": _single(_softmax),
+    "TimeDistributed": _single(_time_distributed),
+    "ZeroPadding1D": _single(_zero_padding),
 }

@@ -1,53 +1,25 @@
 """Walk a Sequential or Functional model, lowering each layer in turn."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
+from edgernn.arrays import Shape
 from edgernn.importers.builder import GraphBuilder, Tensor, Unsupported
-from edgernn.importers.keras_files import MODEL_CLASSES, Layer, Reference, references
-from edgernn.importers.keras_layers import LOWERINGS, ONLY_IN_TRAINING, problems_of
-from edgernn.importers.source import Shape, Source, refuse
+from edgernn.importers.keras_config import MODEL_CLASSES, Layer, Reference, references
+from edgernn.importers.keras_layers import LOWERINGS, ONLY_IN_TRAINING
+from edgernn.importers.keras_recurrent import MASKS_END_AT_CELLS
+from edgernn.importers.source import Source
 
 
 def keras_source(model: Layer) -> Source:
-    if model.kind not in MODEL_CLASSES:
-        refuse([f"it is a subclassed {model.kind}, whose layers are joined by code"])
-    refuse(
-        [
-            f"layer {layer.name!r} ({layer.kind}) {problem}"
-            for layer in _leaves(model)
-            for problem in problems_of(layer)
-        ]
-    )
     return Source(_input_shapes(model), partial(_lower_model, model))
-
-
-def _leaves(model: Layer) -> Iterator[Layer]:
-    for layer in _layers_in_use(model):
-        if layer.kind in MODEL_CLASSES:
-            yield from _leaves(layer)
-        elif layer.kind != "InputLayer":
-            yield layer
-
-
-def _layers_in_use(model: Layer) -> list[Layer]:
-    """Leaves out the operations that Keras 3 records for working out masks."""
-    if model.kind == "Sequential":
-        return model.layers
-    by_name = {layer.name: layer for layer in model.layers}
-    used: set[str] = set()
-    waiting = references(model.config["output_layers"])
-    while waiting:
-        name = waiting.pop()[0]
-        if name not in used:
-            used.add(name)
-            waiting += [reference for call in by_name[name].calls for reference in call]
-    return [layer for layer in model.layers if layer.name in used]
 
 
 def _input_shapes(model: Layer) -> dict[str, Shape | None]:
     def declared(layer: Layer) -> Shape | None:
         shape = layer.config.get("batch_shape") or layer.config.get("batch_input_shape")
+        if not shape and layer.layers:
+            return next(iter(_input_shapes(layer).values()))
         return tuple(shape[1:]) if shape else None
 
     if model.kind == "Sequential":
@@ -65,20 +37,30 @@ def _lower_model(model: Layer, build: GraphBuilder, inputs: list[Tensor]) -> dic
         return _named([(model.layers[-1].name, tensor) for tensor in inputs])
 
     by_name = {layer.name: layer for layer in model.layers}
-    entries = references(model.config["input_layers"])
+    entries, ends = (references(model.config[key]) for key in ("input_layers", "output_layers"))
     done = {(name, 0): [tensor] for (name, _, _), tensor in zip(entries, inputs, strict=True)}
+    # Some versions count a nested model's own definition as its first call, and some do not.
+    every = [*ends, *(tensor for layer in model.layers for call in layer.calls for tensor in call)]
+    first_call = {name: call for name, call, _ in sorted(every, reverse=True)}
 
     def tensor_of(reference: Reference) -> Tensor:
         name, call, output = reference
-        layer = by_name[name]
-        # Keras 2 counts a nested model's own definition as its first call.
-        call -= layer.is_keras_2 and layer.kind in MODEL_CLASSES
-        call = call if len(layer.calls) > 1 else 0
+        layer, call = by_name[name], call - first_call[name]
         if (name, call) not in done:
-            done[name, call] = _lower_layer(layer, build, list(map(tensor_of, layer.calls[call])))
+            arguments = list(map(tensor_of, layer.calls[call]))
+            if _has_own_mask(layer, by_name) and not any(tensor.mask for tensor in arguments):
+                build.layer = name
+                raise Unsupported("is given a mask by hand. Use Masking or mask_zero instead")
+            done[name, call] = _lower_layer(layer, build, arguments)
         return done[name, call][output]
 
-    return _named([(end[0], tensor_of(end)) for end in references(model.config["output_layers"])])
+    return _named([(end[0], tensor_of(end)) for end in ends])
+
+
+def _has_own_mask(layer: Layer, by_name: dict[str, Layer]) -> bool:
+    """Whether its call names a mask, other than the blank one that Concatenate can make up."""
+    masks = references(layer.call_options.get("mask")) if len(layer.calls) == 1 else []
+    return bool(masks) and not any(other.kind == "OnesLike" for other in by_name.values())
 
 
 def _lower_layer(layer: Layer, build: GraphBuilder, inputs: list[Tensor]) -> list[Tensor]:
@@ -87,7 +69,15 @@ def _lower_layer(layer: Layer, build: GraphBuilder, inputs: list[Tensor]) -> lis
     build.layer = layer.name
     if any(tensor.softmax for tensor in inputs) and layer.kind not in ONLY_IN_TRAINING:
         raise Unsupported("follows a softmax, which may only end the model")
-    return LOWERINGS[layer.kind](build, layer, inputs)
+    outputs = LOWERINGS[layer.kind](build, layer, inputs)
+    return [replace(y, mask=()) for y in outputs] if _loses_mask(layer) else outputs
+
+
+def _loses_mask(layer: Layer) -> bool:
+    """Whether a layer that could pass its input's mask on does not, in the Keras that saved it."""
+    if layer.version < (3, 0):
+        return layer.kind in ("Normalization", "Rescaling", "Identity")
+    return layer.version >= MASKS_END_AT_CELLS and layer.kind == "TimeDistributed"
 
 
 def _named(outputs: list[tuple[str, Tensor]]) -> dict[str, Tensor]:

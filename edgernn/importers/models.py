@@ -10,16 +10,17 @@ from typing import Any
 
 import h5py
 
+from edgernn.arrays import Shape
 from edgernn.errors import InputError
 from edgernn.graph.floating import FloatGraph
 from edgernn.importers import keras_files
 from edgernn.importers.builder import GraphBuilder, Tensor, build_graph
 from edgernn.importers.keras_models import keras_source
-from edgernn.importers.source import LARGEST_FILE, Shape, Source
+from edgernn.importers.source import LARGEST_FILE, Source
 
 # What reading a file raises when the file is not as its format says.
 DAMAGE = (
-    *(OSError, EOFError, zipfile.BadZipFile, zlib.error, RuntimeError),
+    *(OSError, EOFError, MemoryError, OverflowError, zipfile.BadZipFile, zlib.error, RuntimeError),
     *(LookupError, ValueError, TypeError, AttributeError, ZeroDivisionError),
 )
 
@@ -62,6 +63,12 @@ def open_model(model: Path | Any) -> Source:
 def data_inputs(source: Source, feedback: str | None) -> dict[str, Shape | None]:
     """The shapes of the inputs that the user has to supply."""
     shapes = dict(source.input_shapes)
+    for name, shape in shapes.items():
+        if shape is not None and len(shape) not in (1, 2):
+            raise InputError(
+                f"The input {name!r} has the shape {shape}, but edgernn runs only sequences of "
+                "(steps, features), token ids and vectors. Flatten each frame before the model."
+            )
     if feedback is None:
         return shapes
     if feedback not in shapes or len(shapes) == 1:

@@ -1,5 +1,6 @@
 """Recurrent layers in either direction, lowered to graph nodes. Shared by every file format."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -8,9 +9,10 @@ import numpy as np
 from edgernn.graph import floating
 from edgernn.graph.structure import Delay, Select, Vector, whole
 from edgernn.importers.builder import GraphBuilder, Tensor, Unsupported
-from edgernn.importers.frame_layers import zero_where_masked
+from edgernn.importers.frame_layers import affine, where_masked
 from edgernn.importers.window_layers import by_step, counted_frames, frame_by_frame, need_sequence
 
+CellKind = Literal["rnn", "gru", "lstm"]
 GATES = {"rnn": 1, "gru": 3, "lstm": 4}
 
 
@@ -18,11 +20,10 @@ GATES = {"rnn": 1, "gru": 3, "lstm": 4}
 class CellWeights:
     """As in floating.Cell: the gates come first, in Keras's order."""
 
-    kind: Literal["rnn", "gru", "lstm"]
+    kind: CellKind
     weights: np.ndarray
     recurrent_weights: np.ndarray
-    bias: np.ndarray
-    recurrent_bias: np.ndarray
+    biases: np.ndarray  # (2, gates, units): for the product with x, and with h
     function: floating.Function
     gate_function: floating.Function
     reset_after: bool = False
@@ -32,7 +33,7 @@ def recur(
     build: GraphBuilder,
     x: Tensor,
     cell: CellWeights,
-    initial: list[Tensor],
+    initial: Sequence[Tensor | np.ndarray],
     backwards: bool = False,
     zero_masked: bool = False,
 ) -> tuple[Tensor, list[Tensor]]:
@@ -42,42 +43,43 @@ def recur(
     if features != x.width or cell.recurrent_weights.shape != (gates, units, units):
         raise Unsupported(f"has weights for {features} features, but gets {x.width}")
     state_count = 2 if cell.kind == "lstm" else 1
-    if initial and [(s.width, s.last) for s in initial] != [(units, True)] * state_count:
+    computed = [state for state in initial if isinstance(state, Tensor)]
+    if len(initial) not in (0, state_count) or any(
+        s.width != units or not s.last for s in computed
+    ):
         raise Unsupported(f"needs {state_count} initial states of {units} values each")
 
     start: Vector = ()
     start_values: list[Vector] = [()] * state_count
-    if backwards or not build.can_move(initial, x.stage):
+    if backwards or not build.can_move(computed, x.stage):
         stage = build.new_stage("runs backwards" if backwards else "starts from a computed state")
         x, stage.recurrent = build.move(x, stage, reverse=backwards), True
     x = frame_by_frame(build, x)
-    if initial:
+    if computed:
         x.stage.reason = x.stage.reason or f"layer {build.layer!r} starts from a computed state"
+    if initial:
         start = by_step(build, x, np.array([[0], [1], [0]]))
-        start_values = [build.move(state, x.stage, edge=True).vector for state in initial]
+        start_values = [
+            build.move(state, x.stage, edge=True).vector
+            if isinstance(state, Tensor)
+            else by_step(build, x, np.stack([state, state]))
+            for state in initial
+        ]
 
-    bias, recurrent_bias = cell.bias, cell.recurrent_bias
+    bias, recurrent_bias = cell.biases
     if not cell.reset_after:
         bias, recurrent_bias = bias + recurrent_bias, 0 * recurrent_bias
     kind = {"rnn": floating.SimpleRnn, "gru": floating.Gru, "lstm": floating.Lstm}[cell.kind]
     inputs = [x.vector, counted_frames(build, x), start, *start_values]
-    fields = [
-        cell.weights,
-        cell.recurrent_weights,
-        bias,
-        recurrent_bias,
-        cell.function,
-        cell.gate_function,
-    ]
-    h = build.node(
-        x.stage, kind, units, inputs, *fields, *[cell.reset_after] * (cell.kind == "gru")
-    )
+    arrays = cell.weights, cell.recurrent_weights, bias, recurrent_bias
+    options = [cell.function, cell.gate_function, *[cell.reset_after] * (cell.kind == "gru")]
+    h = build.node(x.stage, kind, units, inputs, *arrays, *options)
     x.stage.recurrent = True
     states = [x.holding(whole(state, units)).final() for state in x.stage.nodes[-1].states]
 
     outputs = x.holding(h)
     if x.mask and zero_masked:
-        outputs = zero_where_masked(build, outputs)
+        outputs = where_masked(build, outputs, affine(build, outputs, 0, 0))
     elif x.mask and initial:  # a masked step repeats the last output, at first 0 rather than h
         held, shown = build.unique("delay"), build.unique("select")
         x.stage.nodes.append(Delay(held, build.layer, units, (whole(shown, units),)))

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgernn.arrays import Shape
 from edgernn.errors import InputError
 from edgernn.importers.builder import GraphBuilder, Tensor
 
 LARGEST_FILE = 256 << 20  # bytes, also when unpacked
 MOST_WEIGHTS = 8_000_000
-
-Shape = tuple[int | None, ...]  # without the batch axis
 
 
 @dataclass(frozen=True)
@@ -22,16 +21,10 @@ class Source:
     lower: Callable[[GraphBuilder, list[Tensor]], dict[str, Tensor]]
 
 
-class WeightBudget:
-    """Counts weights before they are read, so that a huge model is refused at once."""
-
-    def __init__(self) -> None:
-        self._count = 0
-
-    def take(self, count: int) -> None:
-        self._count += count
-        if self._count > MOST_WEIGHTS:
-            raise InputError(f"The model has more than {MOST_WEIGHTS:,} weights, the limit.")
+def check_weight_count(count: int) -> None:
+    """For use before the weights are read, so that a huge model is refused at once."""
+    if count > MOST_WEIGHTS:
+        raise InputError(f"The model has {count:,} weights, and the limit is {MOST_WEIGHTS:,}.")
 
 
 def checked_weights(array: np.ndarray, layer: str) -> np.ndarray:
@@ -48,7 +41,7 @@ def refuse(problems: list[str]) -> None:
     if problems:
         raise InputError(
             "The model cannot be exported:\n  "
-            + "\n  ".join(problems)
+            + "\n  ".join(dict.fromkeys(problems))
             + "\nReplace each with layers listed in docs/models.md, or cut it off and compute it "
             "in your firmware."
         )

@@ -11,6 +11,8 @@ from edgernn.importers.builder import GraphBuilder, Tensor, Unsupported
 from edgernn.importers.frame_layers import affine, dense, elementwise
 
 Padding = Literal["valid", "same", "causal"] | tuple[int, int]
+WIDEST_WINDOW = 4096  # frames
+LONGEST_COUNT = 32767
 LONGEST_AVERAGE = 2048  # frames, where the model declares no length; then old frames fade out
 
 
@@ -29,6 +31,9 @@ def convolve(
     padding: Padding,
 ) -> Tensor:
     """`kernel` is (taps, features, filters)."""
+    if x in build.paddings and padding in ("valid", (0, 0)):  # this way, a causal one can stream
+        x, before, after = build.paddings[x]
+        padding = before, after
     windows = _windows(build, x, len(kernel), stride, dilation, padding)
     return dense(build, windows, kernel.reshape(-1, kernel.shape[2]).T, bias)
 
@@ -73,7 +78,9 @@ def pool_globally(build: GraphBuilder, x: Tensor, largest: bool) -> Tensor:
         known = build.length_is_declared or not x.length.times
         longest = x.length.of(build.length) if known else max(LONGEST_AVERAGE, build.length)
         mask = counted_frames(build, x)
-        share = by_step(build, x, 1 / np.arange(longest + 1).clip(1)[:, None], mask)
+        share = by_step(
+            build, x, 1 / np.arange(min(longest, LONGEST_COUNT) + 1).clip(1)[:, None], mask
+        )
         difference = elementwise(build, x, "subtract", x.vector, so_far)
         pooled = elementwise(
             build, x, "add", so_far, elementwise(build, x, "multiply", difference, share)
@@ -86,10 +93,15 @@ def pool_globally(build: GraphBuilder, x: Tensor, largest: bool) -> Tensor:
 
 
 def pad(build: GraphBuilder, x: Tensor, before: int, after: int, edge: bool = False) -> Tensor:
+    """Add frames of zeros at each end, or copies of the edge frames. Negative counts crop."""
     need_sequence(x)
-    stage = build.new_stage("pads the sequence")
+    stage = build.new_stage("pads or crops the sequence")
     padded = build.move(replace(x, mask=()), stage, first=-before, edge=edge)
-    return replace(padded, length=x.length.then(before + after), buffer="")
+    padded = replace(padded, length=x.length.then(before + after), buffer="")
+    if not edge and min(before, after) >= 0:
+        build.note_padding(padded)
+        build.paddings[padded] = x, before, after
+    return padded
 
 
 def repeat(build: GraphBuilder, x: Tensor, times: int) -> Tensor:
@@ -124,8 +136,8 @@ def frame_by_frame(build: GraphBuilder, x: Tensor) -> Tensor:
 
 def by_step(build: GraphBuilder, x: Tensor, table: np.ndarray, mask: Vector = ()) -> Vector:
     """Row n of the table at the nth step, counting from 1, and its last row from then on."""
-    if len(table) > 32767:
-        raise Unsupported("would have to count more than 32,767 steps")
+    if len(table) > LONGEST_COUNT:
+        raise Unsupported(f"would have to count more than {LONGEST_COUNT:,} steps")
     count = build.node(x.stage, floating.Counter, 1, [mask] if mask else [], len(table) - 1)
     return build.node(x.stage, floating.Lookup, table.shape[1], [count], table.astype(float))
 
@@ -159,10 +171,14 @@ def _windows(
     """A sequence whose frames are windows of x: `taps` frames end to end."""
     need_sequence(x)
     reach = (taps - 1) * dilation
+    if not 0 <= min(reach, stride - 1) <= max(reach, stride) <= WIDEST_WINDOW:
+        raise Unsupported(f"has a window or stride outside 1 to {WIDEST_WINDOW} steps")
     before, after = _padding(build, x, reach, stride, padding)
     # A history starts as zeros, which is padding in front unless warm-up frames come between.
     if after or (before and (x.skip or edge or before > reach)):
         x, before = pad(build, x, before, after, edge), 0
+    if before:
+        build.note_padding(x)
     x = build.grouped(x, stride)
     if x.length.of(build.length) + before <= reach:
         raise Unsupported(f"needs {reach + 1} steps, but gets {x.length.of(build.length)}")

@@ -4,6 +4,7 @@ A feature's scale is as coarse as it takes for its largest weight to match the o
 Then every column of a matrix uses all of int8, whatever units the features come in.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,19 +39,23 @@ def plan_input(
     frames = buffer.reshape(-1, port.buffer_width).astype(np.float64)
     if port.mask_value is not None and frames[:, -1].any():
         frames = frames[frames[:, -1] > 0]
-    frames = frames[:, : port.width]
-    readers, keeps_zero = _readers(graph, port)
+    # After a Reshape, several features meet the same weights, and so must be encoded alike.
+    widths = [f.width for stage in graph.stages for f in stage.feeds if f.buffer == port.name]
+    period = math.gcd(port.buffer_width, *widths)
+    width = min(period, port.width)
+    frames = frames[:, : port.width].reshape(-1, width)
     low, high = frames.min(axis=0), frames.max(axis=0)
     offset = (low + high) / 2 if io == "int8" else frames.mean(axis=0)
     offset = np.rint(offset / grid) * grid if grid else offset
-    offset = (0 * offset if keeps_zero else offset).astype(np.float32)
+    offset = (0 * offset if port.padded else offset).astype(np.float32)
     reach = np.maximum(high - offset, offset - low) * (1 if io == "int8" else HEADROOM)
 
     # A feature that never moved sets no limit for the others, and may move in use.
     constant = reach <= np.abs(offset) * 1e-6
     finest = np.where(constant, 0, reach / OPERAND_LIMIT)
-    pull = np.zeros(port.width)  # each feature's largest weight, over its matrix's largest product
-    for largest, floor in readers:
+    pull = np.zeros(width)  # each feature's largest weight, over its matrix's largest product
+    for largest, floor in _readers(graph, port.name, period):
+        largest = largest[:width]
         pull = np.maximum(pull, largest / max((largest * finest).max(), floor, 1e-30))
     finest = np.where(constant, np.maximum(np.abs(offset), 1e-3) / OPERAND_LIMIT / 4, finest)
     balanced = np.divide(1, pull, out=finest.copy(), where=pull > 0)
@@ -61,6 +66,7 @@ def plan_input(
         coarse = np.where(constant, scale * INT8_LARGEST_GAIN, reach / 127)
         gain, scale, limit = np.rint(coarse / scale).clip(1, INT8_LARGEST_GAIN), coarse, 127
     scale = _exact_scale(scale) if grid else scale
+    scale, offset = np.resize(scale, port.width), np.resize(offset, port.width)
     if port.mask_value is not None:
         scale, offset = np.append(scale, 1), np.append(offset, 0)
         gain = None if gain is None else np.append(gain, 1)
@@ -80,30 +86,27 @@ def _exact_scale(scale: np.ndarray) -> np.ndarray:
     return exact
 
 
-def _readers(graph: floating.FloatGraph, port: Port) -> tuple[list[tuple[np.ndarray, float]], bool]:
+def _readers(graph: floating.FloatGraph, port: str, period: int) -> list[tuple[np.ndarray, float]]:
     """For each matrix that reads the port: each feature's largest weight, and the largest that a
-    step of a recurrent column is worth. Also whether padding needs integer 0 to be real 0.
+    step of a recurrent column is worth.
     """
-    readers, keeps_zero = [], False
+    readers = []
     for stage in graph.stages:
         # Which feature each element of each value is a copy of, or -1.
         origin: Arrays = {v: np.full(node.size, -1) for node in stage.nodes for v in node.values}
         for feed in stage.feeds:
-            features = np.arange(feed.size) % port.buffer_width
-            origin[feed.name] = features if feed.buffer == port.name else np.full(feed.size, -1)
-            keeps_zero |= feed.buffer == port.name and (feed.first < 0 or feed.frames > 1)
+            features = np.arange(feed.size) % period
+            origin[feed.name] = features if feed.buffer == port else np.full(feed.size, -1)
         for node in stage.nodes:
             if isinstance(node, Delay):
                 newest = gather(origin, tuple(s for s in node.inputs[0] if s.value != node.name))
                 origin[node.name] = np.resize(newest, node.size)
-                keeps_zero |= bool((newest >= 0).any())
             elif isinstance(node, floating.Dense | floating.Cell):
                 columns = np.abs(node.weights).reshape(-1, node.weights.shape[-1]).max(axis=0)
                 features = gather(origin, node.inputs[0])
-                largest = np.zeros(port.buffer_width + 1)  # the spare element takes the -1s
+                largest = np.zeros(period + 1)  # the spare element takes the -1s
                 np.maximum.at(largest, features, np.resize(columns, len(features)))
                 shares_matrix = isinstance(node, floating.SimpleRnn | floating.Lstm)
                 floor = np.abs(node.recurrent_weights).max() / 2**TANH_BITS if shares_matrix else 0
-                if largest[: port.width].any():
-                    readers.append((largest[: port.width], float(floor)))
-    return readers, keeps_zero
+                readers.append((largest[:period], float(floor)))
+    return readers

@@ -1,0 +1,94 @@
+"""Keras's recurrent layers and Bidirectional, in terms of the shared lowerings."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgernn.importers import frame_layers as frame
+from edgernn.importers.builder import GraphBuilder, Tensor
+from edgernn.importers.keras_config import Layer
+from edgernn.importers.recurrent_layers import (
+    GATES,
+    CellKind,
+    CellWeights,
+    recur,
+    reversed_in_time,
+)
+
+MASKS_END_AT_CELLS = (3, 16)  # from this Keras on, a recurrent layer's output has no mask
+CELL_KINDS: dict[str, CellKind] = {
+    "SimpleRNN": "rnn",
+    "GRU": "gru",
+    "LSTM": "lstm",
+    "CuDNNGRU": "gru",
+    "CuDNNLSTM": "lstm",
+}
+
+
+def recurrent(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
+    x, initial, config = _as_seen(layer, inputs), inputs[1:], layer.config
+    backwards, zero_masked = bool(config.get("go_backwards")), config.get("zero_output_for_mask")
+    outputs, states = recur(build, x, _cell(layer), initial, backwards, bool(zero_masked))
+    if not config.get("return_sequences"):
+        outputs = outputs.final()
+    outputs = _with_mask(build, layer, outputs, inputs[0])
+    return [outputs, *states] if config.get("return_state") else [outputs]
+
+
+def bidirectional(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
+    x, initial = _as_seen(layer, inputs), inputs[1:]
+    wrapped = layer.wrapped()  # older files hold only the forward layer
+    config, outputs, states = wrapped[0].config, [], []
+    sequences = bool(config.get("return_sequences"))
+    cut = 3 if (wrapped[0].wrapped() or wrapped)[0].config.get("use_bias", True) else 2
+    sides = [
+        (replace(wrapped[0], weights=layer.weights[:cut]), initial[: len(initial) // 2]),
+        (replace(wrapped[-1], weights=layer.weights[cut:]), initial[len(initial) // 2 :]),
+    ]
+    for is_second, (inner, start) in enumerate(sides):
+        backwards = bool(is_second) != bool(config.get("go_backwards"))
+        output, final = recur(build, x, _cell(inner), start, backwards, zero_masked=sequences)
+        if not sequences:
+            output = output.final()
+        outputs.append(reversed_in_time(build, output) if sequences and is_second else output)
+        states += final if config.get("return_state") else []
+
+    outputs = [replace(output, mask=()) for output in outputs]
+    mode = layer.config.get("merge_mode")
+    if mode == "concat":
+        outputs = [frame.concatenate(build, outputs)]
+    elif mode is not None:
+        merged = frame.merge(build, outputs, "multiply" if mode == "mul" else "add")
+        outputs = [frame.affine(build, merged, 0.5, 0) if mode == "ave" else merged]
+    return [_with_mask(build, layer, output, inputs[0]) for output in outputs] + states
+
+
+def _as_seen(layer: Layer, inputs: list[Tensor]) -> Tensor:
+    """Keras 3 hands a layer its input's mask only where that input is the call's one tensor."""
+    is_lost = len(inputs) > 1 and layer.version >= (3, 0) and not layer.call_options.get("mask")
+    return replace(inputs[0], mask=()) if is_lost else inputs[0]
+
+
+def _with_mask(build: GraphBuilder, layer: Layer, y: Tensor, x: Tensor) -> Tensor:
+    """The output with the input's mask, which Keras never turns round."""
+    y = replace(y, mask=())
+    if y.last or not x.mask or layer.version >= MASKS_END_AT_CELLS:
+        return y
+    y, mask = build.align([y, replace(x.holding(x.mask), mask=())])
+    return replace(y, mask=mask.vector)
+
+
+def _cell(layer: Layer) -> CellWeights:
+    cell = layer.wrapped()[0] if layer.kind == "RNN" else layer
+    kind = CELL_KINDS[cell.kind.removesuffix("Cell")]
+    kernel, recurrent = (w.T.reshape(GATES[kind], -1, len(w)) for w in layer.weights[:2])
+    biases = np.zeros((2, *kernel.shape[:2]))  # for x, and for h
+    if cell.config.get("use_bias", True):
+        given = layer.weights[2].reshape(-1, *kernel.shape[:2])
+        biases[: len(given)] = given
+    if cell.kind.startswith("CuDNN"):  # each gate's matrix lies in memory the other way round
+        kernel, recurrent = (w.swapaxes(1, 2).reshape(w.shape) for w in (kernel, recurrent))
+        return CellWeights(kind, kernel, recurrent, biases, "tanh", "sigmoid", kind == "gru")
+    gate_function = "sigmoid" if kind == "rnn" else cell.function("recurrent_activation")
+    reset_after = bool(cell.config.get("reset_after"))  # False in files from before the option
+    return CellWeights(kind, kernel, recurrent, biases, cell.function(), gate_function, reset_after)
