@@ -18,7 +18,7 @@ from edgernn.splits import ARRAY_SUFFIXES, Part, part_of, visible_files
 def unlabelled_inputs(
     data: ArrayData, notes: Notes, part: Part = "test", most: int = 0
 ) -> ArrayData:
-    """Arrays pass through. Of audio or tables, `most` sequences are taken, evenly spaced, or all."""
+    """Arrays pass through. Audio or tables give `most` sequences, evenly spaced, or all."""
     if not isinstance(data, str | os.PathLike) or not (notes.front_end or notes.table):
         return data
     path = part_of(Path(data), part)

@@ -1,4 +1,4 @@
-"""From a command's parameters to the public function of the same name, and from its report to text."""
+"""From a command's parameters to the public function of its name, and from a report to text."""
 
 import json
 from collections.abc import Callable, Iterable, Sequence

@@ -62,7 +62,7 @@ def compare(
         rows = [row for trial in trials if (row := trial.within(budget))]
         if not rows:
             raise InputError(
-                f"No cell fits the budget, even with {UNIT_STEP} units. Raise it, or try --filters 0."
+                f"No cell fits the budget, even with {UNIT_STEP} units. Try --filters 0."
             )
         metric = metric_of(rows[0])
         sign = -1 if metric == "accuracy" else 1

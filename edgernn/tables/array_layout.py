@@ -26,7 +26,8 @@ def arrays_in(path: Path, part: Part) -> Arrays:
     found = {}
     for role, names in KEYS.items():
         spellings = [s for name in names for s in (f"{name}_{part}", f"{part}_{name}", name)]
-        found |= {role: arrays[key] for key in reversed(spellings) if key in arrays}
+        if present := [key for key in spellings if key in arrays]:
+            found[role] = arrays[present[0]]
     return found
 
 

@@ -17,8 +17,8 @@ def numbered(
     labels = known or sorted({plain(word): word for word in reversed(words)}.values(), key=_order)
     if not known and not 2 <= len(labels) <= MOST_LABELS:
         raise InputError(
-            f"{source} has {len(labels):,} different labels ({', '.join(labels[:5])}), but training "
-            f"needs from 2 to {MOST_LABELS:,}."
+            f"{source} has {len(labels):,} different labels ({', '.join(labels[:5])}), but "
+            f"training needs from 2 to {MOST_LABELS:,}."
         )
     index = {plain(label): place for place, label in enumerate(labels)}
     if strangers := [word for word in words if plain(word) not in index]:

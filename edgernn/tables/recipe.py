@@ -1,4 +1,4 @@
-"""How a model's training data was read and cut. It is saved, so that other data is treated alike."""
+"""How a model's training data was read and cut, saved so that all data is treated alike."""
 
 from dataclasses import dataclass, field
 from typing import Literal

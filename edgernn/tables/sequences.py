@@ -1,4 +1,4 @@
-"""Sequences with their right answers, as spans of one table. A window is copied only into a batch."""
+"""Sequences and their answers, as spans of one table. A window is copied only into a batch."""
 
 from __future__ import annotations
 

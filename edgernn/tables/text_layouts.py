@@ -1,4 +1,4 @@
-"""The four ways in which text tables hold recordings. Each reader completes the recipe it is given."""
+"""The four ways in which text tables hold recordings. Each reader completes its recipe."""
 
 import re
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Endless batches from tables: windows in random order, or streams that go on where they stopped."""
+"""Endless batches: windows in random order, or streams that go on where they stopped."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

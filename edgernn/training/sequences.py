@@ -50,7 +50,8 @@ class SequenceTask:
     def train(self, settings: Settings) -> Trained:
         settings = self._completed(settings)
         result, network = self._build(settings)
-        model = result.model
+        # The same layers, in a model of its own so that the saved one has no optimizer or loss.
+        model = keras.Model(result.model.input, result.model.output)
         if settings.carry_state:
             model = networks.network(settings, self._shape, streams=BATCH)
 

@@ -1,0 +1,55 @@
+# Each target makes .venv, and installs whatever it finds missing.
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check
+OLD_RUNTIME := .venv-tflite-runtime
+
+FIRMWARE_TOOLS := gcc gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
+TEST_TOOLS := $(FIRMWARE_TOOLS) espeak-ng clang lld cmake g++ libstdc++-arm-none-eabi-newlib
+
+.PHONY: demo install test bench test-tools
+
+demo: .venv/core
+	@scripts/need $(FIRMWARE_TOOLS) espeak-ng
+	$(BIN)/edgernn export examples/keywords/model.keras --target cortex-m --out build/kws
+	$(BIN)/edgernn verify build/kws --device qemu-m4
+	espeak-ng -v en-us -s 150 -g 80 -w build/words.wav "yes. left. stop. down."
+	$(BIN)/edgernn spot build/kws build/words.wav --device qemu-m4
+
+# Everything that a user may want, in .venv/bin/edgernn.
+install: .venv/core
+	@scripts/need $(FIRMWARE_TOOLS)
+	$(PIP) -e ".[train,onnx,plot,flash]"
+
+test: test-tools .venv/test $(OLD_RUNTIME)/ready
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(if $(wildcard $(OLD_RUNTIME)/lib/*/site-packages/tflite_runtime),EDGERNN_OLD_RUNTIME_PYTHON="$(CURDIR)/$(OLD_RUNTIME)/bin/python") \
+	    $(BIN)/pytest -n auto --dist worksteal
+
+bench: .venv/core
+	@scripts/need $(FIRMWARE_TOOLS)
+	$(PIP) -e ".[plot]"
+	$(BIN)/python -m benchmarks.kernels
+
+test-tools:
+	@scripts/need $(TEST_TOOLS)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/core: pyproject.toml | $(BIN)/pip
+	$(PIP) -e .
+	@touch $@
+
+.venv/test: pyproject.toml | $(BIN)/pip
+	$(PIP) -e ".[test]"
+	@touch $@
+
+# tflite-runtime 2.14 needs numpy 1, and has wheels only for Linux and Python 3.11 or older.
+$(OLD_RUNTIME)/ready:
+	$(PYTHON) -m venv $(OLD_RUNTIME)
+	$(OLD_RUNTIME)/bin/pip install --quiet --disable-pip-version-check "numpy<2" \
+	    "tflite-runtime==2.14.0; sys_platform == 'linux' and python_version < '3.12'"
+	@touch $@

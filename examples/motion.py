@@ -1,0 +1,15 @@
+"""Tell six activities from a phone's motion sensors: python examples/motion.py MOTIONSENSE
+
+The folder holds train/ACTIVITY/*.csv and test/ACTIVITY/*.csv, from different people.
+"""
+
+import sys
+
+import edgernn
+
+data = sys.argv[1]
+edgernn.train(data, window=128, out="build/motion.keras")
+edgernn.export("build/motion.keras", out="build/motion")
+scores = edgernn.evaluate("build/motion", data)
+print(f"Accuracy: {scores['accuracy']:.1%} in int8, {scores['float_accuracy']:.1%} in float")
+print("Bit-exact on the emulated Cortex-M4:", edgernn.verify("build/motion")["passed"])
