@@ -1,4 +1,4 @@
-"""Small models with random weights, written as Keras 2 files so that no test waits for Keras."""
+"""Small exports with random weights, made without Keras, and ways to put faults into their C."""
 
 import io
 import json
@@ -11,49 +11,81 @@ import edgernn
 from edgernn.graph.spotter import BANDS, FRONT_END
 from edgernn.notes import Notes, add_notes
 
-STEPS = 12
-GATES = {"SimpleRNN": 1, "GRU": 3, "LSTM": 4}
+FEATURES, OUTPUTS, STEPS = 5, 3, 12
 
 
-def export_model(
-    out, cell="LSTM", *, features=5, units=9, outputs=3, seed=0, both_ways=False, labels=(), **options
-):
-    """Exports a recurrent layer named "memory" under a Dense named "head", and returns `out`.
+def export_model(out, *, units=9, seed=0, both_ways=False, labels=(), nudge=None, **options):
+    """Exports an LSTM named "memory" under a Dense named "head", and returns `out`.
 
-    With `labels` it is a keyword model, and with `both_ways` one that cannot stream.
+    With `labels` it is a keyword model that fires on any sound, and with `both_ways` one that
+    cannot stream. `nudge` is a layer and a unit, one of whose weights then moves a little.
     """
     rng = np.random.default_rng(seed)
-    features, outputs = (BANDS, len(labels)) if labels else (features, outputs)
-    width = GATES[cell] * units
-    config = {"name": "memory", "units": units, "activation": "tanh", "reset_after": False}
-    memory = {"class_name": cell, "config": config | {"recurrent_activation": "sigmoid"}}
-    shapes = {f"{cell.lower().replace('simple', 'simple_')}/cell": [(features, width), (units, width), (width,)]}
-    if both_ways:
-        config = {"name": "memory", "layer": memory, "merge_mode": "sum"}
-        memory = {"class_name": "Bidirectional", "config": config}
-        (own,) = shapes.values()
-        shapes = {f"bidirectional/{way}_layer/cell": own for way in ("forward", "backward")}
-    shapes["dense"] = [(units, outputs), (outputs,)]
-    head = {"name": "head", "units": outputs, "activation": "softmax" if labels else "linear"}
-    layers = [
-        {"class_name": "InputLayer", "config": {"name": "x", "batch_input_shape": [None, None, features]}},
-        memory,
-        {"class_name": "Dense", "config": head},
-    ]
+    features, outputs = (BANDS, len(labels)) if labels else (FEATURES, OUTPUTS)
+    cell = [(features, 4 * units), (units, 4 * units), (4 * units,)]
+    weights = {
+        layer: [rng.normal(0, shape[0] ** -0.5, shape) for shape in shapes]
+        for layer, shapes in {"memory": cell, "head": [(units, outputs), (outputs,)]}.items()
+    }
+    if nudge:
+        layer, unit = nudge
+        kernel = weights[layer][0]
+        kernel[np.abs(kernel[:, unit]).argmin(), unit] += np.abs(kernel).max() / 127  # an int8 step
 
-    out.parent.mkdir(parents=True, exist_ok=True)
+    functions = {"activation": "tanh", "recurrent_activation": "sigmoid"}
+    memory, groups = _layer("LSTM", "memory", units=units, **functions), ["lstm"]
+    if both_ways:
+        memory = _layer("Bidirectional", "memory", layer=memory, merge_mode="sum")
+        groups = ["bidirectional/forward_layer", "bidirectional/backward_layer"]
+    layers = [
+        _layer("InputLayer", "x", batch_input_shape=[None, None, features]),
+        memory,
+        _layer("Dense", "head", units=outputs, activation="softmax" if labels else "linear"),
+    ]
+    arrays = {f"{group}/cell": weights["memory"] for group in groups} | {"dense": weights["head"]}
     model = out.with_name(f"{out.name}.keras")
-    weights = io.BytesIO()
-    with h5py.File(weights, "w") as file:
-        for group, sizes in shapes.items():
-            for index, shape in enumerate(sizes):
-                file[f"layers/{group}/vars/{index}"] = rng.normal(0, shape[0] ** -0.5, shape)
-    with zipfile.ZipFile(model, "w") as archive:
-        archive.writestr("metadata.json", json.dumps({"keras_version": "2.15.0"}))
-        archive.writestr("config.json", json.dumps({"class_name": "Sequential", "config": {"layers": layers}}))
-        archive.writestr("model.weights.h5", weights.getvalue())
-    # Thresholds of 0 make a keyword model fire on any sound.
+    _save(model, _layer("Sequential", "model", layers=layers), arrays)
     notes = Notes(list(labels), FRONT_END, [0.01] * len(labels)) if labels else Notes()
     add_notes(model, notes, {"x": rng.normal(0, 1, (8, STEPS, features)).astype(np.float32)})
     edgernn.export(model, out=out, **options)
     return out
+
+
+def random_inputs(sequences=2, steps=STEPS):
+    return np.random.default_rng(1).uniform(-1, 1, (sequences, steps, FEATURES)).astype(np.float32)
+
+
+def after_each_step(export, statement):
+    """Makes net_step end with this C, which sees `state`, `output` and `calls`, counted from 1."""
+    source = export / "src" / "net.c"
+    source.write_text(
+        f"""#define net_step sound_step
+        {source.read_text()}
+        #undef net_step
+        void net_step(net_state *state, const net_input_t *input, net_output_t *output)
+        {{
+            static int calls;
+            calls++;
+            sound_step(state, input, output);
+            {statement}
+        }}
+        """
+    )
+    return export
+
+
+def _layer(kind, name, **config):
+    return {"class_name": kind, "config": {"name": name, **config}}
+
+
+def _save(path, config, arrays):
+    weights = io.BytesIO()
+    with h5py.File(weights, "w") as file:
+        for group, members in arrays.items():
+            for index, array in enumerate(members):
+                file[f"layers/{group}/vars/{index}"] = array
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("metadata.json", json.dumps({"keras_version": "2.15.0"}))
+        archive.writestr("config.json", json.dumps(config))
+        archive.writestr("model.weights.h5", weights.getvalue())
