@@ -1,0 +1,89 @@
+"""The sketches, built on a mock of Arduino's core and run on this computer."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import edgernn
+from edgernn.audio.detector import ReferenceSpotter
+from edgernn.export_folder import open_export
+from tests.hardware.cable import cable_to_image
+from tests.hardware.models import FEATURES, STEPS, export_model
+
+MOCK = Path(__file__).parent / "arduino"
+STRICT = ("-Os", "-Wall", "-Wextra", "-Werror")
+
+
+def with_compilers(export, sketch, folder):
+    """Compiles what Arduino would: the sketch, the C beside it, and all of src/."""
+    core = MOCK / "cores" / "mock"
+    flags = [*STRICT, f"-I{export / 'src'}", f"-I{core}", f"-I{MOCK / 'libraries' / 'PDM'}"]
+    sources = [*(export / "src").rglob("*.c"), *sketch.parent.glob("*.c")]
+    subprocess.run(["cc", *flags, "-c", *sources], cwd=folder, check=True)
+    sources = [*folder.glob("*.o"), "-include", "Arduino.h", core / "main.cpp", "-xc++", sketch]
+    subprocess.run(["c++", "-std=gnu++11", *flags, *sources, "-o", folder / "program"], check=True)
+
+
+def with_arduino_builder(export, sketch, folder):
+    """Arduino's own tool also reads library.properties, finds the library and adds prototypes."""
+    if not shutil.which("arduino-builder"):
+        pytest.skip("arduino-builder is not installed")
+    hardware = folder.with_name("hardware")
+    shutil.copytree(MOCK, hardware / "edgernn" / "mock")
+    command = ["arduino-builder", "-fqbn", "edgernn:mock:computer", "-build-path", folder]
+    command += [
+        "-hardware",
+        hardware,
+        "-hardware",
+        "/usr/share/arduino-builder",
+        "-tools",
+        hardware,
+    ]
+    done = subprocess.run(
+        [*command, "-libraries", export.parent, sketch], capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stdout + done.stderr) == (0, "")  # it warns of bad properties
+
+
+@pytest.fixture(params=[with_compilers, with_arduino_builder])
+def build(request, tmp_path):
+    """Exports a model as a library, builds one of its examples, and gives both."""
+
+    def build_example(name, **kind):
+        export, folder = export_model(tmp_path / "my libraries" / "net", **kind), tmp_path / "build"
+        folder.mkdir()
+        request.param(export, export / "examples" / name / f"{name}.ino", folder)
+        return export, folder / "program"
+
+    return build_example
+
+
+@pytest.mark.parametrize("both_ways", [False, True])
+def test_basic_prints_the_first_output(build, both_ways):
+    export, program = build("Basic", both_ways=both_ways)
+    zeros = np.zeros((1, STEPS if both_ways else 1, FEATURES))
+    expected = edgernn.run(export, zeros)["outputs"][0, 0]
+    assert float(subprocess.check_output([program])) == pytest.approx(expected, abs=1e-6)
+
+
+def test_verify_answers_edgernn_verify(build):
+    export, program = build("Verify")
+    with cable_to_image(program, "host") as port:
+        assert edgernn.verify(export, port=port, timeout=120)["passed"]
+
+
+def test_microphone_prints_each_keyword(build):
+    labels = ["yes", "no"]
+    export, program = build("Microphone", labels=labels)
+    audio = np.random.default_rng(0).normal(0, 3000, 48_000).astype("<i2")
+    printed = subprocess.check_output([program], input=audio.tobytes()).decode()
+    heard = re.findall(r"(\w+), at ([\d.]+) s, score ([\d.]+)\n", printed)
+    expected = ReferenceSpotter(open_export(export).model).feed(audio)
+    assert len(expected) > 2
+    assert [(label, round(float(t) * 1000), round(float(s) * 32768)) for label, t, s in heard] == [
+        (labels[found.label], found.milliseconds, found.score) for found in expected
+    ]

@@ -1,0 +1,66 @@
+"""Exports as CMake libraries in a cross build, and as a Zephyr module."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+
+import edgernn
+from edgernn.hardware.boards import DEVICES, find_board
+from edgernn.hardware.connect import started
+from tests.hardware.cable import cable_to_image
+from tests.hardware.models import export_model, random_inputs
+
+HERE = Path(__file__).parent
+
+
+def cmake(source, build, **variables):
+    definitions = [f"-D{name}={value}" for name, value in variables.items()]
+    subprocess.run(["cmake", "-S", source, "-B", build, *definitions], check=True)
+    subprocess.run(["cmake", "--build", build], check=True)
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cmake") / "my firmware"
+    export_model(folder / "streaming", name="streaming")
+    export_model(folder / "whole", name="whole", both_ways=True, io="int8", seed=1)
+    cmake(
+        HERE / "cmake_project",
+        folder / "build",
+        CMAKE_TOOLCHAIN_FILE="cortex-m4.cmake",
+        CMAKE_BUILD_TYPE="Release",
+        EXPORTS=folder,
+        DEVICES=DEVICES,
+    )
+    return folder
+
+
+def test_two_models_run_from_cpp_in_one_image(project):
+    inputs = random_inputs(1)
+    expected = b"".join(
+        edgernn.run(project / name, inputs, raw=True)["outputs"].tobytes()
+        for name in ("streaming", "whole")
+    )
+    with started(find_board("qemu-m4"), project / "build" / "two_models") as (line, _):
+        line.timeout = 120
+        assert line.read(6) == b"ready\0"
+        line.write(inputs.tobytes())
+        assert line.read(len(expected)) == expected
+
+
+def test_the_runner_links_into_the_users_build(project):
+    with cable_to_image(project / "build" / "with_runner", "qemu-m4") as port:
+        assert edgernn.verify(project / "streaming", port=port, timeout=120)["passed"]
+
+
+def test_the_zephyr_module_builds_on_a_stand_in(tmp_path):
+    export = export_model(tmp_path / "my module")
+    module = yaml.safe_load((export / "zephyr" / "module.yml").read_text())
+    kconfig = (export / module["build"]["kconfig"]).read_text()
+    option = re.match(r"config (\w+)\n\tbool .*\n\tdefault y\n", kconfig)[1]
+    variables = {"MODULE_CMAKE_DIR": export / module["build"]["cmake"], f"CONFIG_{option}": "y"}
+    cmake(HERE / "zephyr_stand_in", tmp_path / "build", **variables)
+    subprocess.run([tmp_path / "build" / "app"], check=True)
