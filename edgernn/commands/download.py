@@ -15,7 +15,7 @@ from edgernn.errors import InputError, ToolError
 from edgernn.files import AnyPath, replacing
 from edgernn.messages import note, progress
 
-# The address and SHA-256 of each, as torchaudio lists them.
+# The address and SHA-256 of each archive.
 DATA_SETS = {
     "speech-commands": (
         "https://storage.googleapis.com/download.tensorflow.org/data/speech_commands_v0.02.tar.gz",
