@@ -95,7 +95,7 @@ def export(
     }
     report |= {
         "out": str(folder),
-        "refined_layers": sorted(quantized.refined_layers),
+        "refined_layers": quantized.refined_layers,
         "worst_layer": None,
     }
     if not graph.streams:

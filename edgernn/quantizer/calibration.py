@@ -8,7 +8,7 @@ from edgernn.engines.chain import Arrays, gather, input_length, run_chain
 from edgernn.engines.floating import FloatEngine
 from edgernn.errors import InputError
 from edgernn.graph.floating import FloatGraph
-from edgernn.graph.structure import Node, Stage, Vector
+from edgernn.graph.structure import Node, Recurrent, Stage, Vector
 
 SAMPLE_ROWS = 3000  # for each value; enough for the covariance of a few hundred columns
 SAMPLE_ELEMENTS = 4_000_000  # a wide value keeps fewer rows
@@ -19,13 +19,14 @@ LARGEST_VALUE = 1e12
 class Statistics:
     """By value name, and by "node:part" for what FloatEngine computes inside a node."""
 
-    peaks: Arrays  # the largest magnitude of each element
+    ranges: Arrays  # (2, elements): the least and greatest of each element
     samples: Arrays  # (rows, elements); the values of one stage share their rows
 
+    def range(self, what: str | Vector) -> np.ndarray:
+        return self.ranges[what] if isinstance(what, str) else gather(self.ranges, what)
+
     def peak(self, what: str | Vector) -> float:
-        return float(
-            (self.peaks[what] if isinstance(what, str) else gather(self.peaks, what)).max()
-        )
+        return float(np.abs(self.range(what)).max())
 
 
 class _Observer(FloatEngine):
@@ -34,19 +35,32 @@ class _Observer(FloatEngine):
         widest = max([stage.input_size, *(node.size for node in stage.nodes)])
         self._share = min(SAMPLE_ROWS, SAMPLE_ELEMENTS / widest) / rows
         self._rng = np.random.default_rng(0)
-        self.peaks: Arrays = {}
-        self.samples: dict[str, list[np.ndarray]] = {}
+        self._masks = {n.inputs[1] for n in stage.nodes if isinstance(n, Recurrent) and n.inputs[1]}
+        self._latest: Arrays = {}
+        self._rows: list[Arrays] = []
+        self.ranges: Arrays = {}
 
     def advance(self, step_input: np.ndarray) -> Arrays:
         values = super().advance(step_input)
+        self._latest = values | self.inner
+        for name, value in self._latest.items():
+            low, high = self.ranges.get(name, (np.inf, -np.inf))
+            low, high = np.minimum(low, value.min(axis=0)), np.maximum(high, value.max(axis=0))
+            self.ranges[name] = np.array([low, high])
+
         chosen = self._rng.random(len(step_input)) < self._share
-        chosen[0] |= not self.samples
-        for name, value in (values | self.inner).items():
-            self.peaks[name] = np.maximum(self.peaks.get(name, 0), np.abs(value).max(axis=0))
-            if chosen.any():  # a Dense over several frames has several rows for each sequence
-                rows = value.reshape(len(chosen), -1, value.shape[1])[chosen]
-                self.samples.setdefault(name, []).append(rows.reshape(-1, value.shape[1]))
+        for mask in self._masks:  # padding says nothing about the data
+            chosen &= gather(values, mask)[:, 0] > 0
+        if chosen.any():
+            # A Dense over several frames has several rows for each sequence.
+            self._rows.append(
+                {n: v[chosen.repeat(len(v) // len(chosen))] for n, v in self._latest.items()}
+            )
         return values
+
+    def samples(self) -> Arrays:
+        parts = self._rows or [self._latest]
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
@@ -55,8 +69,8 @@ def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
     with np.errstate(over="ignore", invalid="ignore"):
         run_chain(graph, observers, inputs)
     statistics = Statistics(
-        {name: peak for observer in observers for name, peak in observer.peaks.items()},
-        {name: np.concatenate(rows) for o in observers for name, rows in o.samples.items()},
+        {name: bounds for observer in observers for name, bounds in observer.ranges.items()},
+        {name: rows for observer in observers for name, rows in observer.samples().items()},
     )
     for node in graph.nodes:
         if not statistics.peak(node.name) < LARGEST_VALUE:

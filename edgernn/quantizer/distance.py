@@ -34,6 +34,17 @@ def output_distance(actual: Arrays, expected: Arrays) -> float:
     return max(distance(actual[name], expected[name]) for name in expected)
 
 
+def feature_distance(model: IntegerModel, actual: Arrays, expected: Arrays) -> float:
+    """As output_distance, with each element standardized, for outputs that have a scale for each."""
+    distances = [0.0]
+    for name, values in expected.items():
+        scale = model.encodings[name].scale
+        if np.ptp(scale):
+            spread = np.maximum(values.reshape(-1, len(scale)).std(axis=0), 32 * scale)
+            distances.append(float(np.sqrt(np.mean(((actual[name] - values) / spread) ** 2))))
+    return max(distances)
+
+
 def traces(graph: Graph[Node], engine: type[Stepper], inputs: Arrays) -> Arrays:
     """Every value at every step: (sequences, steps, elements)."""
     buffers, length, found = dict(inputs), input_length(graph, inputs), {}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from edgernn.graph.integer import OPERAND_LIMIT
 HEADROOM = 2  # values may come to this many times what calibration saw before they saturate
 STATE_HEADROOM = 4  # state builds up further on a stream than on calibration's short sequences
 FINEST_BITS = 24
+
+
+class Refinement(IntEnum):
+    """How much a layer pays for accuracy. Each level includes those before it."""
+
+    NONE = 0
+    GAINS = 1  # for each row and column of its matrices; a finer LSTM cell state; an int16 table
+    ECHO = 2  # a second int8 for each weight, except for those over a GRU's state
 
 
 @dataclass(frozen=True, eq=False)

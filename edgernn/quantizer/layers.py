@@ -1,112 +1,95 @@
-"""Quantize the nodes that have matrices: Dense and the three recurrent cells.
-
-`refined` buys accuracy with instructions: a gain for each row, and a finer LSTM cell state.
-"""
+"""Quantize the nodes that have matrices: Dense and the three recurrent cells."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from edgernn.graph import floating, integer
-from edgernn.graph.integer import GATE_BITS, TANH_BITS, Activation
-from edgernn.graph.structure import Vector, cell_state, join, size_of
-from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, bits_for
-from edgernn.quantizer.matrices import finest_output_bits, quantize_linear
+from edgernn.graph.integer import GATE_BITS, TANH_BITS, Activation, Linear
+from edgernn.graph.structure import Vector, cell_state, join
+from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, Refinement, bits_for
+from edgernn.quantizer.matrices import Operand, finest_output_bits, quantize_linear
+from edgernn.quantizer.operands import input_operand, state_operand
 from edgernn.quantizer.stage_builder import StageBuilder
 
 # The bits that suit each bounded function's argument. All are flat beyond FLAT_BEYOND.
 ARGUMENT_BITS = {"sigmoid": 9, "tanh": 10, "hard_sigmoid": 10, "hard_sigmoid_5": 10}
 FLAT_BEYOND = 11
-LEAST_RMS = 256  # steps; a value made coarser than this would add noise worth noticing
-LARGEST_SPREAD = 64  # outputs whose sizes differ by more than this get a scale each
+STRAIGHT_WITHIN = {"tanh": 0.2, "sigmoid": 0.4}  # here each is 1.3% from its tangent at 0
+LEAST_STATE_RMS = 256  # integer steps; a state's rounding builds up, so it stays this fine
+LARGEST_SPREAD = 256  # an output that moves this much less than the largest gets its own scale
 
 
 def activation_of(function: floating.Function, input_bits: int, output_bits: int) -> Activation:
-    if function in ("hard_sigmoid", "hard_sigmoid_5"):
+    if function == "hard_sigmoid" or function == "hard_sigmoid_5":
         slope = round(floating.HARD_SIGMOID_SLOPES[function] * 2**integer.HARD_SIGMOID_SLOPE_BITS)
         return Activation("hard_sigmoid", max(input_bits, -2), output_bits, slope)
-    return Activation(function, input_bits, output_bits)  # type: ignore[arg-type]
+    return Activation(function, input_bits, output_bits)
 
 
-def _argument_bits(function: floating.Function, peak: float, headroom: float) -> int:
-    return ARGUMENT_BITS.get(function, bits_for(peak, headroom))
-
-
-def _result_bits(function: floating.Function, argument_bits: int) -> int:
-    return TANH_BITS if function in ARGUMENT_BITS else argument_bits
-
-
-def quantize_dense(
-    build: StageBuilder, node: floating.Dense, refined: bool, is_output: bool
-) -> None:
-    statistics = build.statistics
-    rows, columns = node.weights.shape
-    x = node.inputs[0]
-    if size_of(x) == columns:
-        x = _balanced(build, x, node.weights)
-    operand = build.format_of(x)[:columns]
-    if not np.array_equal(operand.tiled(size_of(x) // columns).scale, build.format_of(x).scale):
-        x = build.with_bits(x, build.plain_bits(x))  # frames share the matrix, so also a format
-        operand = build.format_of(x)[:columns]
+def quantize_dense(build: StageBuilder, node: floating.Dense, is_output: bool) -> None:
+    rows, statistics = len(node.bias), build.statistics
+    if _stays_straight(build, node):
+        slope, level = (1 / 4, 1 / 2) if node.function == "sigmoid" else (1, 0)
+        weights, bias = slope * node.weights, slope * node.bias + level
+        node = replace(node, weights=weights, bias=bias, function="linear")
+    x, operand = input_operand(build, node)
 
     # The sums are (real - centre) / unit, which leaves them alone unless outputs differ widely.
-    sums = statistics.samples[f"{node.name}:candidate"]
     centre, unit = np.zeros(rows), np.ones(rows)
-    # What relu discards may saturate.
-    peak = statistics.peak(node.name)
-    if (
-        is_output
-        and node.function == "linear"
-        and peak > LARGEST_SPREAD * 4 * sums.std(axis=0).min()
-    ):
-        centre = sums.mean(axis=0)
-        unit = np.maximum(np.abs(sums - centre).max(axis=0), 1e-6 * np.abs(centre) + 1e-30)
-        peak = HEADROOM  # the samples may have missed the extremes
+    peak = statistics.peak(node.name)  # of the result: what relu discards may saturate
+    least_spread = statistics.samples[node.name].std(axis=0).min()
+    is_free = is_output and node.function == "linear" and node.size == rows
+    if is_free and peak > LARGEST_SPREAD * least_spread:
+        low, high = statistics.range(node.name)
+        centre = (low + high) / 2
+        # An output that never moved may, as far as one weight's worth of its input would take it.
+        nudge = np.abs(operand.widened(node.weights) * operand.format.scale).max(axis=1) * 256
+        unit, peak = np.maximum.reduce([high - centre, nudge, 1e-6 * np.abs(centre) + 1e-30]), 2
     weights, bias = node.weights / unit[:, None], (node.bias - centre) / unit
-    bits = min(_argument_bits(node.function, peak, HEADROOM), finest_output_bits(weights, operand))
-    samples = statistics.samples[f"{node.name}:x"]
-    linear = quantize_linear(weights[None], bias[None], operand, samples, [bits], refined)
+    bits = min(_argument_bits(node.function, peak), finest_output_bits(weights, operand))
+    linear = _linear(build, weights[None], bias[None], operand, [bits])
     activation = activation_of(node.function, bits, _result_bits(node.function, bits))
     result = Format(unit * 2.0**-activation.output_bits, centre).tiled(node.size // rows)
     build.add(integer.Dense(node.name, node.layer, node.size, (x,), linear, activation), result)
 
 
-def quantize_cell(build: StageBuilder, node: floating.Cell, refined: bool) -> None:
+def quantize_cell(build: StageBuilder, node: floating.Cell) -> None:
+    if _stays_straight(build, node):
+        node = replace(node, function="linear")
     match node:
         case floating.Gru():
-            _gru(build, node, refined)
+            _gru(build, node)
         case floating.Lstm():
-            _lstm(build, node, refined)
+            _lstm(build, node)
         case _:
-            _simple_rnn(build, node, refined)
+            _simple_rnn(build, node)
 
 
-def _simple_rnn(build: StageBuilder, node: floating.Cell, refined: bool) -> None:
+def _simple_rnn(build: StageBuilder, node: floating.Cell) -> None:
     x, operand, h_bits = _shared_operand(build, node)
     weights = np.concatenate([node.weights, node.recurrent_weights], axis=2)
     bits = min(ARGUMENT_BITS.get(node.function, h_bits), finest_output_bits(weights, operand))
-    linear = quantize_linear(weights, node.bias, operand, _x_and_h(build, node), [bits], refined)
+    linear = _linear(build, weights, node.bias, operand, [bits])
     inputs = _cell_inputs(build, node, x, [h_bits])
     activation = activation_of(node.function, bits, h_bits)
-    build.add(
-        integer.SimpleRnn(node.name, node.layer, node.size, inputs, linear, activation), h_bits
-    )
+    rnn = integer.SimpleRnn(node.name, node.layer, node.size, inputs, linear, activation)
+    build.add(rnn, h_bits)
 
 
-def _lstm(build: StageBuilder, node: floating.Lstm, refined: bool) -> None:
+def _lstm(build: StageBuilder, node: floating.Lstm) -> None:
     peak = build.statistics.peak
     x, operand, h_bits = _shared_operand(build, node)
     weights = np.concatenate([node.weights, node.recurrent_weights], axis=2)
     finest = finest_output_bits(weights, operand)
-    c_peak = max(peak(cell_state(node.name)), _initial_peak(build, node), 2.0**-10)
+    c_peak = max(peak(cell_state(node.name)), _initial_peak(build, node, 1), 2.0**-10)
     c_bits = bits_for(c_peak, STATE_HEADROOM, 32767)
     if node.function in ARGUMENT_BITS:  # finer than the function takes costs a rounding step
-        c_bits = min(c_bits, ARGUMENT_BITS[node.function] + 2 * refined)
+        c_bits = min(c_bits, ARGUMENT_BITS[node.function] + 2 * bool(build.refinement))
 
-    gate_bits = min(
-        _argument_bits(node.gate_function, peak(f"{node.name}:gates"), HEADROOM), finest
-    )
-    g_bits = min(_argument_bits(node.function, peak(f"{node.name}:candidate"), HEADROOM), finest)
+    gate_bits = min(_argument_bits(node.gate_function, peak(f"{node.name}:gates")), finest)
+    g_bits = min(_argument_bits(node.function, peak(f"{node.name}:candidate")), finest)
     gate = _gate(node.gate_function, gate_bits)
     # These limits keep the two shifts that follow from them within 0..30.
     g_result_bits = min(_result_bits(node.function, g_bits), c_bits + 15)
@@ -114,10 +97,7 @@ def _lstm(build: StageBuilder, node: floating.Lstm, refined: bool) -> None:
     squash_bits = _result_bits(node.function, c_bits)
     squash_bits = min(max(squash_bits, h_bits - gate.output_bits), h_bits + 15)
 
-    output_bits = [gate_bits, gate_bits, g_bits, gate_bits]
-    linear = quantize_linear(
-        weights, node.bias, operand, _x_and_h(build, node), output_bits, refined
-    )
+    linear = _linear(build, weights, node.bias, operand, [gate_bits, gate_bits, g_bits, gate_bits])
     inputs = _cell_inputs(build, node, x, [h_bits, c_bits])
     candidate = activation_of(node.function, g_bits, g_result_bits)
     squash = activation_of(node.function, c_bits, squash_bits)
@@ -128,15 +108,17 @@ def _lstm(build: StageBuilder, node: floating.Lstm, refined: bool) -> None:
     build.formats[cell_state(node.name)] = Format.of_bits(c_bits, node.size)
 
 
-def _gru(build: StageBuilder, node: floating.Gru, refined: bool) -> None:
+def _gru(build: StageBuilder, node: floating.Gru) -> None:
     """x and h get a matrix each, because h carries the memory and must keep all its bits."""
     peak, samples = build.statistics.peak, build.statistics.samples
-    x = _balanced(build, node.inputs[0], node.weights)
+    x, x_operand = input_operand(build, node)
     h_bits = _state_bits(build, node)
-    x_format, h_format = build.format_of(x), Format.of_bits(h_bits, node.size)
+    parts = ["h"] if node.reset_after else ["h", "reset_h"]
+    h_samples = np.vstack([samples[f"{node.name}:{part}"] for part in parts])
+    h_operand = Operand.of(Format.of_bits(h_bits, node.size), h_samples)
     finest = min(
-        finest_output_bits(node.weights, x_format),
-        finest_output_bits(node.recurrent_weights, h_format),
+        finest_output_bits(node.weights, x_operand),
+        finest_output_bits(node.recurrent_weights, h_operand),
     )
 
     def term_bits(function: floating.Function) -> int:
@@ -147,24 +129,38 @@ def _gru(build: StageBuilder, node: floating.Gru, refined: bool) -> None:
 
     gate_bits, n_bits = term_bits(node.gate_function), term_bits(node.function)
     bits = [gate_bits, gate_bits, n_bits]
-    from_x = quantize_linear(
-        node.weights, node.bias, x_format, samples[f"{node.name}:x"], bits, refined
-    )
-    h_samples = samples[f"{node.name}:h"]
-    if not node.reset_after:
-        h_samples = np.vstack([h_samples, samples[f"{node.name}:reset_h"]])
-    from_h = quantize_linear(
-        node.recurrent_weights, node.recurrent_bias, h_format, h_samples, bits, refined
-    )
+    from_x = _linear(build, node.weights, node.bias, x_operand, bits)
+    from_h = _linear(build, node.recurrent_weights, node.recurrent_bias, h_operand, bits)
     inputs = _cell_inputs(build, node, x, [h_bits])
-    gate, candidate = (
-        _gate(node.gate_function, gate_bits),
-        activation_of(node.function, n_bits, h_bits),
-    )
+    gate = _gate(node.gate_function, gate_bits)
+    candidate = activation_of(node.function, n_bits, h_bits)
     gru = integer.Gru(
         node.name, node.layer, node.size, inputs, from_x, from_h, gate, candidate, node.reset_after
     )
     build.add(gru, h_bits)
+
+
+def _stays_straight(build: StageBuilder, node: floating.Dense | floating.Cell) -> bool:
+    """Whether the function's argument is so faint that a line is closer than the table's steps."""
+    arguments = [f"{node.name}:candidate"]
+    arguments += [cell_state(node.name)] * isinstance(node, floating.Lstm)
+    limit = STRAIGHT_WITHIN.get(node.function, 0) if build.refinement else 0
+    is_gated_sigmoid = node.function == "sigmoid" and isinstance(node, floating.Cell)
+    return max(map(build.statistics.peak, arguments)) < limit and not is_gated_sigmoid
+
+
+def _linear(
+    build: StageBuilder, weights: np.ndarray, bias: np.ndarray, operand: Operand, bits: list[int]
+) -> Linear:
+    return quantize_linear(weights, bias, operand, bits, build.refinement >= Refinement.GAINS)
+
+
+def _argument_bits(function: floating.Function, peak: float) -> int:
+    return ARGUMENT_BITS.get(function, bits_for(peak, HEADROOM))
+
+
+def _result_bits(function: floating.Function, argument_bits: int) -> int:
+    return TANH_BITS if function in ARGUMENT_BITS else argument_bits
 
 
 def _gate(function: floating.Function, input_bits: int) -> Activation:
@@ -172,8 +168,8 @@ def _gate(function: floating.Function, input_bits: int) -> Activation:
     return activation_of(function, input_bits, bits)
 
 
-def _initial_peak(build: StageBuilder, node: floating.Cell, state: int = -1) -> float:
-    initial = node.inputs[3:][state]
+def _initial_peak(build: StageBuilder, node: floating.Cell, state: int) -> float:
+    initial = node.inputs[3 + state]
     return build.statistics.peak(initial) if initial else 0.0
 
 
@@ -185,53 +181,21 @@ def _state_bits(build: StageBuilder, node: floating.Cell) -> int:
     return bits_for(max(build.statistics.peak(node.name), initial), STATE_HEADROOM)
 
 
-def _shared_operand(build: StageBuilder, node: floating.Cell) -> tuple[Vector, Format, int]:
-    """x, the format of x and h together, and h's bits, chosen so that one matrix suits both."""
+def _shared_operand(build: StageBuilder, node: floating.Cell) -> tuple[Vector, Operand, int]:
+    """x, the operand of x and h together, and h's bits, chosen so that one matrix suits both."""
     h_bits = _state_bits(build, node)
-    h_step = float(np.abs(node.recurrent_weights).max()) * 2.0**-h_bits
-    x = _balanced(build, node.inputs[0], node.weights, h_step)
-    x_step = float(np.abs(node.weights * build.format_of(x).scale).max())
+    h_step = max(float(np.abs(node.recurrent_weights).max()) * 2.0**-h_bits, 1e-300)
+    x, x_operand = input_operand(build, node, h_step)
+    x_step = float(np.abs(x_operand.widened(node.weights) * x_operand.format.scale).max())
     h_rms = np.sqrt(np.mean(build.statistics.samples[node.name] ** 2)) * 2.0**h_bits
-    h_bits -= _bits_to_drop(h_step, x_step, h_rms)
-    return x, Format.join([build.format_of(x), Format.of_bits(h_bits, node.size)]), h_bits
-
-
-def _balanced(build: StageBuilder, x: Vector, weights: np.ndarray, other_step: float = 0) -> Vector:
-    """Make coarser any part of x whose weights would otherwise use a sliver of int8.
-
-    A "step" here is the most that one integer step of an input adds to any row.
-    """
-    largest = np.abs(weights * build.format_of(x).scale).reshape(-1, size_of(x)).max(axis=0)
-    steps = np.split(largest, np.cumsum([span.size for span in x])[:-1])
-    parts = []
-    for span, span_steps in zip(x, steps, strict=True):
-        piece: Vector = (span,)
-        current = build.format_of(piece)
-        if current.is_plain:
-            rms = np.sqrt(np.mean(build.samples(piece) ** 2)) * 2.0**current.nominal_bits
-            drop = _bits_to_drop(span_steps.max(), max(largest.max(), other_step), rms)
-            if drop >= 2:  # one bit is not worth a pass over the values
-                piece = build.with_bits(piece, current.nominal_bits - drop)
-        parts.append(piece)
-    return join(parts)
-
-
-def _bits_to_drop(step: float, largest_step: float, rms: float) -> int:
-    room = min(1.2 * largest_step / max(step, 1e-300), rms / LEAST_RMS)
-    return math.floor(math.log2(room)) if room >= 2 else 0
-
-
-def _x_and_h(build: StageBuilder, node: floating.Cell) -> np.ndarray:
-    return np.hstack([build.statistics.samples[f"{node.name}:{part}"] for part in "xh"])
+    h_bits -= math.floor(math.log2(max(min(1.2 * x_step / h_step, h_rms / LEAST_STATE_RMS), 1)))
+    echo, h_operand = state_operand(build, node, h_bits)
+    return join([x, echo]), x_operand.then(h_operand), h_bits
 
 
 def _cell_inputs(
     build: StageBuilder, node: floating.Cell, x: Vector, state_bits: list[int]
 ) -> tuple[Vector, ...]:
     _, mask, start, *initial = node.inputs
-    return (
-        x,
-        mask,
-        start,
-        *(build.with_bits(v, b) for v, b in zip(initial, state_bits, strict=True)),
-    )
+    initial = [build.with_bits(v, bits) for v, bits in zip(initial, state_bits, strict=True)]
+    return (x, mask, start, *initial)

@@ -1,7 +1,10 @@
 """Round real matrices to int8, losing as little as the calibration data allows."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,50 +17,89 @@ SUM_LIMIT = 2**31 - 2**17
 GAIN_SHIFT, LARGEST_GAIN = 11, 8
 FEEDBACK_COLUMNS = 256  # error feedback works in blocks of columns, which keeps its cost linear
 DAMPING = 0.02  # how much to distrust the calibration data's covariance
+ECHO_BITS = 4
 
 
-def finest_output_bits(weights: np.ndarray, operand: Format) -> int:
+@dataclass(frozen=True)
+class Operand:
+    """What is known of each column of a matrix's input.
+
+    An echo is a second column for the same value, shifted down by ECHO_BITS. Its weight is what
+    rounding took from the first, so together they hold a weight of that many more bits.
+    """
+
+    format: Format
+    seen: np.ndarray  # (rows, columns): its integers in calibration, unrounded; may have no rows
+    bounds: np.ndarray  # the largest magnitude that it can have on any input
+    echoes: np.ndarray  # how many columns to the right its original is; 0 for an original
+
+    @classmethod
+    def of(cls, value_format: Format, samples: np.ndarray) -> Operand:
+        bounds = np.full(samples.shape[1], OPERAND_LIMIT + 1)
+        seen = ((samples - value_format.offset) / value_format.scale).clip(-bounds, bounds)
+        return cls(value_format, seen, bounds, 0 * bounds)
+
+    def then(self, other: Operand) -> Operand:
+        return Operand(
+            Format.join([self.format, other.format]),
+            np.hstack([self.seen, other.seen]),
+            np.hstack([self.bounds, other.bounds]),
+            np.hstack([self.echoes, other.echoes]),
+        )
+
+    def times(self, gain: np.ndarray) -> Operand:
+        """The same real values, after their int16 have been multiplied by `gain`."""
+        finer = Format(self.format.scale / gain, self.format.offset)
+        bounds = np.minimum(np.ceil(32768 * gain) + 2, OPERAND_LIMIT + 1)
+        return Operand(finer, self.seen * gain, bounds, self.echoes)
+
+    def echo(self, distance: int) -> Operand:
+        quiet = self.times(np.full(len(self.bounds), 2.0**-ECHO_BITS))
+        return replace(quiet, echoes=self.echoes + distance)
+
+    def widened(self, weights: np.ndarray) -> np.ndarray:
+        """The weights with a column of zeros for each echo."""
+        wide = np.zeros((*weights.shape[:-1], len(self.echoes)))
+        wide[..., self.echoes == 0] = weights
+        return wide
+
+
+def finest_output_bits(weights: np.ndarray, operand: Operand) -> int:
     """With more output bits than this, the multiplier would be too large."""
-    largest = float(np.abs(weights * operand.scale).max())
+    largest = float(np.abs(operand.widened(weights) * operand.format.scale).max())
     return math.floor(math.log2(LARGEST_MULTIPLIER * 254 / largest)) if largest else 30
 
 
 def quantize_linear(
     weights: np.ndarray,
     bias: np.ndarray,
-    operand: Format,
-    samples: np.ndarray | None,
+    operand: Operand,
     output_bits: Sequence[int],
     row_gains: bool = False,
 ) -> Linear:
-    """`weights` is (gates, rows, columns), and `samples` are real inputs, if any are known."""
+    """`weights` is (gates, rows, columns), with no columns for the operand's echoes."""
     # From here on, inputs and outputs are counted in their least significant bits.
-    output_steps = np.ldexp(1.0, np.array(output_bits))[:, None]
-    bias = (bias + weights @ operand.offset) * output_steps
-    weights = weights * operand.scale * output_steps[..., None]
-    seen = None if samples is None else (samples - operand.offset) / operand.scale
+    weights, output_steps = operand.widened(weights), np.ldexp(1.0, np.array(output_bits))[:, None]
+    bias = (bias + weights @ operand.format.offset) * output_steps
+    weights = weights * operand.format.scale * output_steps[..., None]
 
     gain = None
-    if row_gains and seen is not None:
-        gain = _row_gains(weights, bias, seen)
+    if row_gains:
+        gain = _row_gains(weights, bias, operand.seen)
         weights, bias = weights / (gain / 2**GAIN_SHIFT)[..., None], bias / (gain / 2**GAIN_SHIFT)
 
-    mean = np.zeros(weights.shape[2]) if seen is None else seen.mean(axis=0)
-    multiplier = np.maximum.reduce(
-        [
-            np.abs(weights).max(axis=(1, 2)) / 254,
-            _worst_sum(weights / 2, bias) / SUM_LIMIT,
-            np.full(len(weights), SMALLEST_MULTIPLIER),
-        ]
-    )
+    mean = operand.seen.sum(axis=0) / max(len(operand.seen), 1)
+    multiplier = np.maximum(
+        np.abs(weights).max(axis=(1, 2)) / 254, _worst_sum(weights / 2, bias, operand) / SUM_LIMIT
+    ).clip(SMALLEST_MULTIPLIER)
     while True:
         mantissa, shift = _eight_bits(multiplier)
         multiplier = np.ldexp(mantissa, -shift)
         ideal = weights / (2 * multiplier[:, None, None])
-        rounded = _round(ideal.reshape(-1, ideal.shape[2]), seen).reshape(ideal.shape)
+        rounded = _round(ideal.reshape(-1, ideal.shape[2]), operand).reshape(ideal.shape)
         # The bias takes up the average rounding error, and becomes the nearest odd number.
         odd_bias = 2 * np.floor(bias / multiplier[:, None] / 2 + (ideal - rounded) @ mean) + 1
-        overflows = _worst_sum(rounded, odd_bias) > SUM_LIMIT
+        overflows = _worst_sum(rounded, odd_bias, operand) > SUM_LIMIT
         if not overflows.any():
             break
         multiplier = multiplier * np.where(overflows, 1.05, 1)
@@ -72,11 +114,9 @@ def quantize_linear(
     )
 
 
-def _worst_sum(weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
+def _worst_sum(weights: np.ndarray, bias: np.ndarray, operand: Operand) -> np.ndarray:
     """For each gate, the largest magnitude that any partial sum reaches on any input."""
-    rows = np.abs(weights).sum(axis=2) * 2 * (OPERAND_LIMIT + 1) + np.abs(bias)
-    worst: np.ndarray = rows.max(axis=1)
-    return worst
+    return (np.abs(weights) @ (2.0 * operand.bounds) + np.abs(bias)).max(axis=1)
 
 
 def _eight_bits(multiplier: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,17 +133,25 @@ def _row_gains(weights: np.ndarray, bias: np.ndarray, seen: np.ndarray) -> np.nd
     reach = 3 * np.abs(weights @ seen.T + bias[..., None]).max(axis=2)
     least = reach.clip(4096, 32767) / 32767
     lift = (least / share).max(axis=1, keepdims=True).clip(1, LARGEST_GAIN)
-    gains: np.ndarray = np.ceil(np.maximum(share * lift, least) * 2**GAIN_SHIFT)
-    return gains
+    return np.ceil(np.maximum(share * lift, least) * 2**GAIN_SHIFT)
 
 
-def _round(ideal: np.ndarray, seen: np.ndarray | None) -> np.ndarray:
+def _round(ideal: np.ndarray, operand: Operand) -> np.ndarray:
+    echoes = np.flatnonzero(operand.echoes)
+    if len(operand.seen) and not len(echoes):
+        return _round_with_feedback(ideal, operand.seen)
+    rounded = np.rint(ideal)
+    rounded[:, echoes] = np.rint(
+        (ideal - rounded)[:, echoes + operand.echoes[echoes]] * 2**ECHO_BITS
+    )
+    return rounded
+
+
+def _round_with_feedback(ideal: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Round column by column, passing each error on to the later columns that move with it.
 
     The method is that of GPTQ (Frantar and others, 2022).
     """
-    if seen is None:
-        return np.rint(ideal)
     columns = ideal.T.copy()
     for start in range(0, len(columns), FEEDBACK_COLUMNS):
         centred = seen[:, start : start + FEEDBACK_COLUMNS]

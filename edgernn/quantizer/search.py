@@ -9,22 +9,35 @@ from edgernn.engines.chain import Arrays
 from edgernn.graph import floating
 from edgernn.graph.integer import IntegerModel
 from edgernn.quantizer.calibration import calibrate
-from edgernn.quantizer.distance import float_outputs, output_distance, reference_outputs
+from edgernn.quantizer.distance import (
+    feature_distance,
+    float_outputs,
+    output_distance,
+    reference_outputs,
+)
+from edgernn.quantizer.formats import Refinement
 from edgernn.quantizer.inputs import plan_input
 from edgernn.quantizer.translate import translate
 from edgernn.quantizer.vectors import is_large_table
 
-CLOSE_ENOUGH = 0.012  # below this distance from float, no layer pays for refinement
-WORTHWHILE = 0.9  # a layer is refined only if that brings the distance down to this share
+# For each refinement: the distance from float that calls for it, and the share of that distance
+# that it must reach to be kept. Unseen inputs can come out twice as far off, and 3% is the limit.
+THRESHOLDS = {Refinement.GAINS: (0.01, 0.85), Refinement.ECHO: (0.015, 0.75)}
+GIVE_BACK = 1.1  # a layer loses a refinement if the distance grows by no more than this
 CALIBRATION_SEQUENCES = 512  # more are thinned out, though all count towards the input's range
-TRIAL_SEQUENCES = 128
+TRIAL_SEQUENCES = 256
 
 
 @dataclass(frozen=True)
 class Quantized:
     model: IntegerModel
     distance: float  # from float, on calibration data
-    refined_layers: frozenset[str]
+    loss: float  # the same, but outputs in units of their own are each judged by themselves
+    refinements: dict[str, Refinement]  # by layer
+
+    @property
+    def refined_layers(self) -> list[str]:
+        return sorted(layer for layer, refinement in self.refinements.items() if refinement)
 
 
 def thinned(inputs: Arrays, most: int) -> Arrays:
@@ -45,25 +58,37 @@ def quantize(
     trial = thinned(inputs, TRIAL_SEQUENCES)
     expected = float_outputs(graph, trial)
 
-    def attempt(refined: frozenset[str]) -> Quantized:
-        model = translate(graph, statistics, plans, io, refined)
-        return Quantized(model, output_distance(reference_outputs(model, trial), expected), refined)
+    def attempt(refinements: dict[str, Refinement]) -> Quantized:
+        model = translate(graph, statistics, plans, io, refinements)
+        actual = reference_outputs(model, trial)
+        distance = output_distance(actual, expected)
+        loss = max(distance, feature_distance(model, actual, expected))
+        return Quantized(model, distance, loss, refinements)
 
-    plain = attempt(frozenset())
-    if plain.distance <= CLOSE_ENOUGH:
-        return plain
-    layers = dict.fromkeys(
-        node.layer
-        for node in graph.nodes
-        if isinstance(node, floating.Dense | floating.Cell) or is_large_table(node)
-    )
-    # Refine every layer, then take back each refinement that turns out not to matter.
-    best = attempt(frozenset(layers))
-    if best.distance > WORTHWHILE * plain.distance:
-        return plain
-    allowed = max(best.distance / WORTHWHILE, CLOSE_ENOUGH)
+    layers = _costliest_first(graph)
+    best, allowed = attempt({}), 0.0
+    for refinement, (needed_above, share) in THRESHOLDS.items():
+        if best.loss > needed_above and layers:
+            refined = attempt(dict.fromkeys(layers, refinement))
+            if refined.loss <= share * best.loss:
+                best, allowed = refined, max(GIVE_BACK * refined.loss, 0.75 * needed_above)
+
+    # Every layer has the refinement so far. Take it back from those where it does not matter.
     for layer in layers:
-        if len(best.refined_layers) > 1:
-            cheaper = attempt(best.refined_layers - {layer})
-            best = cheaper if cheaper.distance <= allowed else best
+        while best.refinements.get(layer):
+            lower = best.refinements | {layer: Refinement(best.refinements[layer] - 1)}
+            cheaper = attempt(lower) if any(lower.values()) else None
+            if cheaper is None or cheaper.loss > allowed:
+                break
+            best = cheaper
     return best
+
+
+def _costliest_first(graph: floating.FloatGraph) -> list[str]:
+    """The layers that can be refined, by the number of their weights."""
+    sizes: dict[str, int] = {}
+    for node in graph.nodes:
+        if isinstance(node, floating.Dense | floating.Cell) or is_large_table(node):
+            arrays = [field for field in vars(node).values() if isinstance(field, np.ndarray)]
+            sizes[node.layer] = sizes.get(node.layer, 0) + sum(array.size for array in arrays)
+    return sorted(sizes, key=lambda layer: -sizes[layer])

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from edgernn.engines.chain import gather
 from edgernn.graph import floating, integer
 from edgernn.graph.structure import Node, Vector, join, size_of, whole
 from edgernn.quantizer.calibration import Statistics
-from edgernn.quantizer.formats import Format, bits_for
+from edgernn.quantizer.formats import Format, Refinement, bits_for
 
 
 class StageBuilder:
@@ -17,6 +16,7 @@ class StageBuilder:
         self.nodes: list[Node] = []
         self.formats: dict[str, Format] = {}
         self.source: Node = Node("input", "input", 0, ())  # the float node being translated
+        self.refinement = Refinement.NONE  # of that node's layer
 
     def helper_name(self) -> str:
         return f"{self.source.name}.{len(self.nodes)}"
@@ -114,6 +114,3 @@ class StageBuilder:
         scaled = self.elementwise("multiply", x, factors, result, shift)
         addends = self.constant(addend, result.nominal_bits)
         return self.elementwise("add", scaled, addends, result, name=name)
-
-    def samples(self, vector: Vector) -> np.ndarray:
-        return gather(self.statistics.samples, vector)

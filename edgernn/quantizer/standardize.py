@@ -6,11 +6,12 @@ positive deviations, scales the deviations to a variance near 1, and a second fi
 
 import numpy as np
 
+from edgernn.engines.chain import gather
 from edgernn.graph import floating, integer
 from edgernn.graph.integer import Activation
 from edgernn.graph.structure import Vector, size_of
 from edgernn.quantizer.formats import bits_for
-from edgernn.quantizer.matrices import quantize_linear
+from edgernn.quantizer.matrices import Operand, quantize_linear
 from edgernn.quantizer.stage_builder import StageBuilder
 
 COARSE_ENTRIES = 256
@@ -24,7 +25,8 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     centred_name = f"{node.name}:centred"
     bits = min(build.plain_bits(node.inputs[0]), bits_for(peak(centred_name)))
     x = build.with_bits(node.inputs[0], bits)
-    centred = build.elementwise("subtract", x, _mean(build, x, bits), bits)
+    mean = _mean(build, x, bits, gather(build.statistics.samples, node.inputs[0]))
+    centred = build.elementwise("subtract", x, mean, bits)
 
     largest_mean = np.maximum(build.statistics.samples[centred_name], 0).mean(axis=1).max()
     index_bits = min(bits_for(largest_mean, 2, COARSE_ENTRIES - 1), bits + 4)
@@ -56,9 +58,12 @@ def _table(entries: np.ndarray, bits: int) -> np.ndarray:
     return np.rint(entries * 2.0**bits).astype(np.int16)[:, None]
 
 
-def _mean(build: StageBuilder, x: Vector, bits: int) -> Vector:
+def _mean(build: StageBuilder, x: Vector, bits: int, samples: np.ndarray | None = None) -> Vector:
     weights = np.full((1, 1, size_of(x)), 1 / size_of(x))
-    linear = quantize_linear(weights, np.zeros((1, 1)), build.format_of(x), None, [bits])
+    operand = Operand.of(
+        build.format_of(x), np.empty((0, size_of(x))) if samples is None else samples
+    )
+    linear = quantize_linear(weights, np.zeros((1, 1)), operand, [bits])
     identity = Activation("linear", bits, bits)
     node = integer.Dense(build.helper_name(), build.source.layer, 1, (x,), linear, identity)
     return build.add(node, bits)

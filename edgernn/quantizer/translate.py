@@ -9,7 +9,7 @@ from edgernn.graph import floating
 from edgernn.graph.integer import Encoding, IntegerModel
 from edgernn.graph.structure import Delay, Feed, Node, Result, Stage, whole
 from edgernn.quantizer.calibration import Statistics
-from edgernn.quantizer.formats import Format
+from edgernn.quantizer.formats import Format, Refinement
 from edgernn.quantizer.inputs import InputPlan
 from edgernn.quantizer.layers import quantize_cell, quantize_dense
 from edgernn.quantizer.stage_builder import StageBuilder
@@ -22,7 +22,7 @@ def translate(
     statistics: Statistics,
     plans: dict[str, InputPlan],
     io: Literal["int16", "int8"],
-    refined_layers: frozenset[str],
+    refinements: dict[str, Refinement],
 ) -> IntegerModel:
     encodings = {name: plan.encoding for name, plan in plans.items()}
     buffers = {
@@ -43,15 +43,15 @@ def translate(
             if len(result.vector) == 1 and result.frames == 1
         } - read
         for node in stage.nodes:
-            build.source, refined = node, node.layer in refined_layers
+            build.source, build.refinement = node, refinements.get(node.layer, Refinement.NONE)
             if isinstance(node, floating.Dense):
-                quantize_dense(build, node, refined, node.name in free)
+                quantize_dense(build, node, node.name in free)
             elif isinstance(node, floating.Cell):
-                quantize_cell(build, node, refined)
+                quantize_cell(build, node)
             elif isinstance(node, floating.Standardize):
                 quantize_standardize(build, node)
             else:
-                quantize_vector_node(build, node, refined)
+                quantize_vector_node(build, node)
         close_loops(build)
 
         results = []
@@ -93,9 +93,9 @@ def _result(build: StageBuilder, result: Result, free: bool, narrow: bool) -> Re
     layer = next((n.layer for n in build.nodes if vector[0].value in n.values), result.buffer)
     build.source = Node(f"{vector[0].value}.out", layer, 0, ())
     if narrow:
-        samples = build.samples(vector).reshape(-1, result.width)
+        extremes = build.statistics.range(vector).reshape(-1, result.width)
         axis = 0 if free and not build.format_of(vector).is_plain else None
-        low, high = (np.broadcast_to(f(samples, axis), result.width) for f in (np.min, np.max))
+        low, high = (np.broadcast_to(f(extremes, axis), result.width) for f in (np.min, np.max))
         # A whole number of steps from zero, so that the .tflite's zero point can state it.
         scale = np.maximum(1.05 * (high - low), 1e-6 * np.abs(high) + 1e-30) / 255
         frame = Format(scale, np.rint((low + high) / 2 / scale) * scale)

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgernn.engines.chain import gather
 from edgernn.graph import floating, integer
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Activation
 from edgernn.graph.structure import Delay, Node, Select, size_of, whole
@@ -15,7 +14,7 @@ from edgernn.quantizer.stage_builder import StageBuilder
 SMALL_TABLE = 2048  # entries; up to here, int16 costs too little flash to weigh
 
 
-def quantize_vector_node(build: StageBuilder, node: Node, refined: bool) -> None:
+def quantize_vector_node(build: StageBuilder, node: Node) -> None:
     match node:
         case Delay():
             _delay(build, node)
@@ -41,7 +40,7 @@ def quantize_vector_node(build: StageBuilder, node: Node, refined: bool) -> None
         case floating.Elementwise():
             _elementwise(build, node)
         case floating.Lookup():
-            _lookup(build, node, refined)
+            _lookup(build, node)
         case floating.Counter():
             _counter(build, node)
         case _:
@@ -67,7 +66,7 @@ def _delay(build: StageBuilder, node: Delay) -> None:
         build.add(node, build.format_of(newest).tiled(node.size // size_of(newest)))
     elif isinstance(node, floating.Feedback):
         # A decoder's own output. Each feature has its own scale, but no offset, to start at zero.
-        peaks = gather(build.statistics.peaks, newest).clip(1e-30)
+        peaks = np.abs(build.statistics.range(newest)).max(axis=0).clip(1e-30)
         own_units = Format(HEADROOM * peaks / OPERAND_LIMIT, np.zeros(node.size))
         build.add(Delay(**vars(node)), own_units)
     else:
@@ -89,9 +88,9 @@ def _elementwise(build: StageBuilder, node: floating.Elementwise) -> None:
     build.elementwise(node.operation, a, b, bits, shift, node.name)
 
 
-def _lookup(build: StageBuilder, node: floating.Lookup, refined: bool) -> None:
+def _lookup(build: StageBuilder, node: floating.Lookup) -> None:
     peak = float(np.abs(node.table).max())
-    if refined or not is_large_table(node):
+    if build.refinement or not is_large_table(node):
         bits = bits_for(peak, 1, OPERAND_LIMIT + 1)
         build.lookup(
             node.inputs[0], np.rint(node.table * 2.0**bits).astype(np.int16), bits, node.name
