@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+import soundfile
 
 import edgernn
 from tests.hardware.cable import cable_to
@@ -82,6 +83,13 @@ def test_a_device_failure_fails_with_its_cause_and_no_traceback(users_pytest):
 def test_run_uses_the_device(edgernn_device, export):
     after_each_step(export, "output[0] = 1234;")
     assert (edgernn_device.run(export, random_inputs(), raw=True)[:, 0] == 1234).all()
+
+
+@pytest.mark.parametrize("edgernn_device", ["host"], indirect=True)
+def test_spot_gives_the_detections(edgernn_device, tmp_path):
+    export, audio = export_model(tmp_path / "net", labels=["yes", "no"]), tmp_path / "noise.wav"
+    soundfile.write(audio, np.random.default_rng(0).normal(0, 0.1, 16_000), 16_000)
+    assert edgernn_device.spot(export, audio) == edgernn.spot(export, audio)["detections"] != []
 
 
 def test_loading_the_plugin_imports_nothing_heavy():

@@ -40,33 +40,50 @@ class Tally:
     values: int = 0
 
     def compare(
-        self, step: int, layer: str, what: str, expected: np.ndarray, actual: np.ndarray
+        self,
+        step: int,
+        layer: str,
+        what: str,
+        expected: np.ndarray,
+        actual: np.ndarray,
+        first_unit: int = 0,
     ) -> None:
         expected, actual = np.ravel(expected), np.ravel(actual)
         self.values += len(expected)
-        for unit in np.flatnonzero(expected != actual)[:1].tolist():
-            values = int(expected[unit]), int(actual[unit])
-            raise Differs(Difference(step, layer, what, unit, *values))
+        for index in np.flatnonzero(expected != actual)[:1].tolist():
+            values = int(expected[index]), int(actual[index])
+            raise Differs(Difference(step, layer, what, first_unit + index, *values))
 
     def compare_states(self, step: int, reference: Reference, actual: Arrays) -> None:
         for node in reference.stage.nodes:
+            if isinstance(node, Delay):
+                self._compare_history(step, reference, node, actual[node.name])
+                continue
             for name, what in zip(node.states, ("state", "cell state"), strict=False):
-                source = _maker(reference.stage, node) if what == "state" else node.layer
-                self.compare(step, source, what, reference.states[name], actual[name])
+                self.compare(step, node.layer, what, reference.states[name], actual[name])
+
+    def _compare_history(
+        self, step: int, reference: Reference, delay: Delay, actual: np.ndarray
+    ) -> None:
+        """The newest part of a history is another layer's output, and is reported as that."""
+        expected, start = reference.states[delay.name][0], 0
+        for span in delay.inputs[0]:
+            maker = _maker(reference.stage, span.value) or delay
+            what, place = "history" if maker is delay else "output", slice(start, start + span.size)
+            first_unit = start if maker is delay else span.start
+            self.compare(step, maker.layer, what, expected[place], actual[place], first_unit)
+            start += span.size
 
 
-def _maker(stage: Stage[Node], node: Node) -> str:
-    """The layer that computed what a state holds. A history holds another layer's outputs."""
-    newest = node.inputs[0][-1].value if isinstance(node, Delay) else node.name
-    return next((other.layer for other in stage.nodes if newest in other.values), node.layer)
+def _maker(stage: Stage[Node], value: str) -> Node | None:
+    return next((node for node in stage.nodes if value in node.values), None)
 
 
 def _output_layer(device: Device, port: str) -> str:
     for stage in device.export.model.graph.stages:
         for result in stage.results:
-            if result.buffer == port:
-                value = result.vector[0].value
-                return next((node.layer for node in stage.nodes if value in node.values), port)
+            if result.buffer == port and (maker := _maker(stage, result.vector[0].value)):
+                return maker.layer
     return port
 
 

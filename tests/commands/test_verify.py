@@ -8,7 +8,7 @@ import soundfile
 
 import edgernn
 from edgernn import InputError
-from tests.hardware.models import after_each_step, export_model, random_inputs
+from tests.hardware.models import after_each_step, export_convolutions, export_model, random_inputs
 
 
 @pytest.fixture(autouse=True)
@@ -63,6 +63,15 @@ def test_a_changed_weight_in_the_c_is_caught(export, tmp_path, device, layer, un
     shutil.copy(changed / "src" / "net_weights.h", export / "src")
     mismatch = edgernn.verify(export, device=device)["mismatch"]
     assert (mismatch["layer"], mismatch["unit"]) == (layer, unit)
+
+
+def test_a_difference_in_a_history_is_traced_to_the_layer_that_made_it(tmp_path):
+    export, changed = (
+        export_convolutions(tmp_path / "net"),
+        export_convolutions(tmp_path / "new", 4),
+    )
+    shutil.copy(changed / "src" / "net_weights.h", export / "src")
+    assert place(edgernn.verify(export, device="host"))[2:] == ("near", "output", 4)
 
 
 def test_a_mismatch_explains_itself_and_replays(cli, export, tmp_path):

@@ -51,6 +51,26 @@ def export_model(out, *, units=9, seed=0, both_ways=False, labels=(), nudge=None
     return out
 
 
+def export_convolutions(out, nudged_filter=None):
+    """Two causal convolutions, "near" and "far". The second keeps a history of the first."""
+    rng = np.random.default_rng(0)
+    near, far = rng.normal(0, 0.3, (3, FEATURES, 6)), rng.normal(0, 0.3, (3, 6, OUTPUTS))
+    if nudged_filter is not None:
+        near[-1, 0, nudged_filter] += 0.02
+    same = {"kernel_size": [3], "strides": [1], "dilation_rate": [1], "padding": "causal"}
+    layers = [
+        _layer("InputLayer", "x", batch_input_shape=[None, None, FEATURES]),
+        _layer("Conv1D", "near", filters=6, activation="tanh", use_bias=False, **same),
+        _layer("Conv1D", "far", filters=OUTPUTS, activation="linear", use_bias=False, **same),
+    ]
+    model = out.with_name(f"{out.name}.keras")
+    _save(
+        model, _layer("Sequential", "model", layers=layers), {"conv1d": [near], "conv1d_1": [far]}
+    )
+    edgernn.export(model, calibration=random_inputs(8), out=out)
+    return out
+
+
 def random_inputs(sequences=2, steps=STEPS):
     return np.random.default_rng(1).uniform(-1, 1, (sequences, steps, FEATURES)).astype(np.float32)
 
