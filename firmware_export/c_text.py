@@ -6,16 +6,19 @@ from typing import Any
 import jinja2
 import numpy as np
 
+LINE_ROOM = 88  # columns for an array's elements, leaving 12 of 100 for indentation
+
 
 def numbers(array: np.ndarray | Iterable[int]) -> str:
     """The lines of an array initializer."""
     flat = np.ravel(np.asarray(array))
     if flat.dtype == np.uint32:
-        items, per_line = [f"0x{word:08x}," for word in flat.tolist()], 8
+        items = [f"0x{word:08x}," for word in flat.tolist()]
     elif flat.dtype == np.float32:
-        items, per_line = [f"{number(value)}," for value in flat], 5
+        items = [f"{number(value)}," for value in flat]
     else:
-        items, per_line = [f"{value}," for value in flat.tolist()], 16
+        items = [f"{value}," for value in flat.tolist()]
+    per_line = min(16, LINE_ROOM // (max(map(len, items)) + 1))
     lines = (items[start : start + per_line] for start in range(0, len(items), per_line))
     return "\n".join("    " + " ".join(line) for line in lines)
 

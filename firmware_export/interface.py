@@ -1,4 +1,4 @@
-"""How a model's inputs, outputs and state lie in memory, for the C header and for whoever reads it."""
+"""How a model's inputs, outputs and state lie in memory, for the C and for its callers."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A matrix's weights in the order that each kernel reads them. runtime/edgernn_product_*.h say why."""
+"""A matrix's weights in the order that each kernel reads them. See runtime/edgernn_product_*.h."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -30,20 +30,17 @@ class Kernel:
             linear.weights.astype(np.int64), ((0, 0), (0, spare_rows), (0, spare_columns))
         )
         bias = np.pad(linear.bias.astype(np.int64), ((0, 0), (0, spare_rows)))
-        return np.concatenate(
-            [
-                self.pack(
-                    weights[gate, first : first + TILE].reshape(
-                        -1, self.block_rows, weights.shape[2]
-                    ),
-                    bias[gate, first : first + TILE].reshape(-1, self.block_rows),
-                    int(linear.mantissa[gate]),
-                    int(linear.shift[gate]),
-                ).ravel()
-                for first in range(0, rows, TILE)
-                for gate in range(gates)
-            ]
-        )
+        blocks = [
+            self.pack(
+                weights[gate, tile].reshape(-1, self.block_rows, columns + spare_columns),
+                bias[gate, tile].reshape(-1, self.block_rows),
+                int(linear.mantissa[gate]),
+                int(linear.shift[gate]),
+            )
+            for tile in (slice(first, first + TILE) for first in range(0, rows, TILE))
+            for gate in range(gates)
+        ]
+        return np.concatenate(blocks, axis=None)
 
 
 def _blocks(starts: np.ndarray, weight_bytes: np.ndarray, *trailer: int) -> np.ndarray:
@@ -60,7 +57,7 @@ def _dsp(weights: np.ndarray, bias: np.ndarray, mantissa: int, shift: int) -> np
     starts, stored = bias.copy(), weights.copy()
     starts[:, 0::2] += 256 * bias[:, 1::2]
     stored[:, 0::2] += 128
-    # (block, row pair, A or B, column pair, column) to (block, column pair, row pair, column, A or B)
+    # (row pair, A or B, column pair, column) to (column pair, row pair, column, A or B)
     interleaved = stored.reshape(len(bias), 2, 2, -1, 2).transpose(0, 3, 1, 4, 2)
     return _blocks(starts, interleaved, mantissa << (32 - shift))
 

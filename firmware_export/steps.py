@@ -1,7 +1,7 @@
 """One stage as C: a function for each layer, and the constant data that those use."""
 
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import accumulate, groupby
 
 import numpy as np
 
@@ -19,8 +19,6 @@ from edgernn.graph.structure import (
 )
 from firmware_export.layouts import TILE
 
-PER_LAYER_FUNCTION = "layer_"  # `edgernn bench` finds each layer's code by this prefix
-
 
 def identifier(value: str) -> str:
     return value.replace(".", "_")
@@ -31,11 +29,18 @@ def padded(size: int) -> int:
 
 
 @dataclass
+class Scope:
+    """What one node declares on the stack."""
+
+    elements: int = 0  # of plain int16 arrays
+    operands: list[int] = field(default_factory=list)  # the columns of each
+
+
+@dataclass
 class Function:
     name: str
     layer: str
-    statements: list[str] = field(default_factory=list)
-    stack_bytes: int = 0  # the most that its arrays take at once
+    statements: list[str]
 
 
 class StepCode:
@@ -47,9 +52,8 @@ class StepCode:
         self.tables: dict[str, np.ndarray] = {}
         self.descriptions: dict[str, str] = {}  # the initializer of each layer's constant struct
         self.values: dict[str, int] = {}
+        self.scopes: list[Scope] = []
         self._places: dict[str, tuple[str, int]] = {}
-        self._function = Function("", "")
-        self._stack_bytes = 0
 
         start = 0
         for feed in stage.feeds:
@@ -66,9 +70,16 @@ class StepCode:
         self.updates = [line for d in delays for line in self.copies(self._at(d.name), d.inputs[0])]
 
     def copies(self, target: str, vector: Vector, function: str = "edgernn_copy") -> list[str]:
-        starts = np.cumsum([0, *(span.size for span in vector)])
         return [
-            f"{function}({_plus(target, start)}, {self._at(span.value, span.start)}, {span.size});"
+            f"{function}({_plus(target, start)}, {source}, {size});"
+            for start, source, size in self._pieces(vector)
+        ]
+
+    def _pieces(self, vector: Vector) -> list[tuple[int, str, int]]:
+        """Each span's start in the vector, its address and its size."""
+        starts = accumulate((span.size for span in vector), initial=0)
+        return [
+            (start, self._at(span.value, span.start), span.size)
             for span, start in zip(vector, starts, strict=False)
         ]
 
@@ -93,17 +104,15 @@ class StepCode:
     def _functions(self, nodes: list[Node]) -> list[Function]:
         functions = []
         for layer, run in groupby(nodes, lambda node: node.layer):
-            members = list(run)
-            self._function = Function(PER_LAYER_FUNCTION + identifier(members[0].name), layer)
+            members, statements = list(run), []
             for node in members:
                 lines = self._statements(node)
-                needs_scope = len(members) > 1 and len(lines) > 1
-                self._function.statements += _braced("", lines) if needs_scope else lines
-            functions.append(self._function)
+                statements += _braced("", lines) if len(members) > 1 and len(lines) > 1 else lines
+            functions.append(Function(f"layer_{identifier(members[0].name)}", layer, statements))
         return functions
 
     def _statements(self, node: Node) -> list[str]:
-        self._stack_bytes = 0
+        self.scopes.append(Scope())
         lines: list[str] = []
         name, target = identifier(node.name), self._at(node.name)
         match node:
@@ -112,7 +121,7 @@ class StepCode:
                 _, rows, columns = node.linear.weights.shape
                 frames = split(node.inputs[0], columns)
                 for index, frame in enumerate(frames):
-                    self._stack_bytes = 2 * TILE
+                    self.scopes.append(Scope(TILE))
                     call = f"edgernn_dense(&{name}, &x, {_plus(target, index * rows)});"
                     block = [*self._operand("x", frame), call]
                     lines += _braced("", block) if len(frames) > 1 else block
@@ -125,80 +134,62 @@ class StepCode:
             case integer.Elementwise():
                 a, b = (self._contiguous(vector, lines) for vector in node.inputs)
                 one_b = int(size_of(node.inputs[1]) == 1)
-                arguments = f"{node.shift}, {a}, {b}, {one_b}, {target}, {node.size}"
-                lines.append(f"edgernn_elementwise(EDGERNN_{node.operation.upper()}, {arguments});")
+                lines.append(f"edgernn_elementwise(EDGERNN_{node.operation.upper()}, {node.shift},")
+                lines.append(f"    {a}, {b}, {one_b}, {target}, {node.size});")
             case integer.Lookup():
                 self.tables[f"{name}_table"] = node.table
                 rows, width = node.table.shape
                 copy = "edgernn_widen" if node.table.dtype == np.int8 else "edgernn_copy"
                 for index, element in enumerate(split(node.inputs[0], 1)):
-                    row = f"{name}_table + {width} * edgernn_clamp({self._element(element)}, 0, {rows - 1})"
-                    lines.append(f"{copy}({_plus(target, index * width)}, {row}, {width});")
+                    row = f"edgernn_clamp({self._element(element)}, 0, {rows - 1})"
+                    lines.append(f"{copy}({_plus(target, index * width)},")
+                    lines.append(f"    {name}_table + {width} * {row}, {width});")
             case Select():
                 flag, a, b = node.inputs
                 lines = _braced(f"if ({self._element(flag)} > 0) ", self.copies(target, a))
                 lines += _braced("else ", self.copies(target, b))
             case _:
                 raise NotImplementedError(node)
-        self._function.stack_bytes = max(self._function.stack_bytes, self._stack_bytes)
         return lines
 
     def _recurrent(self, node: Recurrent) -> list[str]:
-        x, mask, start, *initial = node.inputs
-        name, states = identifier(node.name), [self._at(state) for state in node.states]
-        h = whole(node.name, node.size)
+        _, mask, start, *initial = node.inputs
+        loads = [
+            line
+            for state, value in zip(node.states, initial, strict=True)
+            for line in self.copies(self._at(state), value)
+        ]
+        lines = _braced(f"if ({self._element(start)} > 0) ", loads) if start else []
+        step = self._cell(node)
+        return lines + (_braced(f"if ({self._element(mask)} > 0) ", step) if mask else step)
+
+    def _cell(self, node: Recurrent) -> list[str]:
+        name, states = identifier(node.name), ", ".join(map(self._at, node.states))
+        x, h, scope = node.inputs[0], whole(node.name, node.size), self.scopes[-1]
         match node:
             case integer.SimpleRnn():
                 self._describe_dense(node)
-                tiles, step = (
-                    1,
-                    [*self._operand("x", x + h), f"edgernn_dense(&{name}, &x, {states[0]});"],
-                )
+                scope.elements = TILE
+                return [*self._operand("x", x + h), f"edgernn_dense(&{name}, &x, {states});"]
             case integer.Lstm():
                 activations = map(_activation, (node.gate, node.candidate, node.squash))
                 shifts = f"{node.gate.output_bits}, {node.write_shift}, {node.output_shift}"
                 self._describe("lstm", name, self._matrix(name, node.linear), *activations, shifts)
-                tiles, step = (
-                    4,
-                    [
-                        *self._operand("x", x + h),
-                        f"edgernn_lstm(&{name}, &x, {', '.join(states)});",
-                    ],
-                )
+                scope.elements = 4 * TILE
+                return [*self._operand("x", x + h), f"edgernn_lstm(&{name}, &x, {states});"]
             case integer.Gru():
-                matrices = (
-                    self._matrix(f"{name}_x", node.input_linear),
-                    self._matrix(f"{name}_h", node.recurrent_linear),
-                )
+                from_x = self._matrix(f"{name}_x", node.input_linear)
+                from_h = self._matrix(f"{name}_h", node.recurrent_linear)
+                activations = map(_activation, (node.gate, node.candidate))
                 numbers = f"{node.gate.output_bits}, {int(_is_bounded(node))}"
-                self._describe(
-                    "gru",
-                    name,
-                    *matrices,
-                    _activation(node.gate),
-                    _activation(node.candidate),
-                    numbers,
-                )
-                step = [*self._operand("x", x), *self._operand("h", h)]
+                self._describe("gru", name, from_x, from_h, *activations, numbers)
+                scope.elements = (6 if node.reset_after else 4) * TILE
+                lines = [*self._operand("x", x), *self._operand("h", h)]
                 if node.reset_after:
-                    tiles, call = 6, f"edgernn_gru_reset_after(&{name}, &x, &h, {states[0]});"
-                else:
-                    step.append(self._operand("reset_h", h)[0])
-                    tiles, call = (
-                        4,
-                        f"edgernn_gru_reset_before(&{name}, &x, &h, &reset_h, {states[0]});",
-                    )
-                step.append(call)
-            case _:
-                raise NotImplementedError(node)
-        self._stack_bytes += tiles * 2 * TILE
-        loads = [
-            line
-            for state, value in zip(states, initial, strict=True)
-            for line in self.copies(state, value)
-        ]
-        lines = _braced(f"if ({self._element(start)} > 0) ", loads) if start else []
-        return lines + (_braced(f"if ({self._element(mask)} > 0) ", step) if mask else step)
+                    return [*lines, f"edgernn_gru_reset_after(&{name}, &x, &h, {states});"]
+                lines.append(self._declare_operand("reset_h", node.size))
+                return [*lines, f"edgernn_gru_reset_before(&{name}, &x, &h, &reset_h, {states});"]
+        raise NotImplementedError(node)
 
     def _describe(self, kind: str, name: str, *members: str) -> None:
         lines = "".join(f"    {member},\n" for member in members)
@@ -220,23 +211,23 @@ class StepCode:
             f"{{EDGERNN_KERNEL({columns}), {name}_weights, {shape}, {gains}, {linear.gain_shift}}}"
         )
 
+    def _declare_operand(self, name: str, columns: int) -> str:
+        self.scopes[-1].operands.append(columns)
+        return f"EDGERNN_OPERAND({name}, {columns});"
+
     def _operand(self, name: str, vector: Vector) -> list[str]:
-        self._stack_bytes += 2 * size_of(vector) + 32
-        starts = np.cumsum([0, *(span.size for span in vector)])
-        return [
-            f"EDGERNN_OPERAND({name}, {size_of(vector)});",
-            *(
-                f"edgernn_append(&{name}, {start}, {self._at(span.value, span.start)}, {span.size});"
-                for span, start in zip(vector, starts, strict=False)
-            ),
+        appends = [
+            f"edgernn_append(&{name}, {start}, {source}, {size});"
+            for start, source, size in self._pieces(vector)
         ]
+        return [self._declare_operand(name, size_of(vector)), *appends]
 
     def _contiguous(self, vector: Vector, lines: list[str]) -> str:
         """A pointer to the vector's elements, which are first copied together if need be."""
         if len(vector) == 1:
             return self._at(vector[0].value, vector[0].start)
         name = f"joined{len(lines)}"
-        self._stack_bytes += 2 * size_of(vector)
+        self.scopes[-1].elements += size_of(vector)
         lines += [f"int16_t {name}[{size_of(vector)}];", *self.copies(name, vector)]
         return name
 
@@ -259,6 +250,7 @@ def _activation(a: integer.Activation) -> str:
 
 
 def _is_bounded(node: integer.Gru) -> bool:
+    """Whether h and the candidate stay within 16383 of zero, so that their mix cannot overflow."""
     has_initial_state = bool(node.inputs[2])
     tanh = node.candidate.function == "tanh" and node.candidate.output_shift >= 0
     return tanh and node.gate.function in ("sigmoid", "hard_sigmoid") and not has_initial_state

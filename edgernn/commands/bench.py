@@ -1,11 +1,13 @@
 """edgernn bench"""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from edgernn.commands import Report
+from edgernn.engines.chain import input_length
 from edgernn.engines.encoding import encode_inputs
 from edgernn.errors import InputError
 from edgernn.export_folder import Export, open_export
@@ -13,18 +15,41 @@ from edgernn.files import AnyPath
 from edgernn.graph.spotter import HOP, SAMPLE_RATE
 from edgernn.hardware.boards import DEFAULT_BOARD, Board, find_board
 from edgernn.hardware.connect import BAUD, NANOSECONDS_PER_INSTRUCTION, built, connect, started
-from edgernn.hardware.cycles import read_trace, trace_options
+from edgernn.hardware.cycles import OTHER, read_trace, trace_options
 from edgernn.hardware.device import MEASURE_STACK, Device, Reply, sequences_of, step_rows
 from edgernn.hardware.footprint import measure_image
 from edgernn.hardware.link import PATIENCE, Link
-from edgernn.messages import warn
+from edgernn.messages import note, warn
 from firmware_export.steps import StepCode
 
 STEPS = 49  # that the count is averaged over
-TRACED_INSTRUCTIONS = 150_000  # calls are traced until they come to this many
+TRACED_INSTRUCTIONS = 100_000  # calls are traced until they come to this many
 LONGEST_TRACE = 5_000_000  # instructions; a longer call gets no breakdown or cycle estimate
+TRACING_PATIENCE = 120  # seconds for one reply
+HOPS_PER_SECOND = SAMPLE_RATE / HOP
+MEASURED = "measured cycles"
 
-Call = Callable[[Device, int, int], Reply]  # makes the nth call of a series, with these flags
+
+@dataclass(frozen=True)
+class Workload:
+    """A series of calls to one function of the export, from a reset."""
+
+    function: str
+    call: Callable[[Device, int, int], Reply]  # makes the nth call, with these flags
+    warm_up: int  # calls that do less than their full work, and so are not counted
+    count: int = STEPS
+    steps: int = 1  # time steps in a call
+
+    def run(self, device: Device, count: int, flags: int = 0) -> list[Reply]:
+        indices = range(self.warm_up + count)
+        replies = device.from_reset(lambda: [self.call(device, i, flags) for i in indices])
+        return replies[self.warm_up :]
+
+
+@dataclass(frozen=True)
+class Measurement:
+    ticks: float  # of the board's timer, for the mean call
+    stack_bytes: int  # for the deepest
 
 
 def bench(
@@ -44,64 +69,144 @@ def bench(
     opened, board = open_export(export), find_board(device)
     if board.native:
         raise InputError(f"{board.name} has no counter. Choose an emulated or a real board.")
-    if any(figure is not None and not 0 < figure < np.inf for figure in (clock, rate)):
-        raise InputError("--clock and --rate must be above 0.")
-    graph = opened.model.graph
-    steps_per_call = 1 if graph.streams else graph.length
-    calls = {"step": _model_call(opened)} | ({"hop": _audio_call()} if opened.model.spotter else {})
-    count = STEPS if graph.streams else 1
+    for option, figure in {"--clock": clock, "--rate": rate, "--timeout": timeout}.items():
+        if figure is not None and not 0 < figure < np.inf:
+            raise InputError(f"{option} must be a number above 0.")
+    # The last workload is all that the device must do for a step.
+    workloads = [_network(opened), *([_audio()] if opened.model.spotter else [])]
     report: Report = {"device": board.name, "emulated": port is None}
 
-    if port is not None:
-        with connect(opened, device, port, baud, timeout) as connected:
-            ticks, stack = _measure(connected, calls, count)
-        if not ticks["step"]:
-            raise InputError("This firmware has no timer: its edgernn_port has no lap function.")
-        report["instructions_per_step"] = None
-        cycles = {
-            name: n * (board.clock_hz or board.timer_hz) / board.timer_hz
-            for name, n in ticks.items()
-        }
-        report["cycles_per_step"] = round(cycles["step"] / steps_per_call)
-    else:
+    if port is None:
         with built(opened, board) as image:
             with started(board, image) as (line, check_alive):
-                ticks, stack = _measure(
-                    Device(Link(line, timeout, check_alive), opened), calls, count
-                )
-            counts = {
-                k: n * 1e9 / board.timer_hz / NANOSECONDS_PER_INSTRUCTION for k, n in ticks.items()
-            }
-            report["instructions_per_step"] = round(counts["step"] / steps_per_call)
-            traced = {
-                k: _trace(opened, board, image, k, call, counts[k]) for k, call in calls.items()
-            }
-        # Without a cycle model, one instruction a cycle is the stated assumption.
-        cycles = {
-            k: sum(row["estimated_cycles"] or 0 for row in traced[k]) or counts[k] for k in calls
-        }
-        estimated = bool(board.cycle_model and traced["step"])
-        report["estimated_cycles_per_step"] = (
-            round(cycles["step"] / steps_per_call) if estimated else None
-        )
-        report["layers"] = traced.get("hop") or traced["step"]
-        if not graph.streams:
-            report["instructions_per_run"] = round(counts["step"])
-        if "hop" in counts:
-            report["instructions_per_second"] = round(counts["hop"] * SAMPLE_RATE / HOP)
+                measured = _measure(Device(Link(line, timeout, check_alive), opened), workloads)
+            counts, cycles, basis = _emulated_counts(opened, board, image, workloads, measured)
+    else:
+        with connect(opened, device, port, baud, timeout) as connected:
+            measured = _measure(connected, workloads)
+        counts, cycles, basis = _timer_counts(board, workloads, measured)
 
-    report |= measure_image(opened, board) | {"stack_bytes": stack}
+    stack = max(measurement.stack_bytes for measurement in measured)
+    report |= counts | measure_image(opened, board) | {"stack_bytes": stack}
     report["ram_bytes"] = report["state_bytes"] + stack
-    clock = clock or board.clock_hz / 1e6
-    if clock:
-        rate = SAMPLE_RATE / HOP if "hop" in cycles else rate
-        report |= _timing(cycles.get("hop") or cycles["step"] / steps_per_call, clock, rate)
+    if clock and basis != MEASURED:
+        note(f"Times assume {basis}, and memory with no wait states.")
+    if clock := clock or board.clock_hz / 1e6:
+        report |= _timing(cycles, basis, clock, HOPS_PER_SECOND if opened.model.spotter else rate)
+    elif rate:
+        note("The share of real time needs the core's clock too: give --clock, in MHz.")
     return report
 
 
-def _timing(cycles: float, clock: float, rate: float | None) -> Report:
+def _network(export: Export) -> Workload:
+    graph = export.model.graph
+    inputs = encode_inputs(export.model, export.samples)[0]
+    for port in graph.inputs:
+        if port.mask_value is not None:  # a masked step is nearly free, and would flatter the mean
+            inputs[port.name][..., -1] = 1
+    sequences = sequences_of(inputs)
+    if not graph.streams:
+        return Workload(
+            "run",
+            lambda device, _, flags: device.run_whole(sequences[0], flags)[1],
+            warm_up=0,
+            count=1,
+            steps=input_length(graph, inputs),
+        )
+    rows = np.vstack([step_rows(export, sequence) for sequence in sequences])
+    return Workload(
+        "step",
+        lambda device, index, flags: device.step(rows[index % len(rows)], flags)[1],
+        warm_up=max(result.skip for result in graph.stages[0].results),
+    )
+
+
+def _audio() -> Workload:
+    noise = np.random.default_rng(0).normal(0, 1000, (STEPS + 1, HOP)).astype(np.int16)
+    return Workload(
+        "spotter_feed",
+        lambda device, index, flags: device.feed(noise[index], flags)[3],
+        warm_up=1,  # one hop is short of a window
+    )
+
+
+def _measure(device: Device, workloads: list[Workload]) -> list[Measurement]:
+    series = [workload.run(device, workload.count, MEASURE_STACK) for workload in workloads]
+    return [
+        Measurement(float(np.mean([r.ticks for r in replies])), max(r.stack_bytes for r in replies))
+        for replies in series
+    ]
+
+
+def _timer_counts(
+    board: Board, workloads: list[Workload], measured: list[Measurement]
+) -> tuple[Report, float, str]:
+    """The report's counts, the cycles of a whole step, and where that figure comes from."""
+    if not measured[0].ticks:
+        raise InputError("This firmware has no timer: its edgernn_port has no lap function.")
+    per_tick = (board.clock_hz or board.timer_hz) / board.timer_hz
+    cycles = [m.ticks * per_tick / w.steps for w, m in zip(workloads, measured, strict=True)]
+    counts = {"instructions_per_step": None, "cycles_per_step": round(cycles[0])}
+    return counts, cycles[-1], MEASURED
+
+
+def _emulated_counts(
+    export: Export,
+    board: Board,
+    image: Path,
+    workloads: list[Workload],
+    measured: list[Measurement],
+) -> tuple[Report, float, str]:
+    """As _timer_counts, from an emulator whose clock advances by instructions."""
+    instructions = [m.ticks * 1e9 / board.timer_hz / NANOSECONDS_PER_INSTRUCTION for m in measured]
+    layers = [
+        _trace(export, board, image, *pair) for pair in zip(workloads, instructions, strict=True)
+    ]
+    cycles = [sum(layer["estimated_cycles"] or 0 for layer in rows) for rows in layers]
+    steps = workloads[0].steps
+    counts: Report = {
+        "instructions_per_step": round(instructions[0] / steps),
+        "estimated_cycles_per_step": round(cycles[0] / steps) or None,
+        "layers": layers[-1],
+    }
+    if not export.model.graph.streams:
+        counts["instructions_per_run"] = round(instructions[0])
+    if export.model.spotter:
+        counts["instructions_per_second"] = round(instructions[-1] * HOPS_PER_SECOND)
+    if cycles[-1]:
+        return counts, cycles[-1] / steps, "estimated cycles"
+    return counts, instructions[-1] / steps, "one instruction a cycle"
+
+
+def _trace(
+    export: Export, board: Board, image: Path, workload: Workload, instructions: float
+) -> list[Report]:
+    """What each layer takes in the mean call."""
+    if instructions > LONGEST_TRACE:
+        note("A call is too long to trace, so there are no layers and no estimated cycles.")
+        return []
+    count = int(np.clip(TRACED_INSTRUCTIONS // instructions, 1, workload.count))
+    log = image.with_name("trace.log")
+    with started(board, image, trace_options(image, log)) as (line, check_alive):
+        workload.run(Device(Link(line, TRACING_PATIENCE, check_alive), export), count)
+    steps = [StepCode(stage, index) for index, stage in enumerate(export.model.graph.stages)]
+    layers = {"edgernn_log_mel": "(front end)"}
+    layers |= {function.name: function.layer for s in steps for function in s.body + s.head}
+    entry = f"{export.name}_{workload.function}"
+    calls = read_trace(image, log, entry, layers, board.cycle_model)[-count:]
+    return [
+        {
+            "layer": layer,
+            "instructions": round(sum(call[layer].instructions for call in calls) / count),
+            "estimated_cycles": round(sum(call[layer].cycles for call in calls) / count) or None,
+        }
+        for layer in dict.fromkeys([*layers.values(), OTHER])
+        if any(layer in call for call in calls)
+    ]
+
+
+def _timing(cycles: float, basis: str, clock: float, rate: float | None) -> Report:
     seconds = cycles / (clock * 1e6)
-    share = None if rate is None else round(seconds * rate, 4)
     if rate and seconds * rate > 1:
         warn(
             f"At {clock:g} MHz a step takes about {seconds * 1000:.1f} ms, longer than its hop of "
@@ -109,66 +214,7 @@ def _timing(cycles: float, clock: float, rate: float | None) -> Report:
         )
     return {
         "clock_mhz": clock,
+        "time_basis": basis,
         "milliseconds_per_step": round(seconds * 1000, 4),
-        "real_time_share": share,
+        "real_time_share": rate and round(seconds * rate, 4),
     }
-
-
-def _model_call(export: Export) -> Call:
-    sequences = sequences_of(encode_inputs(export.model, export.samples)[0])
-    if not export.model.graph.streams:
-        return lambda device, _, flags: device.run_whole(sequences[0], flags)[1]
-    rows = np.vstack([step_rows(export, sequence) for sequence in sequences])
-    return lambda device, index, flags: device.step(rows[index % len(rows)], flags)[1]
-
-
-def _audio_call() -> Call:
-    noise = np.random.default_rng(0).normal(0, 1000, (STEPS, HOP)).astype(np.int16)
-
-    def call(device: Device, index: int, flags: int) -> Reply:
-        if index == 0:  # the first hop alone is short of a window
-            device.feed(noise[-1])
-        return device.feed(noise[index], flags)[3]
-
-    return call
-
-
-def _measure(device: Device, calls: dict[str, Call], count: int) -> tuple[dict[str, float], int]:
-    """The mean ticks of each kind of call, and the deepest stack of any."""
-    replies = {
-        name: device.from_reset(
-            lambda: [call(device, i, MEASURE_STACK * (i < 2)) for i in range(count)]
-        )
-        for name, call in calls.items()
-    }
-    ticks = {
-        name: float(np.mean([reply.ticks for reply in series])) for name, series in replies.items()
-    }
-    return ticks, max(reply.stack_bytes for series in replies.values() for reply in series)
-
-
-def _trace(
-    export: Export, board: Board, image: Path, kind: str, call: Call, instructions: float
-) -> list[Report]:
-    """What each layer takes in one call."""
-    if instructions > LONGEST_TRACE:
-        return []
-    graph = export.model.graph
-    count = int(np.clip(TRACED_INSTRUCTIONS // instructions, 1, STEPS if graph.streams else 1))
-    log = image.with_name("trace.log")
-    with started(board, image, trace_options(image, log)) as (line, check_alive):
-        device = Device(Link(line, 120, check_alive), export)
-        device.from_reset(lambda: [call(device, index, 0) for index in range(count)])
-    steps = [StepCode(stage, index) for index, stage in enumerate(graph.stages)]
-    layers = {function.name: function.layer for step in steps for function in step.body + step.head}
-    layers["edgernn_log_mel"] = "(front end)"
-    entry = "spotter_feed" if kind == "hop" else "step" if graph.streams else "run"
-    counted, cycles = read_trace(image, log, f"{export.name}_{entry}", layers, board.cycle_model)
-    return [
-        {
-            "layer": layer,
-            "instructions": round(total / count),
-            "estimated_cycles": round(cycles[layer] / count) if cycles else None,
-        }
-        for layer, total in sorted(counted.items(), key=lambda item: item[0] == "(other)")
-    ]

@@ -1,13 +1,14 @@
 """Cycle estimates from QEMU's execution trace and Arm's published instruction timings.
 
 They assume memory with no wait states and, on the M0+, the single-cycle multiplier. The timings are
-those in the Cortex-M0+ and Cortex-M4 Technical Reference Manuals.
+Arm's published ones for the Cortex-M0+ and Cortex-M4.
 """
 
 import re
-from collections import Counter
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 from edgernn.hardware.firmware import symbols
@@ -21,6 +22,16 @@ class Instruction:
     size: int
     mnemonic: str
     operands: str
+    function: str
+
+    @property
+    def calls(self) -> bool:
+        return re.fullmatch("blx?([a-z]{2})?", self.mnemonic) is not None
+
+    @property
+    def returns(self) -> bool:
+        popped = self.moves_several and "pc" in self.operands
+        return popped or self.mnemonic.startswith("bx") or self.operands.startswith("pc, [sp]")
 
     @property
     def registers(self) -> int:
@@ -75,45 +86,59 @@ def trace_options(image: Path, log: Path) -> list[str]:
     return ["-singlestep", "-d", "exec,nochain", "-dfilter", span, "-D", str(log)]
 
 
+@dataclass
+class Cost:
+    instructions: int = 0
+    cycles: int = 0  # stays 0 for a core with no timing model
+
+
 def read_trace(
     image: Path, log: Path, entry: str, layers: dict[str, str], cycle_model: str
-) -> tuple[Counter[str], Counter[str]]:
-    """Instructions and estimated cycles by layer, from the first call of `entry` on.
+) -> list[dict[str, Cost]]:
+    """For each call of the function `entry`, the cost of each layer.
 
-    `layers` gives the layer of each C function that is one. Kernels count towards the layer that
-    called them, and the functions that call layers towards OTHER.
+    `layers` gives the layer of each C function that is one. What it calls counts towards that
+    layer, and all the rest towards OTHER.
     """
-    listing = run_tool("arm-none-eabi-objdump", "-d", image)
-    pattern = r"^ *([0-9a-f]+):\t([0-9a-f]{4}(?: [0-9a-f]{4})?) *\t(\S+)\t?(.*)$"
-    program = {
-        int(address, 16): Instruction(2 + 2 * (" " in code), mnemonic, operands)
-        for address, code, mnemonic, operands in re.findall(pattern, listing, re.MULTILINE)
-    }
-    timing = TIMINGS.get(cycle_model)
-    instructions: Counter[str] = Counter()
-    cycles: Counter[str] = Counter()
-    layer, previous, before = "", -1, Instruction(0, "", "")
+    program, timing = _disassemble(image), TIMINGS.get(cycle_model)
+    calls: list[dict[str, Cost]] = []
+    callers: list[tuple[int, str]] = []  # where each open call returns, and to which layer
+    layer, before = "", Instruction(0, "", "", "")
+    for address, following in pairwise(chain(_addresses(log), [-1])):
+        now = program[address]
+        if not layer:
+            if now.function != entry:
+                continue  # a library function that the runner called
+            calls.append(defaultdict(Cost))
+            layer = OTHER
+        layer = layers.get(now.function, layer)
+        jumped = following != address + now.size
+        calls[-1][layer].instructions += 1
+        calls[-1][layer].cycles += timing(now, before, jumped) if timing else 0
+        before = now
+        if callers and following == callers[-1][0]:
+            layer = callers.pop()[1]
+        elif jumped and not callers and now.returns:
+            layer = ""
+        # On a Cortex-M0, BL is also the long jump within a function.
+        elif jumped and now.calls and program[following].function != now.function:
+            callers.append((address + now.size, layer))
+    return calls
+
+
+def _addresses(log: Path) -> Iterator[int]:
     with log.open() as lines:
-        for line in lines:
-            if not line.startswith("Trace"):
-                continue
-            address = int(line.split("/")[1], 16)
-            function = line.rpartition(" ")[2].strip().partition(".")[0]
-            # QEMU logs an instruction again when it had to stop before running it.
-            if address == previous or (not layer and function != entry):
-                continue
-            if timing and layer:
-                now = program[previous]
-                cycles[layer] += timing(now, before, address != previous + now.size)
-                before = now
-            if function in layers:
-                layer = layers[function]
-            elif (
-                function == entry
-                or function.startswith(("stage", "hear_frame"))
-                or function.endswith("_step")
-            ):
-                layer = OTHER
-            instructions[layer] += 1
-            previous = address
-    return instructions, cycles
+        logged = (int(line.split("/")[1], 16) for line in lines if line.startswith("Trace"))
+        # QEMU logs an instruction again when it had to stop before running it.
+        yield from (address for address, _ in groupby(logged))
+
+
+def _disassemble(image: Path) -> dict[int, Instruction]:
+    program, function = {}, ""
+    for line in run_tool("arm-none-eabi-objdump", "-d", image).splitlines():
+        if label := re.fullmatch(r"[0-9a-f]+ <([^.>]+).*>:", line):
+            function = label[1]
+        elif found := re.match(r" *([0-9a-f]+):\t([0-9a-f]{4}( [0-9a-f]{4})?) *\t(\S*)(.*)", line):
+            size = 4 if found[3] else 2
+            program[int(found[1], 16)] = Instruction(size, found[4], found[5].strip(), function)
+    return program

@@ -10,16 +10,14 @@ from edgernn.hardware.tools import CROSS_COMPILER, run_tool
 
 
 def measure_image(export: Export, board: Board) -> dict[str, int]:
-    """Code counts tables and library functions, but not the float conversions, which are optional."""
+    """Code includes tables and library functions, but not the optional float conversions."""
     name, model = export.name, export.model
     if model.spotter:
         calls, kept = ["spotter_reset", "spotter_feed"], ["spotter"]
+    elif model.graph.streams:
+        calls, kept = ["reset", "step"], ["state"]
     else:
-        calls, kept = (
-            (["reset", "step"], ["state"])
-            if model.graph.streams
-            else (["run"], ["state", "scratch"])
-        )
+        calls, kept = ["run"], ["state", "scratch"]
     with tempfile.TemporaryDirectory(prefix="edgernn-") as path:
         folder, image = Path(path), Path(path, "model.elf")
         owner = folder / "edgernn_owner.c"
@@ -29,13 +27,8 @@ def measure_image(export: Export, board: Board) -> dict[str, int]:
         flags = [*C_FLAGS, "-mthumb", *board.cpu_flags, f"-I{export.folder.resolve() / 'src'}"]
         run_tool(CROSS_COMPILER, *flags, "-c", owner, *model_sources(export), folder=folder)
         roots = [f"{name}_{call}" for call in calls] + [f"own_{kind}" for kind in kept]
-        link(
-            board,
-            sorted(folder.glob("*.o")),
-            image,
-            f"-Wl,-e,{roots[0]}",
-            *(f"-Wl,-u,{root}" for root in roots),
-        )
+        options = [f"-Wl,-e,{roots[0]}", *(f"-Wl,-u,{root}" for root in roots)]
+        link(board, sorted(folder.glob("*.o")), image, *options)
         flash, state = section_sizes(image)
         weights = sum(
             size

@@ -148,22 +148,13 @@ EDGERNN_INLINE void edgernn_lstm(const edgernn_lstm_layer *layer, const edgernn_
     }
 }
 
-/* A GRU's gate, from its two sums, times x. */
-EDGERNN_INLINE edgernn_lanes edgernn_gru_gated(const edgernn_gru_layer *layer,
-                                               const int16_t *from_x, const int16_t *from_h,
-                                               edgernn_lanes x)
-{
-    edgernn_lanes gate = edgernn_of_both(&layer->gate, from_x, edgernn_load(from_h));
-    return edgernn_gated(&layer->gate, gate, x, layer->gate_bits);
-}
-
 /* h = n + z * (h - n) */
-EDGERNN_INLINE void edgernn_gru_mix(const edgernn_gru_layer *layer, const int16_t *z_from_x,
-                                    const int16_t *z_from_h, edgernn_lanes n, int16_t *h)
+EDGERNN_INLINE void edgernn_gru_mix(const edgernn_gru_layer *layer, edgernn_lanes z,
+                                    edgernn_lanes n, int16_t *h)
 {
     edgernn_lanes gap = edgernn_subtract(edgernn_load(h), n);
     gap = layer->bounded ? gap : edgernn_saturate(gap);
-    n = edgernn_add(n, edgernn_gru_gated(layer, z_from_x, z_from_h, gap));
+    n = edgernn_add(n, edgernn_gated(&layer->gate, z, gap, layer->gate_bits));
     edgernn_store(h, layer->bounded ? n : edgernn_saturate(n));
 }
 
@@ -172,6 +163,7 @@ EDGERNN_INLINE void edgernn_gru_reset_after(const edgernn_gru_layer *layer,
                                             const edgernn_operand *x, const edgernn_operand *old_h,
                                             int16_t *h)
 {
+    const edgernn_activation *gate = &layer->gate;
     const int32_t units = layer->from_h.rows, stride = edgernn_stride(&layer->from_h);
     EDGERNN_ALIGNED int16_t sums[6 * EDGERNN_TILE];
     for (int32_t first = 0; first < units; first += EDGERNN_TILE) {
@@ -179,12 +171,14 @@ EDGERNN_INLINE void edgernn_gru_reset_after(const edgernn_gru_layer *layer,
         edgernn_sums(&layer->from_x, x, 0, 3, first, sums);
         edgernn_sums(&layer->from_h, old_h, 0, 3, first, sums + 3 * stride);
         for (; from_x < end; from_x += EDGERNN_LANES, h += EDGERNN_LANES) {
+#ifdef EDGERNN_THUMB1
             EDGERNN_OPAQUE(from_x); /* one pointer with six offsets, not six addresses */
+#endif
             const int16_t *from_h = from_x + 3 * stride;
-            edgernn_lanes n = edgernn_load(from_h + 2 * stride);
-            n = edgernn_gru_gated(layer, from_x + stride, from_h + stride, n);
-            n = edgernn_of_both(&layer->candidate, from_x + 2 * stride, n);
-            edgernn_gru_mix(layer, from_x, from_h, n, h);
+            edgernn_lanes r = edgernn_of_both(gate, from_x + stride, edgernn_load(from_h + stride));
+            r = edgernn_gated(gate, r, edgernn_load(from_h + 2 * stride), layer->gate_bits);
+            edgernn_lanes n = edgernn_of_both(&layer->candidate, from_x + 2 * stride, r);
+            edgernn_gru_mix(layer, edgernn_of_both(gate, from_x, edgernn_load(from_h)), n, h);
         }
     }
 }
@@ -194,6 +188,7 @@ EDGERNN_INLINE void edgernn_gru_reset_before(const edgernn_gru_layer *layer,
                                              const edgernn_operand *x, const edgernn_operand *old_h,
                                              edgernn_operand *reset_h, int16_t *h)
 {
+    const edgernn_activation *gate = &layer->gate;
     const int32_t units = layer->from_h.rows;
     EDGERNN_ALIGNED int16_t sums[4][EDGERNN_TILE];
     for (int32_t first = 0; first < units; first += EDGERNN_TILE) {
@@ -201,8 +196,9 @@ EDGERNN_INLINE void edgernn_gru_reset_before(const edgernn_gru_layer *layer,
         edgernn_sums(&layer->from_x, x, 1, 1, first, sums[0]);
         edgernn_sums(&layer->from_h, old_h, 1, 1, first, sums[1]);
         for (int32_t u = 0; u < count; u += EDGERNN_LANES) {
-            edgernn_lanes old = edgernn_load(h + first + u);
-            edgernn_store(sums[0] + u, edgernn_gru_gated(layer, sums[0] + u, sums[1] + u, old));
+            edgernn_lanes r = edgernn_of_both(gate, sums[0] + u, edgernn_load(sums[1] + u));
+            r = edgernn_gated(gate, r, edgernn_load(h + first + u), layer->gate_bits);
+            edgernn_store(sums[0] + u, r);
         }
         edgernn_append(reset_h, first, sums[0], count);
     }
@@ -215,7 +211,8 @@ EDGERNN_INLINE void edgernn_gru_reset_before(const edgernn_gru_layer *layer,
         for (int32_t u = 0; u < count; u += EDGERNN_LANES) {
             edgernn_lanes n = edgernn_load(sums[3] + u);
             n = edgernn_of_both(&layer->candidate, sums[2] + u, n);
-            edgernn_gru_mix(layer, sums[0] + u, sums[1] + u, n, h + first + u);
+            edgernn_lanes z = edgernn_of_both(gate, sums[0] + u, edgernn_load(sums[1] + u));
+            edgernn_gru_mix(layer, z, n, h + first + u);
         }
     }
 }

@@ -1,0 +1,1 @@
+"""Instruction counts of bare recurrent layers, beside other libraries'. `make bench` runs it."""
