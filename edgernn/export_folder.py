@@ -83,12 +83,8 @@ def open_export(path: AnyPath) -> Export:
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} was written by a newer edgernn. Upgrade edgernn.")
         export = Export(folder, manifest)
-        if not export.name.isidentifier() or not {
-            "fingerprint",
-            "files",
-            "stages",
-            "training",
-        } <= set(manifest):
+        needed = {"fingerprint", "files", "stages", "training"}
+        if not export.name.isidentifier() or not needed <= set(manifest):
             raise ValueError(MANIFEST)
     except (ValueError, LookupError, TypeError) as error:
         raise InputError(f"{folder / MANIFEST} is damaged. Export again.") from error
@@ -162,7 +158,7 @@ def export_contents(
 
 
 def check_replaceable(folder: Path) -> set[str]:
-    """The files of an earlier export in the folder. Any folder with other files but none is refused."""
+    """The files of an earlier export in the folder. A folder of other files alone is refused."""
     if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
         return set()
     if not (folder / MANIFEST).is_file():

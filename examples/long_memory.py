@@ -23,7 +23,11 @@ np.savez("build/memory.npz", x_train=x[1000:], y_train=y[1000:], x_test=x[:1000]
 
 comparison = edgernn.compare("build/memory.npz", units=32, epochs=20, out="build/memory.keras")
 for model in comparison["models"]:
-    print("{cell}: {accuracy:.1%} in int8, {instructions_per_step} instructions a step".format(**model))
+    print(
+        "{cell}: {accuracy:.1%} in int8, {instructions_per_step} instructions a step".format(
+            **model
+        )
+    )
 edgernn.export("build/memory.keras", out="build/memory")
 accuracy = edgernn.evaluate("build/memory", "build/memory.npz")["accuracy"]
 print(f"The {comparison['best']} on the test sequences: {accuracy:.1%}")

@@ -19,7 +19,7 @@ from edgernn.importers.models import data_inputs, float_graph, open_model
 from edgernn.messages import note, warn
 from edgernn.notes import read_notes
 from edgernn.quantizer.distance import worst_layer
-from edgernn.quantizer.search import quantize, thinned
+from edgernn.quantizer.search import CALIBRATION_SEQUENCES, quantize, thinned
 from firmware_export.layouts import TARGETS
 
 LARGE_DISTANCE = 0.03
@@ -67,8 +67,9 @@ def export(
             "The model carries no calibration data. Give --calibration a .npy file of typical "
             "inputs, with the shape (sequences, steps, features)."
         )
-    data = own_calibration if calibration is None else unlabelled_inputs(calibration, notes)
-    assert data is not None
+    data: Any = own_calibration
+    if calibration is not None:
+        data = unlabelled_inputs(calibration, notes, "train", CALIBRATION_SEQUENCES)
     arrays = named_inputs(data, data_inputs(source, notes.feedback), "The calibration data")
     graph = float_graph(
         source, {key: array.shape[1:] for key, array in arrays.items()}, notes.feedback
@@ -100,18 +101,15 @@ def export(
     }
     if not graph.streams:
         note(
-            f"This model cannot stream, because {graph.whole_sequence_reason}. Its C has {name}_run but no {name}_step."
+            f"This model cannot stream, because {graph.whole_sequence_reason}. "
+            f"Its C has {name}_run but no {name}_step."
         )
     if quantized.distance > LARGE_DISTANCE:
         report["worst_layer"] = worst_layer(graph, integer_model, thinned(inputs, 32))
+        cure = "use --io int16" if io == "int8" else "train that layer with weight decay"
         warn(
             f"The int8 model is {quantized.distance:.1%} from float, which is large. Layer "
-            f"{report['worst_layer']!r} loses most. Calibrate on more typical data"
-            + (
-                ", or use --io int16."
-                if io == "int8"
-                else ", or train that layer with weight decay."
-            )
+            f"{report['worst_layer']!r} loses most. Calibrate on more typical data, or {cure}."
         )
     return report
 

@@ -35,7 +35,7 @@ def run(
     raw: bool = False,
     out: AnyPath | None = None,
 ) -> Report:
-    """Run each sequence from a reset. `outputs` is an array, or arrays by name if there are several.
+    """Run each sequence from a reset. `outputs` is an array, or several by name.
 
     They are in the model's own units and Keras's shapes, or with `raw` the integers themselves.
     """

@@ -66,9 +66,9 @@ def parse_layer(entry: dict[str, Any], version: Version) -> Layer:
     for node in entry.get("inbound_nodes", []):
         layer.calls.append(references(node))
         if isinstance(node, dict):
-            layer.call_options |= node["kwargs"] | {
-                "constant": argument for argument in node["args"] if not references(argument)
-            }
+            layer.call_options |= node["kwargs"]
+            if not all(map(references, node["args"])):
+                layer.call_options["constant"] = True
         elif node and isinstance(node[0], list) and isinstance(node[0][-1], dict):
             layer.call_options |= node[0][-1]
     if kind in MODEL_CLASSES:

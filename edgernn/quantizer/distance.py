@@ -35,7 +35,7 @@ def output_distance(actual: Arrays, expected: Arrays) -> float:
 
 
 def feature_distance(model: IntegerModel, actual: Arrays, expected: Arrays) -> float:
-    """As output_distance, with each element standardized, for outputs that have a scale for each."""
+    """As output_distance, with each element standardized where each has a scale of its own."""
     distances = [0.0]
     for name, values in expected.items():
         scale = model.encodings[name].scale

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgernn.graph import floating, integer
+from edgernn.graph import floating
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Activation
 from edgernn.graph.structure import Delay, Node, Select, size_of, whole
 from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, bits_for

@@ -94,7 +94,7 @@ def _padding(x: np.ndarray, real: np.ndarray, tokens: bool, source: object) -> f
             f"x in {source} holds integers, so it is read as token ids, which must be from 0 to "
             f"{MOST_TOKENS - 1:,}. Save measurements as floats."
         )
-    filled = x.any(axis=2)
+    filled = np.asarray(x.any(axis=2))
     inside = (filled.cumsum(axis=1) > 0) & (filled[:, ::-1].cumsum(axis=1)[:, ::-1] > 0)
     if tokens and not real.all() and not filled[real].all():
         raise InputError(f"The token id 0 stands for padding. Add 1 to the ids in {source}.")

@@ -92,10 +92,9 @@ def _is_counter(table: Table, name: str) -> bool:
     steps = np.diff(table.parsed(name))
     if ALWAYS_TIME.fullmatch(plain(name)) or len(steps) < 4:
         return bool(ALWAYS_TIME.fullmatch(plain(name)))
-    # Most steps, not all, since a counter starts again with each recording.
-    usual = np.median(steps)
-    even = usual != 0 and np.mean(np.abs(steps - usual) < 1e-3 * abs(usual)) > 0.95
-    return bool(even or (_has_time_word(name) and np.mean(steps < 0) < 0.02 < np.mean(steps > 0)))
+    even = steps[0] != 0 and np.allclose(steps, steps[0], rtol=1e-3, atol=0)
+    rising = np.mean(steps < 0) < 0.02 < np.mean(steps > 0)  # it may start again with a recording
+    return bool(even or (rising and _has_time_word(name)))
 
 
 def _holds_dates(table: Table, name: str) -> bool:

@@ -69,5 +69,6 @@ def _header(rows: list[list[str]], typical: list[list[str]]) -> tuple[list[str],
 def _counts_columns(row: list[str], typical: list[list[str]]) -> bool:
     """Whether this is a header such as `label,0,1,2`, which is how pandas names columns."""
     counting = any(row[1:] == [str(n + first) for n in range(len(row) - 1)] for first in (0, 1))
-    whole_numbers = all(cell.isdigit() for other in typical for cell in other)
-    return counting and len(row) > 3 and not (whole_numbers and row[0].isdigit())
+    could_be_tokens = all(cell.isdigit() for other in typical for cell in other)
+    is_name = not NUMBER.fullmatch(row[0]) or (row[:2] == ["0", "1"] and not could_be_tokens)
+    return counting and len(row) > 3 and is_name

@@ -84,7 +84,7 @@ class Table:
 
     def check(self, name: str, bad: np.ndarray, wanted: str) -> None:
         if bad.any():
-            cell, line = self.cells[name].iloc[bad.argmax()], self.cells.index[bad.argmax()]
+            line, cell = next(iter(self.cells[name][bad].items()))
             found = "is empty" if pd.isna(cell) or not str(cell).strip() else f"holds {str(cell)!r}"
             raise InputError(
                 f"{self.path}, row {line}, column {name!r} {found}, where {wanted} should be. "
@@ -152,7 +152,7 @@ def _named(path: Path, cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:
     if not any(header):
         return cells[used].set_axis([str(number + 1) for number in range(len(used))], axis=1)
     if not header[used[-1]]:
-        line = cells[used[-1]].first_valid_index()
+        line = cells[used[-1]].dropna().index[0]
         raise InputError(f"{path}, row {line} has more cells than the header has names.")
     names = [header[place] or f"Unnamed: {place}" for place in used]
     if repeated := [name for name in names if names.count(name) > 1]:

@@ -123,7 +123,7 @@ def _runs(table: Table, target: str) -> list[tuple[str, int]]:
 
 
 def _with_columns(recipe: Recipe, table: Table) -> Recipe:
-    if recipe.layout == "rows" and recipe.target in map(table.find, recipe.columns):
+    if recipe.layout == "rows" and recipe.target in [table.find(c) for c in recipe.columns]:
         raise InputError(f"{recipe.target!r} is the label, so it cannot be among --columns.")
     if recipe.columns:
         return recipe
