@@ -48,7 +48,7 @@ def write_arrays(path: Path, arrays: Arrays) -> None:
     """One array as .npy and several as .npz, whatever the path's suffix."""
     if len(arrays) == 1:
         with path.open("wb") as file:
-            np.save(file, *arrays.values())
+            np.save(file, next(iter(arrays.values())))
         return
     with zipfile.ZipFile(path, "w") as archive:  # numpy.savez would take some names for options
         for name, array in arrays.items():

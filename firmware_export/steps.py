@@ -145,9 +145,9 @@ class StepCode:
                     lines.append(f"{copy}({_plus(target, index * width)},")
                     lines.append(f"    {name}_table + {width} * {row}, {width});")
             case Select():
-                flag, a, b = node.inputs
-                lines = _braced(f"if ({self._element(flag)} > 0) ", self.copies(target, a))
-                lines += _braced("else ", self.copies(target, b))
+                flag, chosen, other = node.inputs
+                lines = _braced(f"if ({self._element(flag)} > 0) ", self.copies(target, chosen))
+                lines += _braced("else ", self.copies(target, other))
             case _:
                 raise NotImplementedError(node)
         return lines

@@ -54,7 +54,7 @@ class FloatEngine(Stepper):
                     inner["reset_h"] = r * h
                     from_h[2] = _product(node.recurrent_weights[2], node.recurrent_bias[2], r * h)
                 inner["candidate"] = from_x[2] + (r * from_h[2] if node.reset_after else from_h[2])
-                inner["from_x"], inner["from_h"] = np.hstack(from_x), np.hstack(from_h)
+                inner["from_x"], inner["from_h"] = np.hstack([*from_x]), np.hstack([*from_h])
                 n = apply(node.function, inner["candidate"])
                 states = [n + z * (h - n)]
             case _:

@@ -10,7 +10,7 @@ from edgernn.messages import progress
 
 class Interpreter(ABC):
     def __init__(self, inputs: list[dict[str, np.ndarray]]) -> None:
-        self._zeros = [np.zeros(details["shape"], details["dtype"]) for details in inputs]  # type: ignore[call-overload]
+        self._zeros = [np.zeros(details["shape"], details["dtype"]) for details in inputs]
 
     @abstractmethod
     def invoke(self, inputs: list[np.ndarray]) -> list[np.ndarray]:

@@ -39,7 +39,7 @@ def elementwise(node: integer.Elementwise, a: np.ndarray, b: np.ndarray) -> np.n
     if node.operation == "multiply":
         return multiply(a, b, node.shift)
     functions = {"add": add, "subtract": subtract, "maximum": np.maximum, "minimum": np.minimum}
-    return functions[node.operation](a, b)  # type: ignore[operator, no-any-return]
+    return functions[node.operation](a, b)  # type: ignore[operator]
 
 
 class Reference(Stepper):

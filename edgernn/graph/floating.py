@@ -11,7 +11,7 @@ FloatGraph = Graph[Node]
 
 # hard_sigmoid is clip(x / 6 + 1/2, 0, 1), and hard_sigmoid_5 has the slope 1/5 of Keras 2.
 Function = Literal["linear", "relu", "tanh", "sigmoid", "hard_sigmoid", "hard_sigmoid_5"]
-HARD_SIGMOID_SLOPES = {"hard_sigmoid": 1 / 6, "hard_sigmoid_5": 1 / 5}
+HARD_SIGMOID_SLOPES: dict[Function, float] = {"hard_sigmoid": 1 / 6, "hard_sigmoid_5": 1 / 5}
 
 Operation = Literal["add", "subtract", "multiply", "maximum", "minimum"]
 

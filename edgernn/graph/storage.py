@@ -19,7 +19,7 @@ _CLASSES = {
     for name, member in vars(module).items()
     if dataclasses.is_dataclass(member) and member.__module__ == module.__name__
 }
-_NAMES = {member: name for name, member in _CLASSES.items()}
+_NAMES: dict[Any, str] = {member: name for name, member in _CLASSES.items()}
 
 
 def to_bytes(graph: object) -> bytes:

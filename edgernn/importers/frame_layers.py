@@ -67,6 +67,11 @@ def mask(build: GraphBuilder, x: Tensor, mask_value: float) -> Tensor:
     return replace(x.holding(rows), mask=flags)
 
 
+def with_mask_of(build: GraphBuilder, y: Tensor, x: Tensor) -> Tensor:
+    y, flags = build.align([replace(y, mask=()), replace(x.holding(x.mask), mask=())])
+    return replace(y, mask=flags.vector)
+
+
 def elementwise(
     build: GraphBuilder, x: Tensor, operation: floating.Operation, a: Vector, b: Vector
 ) -> Vector:

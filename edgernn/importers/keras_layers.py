@@ -79,7 +79,8 @@ def _masking(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
 
 def _convolution(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
     shape = _one(layer, "strides"), _one(layer, "dilation_rate"), layer.config["padding"]
-    return _activation(build, layer, window.convolve(build, x, *_kernel_and_bias(layer), *shape))
+    kernel, bias = _kernel_and_bias(layer)
+    return _activation(build, layer, window.convolve(build, x, kernel, bias, *shape))
 
 
 def _pooling(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:

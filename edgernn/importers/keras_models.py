@@ -5,6 +5,7 @@ from functools import partial
 
 from edgernn.arrays import Shape
 from edgernn.importers.builder import GraphBuilder, Tensor, Unsupported
+from edgernn.importers.frame_layers import with_mask_of
 from edgernn.importers.keras_config import MODEL_CLASSES, Layer, Reference, references
 from edgernn.importers.keras_layers import LOWERINGS, ONLY_IN_TRAINING
 from edgernn.importers.keras_recurrent import MASKS_END_AT_CELLS
@@ -42,14 +43,19 @@ def _lower_model(model: Layer, build: GraphBuilder, inputs: list[Tensor]) -> dic
     # Some versions count a nested model's own definition as its first call, and some do not.
     every = [*ends, *(tensor for layer in model.layers for call in layer.calls for tensor in call)]
     first_call = {name: call for name, call, _ in sorted(every, reverse=True)}
+    carriers: dict[Reference, Tensor] = {}  # for each mask that a call names, a tensor that has it
 
     def tensor_of(reference: Reference) -> Tensor:
         name, call, output = reference
         layer, call = by_name[name], call - first_call[name]
         if (name, call) not in done:
             arguments = list(map(tensor_of, layer.calls[call]))
-            if _has_own_mask(layer, by_name) and not any(tensor.mask for tensor in arguments):
-                build.layer = name
+            build.layer, mask = name, _named_mask(layer, by_name)
+            if mask and (masked := [tensor for tensor in arguments if tensor.mask]):
+                carriers[mask] = masked[0]
+            elif mask in carriers:
+                arguments[0] = with_mask_of(build, arguments[0], carriers[mask])
+            elif mask:
                 raise Unsupported("is given a mask by hand. Use Masking or mask_zero instead")
             done[name, call] = _lower_layer(layer, build, arguments)
         return done[name, call][output]
@@ -57,10 +63,11 @@ def _lower_model(model: Layer, build: GraphBuilder, inputs: list[Tensor]) -> dic
     return _named([(end[0], tensor_of(end)) for end in ends])
 
 
-def _has_own_mask(layer: Layer, by_name: dict[str, Layer]) -> bool:
-    """Whether its call names a mask, other than the blank one that Concatenate can make up."""
+def _named_mask(layer: Layer, by_name: dict[str, Layer]) -> Reference | None:
+    """The mask that its call names, other than the blank one that Concatenate can make up."""
     masks = references(layer.call_options.get("mask")) if len(layer.calls) == 1 else []
-    return bool(masks) and not any(other.kind == "OnesLike" for other in by_name.values())
+    is_blank = any(other.kind == "OnesLike" for other in by_name.values())
+    return masks[0] if masks and not is_blank else None
 
 
 def _lower_layer(layer: Layer, build: GraphBuilder, inputs: list[Tensor]) -> list[Tensor]:

@@ -71,11 +71,9 @@ def _as_seen(layer: Layer, inputs: list[Tensor]) -> Tensor:
 
 def _with_mask(build: GraphBuilder, layer: Layer, y: Tensor, x: Tensor) -> Tensor:
     """The output with the input's mask, which Keras never turns round."""
-    y = replace(y, mask=())
     if y.last or not x.mask or layer.version >= MASKS_END_AT_CELLS:
-        return y
-    y, mask = build.align([y, replace(x.holding(x.mask), mask=())])
-    return replace(y, mask=mask.vector)
+        return replace(y, mask=())
+    return frame.with_mask_of(build, y, x)
 
 
 def _cell(layer: Layer) -> CellWeights:

@@ -5,13 +5,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import h5py
 
 from edgernn.arrays import Shape
-from edgernn.errors import InputError
+from edgernn.errors import InputError, ToolError
 from edgernn.graph.floating import FloatGraph
 from edgernn.importers import keras_files
 from edgernn.importers.builder import GraphBuilder, Tensor, build_graph
@@ -54,7 +55,9 @@ def open_model(model: Path | Any) -> Source:
         if zipfile.is_zipfile(model):
             return keras_source(keras_files.read_archive(model))
         if model.suffix.lower() == ".onnx":
-            from edgernn.importers.onnx_models import onnx_source  # needs the onnx extra
+            if not find_spec("onnx"):
+                raise ToolError("Reading an ONNX model needs onnx: pip install onnx")
+            from edgernn.importers.onnx_models import onnx_source
 
             return onnx_source(model)
     raise InputError(f"{model} is damaged, or is not a Keras (.keras, .h5) or ONNX (.onnx) model.")
@@ -97,7 +100,7 @@ def float_graph(
         inputs = []
         for name, declared in source.input_shapes.items():
             if name == feedback:
-                inputs.append(build.feedback_input(name, *declared))  # type: ignore[misc, arg-type]
+                inputs.append(build.feedback_input(name, *declared))  # type: ignore[misc]
                 continue
             shape = data_shapes[name]
             if declared:
@@ -107,7 +110,8 @@ def float_graph(
         if feedback is not None:
             if len(outputs) != 1:
                 raise InputError(f"--feedback needs a model with one output, not {len(outputs)}.")
-            build.feed_back(*outputs.values(), inputs[list(source.input_shapes).index(feedback)])
+            (output,) = outputs.values()
+            build.feed_back(output, inputs[list(source.input_shapes).index(feedback)])
         return outputs
 
     with _damage_reported("The model"):

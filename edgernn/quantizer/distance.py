@@ -47,7 +47,8 @@ def feature_distance(model: IntegerModel, actual: Arrays, expected: Arrays) -> f
 
 def traces(graph: Graph[Node], engine: type[Stepper], inputs: Arrays) -> Arrays:
     """Every value at every step: (sequences, steps, elements)."""
-    buffers, length, found = dict(inputs), input_length(graph, inputs), {}
+    buffers, length = dict(inputs), input_length(graph, inputs)
+    found: Arrays = {}
     for stage in graph.stages:
         stepper, frames = engine(stage), stage_inputs(stage.feeds, buffers, stage.steps(length))
         stepper.reset(len(frames))

@@ -106,7 +106,8 @@ def _readers(graph: floating.FloatGraph, port: str, period: int) -> list[tuple[n
                 features = gather(origin, node.inputs[0])
                 largest = np.zeros(period + 1)  # the spare element takes the -1s
                 np.maximum.at(largest, features, np.resize(columns, len(features)))
-                shares_matrix = isinstance(node, floating.SimpleRnn | floating.Lstm)
-                floor = np.abs(node.recurrent_weights).max() / 2**TANH_BITS if shares_matrix else 0
+                floor = 0.0
+                if isinstance(node, floating.SimpleRnn | floating.Lstm):  # x and h share a matrix
+                    floor = np.abs(node.recurrent_weights).max() / 2**TANH_BITS
                 readers.append((largest[:period], float(floor)))
     return readers

@@ -29,7 +29,8 @@ def translate(
         name: Format(e.scale.astype(float), e.offset.astype(float)) for name, e in encodings.items()
     }
     outputs = {port.name: port for port in graph.outputs}
-    stages, bits = [], {}
+    stages = []
+    bits: dict[str, int] = {}
     for stage in graph.stages:
         build = StageBuilder(statistics)
         feeds = tuple(_feed(build, f, buffers[f.buffer], plans.get(f.buffer)) for f in stage.feeds)

@@ -34,7 +34,7 @@ class Tensor:
 class _AlignedBuffer(schema.BufferT):  # type: ignore[misc]
     def Pack(self, builder: flatbuffers.Builder) -> int:
         builder.Prep(BUFFER_ALIGNMENT, len(self.data))
-        return super().Pack(builder)  # type: ignore[no-any-return]
+        return super().Pack(builder)
 
 
 class Flatbuffer:

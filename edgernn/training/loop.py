@@ -24,6 +24,7 @@ class Batch:
     inputs: np.ndarray | list[np.ndarray]
     targets: np.ndarray
     reset: np.ndarray | None = None  # for each row, whether carried state is cleared first
+    weights: np.ndarray | None = None  # of each step's loss
 
 
 def seeded(seed: int) -> np.random.Generator:
@@ -58,7 +59,8 @@ def fit(
                     for state in states:
                         state.assign(state.numpy() * ~batch.reset[:, None])
                 model.reset_metrics()
-                mean_loss += model.train_on_batch(batch.inputs, batch.targets) / steps_per_epoch
+                step_loss = model.train_on_batch(batch.inputs, batch.targets, batch.weights)
+                mean_loss += step_loss / steps_per_epoch
             if not np.isfinite(mean_loss):
                 raise InputError("Training diverged. Look for extreme values in the data.")
             answers = validation.answers(as_saved())

@@ -57,8 +57,9 @@ def carried_batches(
 
 
 def _batch(sequences: Sequences, chosen: np.ndarray, steps: int) -> Batch:
-    inputs, targets, _ = sequences.batch(chosen, steps)  # Keras masks the padding out of the loss
-    return Batch(inputs, targets)
+    inputs, targets, real = sequences.batch(chosen, steps)
+    has_idle_steps = sequences.rule == "every" and sequences.padding is not None
+    return Batch(inputs, targets, weights=real.astype(np.float32) if has_idle_steps else None)
 
 
 def augmented(

@@ -36,26 +36,31 @@ def _normalization(spread: Spread, name: str, invert: bool = False) -> keras.Lay
     return layers.Normalization(mean=mean, variance=variance, invert=invert, name=name)
 
 
-def _front(settings: Settings, shape: Shape, streams: int | None) -> tuple[Any, Any]:
-    """The input, and what the first cell reads."""
-    sequences = shape.sequences
+def _front(settings: Settings, shape: Shape, streams: int | None) -> tuple[Any, Any, Any]:
+    """The input, what the first cell reads, and the mask or None.
+
+    Each layer is handed the mask, because Keras 3.16 does not pass it on through a cell.
+    """
+    sequences, mask = shape.sequences, None
     if sequences.tokens:
         given = keras.Input((shape.steps,), dtype="int32", name="input")
         vocabulary, masked = int(sequences.values.max()) + 1, sequences.padding is not None
-        x = layers.Embedding(
+        embedding = layers.Embedding(
             vocabulary, EMBEDDING_WIDTH, "normal", mask_zero=masked, name="embedding"
-        )(given)
+        )
+        x, mask = embedding(given), embedding.compute_mask(given)
     else:
         x = given = keras.Input((shape.steps, sequences.values.shape[1]), streams, name="input")
         if sequences.padding is not None:
-            x = layers.Masking(sequences.padding, name="mask")(x)
+            masking = layers.Masking(sequences.padding, name="mask")
+            x, mask = masking(given), masking.compute_mask(given)
         x = _normalization(shape.inputs, "scale_in")(x)
     if settings.filters:
         for name in ("conv_1", "conv_2"):
             x = layers.Conv1D(
                 settings.filters, TAPS, padding="causal", activation="relu", name=name
             )(x)
-    return given, x
+    return given, x, mask
 
 
 def _cell(settings: Settings, name: str, **options: Any) -> keras.Layer:
@@ -65,15 +70,15 @@ def _cell(settings: Settings, name: str, **options: Any) -> keras.Layer:
 
 def network(settings: Settings, shape: Shape, streams: int | None = None) -> keras.Model:
     """With `streams`, a stateful network for that batch size."""
-    given, x = _front(settings, shape, streams)
+    given, x, mask = _front(settings, shape, streams)
     every_step = shape.sequences.rule == "every"
     for index in range(1, settings.layers + 1):
         name = f"{settings.cell}_{index}"
         whole = every_step or bool(settings.average) or index < settings.layers
-        x = _cell(settings, name, return_sequences=whole, stateful=streams is not None)(x)
-        x = after_cell(settings, name)(x)
+        cell = _cell(settings, name, return_sequences=whole, stateful=streams is not None)
+        x = after_cell(settings, name)(cell(x, mask=mask))
     if settings.average:
-        x = layers.GlobalAveragePooling1D(name="average")(x)
+        x = layers.GlobalAveragePooling1D(name="average")(x, mask=mask)
     if shape.outputs is None:
         x = layers.Dense(len(shape.sequences.labels), activation="softmax", name="scores")(x)
     else:
@@ -88,11 +93,12 @@ def encoder_decoder(settings: Settings, shape: Shape) -> tuple[keras.Model, Netw
     """The model, which is teacher-forced, and the same layers feeding on their own output."""
     assert shape.outputs
     horizon, width = shape.target_shape[0], int(np.prod(shape.target_shape[1:]))
-    given, x = _front(settings, shape, None)
+    given, x, mask = _front(settings, shape, None)
     states = []
     for index in range(1, settings.layers + 1):
         name, is_inner = f"encoder_{index}", index < settings.layers
-        x, *final = _cell(settings, name, return_sequences=is_inner, return_state=True)(x)
+        cell = _cell(settings, name, return_sequences=is_inner, return_state=True)
+        x, *final = cell(x, mask=mask)
         if settings.bidirectional:
             pairs = zip(final[: len(final) // 2], final[len(final) // 2 :], strict=True)
             final = [layers.Concatenate()(list(pair)) for pair in pairs]

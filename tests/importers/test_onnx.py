@@ -1,0 +1,125 @@
+"""Real exports from PyTorch and tf2onnx, held to what the framework itself computes."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import edgernn
+from edgernn import InputError
+from tests.importers import checks, torch_zoo
+
+pytestmark = pytest.mark.filterwarnings("ignore")  # the exporters' own
+
+
+def exported(name, path, batch=1, **options):
+    """Writes the file, and returns inputs and outputs as (sequences, steps, features)."""
+    net, x = torch_zoo.build(name), torch_zoo.inputs_for(name, 16, seed=1)
+    torch.onnx.export(net, (x[:batch].permute(net.axes),), path, verbose=False, **options)
+    with torch.no_grad():
+        outputs = net(x.permute(net.axes))
+    outputs = outputs if isinstance(outputs, tuple) else [outputs]
+    return [x.numpy()], [
+        (y.permute(net.axes) if y.ndim == x.ndim == 3 else y).numpy() for y in outputs
+    ]
+
+
+@pytest.mark.parametrize("name", torch_zoo.MODELS)
+def test_pytorch_model_is_read_exactly_and_quantized_closely(name, tmp_path):
+    path, folder = tmp_path / "model.onnx", tmp_path / "export"
+    inputs, expected = exported(name, path, dynamo=False)
+    edgernn.export(path, calibration=torch_zoo.inputs_for(name, 100, seed=2).numpy(), out=folder)
+    checks.assert_equal_to_framework(checks.outputs_of(folder, inputs, engine="float"), expected)
+    checks.assert_close(folder, inputs, expected)
+    checks.assert_engines_agree(folder, inputs)
+
+
+@pytest.mark.parametrize("name", ["stacked_gru", "time_major_lstm", "flattened"])
+def test_the_dynamo_exporter_with_a_batch_of_three(name, tmp_path):
+    inputs, expected = exported(name, tmp_path / "model.onnx", batch=3, dynamo=True)
+    actual = checks.imported_outputs(tmp_path / "model.onnx", inputs)
+    checks.assert_equal_to_framework(actual, expected)
+
+
+@pytest.mark.parametrize("name", ["stacked_gru", "time_major_lstm", "both_ways"])
+@pytest.mark.parametrize("opset", [10, 12, 17])
+def test_open_sizes_and_older_operator_sets(name, opset, tmp_path):
+    open_sizes = {"input_names": ["x"], "dynamic_axes": {"x": {0: "first", 1: "second"}}}
+    path = tmp_path / "model.onnx"
+    inputs, expected = exported(name, path, dynamo=False, opset_version=opset, **open_sizes)
+    checks.assert_equal_to_framework(checks.imported_outputs(path, inputs), expected)
+
+
+def test_a_step_with_its_state_as_an_input_streams_on_the_emulated_m4(tmp_path):
+    torch.manual_seed(0)
+    gru, x = nn.GRU(3, 8, num_layers=2, batch_first=True).eval(), torch.randn(20, 30, 3)
+    torch.onnx.export(gru, (x[:1, :1], torch.zeros(2, 1, 8)), tmp_path / "m.onnx", dynamo=False)
+    report = edgernn.export(tmp_path / "m.onnx", calibration=x.numpy(), out=tmp_path / "export")
+    y, h = (output.detach().numpy() for output in gru(x))
+    expected = [y, h.swapaxes(0, 1).reshape(20, 16)]
+    checks.assert_close(tmp_path / "export", [x.numpy()], expected)
+    assert report["streams"] and edgernn.verify(tmp_path / "export")["passed"]
+
+
+def test_tf2onnx_model_is_read_exactly(tmp_path):
+    import tensorflow as tf
+    import tf2onnx
+    import tf_keras
+    from tf_keras import layers
+
+    tf_keras.utils.set_random_seed(0)
+    model = tf_keras.Sequential(
+        [
+            tf_keras.Input((8, 3)),
+            layers.Conv1D(4, 3, padding="causal", activation="relu", bias_initializer="normal"),
+            layers.MaxPooling1D(2),
+            layers.Bidirectional(layers.LSTM(4, return_sequences=True)),
+            layers.Dense(5, bias_initializer="normal"),
+            layers.GRU(5, bias_initializer="normal"),
+            layers.Dense(2, activation="softmax"),
+        ]
+    )
+    path, x = tmp_path / "model.onnx", np.random.default_rng(0).normal(size=(5, 8, 3))
+    signature = [tf.TensorSpec((None, 8, 3), name="x")]
+    tf2onnx.convert.from_function(tf.function(model.call), signature, output_path=str(path))
+    checks.assert_equal_to_framework(checks.imported_outputs(path, [x]), [model(x).numpy()])
+
+
+def refusal(function, layers, tmp_path, **options):
+    net, x = torch_zoo.Net(function, None, layers).eval(), torch.randn(2, 6, 3)
+    torch.onnx.export(net, (x,), tmp_path / "m.onnx", verbose=False, **options)
+    with pytest.raises(InputError) as raised:
+        edgernn.export(tmp_path / "m.onnx", calibration=x.numpy(), out=tmp_path / "export")
+    assert not (tmp_path / "export").exists()
+    return str(raised.value)
+
+
+def test_every_unknown_operator_is_named_at_once(tmp_path):
+    layers = [nn.GRU(3, 4, batch_first=True)]
+    message = refusal(lambda x, gru: gru(x.sin())[0].exp(), layers, tmp_path, dynamo=False)
+    assert "(Sin)" in message and "(Exp)" in message
+
+
+def test_an_order_that_cannot_be_followed_is_refused(tmp_path):
+    layers = [nn.GRU(3, 4, batch_first=True)]
+    message = refusal(lambda x, gru: gru(x[:, [0, 3, 1]])[0], layers, tmp_path, dynamo=False)
+    assert "GRU" in message and "order" in message
+
+
+def test_an_unrolled_rnn_is_refused_with_the_cure(tmp_path):
+    message = refusal(lambda x, rnn: rnn(x)[0], [nn.RNN(3, 4)], tmp_path, dynamo=True)
+    assert "dynamo=False" in message
+
+
+def test_a_truncated_file_or_missing_weights_file_is_refused(tmp_path):
+    path, x = tmp_path / "model.onnx", np.zeros((1, 12, 3))
+    exported("stacked_gru", path, dynamo=True, external_data=True)
+    (tmp_path / "model.onnx.data").unlink()
+    with pytest.raises(InputError, match=r"model\.onnx\.data"):
+        edgernn.export(path, calibration=x, out=tmp_path / "export")
+    exported("stacked_gru", path, dynamo=False)
+    whole = path.read_bytes()
+    for size in (0, 10, len(whole) // 2, len(whole) - 1):
+        path.write_bytes(whole[:size])
+        with pytest.raises(InputError, match="damaged"):
+            edgernn.export(path, calibration=x, out=tmp_path / "export")
