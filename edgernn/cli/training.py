@@ -32,6 +32,10 @@ Filters = Annotated[
 Augment = Annotated[
     float | None, Option(help="Tables: how much to vary sequences; 0 for not at all.")
 ]
+Rotate = Annotated[
+    str | None,
+    Option(help="Tables: vary x, y, z columns by turning them about x, y, z or any axis."),
+]
 Average = Annotated[
     bool | None,
     Option("--average/--last", help="Classify from the mean of all steps, or from the last."),
@@ -68,6 +72,7 @@ def train(
     label: Label = None,
     filters: Filters = None,
     augment: Augment = None,
+    rotate: Rotate = None,
     average: Average = None,
     decoder: Decoder = False,
     bidirectional: Bidirectional = False,
@@ -109,6 +114,7 @@ def compare(
     label: Label = None,
     filters: Filters = None,
     augment: Augment = None,
+    rotate: Rotate = None,
     average: Average = None,
     decoder: Decoder = False,
     bidirectional: Bidirectional = False,

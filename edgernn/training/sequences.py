@@ -13,6 +13,7 @@ from edgernn.scores import Network
 from edgernn.training import sequence_batches as batches
 from edgernn.training import sequence_networks as networks
 from edgernn.training.loop import Batch, fit, seeded
+from edgernn.training.rotation import rotated, vector_columns
 from edgernn.training.sequence_batches import BATCH, Spread
 from edgernn.training.sequence_data import SequenceData
 from edgernn.training.settings import Settings
@@ -122,6 +123,9 @@ class SequenceTask:
             supply = batches.carried_batches(training, self._recipe.window or 1, rng)
         teacher = self._decoder_shape().outputs if settings.decoder else None
         for batch in supply:
+            if settings.rotate:
+                vectors = vector_columns(self._recipe.columns)
+                batch = rotated(batch, vectors, settings.rotate, training.padding, rng)
             if settings.augment:
                 batch = batches.augmented(
                     batch, training, self._shape.inputs, settings.augment, rng

@@ -21,7 +21,7 @@ RANGES = {
 ONLY_FOR_AUDIO = ("keywords", "background", "calibration")
 ONLY_FOR_TABLES = (
     *("forecast", "horizon", "window", "columns", "label"),
-    *("augment", "average", "decoder", "bidirectional", "carry_state"),
+    *("augment", "rotate", "average", "decoder", "bidirectional", "carry_state"),
 )
 
 
@@ -45,6 +45,7 @@ class Settings:
     columns: str | Sequence[str] | None = None
     label: str | None = None
     augment: float | None = None
+    rotate: str | None = None
     average: bool | None = None
     decoder: bool = False
     bidirectional: bool = False
@@ -57,10 +58,14 @@ class Settings:
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 raise InputError(f"--{name} must be from {low} to {high:,}, not {value}.")
+        if self.rotate not in (None, "x", "y", "z", "any"):
+            raise InputError(f"--rotate must be x, y, z or any, not {self.rotate!r}.")
         if self.forecast is not None:
-            self.refuse(["label"], "with --forecast")
+            self.refuse(["label", "rotate"], "with --forecast")
         if self.carry_state:
-            self.refuse(["bidirectional", "decoder", "filters", "average"], "with --carry-state")
+            self.refuse(
+                ["bidirectional", "decoder", "filters", "average", "rotate"], "with --carry-state"
+            )
 
     def refuse(self, names: Sequence[str], circumstance: str) -> None:
         """An option that would have no effect is a mistake worth naming."""

@@ -1,0 +1,43 @@
+"""`bench` against figures that are known by other means."""
+
+import json
+
+import pytest
+
+import edgernn
+from benchmarks.layers import export_layer
+from benchmarks.results import MOST_BYTES, PEERS, USUAL_SHAPE
+from tests.hardware.models import after_each_step, export_model
+
+
+def test_added_instructions_are_counted_exactly(tmp_path):
+    reports = []
+    for count in (100, 1100):
+        export = export_model(tmp_path / str(count))
+        after_each_step(export, f'__asm__ volatile(".rept {count}\\n nop\\n .endr");')
+        reports.append(edgernn.bench(export))
+    for key in ("instructions_per_step", "estimated_cycles_per_step"):
+        assert reports[1][key] - reports[0][key] == pytest.approx(1000, abs=2)
+    assert reports[1]["code_bytes"] - reports[0]["code_bytes"] == pytest.approx(2000, abs=8)
+
+
+def test_layers_add_up_and_a_slow_model_is_called_slow(tmp_path, cli):
+    export = export_model(tmp_path / "export")
+    done = cli("bench", export, "--device", "qemu-m0", "--clock", 1, "--rate", 1000, "--json")
+    report = json.loads(done.stdout)
+    layers = {row["layer"]: row["instructions"] for row in report["layers"]}
+    assert layers["memory"] > layers["head"] > 0
+    assert sum(layers.values()) == pytest.approx(report["instructions_per_step"], rel=0.02)
+    assert report["real_time_share"] == pytest.approx(report["estimated_cycles_per_step"] / 1000)
+    assert "cannot keep up" in done.stderr and report["time_basis"] == "estimated cycles"
+
+
+@pytest.mark.parametrize("device", ["qemu-m0", "qemu-m4", "qemu-m55"])
+@pytest.mark.parametrize("cell", PEERS)
+def test_size_stays_within_its_targets_and_near_what_export_states(cell, device, tmp_path):
+    export = export_layer(tmp_path, cell, *USUAL_SHAPE)
+    report = edgernn.bench(export, device=device)
+    stated = json.loads((export / "edgernn.json").read_text())
+    assert all(report[key] <= most for key, most in MOST_BYTES.items())
+    for key in ("flash_bytes", "ram_bytes"):
+        assert 0.75 * stated[key] <= report[key] <= 1.02 * stated[key]

@@ -1,0 +1,106 @@
+"""What `export` writes, what it refuses, and what it leaves alone."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import edgernn
+from edgernn import InputError
+from tests.hardware.models import export_model, random_inputs
+
+
+def contents(folder):
+    return {p.relative_to(folder): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+@pytest.fixture
+def model(tmp_path):
+    """A model file, with its export beside it as `first`."""
+    return export_model(tmp_path / "first").with_suffix(".keras")
+
+
+def test_the_same_model_gives_the_same_bytes_without_tensorflow(model, tmp_path):
+    script = (
+        "import sys, edgernn; edgernn.export(sys.argv[1], out=sys.argv[2]);"
+        "assert not {'keras', 'tensorflow'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, model, tmp_path / "second"], check=True)
+    assert contents(tmp_path / "second") == contents(tmp_path / "first")
+
+
+def test_the_command_prints_flash_ram_and_distance(model, tmp_path, cli):
+    text = cli("export", model, "--target", "cortex-m", "--out", tmp_path / "a b").stdout
+    assert "of flash" in text and "of RAM" in text and "distance from float" in text
+    report = json.loads(cli("export", model, "--out", tmp_path / "a b", "--json").stdout)
+    assert 0 < report["distance_from_float"] < 0.03 and report["flash_bytes"] > 0
+
+
+def test_a_large_distance_is_warned_of_with_its_layer(model, tmp_path, capsys):
+    x = random_inputs(64)
+    x[0, 0] = 1000  # leaves int8 no steps for the rest
+    report = edgernn.export(model, calibration=x, io="int8", out=tmp_path / "coarse")
+    assert report["distance_from_float"] > 0.03 and report["worst_layer"] == "memory"
+    assert "'memory' loses most" in capsys.readouterr().err
+
+
+def test_an_export_is_replaced_but_the_users_files_stay(model, tmp_path):
+    folder = tmp_path / "first"
+    (folder / "src" / "mine.c").write_text("mine")
+    edgernn.export(model, name="other", out=folder)
+    assert (folder / "src" / "mine.c").read_text() == "mine"
+    assert (folder / "src" / "other.h").exists() and not (folder / "src" / "net.h").exists()
+
+    (folder / "src" / "net.h").write_text("mine too")
+    before = contents(tmp_path)
+    for out in (folder, folder / "src", model):
+        with pytest.raises(InputError, match="edgernn did not write it"):
+            edgernn.export(model, out=out)
+    assert contents(tmp_path) == before
+
+
+def spoiled(value):
+    x = random_inputs(4)
+    x[2, 7, 1] = value
+    return x
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"calibration": spoiled(np.nan)}, "nan at sequence 2, step 7, feature 1"),
+        ({"calibration": spoiled(-np.inf)}, "-inf at sequence 2, step 7, feature 1"),
+        ({"calibration": np.zeros((0, 12, 5))}, "is empty"),
+        ({"calibration": np.zeros((4, 12, 6))}, r"takes \(sequences, steps, 5\)"),
+        ({"calibration": np.zeros((12, 5))}, r"takes \(sequences, steps, 5\)"),
+        ({"calibration": np.full((4, 12, 5), "a")}, "not real numbers"),
+        ({"calibration": "absent.npy"}, "no file at absent.npy"),
+        ({"name": "a*/b"}, "not a C name"),
+        ({"name": "stdint"}, "clash"),
+        ({"target": "avr"}, "Choose from cortex-m"),
+        ({"io": "float"}, "int16 or int8"),
+    ],
+)
+def test_bad_input_is_named_and_changes_nothing(model, tmp_path, options, message):
+    before = contents(tmp_path)
+    for out in ("first", "new"):
+        with pytest.raises(InputError, match=message):
+            edgernn.export(model, out=tmp_path / out, **options)
+    assert contents(tmp_path) == before
+
+
+def test_a_damaged_model_gets_one_line_and_status_2(model, tmp_path, cli):
+    model.write_bytes(model.read_bytes()[:-100])
+    message = cli("export", model, "--out", tmp_path / "new", status=2).stderr
+    assert "damaged" in message and message.count("\n") == 1
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("file", ["edgernn.json", "extras/integer_graph.npz", "net.tflite"])
+def test_a_damaged_export_is_named(model, tmp_path, file):
+    path = tmp_path / "first" / file
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(InputError, match="damaged"):
+        edgernn.run(tmp_path / "first", random_inputs(), engine="litert")

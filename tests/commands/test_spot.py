@@ -1,0 +1,70 @@
+"""The example keyword model, from samples to events."""
+
+import json
+import subprocess
+import sys
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import edgernn
+from edgernn.audio.files import read_clip
+
+MODEL = Path(__file__).parents[2] / "examples" / "keywords" / "model.keras"
+WORDS = ["yes", "left", "stop", "down"]
+
+
+@pytest.fixture(scope="module")
+def export(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("spot") / "kws"
+    edgernn.export(MODEL, out=folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def words(export):
+    path, text = export.with_name("words.wav"), ". ".join(WORDS) + "."
+    subprocess.run(
+        ["espeak-ng", "-v", "en-us", "-s", "150", "-g", "80", "-w", path, text], check=True
+    )
+    return path
+
+
+def test_the_smallest_board_hears_what_the_reference_hears(export, words, cli):
+    heard = edgernn.spot(export, words)
+    assert [detection["label"] for detection in heard["detections"]] == WORDS
+    assert json.loads(cli("spot", export, words, "--device", "qemu-m0", "--json").stdout) == heard
+
+
+def test_a_pipe_gives_what_a_file_gives(export, words):
+    command = [sys.executable, "-m", "edgernn", "spot", export, "-", "--json"]
+    samples = read_clip(words, 60).astype("<i2").tobytes()
+    done = subprocess.run(command, input=samples + b"\0", capture_output=True, check=True)
+    assert json.loads(done.stdout) == edgernn.spot(export, words)
+
+
+def test_memory_does_not_grow_with_the_recording(export, tmp_path):
+    peaks = []
+    for seconds in (25, 100):
+        soundfile.write(tmp_path / "long.wav", np.zeros(seconds * 16_000), 16_000)
+        tracemalloc.start()
+        assert edgernn.spot(export, tmp_path / "long.wav") == {"detections": [], "seconds": seconds}
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < peaks[0] + 500_000
+
+
+def test_it_fits_its_memory_budget(export):
+    report = edgernn.bench(export)
+    assert report["flash_bytes"] <= 96 * 1024 and report["ram_bytes"] <= 8 * 1024
+    assert MODEL.stat().st_size < 1_000_000
+
+
+def test_accuracy_on_real_speech(export, real_data):
+    scores = edgernn.evaluate(export, real_data / "data" / "speech_commands")
+    assert scores["examples"] == 1409 and scores["keyword_accuracy"] >= 0.94
+    assert abs(scores["accuracy"] - scores["float_accuracy"]) <= 0.003
+    assert scores["agreement"] >= 0.99

@@ -1,0 +1,77 @@
+"""Models that simple quantizers get wrong, held to what Keras computes."""
+
+import keras
+import numpy as np
+import pytest
+from keras import layers
+
+import edgernn
+from tests.importers import checks
+
+
+def model_of(*stack, shape=(None, 4), batch=None):
+    keras.utils.set_random_seed(0)
+    return keras.Sequential([keras.Input(shape, batch), *stack])
+
+
+def noise(*shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("make", "shape"),
+    [
+        (lambda: layers.GRU(16), (10, 64)),
+        (lambda: layers.GRU(8, stateful=True), (5, 3)),
+        (lambda: layers.LSTM(8), (5, 3)),
+    ],
+)
+def test_models_that_the_stock_converter_fails_on(make, shape, tmp_path):
+    model, x = model_of(make(), shape=shape, batch=4), noise(4, *shape, seed=1)
+    edgernn.export(model, calibration=noise(50, *shape), out=tmp_path)
+    checks.assert_close(tmp_path, [x], [np.array(model(x))])
+    checks.assert_engines_agree(tmp_path, [x])
+
+
+def test_declared_length_and_unrolling_change_nothing(tmp_path):
+    results = []
+    for steps, unroll in ((10, False), (10, True), (100, False)):
+        model = model_of(layers.GRU(8, unroll=unroll), layers.Dense(2), shape=(steps, 4))
+        report = edgernn.export(model, calibration=noise(20, 10, 4), out=tmp_path)
+        outputs = edgernn.run(tmp_path, noise(3, 40, 4), raw=True)["outputs"].tolist()
+        results.append((report["flash_bytes"], (tmp_path / "net.tflite").stat().st_size, outputs))
+    assert results[0] == results[1] == results[2]
+
+
+def test_a_cell_state_outgrows_calibration_and_then_saturates_without_wrapping(tmp_path):
+    """Open gates make c count the steps, and a linear output shows it."""
+    model = model_of(layers.LSTM(1, activation="linear", return_sequences=True), shape=(None, 1))
+    model.set_weights([np.float32([[0, 0, 1, 0]]), np.zeros((1, 4)), np.float32([9, 9, 0, 9])])
+    edgernn.export(model, calibration=1 + noise(8, 24, 1) / 20, out=tmp_path)
+    x = np.ones((1, 3000, 1), np.float32)
+    counted = edgernn.run(tmp_path, x)["outputs"].ravel()
+    np.testing.assert_allclose(counted[:70], np.ravel(model(x[:, :70])), rtol=0.02)
+    assert (np.diff(counted) >= 0).all() and counted[-1] == counted[-1000] > 90
+    checks.assert_engines_agree(tmp_path, [x])
+
+
+def test_one_huge_weight_does_not_make_a_gru_decay(tmp_path):
+    model = model_of(layers.GRU(16, return_sequences=True))
+    kernel, recurrent, bias = model.get_weights()
+    recurrent[3, 20] = 50 * recurrent.std()
+    model.set_weights([kernel, recurrent, bias])
+    edgernn.export(model, calibration=noise(30, 50, 4), out=tmp_path)
+    x = noise(1, 10_000, 4, seed=1)
+    actual, expected = edgernn.run(tmp_path, x)["outputs"], model.predict_on_batch(x)
+    assert checks.distance(actual[:, -1000:], expected[:, -1000:]) < 0.03
+
+
+@pytest.mark.parametrize(("io", "limit"), [("int16", 0.02), ("int8", 0.04)])
+def test_features_a_million_times_apart_each_keep_their_precision(io, limit, tmp_path):
+    spread, level = np.float32([1e-3, 1, 1e3, 0]), np.float32([0.5, -20, 101_000, 7])
+    scaling = layers.Normalization(mean=level, variance=np.where(spread, spread, 1) ** 2)
+    model = model_of(scaling, layers.LSTM(8), layers.Dense(3))
+    edgernn.export(model, calibration=level + spread * noise(50, 10, 4), io=io, out=tmp_path)
+    for alone in np.eye(4, dtype=np.float32)[:3]:
+        x = level + alone * spread * noise(30, 10, 4, seed=1)
+        checks.assert_close(tmp_path, [x], [np.array(model(x))], limit)
