@@ -65,5 +65,5 @@ def read_clip(path: Path, longest_seconds: int) -> np.ndarray:
         if length > longest_seconds * SAMPLE_RATE:
             raise InputError(f"{path} is longer than {longest_seconds} s. Cut it into clips.")
     if not length:
-        raise InputError(f"{path} holds no samples. Remove it.")
+        raise InputError(f"{path} holds no samples, or too few to make one at 16 kHz. Remove it.")
     return np.concatenate(blocks)

@@ -56,13 +56,26 @@ def splice(speech: np.ndarray, clips: list[np.ndarray], decoys: Sequence[np.ndar
     return Trial(features(samples), edges[order < len(clips)])
 
 
-def choose_threshold(trial: Trial, scores: np.ndarray, keywords: list[int], label: int) -> float:
-    """Few errors fall on any one threshold, so each is judged together with its neighbours."""
+def threshold_costs(
+    trial: Trial, scores: np.ndarray, keywords: list[int], label: int
+) -> np.ndarray:
+    """What each of THRESHOLDS would cost one keyword."""
     others = np.where(np.isin(np.arange(scores.shape[1]), keywords), USUAL_THRESHOLD, np.inf)
     misses, false_accepts = trial.curve(scores, others, label).T
     # A short stream's one false accept is weak evidence of a high rate.
-    cost = misses / max(len(trial.clips), 1)
-    cost = cost + FALSE_ACCEPT_COST * false_accepts / max(trial.hours, 0.25)
-    cost = np.convolve(np.pad(cost, 3, "edge"), np.hanning(9)[1:-1] / 4, "valid")
-    cost += 0.05 * np.abs(THRESHOLDS - USUAL_THRESHOLD)  # settles ties
-    return round(float(THRESHOLDS[cost.argmin()]), 3)
+    false_rate = false_accepts / max(trial.hours, 0.25)
+    return misses / max(len(trial.clips), 1) + FALSE_ACCEPT_COST * false_rate
+
+
+def choose_thresholds(costs: np.ndarray) -> list[float]:
+    """From a row of costs for each keyword.
+
+    Few errors fall on any one threshold of one keyword, so each is judged together with the
+    thresholds beside it and with the other keywords.
+    """
+    chosen = []
+    for row in costs + costs.mean(axis=0):
+        smooth = np.convolve(np.pad(row, 3, "edge"), np.hanning(9)[1:-1] / 8, "valid")
+        smooth += 0.05 * np.abs(THRESHOLDS - USUAL_THRESHOLD)  # settles ties
+        chosen.append(round(float(THRESHOLDS[smooth.argmin()]), 3))
+    return chosen

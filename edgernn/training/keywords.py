@@ -9,7 +9,7 @@ from keras import ops
 
 from edgernn.audio.clip_scores import ClipExamination, clip_features, padded
 from edgernn.audio.detector import moving_sums
-from edgernn.audio.trials import choose_threshold, splice
+from edgernn.audio.trials import choose_thresholds, splice, threshold_costs
 from edgernn.graph.spotter import BANDS, FRONT_END, SAMPLE_RATE, SMOOTHING_FRAMES
 from edgernn.messages import progress
 from edgernn.notes import Notes
@@ -22,7 +22,7 @@ from edgernn.training.settings import Settings
 from edgernn.training.streams import STREAMS, stream_batches
 from edgernn.training.task import Trained
 
-EPOCHS = 20
+EPOCHS = 40
 CLIPS_PER_STEP = 14  # sets an epoch's length; a step hears about five times as many
 STEPS_PER_EPOCH = (100, 750)
 WORD_WEIGHT = 4  # of a frame at which silence is wrong, since such frames are few
@@ -80,15 +80,16 @@ class KeywordTask:
             return list(compress(data.validation_clips, chosen))[:TRIAL_CLIPS]
 
         other_words = clips_of(~np.isin(data.validation_labels, data.keywords))
-        thresholds: list[float | None] = [None] * len(data.labels)
+        costs = []
         for label in progress(data.keywords, "Choosing thresholds"):
             trial = splice(speech, clips_of(data.validation_labels == label), other_words)
             rows = np.array_split(trial.features, -(-len(trial.features) // TRIAL_ROW_FRAMES))
             outputs = zip(network(padded(rows)), rows, strict=True)
             heard = np.vstack([output[: len(row)] for output, row in outputs])
             scores = moving_sums(heard) / SMOOTHING_FRAMES
-            thresholds[label] = choose_threshold(trial, scores, data.keywords, label)
-        return thresholds
+            costs.append(threshold_costs(trial, scores, data.keywords, label))
+        chosen = dict(zip(data.keywords, choose_thresholds(np.array(costs)), strict=True))
+        return [chosen.get(label) for label in range(len(data.labels))]
 
 
 def _loss(right: Any, logits: Any) -> Any:

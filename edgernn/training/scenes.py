@@ -17,7 +17,9 @@ RELEASE_FRAMES = 12  # and may stay there this much longer
 SPEED = 0.16  # clips play up to this much faster or slower
 GAIN_DB = (-26.0, 10.0)
 SIGNAL_TO_NOISE_DB = (3.0, 35.0)
-SPEECH_SHARE = 0.2  # of a scene's pieces, where there is running speech
+SPEECH_SHARE = 0.22  # of a scene's pieces, where there is running speech
+# Background speech is scarce, so it is varied more, and some is played backwards or cut together.
+SPEECH_SPEED, BACKWARDS_SHARE, MOST_SPEECH_CUTS = 0.25, 0.2, 3
 UNKNOWN_SHARE = 0.22  # of its words, where there are other words
 LOUD_NOISE_SHARE, PAUSE_SHARE = 0.05, 0.04  # of the other pieces
 NOISY_SHARE = 0.7  # of scenes
@@ -56,6 +58,11 @@ class Word:
         bursts = np.split(loud, np.flatnonzero(np.diff(loud) > 12) + 1)
         burst = max(bursts, key=lambda frames: energy[frames].sum())
         return cls(samples, label, int(burst[0]) * HOP, int(burst[-1]) * HOP + WINDOW)
+
+    def backwards(self, label: int) -> "Word":
+        """The same voice and microphone, but no word."""
+        length = len(self.samples)
+        return Word(self.samples[::-1], label, length - self.end, length - self.start)
 
 
 @dataclass(frozen=True)
@@ -116,6 +123,10 @@ class Composer:
         rng = self._rng
         words = self._by_label[self._labels[rng.choice(len(self._labels), p=self._odds)]]
         word = words[rng.integers(len(words))]
+        if word.label == self._material.unknown and rng.random() < BACKWARDS_SHARE:
+            word = self._material.words[rng.integers(len(self._material.words))].backwards(
+                word.label
+            )
         before, after = (rng.uniform((0.04, 0.12), (0.25, 0.3)) * SAMPLE_RATE).astype(int)
         first = max(word.start - before, 0)
         speed = 1 + rng.uniform(-SPEED, SPEED)
@@ -125,8 +136,11 @@ class Composer:
 
     def _running_speech(self) -> np.ndarray:
         rng = self._rng
-        excerpt = self._excerpt(self._material.speech, int(rng.uniform(0.5, 2.0) * SAMPLE_RATE))
-        return play(excerpt, 1 + rng.uniform(-SPEED, SPEED))
+        cuts = rng.integers(1, MOST_SPEECH_CUTS + 1)
+        lengths = (rng.uniform(0.4, 2.0, cuts) / cuts * SAMPLE_RATE).astype(int)
+        excerpt = np.concatenate([self._excerpt(self._material.speech, n) for n in lengths])
+        excerpt = excerpt[::-1] if rng.random() < BACKWARDS_SHARE else excerpt
+        return play(excerpt, 1 + rng.uniform(-SPEECH_SPEED, SPEECH_SPEED))
 
     def _excerpt(self, recordings: list[np.ndarray], length: int) -> np.ndarray:
         recording = recordings[self._rng.integers(len(recordings))]

@@ -46,4 +46,4 @@ def test_public_wav_files_are_read_or_refused_by_name(real_data):
             read.append(read_clip(path, 60))
         except InputError as error:
             assert path.name in str(error)
-    assert len(read) >= 32
+    assert len(read) == 30  # four have over 32 bits, and two are under a 16 kHz sample long
