@@ -21,7 +21,7 @@ y = x[each, place + 1]
 Path("build").mkdir(exist_ok=True)
 np.savez("build/memory.npz", x_train=x[1000:], y_train=y[1000:], x_test=x[:1000], y_test=y[:1000])
 
-comparison = edgernn.compare("build/memory.npz", units=32, epochs=20, out="build/memory.keras")
+comparison = edgernn.compare("build/memory.npz", units=32, out="build/memory.keras")
 for model in comparison["models"]:
     print(
         "{cell}: {accuracy:.1%} in int8, {instructions_per_step} instructions a step".format(

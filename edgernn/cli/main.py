@@ -27,6 +27,7 @@ for command in (
 def main() -> None:
     # Leaving by an exception stops emulators and removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="edgernn")
     except EdgernnError as error:

@@ -1,6 +1,7 @@
 """One text table, whose every cell can be named by file, row and column."""
 
 import csv
+import re
 import unicodedata
 from dataclasses import dataclass
 from itertools import islice
@@ -16,11 +17,13 @@ SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".tab"}
 LARGEST_FILE = 2 << 30  # bytes
 SNIFFED_BYTES, SNIFFED_LINES = 1 << 20, 2000
 LARGEST_VALUE = 1e15  # its square still fits float32
+# With any grouping of digits, a sign or a currency, but not a date such as 1.2.2024.
+MEANT_AS_NUMBER = re.compile(r"(?!\d+\.\d+\.\d+$)\W?[\d.,'\s]+(e.?\d+)?\s?[%€]?", re.IGNORECASE)
 
 
 def plain(name: str) -> str:
     """A name without what differs from one saving of a file to the next."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,8 @@ class Table:
         column = self.cells[name].dropna()
         if pd.api.types.is_numeric_dtype(column):
             return not column.empty
-        looks_numeric = (
-            column.iloc[:1000]
-            .astype(str)
-            .str.fullmatch(r"(?!\d+\.\d+\.\d+$)\W?[\d.,' ]+(e.?\d+)?\s?[%€]?", case=False)
-        )
-        return bool(looks_numeric.mean() > 0.5)
+        cells = column.iloc[:1000]
+        return 2 * sum(bool(MEANT_AS_NUMBER.fullmatch(str(cell))) for cell in cells) > len(cells)
 
     def numbers(self, names: list[str], lengths: np.ndarray | None = None) -> np.ndarray:
         """(rows, columns) in float32. With `lengths`, each row's later cells may be empty."""

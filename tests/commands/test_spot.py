@@ -11,10 +11,12 @@ import pytest
 import soundfile
 
 import edgernn
+from edgernn.audio.clips import open_clip_folder
 from edgernn.audio.files import read_clip
 
 MODEL = Path(__file__).parents[2] / "examples" / "keywords" / "model.keras"
 WORDS = ["yes", "left", "stop", "down"]
+KEYWORDS = [*WORDS, "no", "up", "right", "go"]
 
 
 @pytest.fixture(scope="module")
@@ -68,3 +70,15 @@ def test_accuracy_on_real_speech(export, real_data):
     assert scores["examples"] == 1409 and scores["keyword_accuracy"] >= 0.94
     assert abs(scores["accuracy"] - scores["float_accuracy"]) <= 0.003
     assert scores["agreement"] >= 0.99
+
+
+@pytest.mark.parametrize(("gain", "offset"), [(0.1, 0), (10, 0), (1, 3000)])
+def test_accuracy_holds_on_quiet_clipped_and_offset_speech(
+    export, real_data, tmp_path, gain, offset
+):
+    clips = open_clip_folder(real_data / "data" / "speech_commands").test_clips()
+    for clip in [clip for clip in clips if clip.word in KEYWORDS][::3]:
+        samples = np.rint(read_clip(clip.path, 2) * float(gain) + offset).clip(-32768, 32767)
+        (tmp_path / clip.word).mkdir(exist_ok=True)
+        soundfile.write(tmp_path / clip.word / clip.path.name, samples.astype(np.int16), 16_000)
+    assert edgernn.evaluate(export, tmp_path)["accuracy"] >= 0.92

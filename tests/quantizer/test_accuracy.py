@@ -66,12 +66,15 @@ def test_one_huge_weight_does_not_make_a_gru_decay(tmp_path):
     assert checks.distance(actual[:, -1000:], expected[:, -1000:]) < 0.03
 
 
-@pytest.mark.parametrize(("io", "limit"), [("int16", 0.02), ("int8", 0.04)])
-def test_features_a_million_times_apart_each_keep_their_precision(io, limit, tmp_path):
+def test_features_a_million_times_apart_each_keep_their_precision(tmp_path):
     spread, level = np.float32([1e-3, 1, 1e3, 0]), np.float32([0.5, -20, 101_000, 7])
     scaling = layers.Normalization(mean=level, variance=np.where(spread, spread, 1) ** 2)
     model = model_of(scaling, layers.LSTM(8), layers.Dense(3))
-    edgernn.export(model, calibration=level + spread * noise(50, 10, 4), io=io, out=tmp_path)
+    edgernn.export(model, calibration=level + spread * noise(50, 10, 4), out=tmp_path)
     for alone in np.eye(4, dtype=np.float32)[:3]:
         x = level + alone * spread * noise(30, 10, 4, seed=1)
-        checks.assert_close(tmp_path, [x], [np.array(model(x))], limit)
+        checks.assert_close(tmp_path, [x], [np.array(model(x))], limit=0.02)
+
+    x = level + spread * noise(50, 10, 4, seed=2)
+    edgernn.export(model, calibration=level + spread * noise(200, 10, 4), io="int8", out=tmp_path)
+    checks.assert_close(tmp_path, [x], [np.array(model(x))])

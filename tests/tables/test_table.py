@@ -71,6 +71,12 @@ def test_a_bad_cell_is_named(tmp_path, old, new, message):
         table.numbers(feature_columns(table))
 
 
+def test_a_column_of_grouped_digits_is_not_passed_over(tmp_path):
+    table = table_of(tmp_path, "a;b\n" + "1\N{NO-BREAK SPACE}234,5;2\n" * 3)
+    with pytest.raises(InputError, match="row 2, column 'a'"):
+        table.numbers(feature_columns(table))
+
+
 def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
     text = "Title\n\n" + CLEAN.replace("high\n", "high\n\n").replace("0.5", "?")
     with pytest.raises(
