@@ -1,7 +1,7 @@
 """Show what gates are for: python examples/long_memory.py
 
-Early in a run of random tokens comes a marker. The answer is the token after it, which has to
-outlast dozens of others that look just like it.
+Somewhere in a run of random tokens comes a marker. The answer is the token after it, which has to
+outlast up to 78 others that look just like it.
 """
 
 from pathlib import Path
@@ -10,12 +10,12 @@ import numpy as np
 
 import edgernn
 
-SEQUENCES, STEPS, SYMBOLS = 8000, 50, 6
+SEQUENCES, STEPS, SYMBOLS = 8000, 80, 6
 MARKER = SYMBOLS + 1
 
 rng = np.random.default_rng(0)
 x = rng.integers(1, SYMBOLS + 1, (SEQUENCES, STEPS))
-each, place = np.arange(SEQUENCES), rng.integers(STEPS * 3 // 5, size=SEQUENCES)
+each, place = np.arange(SEQUENCES), rng.integers(STEPS - 1, size=SEQUENCES)
 x[each, place] = MARKER
 y = x[each, place + 1]
 Path("build").mkdir(exist_ok=True)

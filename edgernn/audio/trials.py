@@ -71,10 +71,10 @@ def choose_thresholds(costs: np.ndarray) -> list[float]:
     """From a row of costs for each keyword.
 
     Few errors fall on any one threshold of one keyword, so each is judged together with the
-    thresholds beside it and with the other keywords.
+    thresholds beside it and with the median keyword, which is one that the speech does not really hold.
     """
     chosen = []
-    for row in costs + costs.mean(axis=0):
+    for row in costs + np.median(costs, axis=0):
         smooth = np.convolve(np.pad(row, 3, "edge"), np.hanning(9)[1:-1] / 8, "valid")
         smooth += 0.05 * np.abs(THRESHOLDS - USUAL_THRESHOLD)  # settles ties
         chosen.append(round(float(THRESHOLDS[smooth.argmin()]), 3))

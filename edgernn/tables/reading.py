@@ -39,16 +39,15 @@ def read_recordings(path: Path, part: Part, recipe: Recipe, labels: list[str] | 
     return reader(path, recipe, labels)
 
 
-def for_scoring(recordings: Sequences, recipe: Recipe) -> Sequences:
-    """A forecast is made after every row. Other windows lie end to end."""
+def for_scoring(recordings: Sequences, recipe: Recipe, overlapping: bool = False) -> Sequences:
+    """A forecast is made after every row. Other windows lie end to end, unless `overlapping`."""
     sequences = replace(recordings, padding=recipe.padding, tokens=recipe.tokens)
     sequences = sequences.take(sequences.lengths > 0)
     if recipe.carry_state:
         return sequences.cut(CARRIED_ROWS, CARRIED_ROWS, remainders=True)
     if recipe.window:
-        sequences = sequences.cut(
-            recipe.window, 1 if recipe.layout == "forecast" else recipe.window
-        )
+        stride = 1 if overlapping or recipe.layout == "forecast" else recipe.window
+        sequences = sequences.cut(recipe.window, stride)
     if recipe.padding is None:
         whole = sequences.lengths == (recipe.window or sequences.steps)
         if whole.any() and not whole.all():

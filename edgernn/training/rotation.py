@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgernn.errors import InputError
 from edgernn.training.loop import Batch
 
-TILT = np.radians(15)  # at most, away from the axis that the sensor turns about
+TILT = np.radians(30)  # at most, away from the axis that the sensor turns about
 
 
 def vector_columns(columns: list[str]) -> np.ndarray:
@@ -19,10 +18,7 @@ def vector_columns(columns: list[str]) -> np.ndarray:
         for place, letter in enumerate(name)
         if letter == "x"
     ]
-    found = [list(map(names.index, triple)) for triple in triples if set(triple) <= set(names)]
-    if not found:
-        raise InputError("--rotate needs columns that come in threes, such as ax, ay and az.")
-    return np.array(found)
+    return np.array([list(map(names.index, t)) for t in triples if set(t) <= set(names)])
 
 
 def rotated(

@@ -38,7 +38,8 @@ def read_sequence_data(path: Path, settings: Settings) -> SequenceData:
     recordings = replace(recordings, padding=recipe.padding, tokens=recipe.tokens)
 
     training, validation = _split(recordings, groups, recipe)
-    validation = for_scoring(validation, recipe).thinned(MOST_VALIDATED)
+    # The more windows there are, the less the choice of epoch is down to luck.
+    validation = for_scoring(validation, recipe, overlapping=True).thinned(MOST_VALIDATED)
     if recipe.window and recipe.padding is None:
         training = training.take(training.lengths >= recipe.window)
     if not len(training) or not len(validation):

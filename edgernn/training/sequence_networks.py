@@ -15,7 +15,7 @@ from edgernn.training.sequence_batches import Spread
 from edgernn.training.settings import Settings
 
 UNITS = 48
-TAPS = 5
+TAPS, DILATIONS = 7, {"conv_1": 1, "conv_2": 4}  # together they see 31 steps
 EMBEDDING_WIDTH = 16
 FEEDBACK = "previous"  # the decoder's input
 
@@ -56,10 +56,11 @@ def _front(settings: Settings, shape: Shape, streams: int | None) -> tuple[Any, 
             x, mask = masking(given), masking.compute_mask(given)
         x = _normalization(shape.inputs, "scale_in")(x)
     if settings.filters:
-        for name in ("conv_1", "conv_2"):
-            x = layers.Conv1D(
-                settings.filters, TAPS, padding="causal", activation="relu", name=name
-            )(x)
+        shared = {"padding": "causal", "activation": "relu"}
+        for name, dilation in DILATIONS.items():
+            x = layers.Conv1D(settings.filters, TAPS, dilation_rate=dilation, name=name, **shared)(
+                x
+            )
     return given, x, mask
 
 

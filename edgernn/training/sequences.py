@@ -8,6 +8,8 @@ import keras
 import numpy as np
 from keras import ops
 
+from edgernn.errors import InputError
+from edgernn.messages import note
 from edgernn.notes import Notes
 from edgernn.scores import Network
 from edgernn.training import sequence_batches as batches
@@ -118,13 +120,17 @@ class SequenceTask:
 
     def _batches(self, settings: Settings) -> Iterator[Batch]:
         rng, training = np.random.default_rng(settings.seed), self._training
+        vectors = vector_columns(self._recipe.columns)
+        if settings.rotate and not len(vectors):
+            raise InputError("--rotate needs columns that come in threes, such as ax, ay and az.")
+        if len(vectors) and settings.augment and not settings.rotate:
+            note("If the x, y, z sensor may be worn at other angles, --rotate should help.")
         supply = batches.window_batches(training, rng)
         if settings.carry_state:
             supply = batches.carried_batches(training, self._recipe.window or 1, rng)
         teacher = self._decoder_shape().outputs if settings.decoder else None
         for batch in supply:
             if settings.rotate:
-                vectors = vector_columns(self._recipe.columns)
                 batch = rotated(batch, vectors, settings.rotate, training.padding, rng)
             if settings.augment:
                 batch = batches.augmented(

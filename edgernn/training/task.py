@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import warnings
 from dataclasses import dataclass
@@ -53,6 +54,7 @@ def open_task(data: Path, settings: Settings) -> Task:
         raise ToolError('Training needs TensorFlow. In edgernn\'s folder: pip install ".[train]"')
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # no faster on these small matrices
+    logging.getLogger("tensorflow").setLevel(logging.ERROR)  # it takes each new model for a leak
     warnings.filterwarnings("ignore", ".*does not support masking")  # each cell is given its mask
     data = part_of(data, "train")
     if data.is_dir() and visible_files(data, SUFFIXES):

@@ -93,6 +93,17 @@ def test_padded_tokens_train_the_same_from_the_same_seed(tmp_path):
     )
 
 
+def test_stacked_layers_ignore_padding_at_every_step(tmp_path):
+    rng = np.random.default_rng(0)
+    x, lengths = rng.normal(size=(200, 8, 2)).astype("f"), rng.integers(2, 9, 200)
+    np.savez(tmp_path / "a.npz", x=x, y=(x[..., 0] > 0).astype(int), lengths=lengths)
+    _, export = trained(tmp_path, tmp_path / "a.npz", layers=2, bidirectional=True, epochs=7)
+    assert edgernn.evaluate(export, tmp_path / "a.npz")["accuracy"] > 0.95
+    padded = np.pad(x[:, :3], ((0, 0), (0, 5), (0, 0)))
+    expected = keras.saving.load_model(tmp_path / "model.keras")(padded)[:, :3]
+    np.testing.assert_allclose(edgernn.run(export, x[:, :3])["outputs"], expected, atol=0.03)
+
+
 def test_compare_keeps_to_a_budget_and_saves_the_best(tmp_path):
     x = np.random.default_rng(0).normal(size=(200, 4, 2))
     np.savez(tmp_path / "a.npz", x=x, y=x[:, 0, 0] * x[:, -1, 1])

@@ -1,9 +1,7 @@
 """Turning sensor readings."""
 
 import numpy as np
-import pytest
 
-from edgernn import InputError
 from edgernn.training.loop import Batch
 from edgernn.training.rotation import TILT, rotated, vector_columns
 
@@ -11,8 +9,7 @@ from edgernn.training.rotation import TILT, rotated, vector_columns
 def test_vectors_are_found_by_name():
     columns = ["max flux", "aY", "aX", "aZ", "x_gyro (dps)", "y_gyro (dps)", "z_gyro (dps)", "mx"]
     assert vector_columns(columns).tolist() == [[2, 1, 3], [4, 5, 6]]
-    with pytest.raises(InputError, match="threes"):
-        vector_columns(["x", "y", "t"])
+    assert not len(vector_columns(["x", "y", "t"]))
 
 
 def test_vectors_turn_together_about_the_axis_and_padding_stays():
