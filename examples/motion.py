@@ -7,12 +7,18 @@ import sys
 
 import edgernn
 
-# A phone in a trouser pocket keeps its y axis along the thigh, but may face any way around it.
-# The attitude columns mostly tell which way it faces, so they are left out.
-SENSORS = ("gravity", "rotationRate", "userAcceleration")
-
-data, columns = sys.argv[1], [f"{sensor}.{axis}" for sensor in SENSORS for axis in "xyz"]
-edgernn.train(data, window=128, columns=columns, rotate="y", out="build/motion.keras")
+data = sys.argv[1]
+sensors = ("gravity", "rotationRate", "userAcceleration")  # attitude only tells how the phone lies
+edgernn.train(
+    data,
+    window=128,
+    columns=[f"{sensor}.{axis}" for sensor in sensors for axis in "xyz"],
+    rotate="y",  # in a trouser pocket, y lies along the thigh and the screen faces any way
+    mirror="gravity.x,userAcceleration.x,rotationRate.y,rotationRate.z",  # the other pocket
+    vigour=0.3,
+    epochs=15,
+    out="build/motion.keras",
+)
 edgernn.export("build/motion.keras", out="build/motion")
 scores = edgernn.evaluate("build/motion", data)
 print(f"Accuracy: {scores['accuracy']:.1%} in int8, {scores['float_accuracy']:.1%} in float")

@@ -71,7 +71,8 @@ def choose_thresholds(costs: np.ndarray) -> list[float]:
     """From a row of costs for each keyword.
 
     Few errors fall on any one threshold of one keyword, so each is judged together with the
-    thresholds beside it and with the median keyword, which is one that the speech does not really hold.
+    thresholds beside it and with the median keyword. A mean would follow any keyword that
+    is really said in the speech.
     """
     chosen = []
     for row in costs + np.median(costs, axis=0):

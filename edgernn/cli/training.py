@@ -36,6 +36,10 @@ Rotate = Annotated[
     str | None,
     Option(help="Tables: vary x, y, z columns by turning them about x, y, z or any axis."),
 ]
+Mirror = Annotated[
+    str | None, Option(help="Tables: columns that change sign on the body's other side, as a,b,c.")
+]
+Vigour = Annotated[float, Option(help="Tables: vary the size and pace of movement, by 0.3, say.")]
 Average = Annotated[
     bool | None,
     Option("--average/--last", help="Classify from the mean of all steps, or from the last."),
@@ -73,6 +77,8 @@ def train(
     filters: Filters = None,
     augment: Augment = None,
     rotate: Rotate = None,
+    mirror: Mirror = None,
+    vigour: Vigour = 0,
     average: Average = None,
     decoder: Decoder = False,
     bidirectional: Bidirectional = False,
@@ -115,6 +121,8 @@ def compare(
     filters: Filters = None,
     augment: Augment = None,
     rotate: Rotate = None,
+    mirror: Mirror = None,
+    vigour: Vigour = 0,
     average: Average = None,
     decoder: Decoder = False,
     bidirectional: Bidirectional = False,

@@ -15,14 +15,15 @@ SCENE_SECONDS = (3.0, 6.0)
 REQUIRED_FRAMES = 8  # after a word's end, its label must be on top for this long
 RELEASE_FRAMES = 12  # and may stay there this much longer
 SPEED = 0.16  # clips play up to this much faster or slower
-GAIN_DB = (-26.0, 10.0)
+PACE = 0.15  # and whole scenes this much, at the same pitch
+GAIN_DB = (-28.0, 24.0)
 SIGNAL_TO_NOISE_DB = (3.0, 35.0)
 SPEECH_SHARE = 0.22  # of a scene's pieces, where there is running speech
 # Background speech is scarce, so it is varied more, and some is played backwards or cut together.
 SPEECH_SPEED, BACKWARDS_SHARE, MOST_SPEECH_CUTS = 0.25, 0.2, 3
 UNKNOWN_SHARE = 0.22  # of its words, where there are other words
 LOUD_NOISE_SHARE, PAUSE_SHARE = 0.05, 0.04  # of the other pieces
-NOISY_SHARE = 0.7  # of scenes
+NOISY_SHARE, ECHO_SHARE = 0.7, 0.3  # of scenes
 
 _HANN = (HANN / 16384).astype(np.float32)
 # The integer front end squares Q1 spectra, hence the 4; WINDOW undoes the orthonormal scaling.
@@ -115,8 +116,12 @@ class Composer:
             pieces.append(piece * _decibels(rng.uniform(-5, 5)))
             length += len(piece)
         pieces.append(np.zeros(WINDOW + (REQUIRED_FRAMES + 2) * HOP, np.float32))
-        features = self._features(self._record(np.concatenate(pieces)))
-        return features, self._targets(len(features), spoken, chatter)
+        energies = band_energies(self._record(np.concatenate(pieces)))
+        right = self._targets(len(energies), spoken, chatter)
+        # Dropping or repeating frames changes the pace and leaves the pitch.
+        pace = 1 + rng.uniform(-PACE, PACE)
+        kept = np.arange(0, len(energies) - 1, pace).round().astype(int)
+        return self._features(energies[kept]), right[kept]
 
     def _word(self) -> tuple[np.ndarray, int, int, int]:
         """A clip at a new speed, with margins of new lengths, and where its sound lies."""
@@ -158,12 +163,16 @@ class Composer:
         gain = _decibels(rng.triangular(GAIN_DB[0], 0, GAIN_DB[1]))
         return np.rint(sound * gain).clip(-32768, 32767)
 
-    def _features(self, samples: np.ndarray) -> np.ndarray:
-        """Features under a random smooth equalizer, with some bands and moments masked."""
+    def _features(self, energies: np.ndarray) -> np.ndarray:
+        """Features in some room and under a smooth equalizer, with bands and moments masked."""
         rng = self._rng
+        if rng.random() < ECHO_SHARE:
+            level, decay, dry = rng.uniform(0.01, 0.15), rng.uniform(0.2, 0.6), energies.copy()
+            for delay in range(1, 12):
+                energies[delay:] += dry[:-delay] * (level * decay ** (delay - 1))
         bands = np.arange(BANDS)
         equalizer = 10 ** (np.interp(bands, np.linspace(0, BANDS, 6), rng.normal(0, 3, 6)) / 10)
-        features: np.ndarray = np.log2(1 + band_energies(samples) * equalizer.astype(np.float32))
+        features: np.ndarray = np.log2(1 + energies * equalizer.astype(np.float32))
         mean = features.mean(axis=0)
         for start in range(0, len(features), 40):
             second = features[start : start + 40]

@@ -10,8 +10,6 @@ from edgernn.training.loop import Batch
 
 BATCH = 64
 JUMP_CHANCE = 1 / 16  # that a stream starts again somewhere else, before each window
-# How far --augment 1 varies a sequence. Levels are in standard deviations of each feature.
-GAIN, OFFSET, NOISE, SPEED, SHIFT = 0.15, 0.15, 0.1, 0.12, 0.03
 # A decoder that has only seen true values trusts its own errors too much.
 TEACHER_NOISE = 0.4
 
@@ -60,25 +58,6 @@ def _batch(sequences: Sequences, chosen: np.ndarray, steps: int) -> Batch:
     inputs, targets, real = sequences.batch(chosen, steps)
     has_idle_steps = sequences.rule == "every" and sequences.padding is not None
     return Batch(inputs, targets, weights=real.astype(np.float32) if has_idle_steps else None)
-
-
-def augmented(
-    batch: Batch, sequences: Sequences, spread: Spread, strength: float, rng: np.random.Generator
-) -> Batch:
-    """As another sensor, mounted a little differently on someone faster or slower, would see it."""
-    original = x = np.asarray(batch.inputs)
-    count, steps, features = x.shape
-    if sequences.rule == "whole" and sequences.padding is None:
-        speed, shift = (rng.uniform(-s, s, (count, 1)) * strength for s in (SPEED, SHIFT))
-        times = ((np.arange(steps) - steps / 2) * np.exp(speed) + steps * (0.5 + shift)).clip(
-            0, steps - 1
-        )
-        x = x[np.arange(count)[:, None], np.rint(times).astype(int)]
-    gain, offset = (rng.normal(0, s * strength, (count, 1, features)) for s in (GAIN, OFFSET))
-    noise = rng.standard_normal(x.shape, np.float32) * NOISE * strength
-    x = spread.mean + (x - spread.mean) * np.exp(gain) + (offset + noise) * spread.deviation
-    is_padding = (original == sequences.padding).all(axis=2, keepdims=True)
-    return replace(batch, inputs=np.where(is_padding, original, x).astype(np.float32))
 
 
 def teacher_forced(batch: Batch, spread: Spread, rng: np.random.Generator) -> Batch:

@@ -8,14 +8,12 @@ import keras
 import numpy as np
 from keras import ops
 
-from edgernn.errors import InputError
-from edgernn.messages import note
 from edgernn.notes import Notes
 from edgernn.scores import Network
 from edgernn.training import sequence_batches as batches
 from edgernn.training import sequence_networks as networks
+from edgernn.training.augmentation import Augmenter
 from edgernn.training.loop import Batch, fit, seeded
-from edgernn.training.rotation import rotated, vector_columns
 from edgernn.training.sequence_batches import BATCH, Spread
 from edgernn.training.sequence_data import SequenceData
 from edgernn.training.settings import Settings
@@ -79,7 +77,7 @@ class SequenceTask:
         if sequences.rule == "every" or settings.decoder:
             settings.refuse(["average"], "where each step has an output")
         if sequences.tokens:
-            settings.refuse(["augment"], "to tokens")
+            settings.refuse(["augment", "vigour"], "to tokens")
         measured = bool(sequences.labels) and not sequences.tokens
         one_label = measured and sequences.rule == "whole"
         defaults: dict[str, Any] = {
@@ -120,22 +118,13 @@ class SequenceTask:
 
     def _batches(self, settings: Settings) -> Iterator[Batch]:
         rng, training = np.random.default_rng(settings.seed), self._training
-        vectors = vector_columns(self._recipe.columns)
-        if settings.rotate and not len(vectors):
-            raise InputError("--rotate needs columns that come in threes, such as ax, ay and az.")
-        if len(vectors) and settings.augment and not settings.rotate:
-            note("If the x, y, z sensor may be worn at other angles, --rotate should help.")
+        augment = Augmenter(settings, training, self._recipe.columns, self._shape.inputs)
         supply = batches.window_batches(training, rng)
         if settings.carry_state:
             supply = batches.carried_batches(training, self._recipe.window or 1, rng)
         teacher = self._decoder_shape().outputs if settings.decoder else None
         for batch in supply:
-            if settings.rotate:
-                batch = rotated(batch, vectors, settings.rotate, training.padding, rng)
-            if settings.augment:
-                batch = batches.augmented(
-                    batch, training, self._shape.inputs, settings.augment, rng
-                )
+            batch = replace(batch, inputs=augment(np.asarray(batch.inputs)))
             if teacher:
                 batch = batches.teacher_forced(batch, teacher, rng)
             elif training.rule != "every" and not training.labels:

@@ -17,11 +17,14 @@ RANGES = {
     "window": (1, 16_384),
     "filters": (0, 512),
     "augment": (0, 5),
+    "vigour": (0, 1),
 }
+FOR_MOVEMENT = ("rotate", "mirror", "vigour")  # these vary a window, but not its answer
 ONLY_FOR_AUDIO = ("keywords", "background", "calibration")
 ONLY_FOR_TABLES = (
     *("forecast", "horizon", "window", "columns", "label"),
-    *("augment", "rotate", "average", "decoder", "bidirectional", "carry_state"),
+    *FOR_MOVEMENT,
+    *("augment", "average", "decoder", "bidirectional", "carry_state"),
 )
 
 
@@ -46,6 +49,8 @@ class Settings:
     label: str | None = None
     augment: float | None = None
     rotate: str | None = None
+    mirror: str | Sequence[str] | None = None
+    vigour: float = 0
     average: bool | None = None
     decoder: bool = False
     bidirectional: bool = False
@@ -61,11 +66,10 @@ class Settings:
         if self.rotate not in (None, "x", "y", "z", "any"):
             raise InputError(f"--rotate must be x, y, z or any, not {self.rotate!r}.")
         if self.forecast is not None:
-            self.refuse(["label", "rotate"], "with --forecast")
+            self.refuse(["label", *FOR_MOVEMENT], "with --forecast")
         if self.carry_state:
-            self.refuse(
-                ["bidirectional", "decoder", "filters", "average", "rotate"], "with --carry-state"
-            )
+            by_window = ["bidirectional", "decoder", "filters", "average", *FOR_MOVEMENT]
+            self.refuse(by_window, "with --carry-state")
 
     def refuse(self, names: Sequence[str], circumstance: str) -> None:
         """An option that would have no effect is a mistake worth naming."""
