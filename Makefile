@@ -5,7 +5,7 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 OLD_RUNTIME := .venv-tflite-runtime
 
 FIRMWARE_TOOLS := gcc gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
-TEST_TOOLS := $(FIRMWARE_TOOLS) espeak-ng clang lld cmake g++ libstdc++-arm-none-eabi-newlib
+TEST_TOOLS := $(FIRMWARE_TOOLS) espeak-ng clang lld cmake g++ libstdc++-arm-none-eabi-newlib arduino-builder
 
 .PHONY: demo install test bench test-tools
 
