@@ -8,6 +8,7 @@ from typing import Any
 
 import keras
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from edgernn.errors import InputError
 from edgernn.messages import note, progress
@@ -49,7 +50,10 @@ def fit(
     model.compile(_optimizer(epochs * steps_per_epoch), loss, jit_compile=False)
     states = [s for it in model.layers if getattr(it, "stateful", False) for s in it.states]
     history, best, started = [], None, time.monotonic()
-    with ThreadPoolExecutor(1) as background:  # makes the next batch while this one trains
+    with (
+        threadpool_limits(1, "blas"),  # numpy's idle threads spin, and take a core from TensorFlow
+        ThreadPoolExecutor(1) as background,  # makes the next batch while this one trains
+    ):
         upcoming = background.submit(next, batches)
         for epoch in range(1, epochs + 1):
             mean_loss = 0.0

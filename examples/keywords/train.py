@@ -19,4 +19,6 @@ with tempfile.TemporaryDirectory() as spoken:
         path = Path(spoken, f"{text} {voice}.wav")
         subprocess.run(["espeak-ng", "-v", voice, "-w", path, text], check=True)
     out = Path(__file__).with_name("model.keras")
-    edgernn.train(clips, keywords=KEYWORDS, background=background, calibration=spoken, out=out)
+    edgernn.train(
+        clips, keywords=KEYWORDS, background=background, calibration=spoken, epochs=40, out=out
+    )

@@ -1,0 +1,33 @@
+import keras
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from edgernn.audio.clip_scores import ClipExamination
+from edgernn.training.loop import Batch, fit
+
+
+def test_batches_are_made_on_one_blas_thread_and_the_callers_count_returns():
+    blas = ThreadpoolController().select(user_api="blas")
+    model = keras.Sequential([keras.Input((None, 3)), keras.layers.Dense(2)])
+    inputs, seen = np.ones((1, 20, 3), np.float32), set()
+
+    def threads():
+        return {library["num_threads"] for library in blas.info()}
+
+    def batches():
+        while True:
+            seen.update(threads())
+            yield Batch(inputs, inputs[..., :2])
+
+    validation = ClipExamination(list(inputs), np.array([0]), ["yes", "silence"])
+    with blas.limit(limits=2):
+        fit(
+            model,
+            keras.losses.mean_squared_error,
+            batches(),
+            1,
+            2,
+            validation,
+            lambda: model.predict_on_batch,
+        )
+        assert (seen, threads()) == ({1}, {2})
