@@ -15,7 +15,7 @@ Data = Annotated[
 Out = Annotated[Path, Option(help="The .keras file to write.")]
 Units = Annotated[int | None, Option(help="In each recurrent layer.  [default: 48; audio: 80]")]
 Layers = Annotated[int, Option(help="Recurrent layers, stacked with dropout.")]
-Epochs = Annotated[int | None, Option(help="The best is kept.  [default: 30; audio: 32]")]
+Epochs = Annotated[int | None, Option(help="The best is kept.  [default: 30; audio: 28]")]
 Seed = Annotated[int, Option(help="For the weights, the batches and the augmentation.")]
 Keywords = Annotated[
     str | None, Option(help="Audio: the words to spot, as a,b,c. Other words are 'unknown'.")

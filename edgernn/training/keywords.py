@@ -22,7 +22,7 @@ from edgernn.training.settings import Settings
 from edgernn.training.streams import STREAMS, stream_batches
 from edgernn.training.task import Trained
 
-EPOCHS = 32
+EPOCHS = 28  # under half an hour on two cores, for 8,600 clips
 CLIPS_PER_STEP = 14  # sets an epoch's length; a step hears about five times as many
 STEPS_PER_EPOCH = (100, 750)
 WORD_WEIGHT = 4  # of a frame at which silence is wrong, since such frames are few
