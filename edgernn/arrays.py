@@ -1,73 +1,100 @@
-"""Users' arrays: read them, check them against a model, and bring them to buffer shape."""
+"""Users' arrays: check them against a model, and bring them to buffer shape."""
 
+import math
 import os
-import zipfile
-import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from tokenize import TokenError
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from edgernn.array_files import open_arrays
 from edgernn.engines.chain import Arrays, input_length
 from edgernn.errors import InputError
 from edgernn.graph.structure import Graph, Node, Port
+from edgernn.messages import progress
 
-LARGEST_FILE = 4 << 30  # bytes, also when unpacked
 LARGEST_VALUE = np.float32(1e30)  # sums of these still fit float32
+BATCH_VALUES = 1 << 20  # read at a time, so that memory does not grow with the data
+
+
+class Sliceable(Protocol):
+    """An array, or something that makes its sequences only when they are asked for."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+    @property
+    def dtype(self) -> np.dtype[Any]: ...
+
+    def __getitem__(self, place: Any, /) -> np.ndarray: ...
+
 
 # A .npy or .npz file, an array, or several arrays in the model's order or by name.
-ArrayData = str | os.PathLike[str] | np.ndarray | Sequence[np.ndarray] | Mapping[str, np.ndarray]
+ArrayData = str | os.PathLike[str] | Sliceable | Sequence[np.ndarray] | Mapping[str, np.ndarray]
 Shape = tuple[int | None, ...]  # without the axis of sequences; None where any size will do
 
-# What numpy raises for a file that is not as its format says.
-_DAMAGE = (OSError, ValueError, EOFError, MemoryError, RuntimeError, SyntaxError, TokenError)
+
+class Inputs:
+    """An array for each input. Shapes are checked at once, and values as they are read.
+
+    `what` names the data in errors, unless it is a file.
+    """
+
+    def __init__(self, data: ArrayData, shapes: Mapping[str, Shape | None], what: str) -> None:
+        self.given, what = opened(data, what)
+        self._where = {name: what if len(shapes) == 1 else f"{what} ({name})" for name in shapes}
+        items = zip(shapes, in_order(self.given, list(shapes), what, "inputs"), strict=True)
+        self._arrays = {name: numbers(values, self._where[name]) for name, values in items}
+        self.shapes = {
+            name: _shape(array.shape, shapes[name], self._where[name])
+            for name, array in self._arrays.items()
+        }
+        if len({array.shape[0] for array in self._arrays.values()}) > 1:
+            raise InputError(f"{what} holds arrays with different numbers of sequences.")
+
+    def __len__(self) -> int:
+        return next(iter(self._arrays.values())).shape[0]
+
+    @property
+    def sequence_values(self) -> int:
+        return sum(map(math.prod, self.shapes.values()))
+
+    def read(self, sequences: slice = slice(None), steps: slice | None = None) -> Arrays:
+        """In float32. `steps` picks from a single sequence."""
+        arrays, corner = {}, (sequences.start or 0, steps.start if steps else 0, 0)
+        for name, array in self._arrays.items():
+            part = np.asarray(array[(sequences, steps) if steps else sequences])
+            part = part.reshape(*part.shape[:2], *self.shapes[name][1:])
+            arrays[name] = _finite(part, corner, self._where[name])
+        return arrays
+
+    def batches(self, activity: str) -> Iterator[Arrays]:
+        size = max(BATCH_VALUES // self.sequence_values, 1)
+        for first in progress(range(0, len(self), size), activity):
+            yield self.read(slice(first, first + size))
+
+
+def opened(data: ArrayData, what: str) -> tuple[Any, str]:
+    """The arrays, and what to call them."""
+    return (
+        (open_arrays(Path(data)), str(data))
+        if isinstance(data, str | os.PathLike)
+        else (data, what)
+    )
 
 
 def read_arrays(path: Path) -> Arrays:
-    """The one array of a .npy file has the name "x"."""
-    if not path.is_file():
-        raise InputError(f"There is no file at {path}. Give a .npy or .npz file.")
-    try:
-        size = path.stat().st_size
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                size = sum(member.file_size for member in archive.infolist())
-        if size > LARGEST_FILE:
-            raise InputError(f"{path} holds more than {LARGEST_FILE >> 30} GB, the limit.")
-        loaded = np.load(path, mmap_mode="r")
-        return {"x": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
-    except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(
-            f"{path} is not a whole .npy or .npz file of numbers. Save it with numpy.save."
-        ) from error
-
-
-def write_arrays(path: Path, arrays: Arrays) -> None:
-    """One array as .npy and several as .npz, whatever the path's suffix."""
-    if len(arrays) == 1:
-        with path.open("wb") as file:
-            np.save(file, next(iter(arrays.values())))
-        return
-    with zipfile.ZipFile(path, "w") as archive:  # numpy.savez would take some names for options
-        for name, array in arrays.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.save(member, array)
+    """All of a file's arrays, unchecked."""
+    return {name: np.asarray(array) for name, array in open_arrays(path).items()}
 
 
 def named_inputs(data: ArrayData, shapes: Mapping[str, Shape | None], what: str) -> Arrays:
-    """A float32 array for each input. `what` names the data in errors, unless it is a file."""
-    given: Any = data
-    if isinstance(data, str | os.PathLike):
-        given, what = read_arrays(Path(data)), str(data)
-    arrays = {}
-    for name, values in zip(shapes, _in_order(given, list(shapes), what), strict=True):
-        where = what if len(shapes) == 1 else f"{what} ({name})"
-        arrays[name] = _finite(_shaped(_numbers(values, where), shapes[name], where), where)
-    if len({len(array) for array in arrays.values()}) > 1:
-        raise InputError(f"{what} holds arrays with different numbers of sequences.")
-    return arrays
+    return Inputs(data, shapes, what).read()
+
+
+def inputs_of(graph: Graph[Node], data: ArrayData) -> Inputs:
+    return Inputs(data, {port.name: _shape_of(port) for port in graph.inputs}, "The input")
 
 
 def input_buffers(graph: Graph[Node], arrays: Arrays) -> Arrays:
@@ -91,64 +118,75 @@ def input_buffers(graph: Graph[Node], arrays: Arrays) -> Arrays:
 
 
 def load_inputs(graph: Graph[Node], data: ArrayData) -> Arrays:
-    shapes = {port.name: _shape_of(port) for port in graph.inputs}
-    return input_buffers(graph, named_inputs(data, shapes, "The input"))
+    return input_buffers(graph, inputs_of(graph, data).read())
 
 
-def _in_order(given: Any, names: list[str], what: str) -> list[Any]:
-    """The item for each name."""
+def as_given(port: Port, buffer: np.ndarray) -> np.ndarray:
+    """An input buffer as the array that it was made from."""
+    if port.vocabulary:
+        return buffer[..., 0]
+    if port.mask_value is not None:
+        return np.where(buffer[..., -1:] > 0, buffer[..., :-1], np.float32(port.mask_value))
+    return buffer if port.length else buffer[..., 0, :]
+
+
+def in_order(given: Any, names: list[str], what: str, side: str) -> list[Any]:
+    """The item for each name. `side` is "inputs" or "outputs"."""
     if isinstance(given, Mapping):
         unnamed = [f"arr_{index}" for index in range(len(names))]  # as numpy.savez numbers them
         alone = [["x"], list(given)] if len(names) == 1 else []
         for keys in (names, unnamed, *alone):
             if len(keys) == len(names) and all(key in given for key in keys):
                 return [given[key] for key in keys]
-        raise InputError(f"{what} holds {list(given)}, but the model's inputs are {names}.")
+        raise InputError(f"{what} holds {list(given)}, but the model's {side} are {names}.")
     is_list = isinstance(given, list | tuple)
     if len(names) == 1:
         # A list of one array is the inputs in order. Any other list is the sequences.
         return [given[0] if is_list and len(given) == 1 and np.ndim(given[0]) > 1 else given]
     if not is_list or len(given) != len(names):
-        raise InputError(f"{what} must be an array for each of the model's inputs, {names}.")
+        raise InputError(f"{what} must be an array for each of the model's {side}, {names}.")
     return list(given)
 
 
-def _numbers(values: Any, what: str) -> np.ndarray:
+def numbers(values: Any, what: str) -> Sliceable:
     try:
-        array = np.asarray(values)
+        is_array = isinstance(getattr(values, "dtype", None), np.dtype) and not hasattr(
+            values, "iloc"
+        )
+        array: Sliceable = values if is_array else np.asarray(values)
     except ValueError as error:
         raise InputError(f"{what} holds sequences of different lengths. Pad them.") from error
     if array.dtype.kind not in "biuf":
         raise InputError(f"{what} holds {array.dtype} values, not real numbers.")
-    if array.size == 0:
+    if not math.prod(array.shape):
         raise InputError(f"{what} is empty: its shape is {array.shape}.")
     return array
 
 
-def _shaped(array: np.ndarray, shape: Shape | None, what: str) -> np.ndarray:
-    """The number of steps is left for input_buffers to judge."""
+def _shape(given: tuple[int, ...], shape: Shape | None, what: str) -> tuple[int, ...]:
+    """Of one sequence. The number of steps is left for input_buffers to judge."""
     if shape is None:
-        wanted, fits = "steps, features", array.ndim in (2, 3)
+        wanted, fits = "steps, features", len(given) in (2, 3)
     elif len(shape) == 1:  # a vector, or token ids
-        wanted, fits = f"{shape[0] or 'steps'}", array.ndim == 2
+        wanted, fits = f"{shape[0] or 'steps'}", len(given) == 2
     else:
-        if array.ndim == 2 and shape[1] == 1:
-            array = array[..., None]
+        given += (1,) if len(given) == 2 and shape[1] == 1 else ()
         wanted = f"steps, {shape[1] or 'features'}"
-        fits = array.ndim == 3 and shape[1] in (None, array.shape[2])
+        fits = len(given) == 3 and shape[1] in (None, given[2])
     if not fits:
         raise InputError(
-            f"{what} has the shape {array.shape}, but the model takes (sequences, {wanted})."
+            f"{what} has the shape {given}, but the model takes (sequences, {wanted})."
         )
-    return array
+    return given[1:]
 
 
-def _finite(array: np.ndarray, what: str) -> np.ndarray:
+def _finite(array: np.ndarray, corner: tuple[int, ...], what: str) -> np.ndarray:
+    """`corner` is where the array starts within all of the data."""
     bad = ~(np.abs(array) < LARGEST_VALUE)
     if bad.any():
         place = np.unravel_index(bad.argmax(), array.shape)
-        axes = zip(("sequence", "step", "feature"), place, strict=False)
-        where = ", ".join(f"{axis} {index}" for axis, index in axes)
+        axes = zip(("sequence", "step", "feature"), corner, place, strict=False)
+        where = ", ".join(f"{axis} {start + index}" for axis, start, index in axes)
         raise InputError(f"{what} holds {array[place]} at {where}. Remove or replace it.")
     return np.array(array, np.float32)
 

@@ -1,5 +1,8 @@
 """Put an export through labelled data, as int8 and as float."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +11,13 @@ import numpy as np
 from edgernn.arrays import load_inputs, read_arrays
 from edgernn.audio.clip_scores import ClipExamination, clip_features
 from edgernn.audio.clips import SILENCE, UNKNOWN, label_of, open_clip_folder, read_clips
+from edgernn.engines.chain import Arrays, input_length
 from edgernn.engines.encoding import encode_inputs
+from edgernn.engines.streams import call_by_call
 from edgernn.errors import InputError
 from edgernn.export_folder import Export
 from edgernn.messages import warn
-from edgernn.quantizer.distance import distance, float_outputs, reference_outputs
+from edgernn.quantizer.distance import distance, float_outputs, least_spread, reference_outputs
 from edgernn.scores import Answers, Examination, metric_of
 from edgernn.splits import ARRAY_SUFFIXES, part_of
 from edgernn.tables.array_layout import arrays_in, read_labelled
@@ -43,16 +48,19 @@ def examine(export: Export, examination: Examination) -> dict[str, Any]:
     model, first = export.model, export.model.graph.outputs[0].name
     clipped = 0
 
-    def int8(inputs: np.ndarray) -> np.ndarray:
+    def int8(buffers: Arrays) -> Arrays:
         nonlocal clipped
-        buffers = load_inputs(model.graph, inputs)
         clipped += encode_inputs(model, buffers)[1]
-        return reference_outputs(model, buffers)[first]
+        return reference_outputs(model, buffers)
 
-    answers = examination.answers(int8)
-    original = examination.answers(
-        lambda inputs: float_outputs(export.float_graph, load_inputs(model.graph, inputs))[first]
-    )
+    def network(run: Callable[[Arrays], Arrays], inputs: np.ndarray) -> np.ndarray:
+        buffers = load_inputs(model.graph, inputs)
+        if model.graph.stateful and input_length(model.graph, buffers) == model.graph.length:
+            return call_by_call(model.graph, run, buffers, export.batch_size)[first]
+        return run(buffers)[first]
+
+    answers = examination.answers(partial(network, int8))
+    original = examination.answers(partial(network, partial(float_outputs, export.float_graph)))
     if clipped:
         warn(f"{clipped:,} input values lay outside the calibrated range and were clipped.")
     report = answers.score()
@@ -62,7 +70,8 @@ def examine(export: Export, examination: Examination) -> dict[str, Any]:
         report["agreement"] = float(np.mean(answers.classes == original.classes))
     if export.notes.front_end:
         report |= _by_kind(answers, "") | _by_kind(original, "float_")
-    gap = distance(answers.outputs, original.outputs)
+    floor = least_spread(export.float_graph, export.float_graph.outputs[0])
+    gap = distance(answers.outputs, original.outputs, floor)
     return report | {"distance_from_float": gap, "clipped": clipped}
 
 
@@ -112,4 +121,4 @@ def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:
         "arrays", padding=port.mask_value, tokens=bool(port.vocabulary) or not port.length
     )
     recipe = Recipe(**export.notes.table) if export.notes.table else recipe
-    return read_labelled(arrays, data, recipe, labels)[0]
+    return replace(read_labelled(arrays, data, recipe, labels)[0], is_stream=graph.stateful)

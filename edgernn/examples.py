@@ -7,12 +7,13 @@ import numpy as np
 
 from edgernn.arrays import ArrayData
 from edgernn.audio.clip_scores import clip_features, padded
-from edgernn.audio.clips import LONGEST_CLIP_SECONDS
+from edgernn.audio.clips import LONGEST_CLIP_SECONDS, NOISE_FOLDER
 from edgernn.audio.files import SUFFIXES, read_clip
 from edgernn.errors import InputError
+from edgernn.folders import visible_files
 from edgernn.messages import note, progress
 from edgernn.notes import Notes
-from edgernn.splits import ARRAY_SUFFIXES, Part, part_of, visible_files
+from edgernn.splits import ARRAY_SUFFIXES, Part, part_of
 
 
 def unlabelled_inputs(
@@ -29,7 +30,7 @@ def unlabelled_inputs(
 
         return read_inputs(path, part, notes, most)
     paths = visible_files(path, SUFFIXES) if path.is_dir() else [path]
-    paths = [p for p in paths if p == path or "noise" not in p.parent.name.casefold()]
+    paths = [p for p in paths if p.parent.name.casefold() != NOISE_FOLDER] or paths
     if not paths:
         raise InputError(f"{path} holds no audio clips.")
     if 0 < most < len(paths):

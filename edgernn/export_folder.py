@@ -1,8 +1,7 @@
-"""The export folder on disk: write it whole, and open it again."""
+"""The export folder on disk: what is in it, and how to open it."""
 
 import hashlib
 import json
-import shutil
 import zipfile
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -14,7 +13,7 @@ import numpy as np
 
 from edgernn.engines.chain import Arrays
 from edgernn.errors import InputError
-from edgernn.files import AnyPath, replacing
+from edgernn.files import AnyPath
 from edgernn.graph import storage
 from edgernn.graph.floating import FloatGraph
 from edgernn.graph.integer import IntegerModel
@@ -37,10 +36,15 @@ RUNNER_FILES = ("edgernn_runner.c", "edgernn_runner.h", "edgernn_frames.h")
 class Export:
     folder: Path
     manifest: dict[str, Any]
+    notes: Notes
 
     @property
     def name(self) -> str:
         return str(self.manifest["name"])
+
+    @property
+    def batch_size(self) -> int:
+        return int(self.manifest.get("batch_size", 1))
 
     @cached_property
     def model(self) -> IntegerModel:
@@ -56,10 +60,6 @@ class Export:
     def samples(self) -> Arrays:
         """A few of the calibration sequences, as input buffers."""
         return dict(self._load(SAMPLES))
-
-    @cached_property
-    def notes(self) -> Notes:
-        return Notes(**self.manifest["training"])
 
     def read(self, path: str) -> bytes:
         try:
@@ -82,11 +82,11 @@ def open_export(path: AnyPath) -> Export:
         manifest = json.loads((folder / MANIFEST).read_bytes())
         if manifest["format_version"] > FORMAT_VERSION:
             raise InputError(f"{folder} was written by a newer edgernn. Upgrade edgernn.")
-        export = Export(folder, manifest)
-        needed = {"fingerprint", "files", "stages", "training"}
+        export = Export(folder, manifest, Notes.of(manifest["training"], folder / MANIFEST))
+        needed = {"fingerprint", "files", "stages", "stack_bytes"}
         if not export.name.isidentifier() or not needed <= set(manifest):
             raise ValueError(MANIFEST)
-    except (ValueError, LookupError, TypeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise InputError(f"{folder / MANIFEST} is damaged. Export again.") from error
     return export
 
@@ -98,9 +98,10 @@ def export_contents(
     notes: Notes,
     name: str,
     target: str,
-    distance: float,
+    usage: interface.Usage,
+    findings: dict[str, Any],
 ) -> dict[str, bytes]:
-    """Every file of the folder, by its path."""
+    """Every file of the folder, by its path. `findings` on its accuracy go into the manifest."""
     stored_model = storage.to_bytes(model)
     fingerprint = hashlib.sha256(stored_model).hexdigest()[:16]
     stages = model.graph.stages
@@ -108,7 +109,7 @@ def export_contents(
     flatbuffers = {
         stem: write_tflite(model, stage) for stem, stage in zip(stems, stages, strict=True)
     }
-    library = build_library(model, name, target, fingerprint, notes.labels, flatbuffers)
+    library = build_library(model, name, target, fingerprint, notes.labels, flatbuffers, usage)
 
     contents = library.files | {f"{stem}.tflite": data for stem, data in flatbuffers.items()}
     contents |= {INTEGER_GRAPH: stored_model, FLOAT_GRAPH: storage.to_bytes(graph)}
@@ -129,6 +130,9 @@ def export_contents(
         "io": model.io,
         "streams": model.graph.streams,
         "steps": model.graph.length,
+        "stateful": model.graph.stateful,
+        "batch_size": usage.streams,
+        "window": usage.window or None,
         "frames_per_step": model.graph.frames_per_step,
         "inputs": [_describe(model, slot) for slot in interface.input_slots(model.graph)],
         "outputs": [_describe(model, slot) for slot in interface.output_slots(model.graph)],
@@ -150,42 +154,11 @@ def export_contents(
         "flash_bytes": footprint.flash_bytes,
         "ram_bytes": footprint.ram_bytes,
         **asdict(footprint),
-        "distance_from_float": round(distance, 5),
+        **findings,
         "training": asdict(notes),
         "files": sorted([*contents, MANIFEST]),
     }
     return contents | {MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n"}
-
-
-def check_replaceable(folder: Path) -> set[str]:
-    """The files of an earlier export in the folder. A folder of other files alone is refused."""
-    if not folder.exists() or (folder.is_dir() and not any(folder.iterdir())):
-        return set()
-    if not (folder / MANIFEST).is_file():
-        raise InputError(f"{folder} exists, and edgernn did not write it. Choose another --out.")
-    return set(open_export(folder).manifest["files"])
-
-
-def write_folder(folder: Path, contents: dict[str, bytes]) -> None:
-    """Replaces an earlier export's files, and keeps any that the user has put beside them."""
-    earlier = check_replaceable(folder)
-    for path in contents.keys() - earlier:
-        if (folder / path).exists():
-            raise InputError(f"{folder / path} exists, and edgernn did not write it. Move it away.")
-    with replacing(folder) as new:
-        if folder.exists():
-            shutil.copytree(folder, new, symlinks=True)
-        for file in [p for p in new.rglob("*") if p.relative_to(new).as_posix() in earlier]:
-            file.unlink()
-        for subfolder in sorted((p for p in new.rglob("*") if p.is_dir()), reverse=True):
-            ours = any(
-                path.startswith(f"{subfolder.relative_to(new).as_posix()}/") for path in earlier
-            )
-            if ours and not subfolder.is_symlink() and not any(subfolder.iterdir()):
-                subfolder.rmdir()
-        for path, data in contents.items():
-            (new / path).parent.mkdir(parents=True, exist_ok=True)
-            (new / path).write_bytes(data)
 
 
 def _describe(model: IntegerModel, slot: interface.Slot) -> dict[str, Any]:

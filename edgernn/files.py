@@ -12,11 +12,20 @@ from edgernn.errors import InputError
 AnyPath = str | os.PathLike[str]
 
 
-def check_writable(path: Path) -> None:
-    """Fails now, rather than after long work, if there is no way to make this file."""
+def check_writable(path: Path, own_mark: bytes = b"", option: str = "--out") -> None:
+    """Fails now, rather than after long work, if there is no way to make this file.
+
+    A file that is there already is replaced only if it is empty or has `own_mark` in it.
+    """
     parent = next(folder for folder in path.absolute().parents if folder.exists())
-    if path.is_dir() or not parent.is_dir() or not os.access(parent, os.W_OK):
-        raise InputError(f"Cannot write a file at {path}. Choose another --out.")
+    if (
+        (path.exists() and not path.is_file())
+        or not parent.is_dir()
+        or not os.access(parent, os.W_OK)
+    ):
+        raise InputError(f"Cannot write a file at {path}. Choose another {option}.")
+    if own_mark and path.exists() and path.stat().st_size and own_mark not in path.read_bytes():
+        raise InputError(f"{path} exists, and edgernn did not write it. Choose another {option}.")
 
 
 @contextmanager

@@ -23,6 +23,11 @@ def warn(text: str) -> None:
     note(f"warning: {text}")
 
 
+def listed(names: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
 class Pulse:
     """Passes on a note only now and then, so that short work stays quiet."""
 

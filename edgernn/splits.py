@@ -26,17 +26,6 @@ def part_of(path: Path, part: Part) -> Path:
     return path if not is_split else train[0] if part == "train" else test[0]
 
 
-def visible_files(folder: Path, suffixes: set[str]) -> list[Path]:
-    """Every such file below `folder`, in a fixed order, without what systems hide there."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-        and not path.is_dir()
-    )
-
-
 def hold_out(labels: Sequence[Hashable], groups: Sequence[str]) -> list[bool]:
     """Whole groups for validation, until each label has its share, but never all of a label.
 

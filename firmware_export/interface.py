@@ -1,6 +1,7 @@
 """How a model's inputs, outputs and state lie in memory, for the C and for its callers."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from edgernn.graph.structure import Graph, Node, Port
@@ -15,6 +16,16 @@ class Slot:
     offset: int
     size: int
     macro: str  # its name as part of an identifier
+
+
+@dataclass(frozen=True)
+class Usage:
+    """How firmware must drive a model to get what it was trained to give."""
+
+    window: int = 0  # frames from one reset to the next, or 0 if there is no such length
+    runs_on: bool = False  # it needs no reset but the first
+    streams: int = 1  # that its framework ran side by side, each with a state of its own
+    columns: Sequence[str] = ()  # of a frame, where a table named them
 
 
 def input_slots(graph: Graph[Node]) -> list[Slot]:
@@ -54,10 +65,16 @@ def scratch_buffers(graph: Graph[Node]) -> dict[str, int]:
     }
 
 
+def macro_names(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
+    """Users' names as parts of identifiers, or all as numbers if those would not be distinct."""
+    macros = [re.sub("[^A-Z0-9]+", "_", name.upper()).strip("_") for name in names]
+    if len({*macros, *taken}) < len(macros) + len(taken) or not all(macros):
+        return [str(index) for index in range(len(names))]
+    return macros
+
+
 def _slots(ports: tuple[Port, ...], frames: int) -> list[Slot]:
-    macros = [re.sub("[^A-Z0-9]+", "_", port.name.upper()).strip("_") for port in ports]
-    if len(set(macros)) < len(macros) or not all(macros):
-        macros = [str(index) for index in range(len(ports))]
+    macros = macro_names([port.name for port in ports])
     slots, offset = [], 0
     for port, macro in zip(ports, macros, strict=True):
         slots.append(Slot(port, offset, frames * port.buffer_width, macro))

@@ -30,6 +30,7 @@ def build_library(
     fingerprint: str,
     labels: Sequence[str],
     flatbuffers: dict[str, bytes],
+    usage: interface.Usage | None = None,
 ) -> Library:
     """`flatbuffers` are the .tflite files, by name without the suffix."""
     graph, tuned = model.graph, TARGETS[target]
@@ -42,6 +43,7 @@ def build_library(
         "target": target,
         "fingerprint": fingerprint,
         "labels": labels,
+        "usage": usage or interface.Usage(),
         "model": model,
         "graph": graph,
         "steps": steps,

@@ -9,7 +9,7 @@
 
 #define PROTOCOL_VERSION 1
 
-enum { HELLO = 1, RESET, STEP, RUN, FEED, REPLY = 0x80 };
+enum { HELLO = 1, RESET, STEP, RUN, FEED, QUANTIZE, DEQUANTIZE, REPLY = 0x80 };
 enum { DONE, DAMAGED, NO_SESSION, BAD_REQUEST, FAULT };
 enum { SKIP_HEAD = 1, MEASURE_STACK = 2 };
 
@@ -35,6 +35,8 @@ static struct {
             uint32_t steps;
             MODEL(input_t) inputs[INPUT_ROWS * MODEL_MACRO(INPUT_SIZE)];
         } run;
+        float values[MODEL_MACRO(INPUT_SIZE)];
+        MODEL(output_t) output[MODEL_MACRO(OUTPUT_SIZE)];
 #if MODEL_MACRO(HAS_SPOTTER)
         int16_t samples[MODEL_MACRO(HOP)]; /* so a request completes one frame at most */
 #endif
@@ -49,6 +51,13 @@ static struct {
     uint32_t ticks, stack_bytes;
 } cost;
 static MODEL(output_t) outputs[OUTPUT_ROWS * MODEL_MACRO(OUTPUT_SIZE)];
+static union {
+    struct {
+        int32_t clipped;
+        MODEL(input_t) input[MODEL_MACRO(INPUT_SIZE)];
+    } quantized;
+    float values[MODEL_MACRO(OUTPUT_SIZE)];
+} converted;
 
 #if MODEL_MACRO(HAS_SPOTTER)
 static MODEL(spotter) spotter;
@@ -124,6 +133,19 @@ static uint8_t carry_out(const edgernn_port *port, size_t size)
                            keep_detection, &detection));
         return DONE;
 #endif
+    case QUANTIZE:
+        if (size != sizeof request.body.values) {
+            return BAD_REQUEST;
+        }
+        converted.quantized.clipped =
+            MODEL(quantize)(request.body.values, converted.quantized.input);
+        return DONE;
+    case DEQUANTIZE:
+        if (size != sizeof request.body.output) {
+            return BAD_REQUEST;
+        }
+        MODEL(dequantize)(request.body.output, converted.values);
+        return DONE;
     default:
         return BAD_REQUEST;
     }
@@ -150,6 +172,13 @@ static void reply(const edgernn_port *port, header head, const uint32_t *fault_a
     }
     if (command == STEP || command == RUN) {
         frame_write(&writer, outputs, sizeof outputs);
+    }
+    if (command == QUANTIZE) {
+        frame_write(&writer, &converted.quantized.clipped, sizeof converted.quantized.clipped);
+        frame_write(&writer, converted.quantized.input, sizeof converted.quantized.input);
+    }
+    if (command == DEQUANTIZE) {
+        frame_write(&writer, converted.values, sizeof converted.values);
     }
 #if MODEL_MACRO(HAS_SPOTTER)
     if (command == FEED) {

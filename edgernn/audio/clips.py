@@ -2,6 +2,8 @@
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path, PureWindowsPath
@@ -10,8 +12,9 @@ import numpy as np
 
 from edgernn.audio.files import SUFFIXES, read_clip
 from edgernn.errors import InputError
-from edgernn.messages import progress, warn
-from edgernn.splits import hold_out, visible_files
+from edgernn.folders import name_the_rest, visible_files
+from edgernn.messages import listed, progress, warn
+from edgernn.splits import hold_out
 
 UNKNOWN, SILENCE = "unknown", "silence"
 NOISE_FOLDER = "_background_noise_"
@@ -54,29 +57,35 @@ class ClipFolder:
     def test_clips(self) -> list[Clip]:
         return self.listed(TEST_LIST) or self.clips
 
-    def split(self) -> tuple[list[Clip], list[Clip]]:
-        """Training and validation clips. Those on the test list are in neither."""
+    def split(self, keywords: Sequence[str] = ()) -> tuple[list[Clip], list[Clip]]:
+        """Training and validation clips. Those on the test list are in neither.
+
+        Unless a list decides, each keyword, or else each word, has clips on both sides.
+        """
         test = set(self.listed(TEST_LIST) or [])
         usable = [clip for clip in self.clips if clip not in test]
-        validation = set(self.listed(VALIDATION_LIST) or _hold_out(usable))
+        validation = set(self.listed(VALIDATION_LIST) or _hold_out(usable, keywords or self.words))
         return [c for c in usable if c not in validation], [c for c in usable if c in validation]
 
 
 def open_clip_folder(root: Path) -> ClipFolder:
     if not root.is_dir():
         raise InputError(f"{root} is not a folder.")
-    clips, noise = [], []
-    for path in visible_files(root, SUFFIXES):
-        word, *below = path.relative_to(root).parts
-        if word.casefold() == NOISE_FOLDER:
-            noise.append(path)
-        elif below:
-            clips.append(Clip(path, word, below[0] if below[1:] else speaker_in(path.stem, word)))
-    if not clips:
+    found = [path for path in visible_files(root, SUFFIXES) if path.parent != root]
+    noise = [p for p in found if p.relative_to(root).parts[0].casefold() == NOISE_FOLDER]
+    paths = sorted(set(found) - set(noise))
+    if not paths:
         raise InputError(
             f"{root} holds no labelled audio. It needs a folder of clips for each label, "
             "such as yes/alice_1.wav."
         )
+    name_the_rest(root, [*found, root / VALIDATION_LIST, root / TEST_LIST], "labelled audio")
+    words = [path.relative_to(root).parts[0] for path in paths]
+    named = _speakers([path.stem for path in paths], words)
+    clips = [
+        Clip(path, word, name if path.parent == root / word else path.relative_to(root).parts[1])
+        for path, word, name in zip(paths, words, named, strict=True)
+    ]
     return ClipFolder(root, clips, noise)
 
 
@@ -99,21 +108,50 @@ def _list_key(name: str) -> tuple[str, ...]:
     return (*path.parent.parts, path.stem)
 
 
-def speaker_in(stem: str, word: str = "") -> str:
-    """The speaker in names such as 0a7c2a8d_nohash_0, yes_alice_3, alice03 and 17-2."""
-    parts = [part for part in re.split(r"[-_ .()]+", stem.casefold()) if part]
-    parts = [part for part in parts if part != word.casefold()] or parts
-    if len(parts) > 1:
-        return parts[0]
-    return stem if not parts else parts[0].rstrip("0123456789") or parts[0]
+def speaker_in(stem: str) -> str:
+    """The speaker in names such as 0a7c2a8d_nohash_0, alice_3, alice03 and 17-2."""
+    return _speaker(_parts(stem)) or stem
 
 
-def _hold_out(clips: list[Clip]) -> list[Clip]:
-    words = [clip.word for clip in clips]
-    held = hold_out(words, [clip.speaker for clip in clips])
-    if not any(held):
-        held = hold_out(words, [f"{clip.word}/{clip.path.name}" for clip in clips])
-        if not any(held):
-            raise InputError("There are too few clips to train and validate. Record more.")
-        warn("The file names show too few speakers to hold one out, so validation will flatter.")
-    return list(compress(clips, held))
+def _parts(stem: str) -> list[str]:
+    return [part for part in re.split(r"[-_ .()]+", stem.casefold()) if part]
+
+
+def _speaker(parts: list[str]) -> str:
+    if len(parts) == 1:
+        return parts[0].rstrip("0123456789") or parts[0]
+    return parts[0] if parts else ""
+
+
+def _speakers(stems: list[str], words: list[str]) -> list[str]:
+    """As speaker_in, after any part that only repeats the folder: yes_alice_3, or 0_george_1."""
+    names = [
+        [part for part in _parts(stem) if part != word.casefold()] or _parts(stem)
+        for stem, word in zip(stems, words, strict=True)
+    ]
+    while all(len(parts) > 2 or (len(parts) == 2 and not parts[1].isdigit()) for parts in names):
+        firsts = Counter(
+            word for word, _ in {(w, parts[0]) for w, parts in zip(words, names, strict=True)}
+        )
+        if 2 * sum(count == 1 for count in firsts.values()) < len(firsts):
+            break
+        names = [parts[1:] for parts in names]
+    return [_speaker(parts) or stem for parts, stem in zip(names, stems, strict=True)]
+
+
+def _hold_out(clips: list[Clip], needed: Sequence[str]) -> list[Clip]:
+    """By speaker; and clip by clip for a word that has too few speakers for that."""
+    held = list(compress(clips, hold_out([c.word for c in clips], [c.speaker for c in clips])))
+    lacking = sorted(set(needed if held else [c.word for c in clips]) - {c.word for c in held})
+    rest = [clip for clip in clips if clip.word in lacking]
+    held += compress(
+        rest, hold_out([c.word for c in rest], [f"{c.word}/{c.path.name}" for c in rest])
+    )
+    if not held:
+        raise InputError("There are too few clips to train and validate. Record more.")
+    if lacking:
+        warn(
+            f"The file names show too few speakers of {listed(lacking)} to hold one out, so "
+            "validation will flatter. Name clips as SPEAKER_1.wav, or give each speaker a folder."
+        )
+    return held

@@ -1,12 +1,13 @@
 """The edgernn command, and its exit statuses."""
 
+import os
 import signal
 import sys
 
 import typer
 
 from edgernn.cli import on_devices, on_exports, training
-from edgernn.errors import EdgernnError
+from edgernn.errors import EdgernnError, ToolError
 from edgernn.messages import note
 
 app = typer.Typer(
@@ -36,3 +37,17 @@ def main() -> None:
     except OSError as error:
         note(f"error: {error}")
         sys.exit(2)
+    except MemoryError:
+        note("error: There is too little memory. Close other programs, or give less data.")
+        sys.exit(ToolError.exit_status)
+    except Exception as error:  # Python's own status would be 1, which means a failed check
+        if os.environ.get("EDGERNN_TRACEBACK"):
+            raise
+        cause = (
+            "A library could not be loaded" if isinstance(error, ImportError) else "edgernn failed"
+        )
+        note(
+            f"error: {cause} ({type(error).__name__}: {error}). If memory is not short, please "
+            "report this, with what EDGERNN_TRACEBACK=1 shows."
+        )
+        sys.exit(ToolError.exit_status)

@@ -28,9 +28,14 @@ def _verdict(report: Report) -> str:
 
     if not report["passed"]:
         return describe_mismatch(report["mismatch"])
+    others = (
+        "do the .tflite and the float conversions"
+        if report["converted_values"]
+        else "does the .tflite"
+    )
     return (
         "{device} matches the reference bit for bit: {values:,} values in {steps:,} steps of "
-        "{sequences:,} sequences."
+        f"{{sequences:,}} sequences. So {others}."
     ).format(**report)
 
 

@@ -9,6 +9,8 @@ from edgernn.cli.calls import call, kilobytes, score, table
 from edgernn.cli.options import Baud, Device, Export, Json, Port, Timeout
 from edgernn.commands import Report
 
+JUDGES = {"keras": "Keras", "onnxruntime": "onnxruntime", "expected": "the expected outputs"}
+
 Targets = Annotated[Path | None, Option(help="A .npy file of the right answers for a .npy DATA.")]
 
 
@@ -19,6 +21,10 @@ def export(
     ] = "cortex-m",
     calibration: Annotated[
         Path | None, Option(help="Typical inputs. A model from `edgernn train` carries its own.")
+    ] = None,
+    expected: Annotated[
+        Path | None,
+        Option(help="The model's own outputs on the calibration data, to hold the export to."),
     ] = None,
     io: Annotated[str, Option(help="The type of inputs and outputs: int16 or int8.")] = "int16",
     name: Annotated[str, Option(help="The prefix of every C name.")] = "net",
@@ -33,10 +39,18 @@ def export(
 
 
 def _exported(report: Report) -> str:
+    gap, on_stream = report["distance_from_float"], report["distance_on_stream"]
+    how = " as a stream" if report["stateful"] else ""
+    how += f", and {on_stream:.2%} with no reset" if on_stream is not None and not how else ""
+    judges = [JUDGES[check] for check in report["checked_against"]]
     return (
         f"Wrote {report['out']}: about {kilobytes(report['flash_bytes'])} of flash and "
-        f"{kilobytes(report['ram_bytes'])} of RAM; distance from float "
-        f"{report['distance_from_float']:.2%}."
+        f"{kilobytes(report['ram_bytes'])} of RAM; distance from float {gap:.2%}{how}.\n"
+    ) + (
+        f"The float model was checked against {' and '.join(judges)}."
+        if judges
+        else "No check against the model's own runtime could be made. For one, give --expected "
+        "its outputs on the calibration data."
     )
 
 
@@ -51,18 +65,24 @@ def run(
     baud: Baud = None,
     timeout: Timeout = None,
     raw: Annotated[bool, Option("--raw", help="Give the integers themselves.")] = False,
-    out: Annotated[Path | None, Option(help="Save as .npy, or .npz for several outputs.")] = None,
+    stream: Annotated[
+        bool, Option("--stream", help="A stateful model: carry the state through all sequences.")
+    ] = False,
+    out: Annotated[
+        Path | None, Option(help="Save as .csv, as .npy, or as .npz for several outputs.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Run an export on inputs, each sequence from a reset."""
+    """Run an export on inputs, each sequence from a reset, and print the outputs as CSV."""
     call("run", locals(), lambda report: f"Wrote {out}." if out else _outputs(report))
 
 
 def _outputs(report: Report) -> str:
+    from edgernn.output_files import csv_lines
+
     outputs = report["outputs"]
-    if isinstance(outputs, dict):
-        return "\n".join(f"{name}:\n{array}" for name, array in outputs.items())
-    return str(outputs)
+    named = outputs if isinstance(outputs, dict) else {report["output_names"][0]: outputs}
+    return "\n".join(csv_lines(named))
 
 
 def evaluate(
@@ -114,7 +134,8 @@ def _scores(report: Report) -> str:
 def spot(
     export: Export,
     audio: Annotated[
-        str, Argument(help="An audio file, or - for raw 16 kHz 16-bit mono on standard input.")
+        str,
+        Argument(help="An audio file, or - for a WAV or raw 16 kHz 16-bit mono on standard input."),
     ],
     device: Device = None,
     port: Port = None,

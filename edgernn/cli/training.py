@@ -26,6 +26,13 @@ Horizon = Annotated[int | None, Option(help="Tables: rows to forecast.  [default
 Window = Annotated[int | None, Option(help="Tables: rows that the model sees.  [default: 64]")]
 Columns = Annotated[str | None, Option(help="Tables: the input columns, as a,b,c.  [default: all]")]
 Label = Annotated[str | None, Option(help="Tables: the column with each row's label.")]
+Order = Annotated[
+    str | None, Option(help="Tables: oldest-first or newest-first, where no column shows which.")
+]
+Decimal = Annotated[str | None, Option(help='Tables: "." or ",". The other marks thousands.')]
+Layout = Annotated[
+    str | None, Option(help="Tables: rows, for a moment in each; or lines, for a sequence in each.")
+]
 Filters = Annotated[
     int | None, Option(help="In each causal convolution before the cell; 0 for none.")
 ]
@@ -74,6 +81,9 @@ def train(
     window: Window = None,
     columns: Columns = None,
     label: Label = None,
+    order: Order = None,
+    decimal: Decimal = None,
+    layout: Layout = None,
     filters: Filters = None,
     augment: Augment = None,
     rotate: Rotate = None,
@@ -118,6 +128,9 @@ def compare(
     window: Window = None,
     columns: Columns = None,
     label: Label = None,
+    order: Order = None,
+    decimal: Decimal = None,
+    layout: Layout = None,
     filters: Filters = None,
     augment: Augment = None,
     rotate: Rotate = None,

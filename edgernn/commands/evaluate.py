@@ -30,7 +30,7 @@ def evaluate(
     if plot is not None:
         if background is None or Path(plot).suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError("--plot needs --background, and a name ending in .png, .svg or .pdf.")
-        check_writable(Path(plot))
+        check_writable(Path(plot), own_mark=b"Matplotlib", option="--plot")
         charts.require_matplotlib()
     report = examine(
         opened, open_examination(opened, Path(data), Path(targets) if targets else None)

@@ -2,40 +2,39 @@
 
 import json
 import os
-import re
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from edgernn.arrays import ArrayData, input_buffers, named_inputs
+import numpy as np
+
+from edgernn.arrays import ArrayData, Inputs
 from edgernn.audio.detector import make_spotter
+from edgernn.c_names import check_name
 from edgernn.commands import Report
+from edgernn.engines.chain import Arrays, thinned
 from edgernn.errors import InputError
 from edgernn.examples import unlabelled_inputs
-from edgernn.export_folder import MANIFEST, check_replaceable, export_contents, write_folder
+from edgernn.export_folder import MANIFEST, export_contents
+from edgernn.export_writing import check_replaceable, write_folder
 from edgernn.files import AnyPath
+from edgernn.graph.floating import FloatGraph
 from edgernn.graph.spotter import FEATURE_BITS, FRONT_END
+from edgernn.importers.agreement import hold_to_expected, hold_to_runtime
 from edgernn.importers.models import data_inputs, float_graph, open_model
+from edgernn.importers.source import CannotRun, Rejected, Source
 from edgernn.messages import note, warn
-from edgernn.notes import read_notes
-from edgernn.quantizer.distance import worst_layer
-from edgernn.quantizer.search import CALIBRATION_SEQUENCES, quantize, thinned
+from edgernn.notes import Notes, read_notes, read_outputs
+from edgernn.quantizer.accuracy import assess
+from edgernn.quantizer.calibration_data import CalibrationData, Pieces, read_calibration
+from edgernn.quantizer.search import CALIBRATION_SEQUENCES, quantize
+from firmware_export.interface import Usage
 from firmware_export.layouts import TARGETS
 
-LARGE_DISTANCE = 0.03
 STORED_SAMPLES = 4
-# A header with one of these names would hide the one that the export itself includes.
-TAKEN_NAMES = (
-    "string",
-    "stdint",
-    "stddef",
-    "stdio",
-    "stdlib",
-    "math",
-    "features",
-    "board",
-    "arm_mve",
-)
+STORED_FRAMES = 64  # of each sample of a stateful model, if its calls are shorter
+SIZES = ("flash_bytes", "ram_bytes", "weights_bytes", "state_bytes", "stack_bytes")
 
 
 def export(
@@ -43,6 +42,7 @@ def export(
     *,
     target: str = "cortex-m",
     calibration: ArrayData | None = None,
+    expected: ArrayData | None = None,
     io: Literal["int16", "int8"] = "int16",
     name: str = "net",
     out: AnyPath = "export",
@@ -51,9 +51,11 @@ def export(
     """Quantize a model file or a live Keras model, and write it as a .tflite and a C library.
 
     `calibration` is typical input in the model's own units; a model from `train` carries its own.
+    `expected` is what the model's own framework gives for that input, to hold the export to.
     `feedback` names a decoder's input that, on the device, is its own previous output.
     """
-    _check_options(target, io, name)
+    _check_options(target, io)
+    check_name(name)
     folder = Path(out)
     check_replaceable(folder)
     model = Path(model) if isinstance(model, str | os.PathLike) else model
@@ -62,66 +64,111 @@ def export(
     if notes.front_end not in (None, FRONT_END):
         raise InputError(f"The model needs the front end {notes.front_end!r}. Upgrade edgernn.")
     notes = replace(notes, feedback=feedback or notes.feedback)
-    if calibration is None and own_calibration is None:
-        raise InputError(
-            "The model carries no calibration data. Give --calibration a .npy file of typical "
-            "inputs, with the shape (sequences, steps, features)."
-        )
-    data: Any = own_calibration
-    if calibration is not None:
-        data = unlabelled_inputs(calibration, notes, "train", CALIBRATION_SEQUENCES)
-    arrays = named_inputs(data, data_inputs(source, notes.feedback), "The calibration data")
-    graph = float_graph(
-        source, {key: array.shape[1:] for key, array in arrays.items()}, notes.feedback
-    )
-    inputs = input_buffers(graph, arrays)
 
-    quantized = quantize(graph, inputs, io, 2.0**-FEATURE_BITS if notes.front_end else 0)
-    integer_model = quantized.model
+    inputs = _calibration_inputs(source, notes, calibration, own_calibration)
+    pieces = Pieces(inputs, source.input_shapes)
+    graph = float_graph(source, pieces.shapes, notes.feedback)
+    data = read_calibration(graph, pieces, source.batch_size)
+    checks = _hold_to_own_framework(model, source, graph, data, notes, own_calibration, expected)
+    if expected is not None:
+        hold_to_expected(source, graph, inputs, expected)
+        checks.append("expected")
+
+    quantized = quantize(graph, data, io, 2.0**-FEATURE_BITS if notes.front_end else 0)
+    integer_model, usage = quantized.model, _usage(source, graph, notes)
     if notes.front_end:
-        integer_model = replace(
-            integer_model, spotter=make_spotter(integer_model, notes.thresholds)
-        )
-    samples = thinned(inputs, STORED_SAMPLES)
-    contents = export_contents(
-        integer_model, graph, samples, notes, name, target, quantized.distance
-    )
-    write_folder(folder, contents)
+        spotter = make_spotter(integer_model, notes.thresholds)
+        integer_model = replace(integer_model, spotter=spotter)
+    findings = {"checked_against": checks, **asdict(assess(graph, quantized, data, usage.runs_on))}
+    samples = _samples(graph, data)
+    contents = export_contents(integer_model, graph, samples, notes, name, target, usage, findings)
+    kept = write_folder(folder, contents)
 
-    manifest = json.loads(contents[MANIFEST])
-    sizes = ("flash_bytes", "ram_bytes", "weights_bytes", "state_bytes", "stack_bytes")
-    report = {
-        key: manifest[key]
-        for key in ("name", "target", "fingerprint", "streams", *sizes, "distance_from_float")
-    }
-    report |= {
-        "out": str(folder),
-        "refined_layers": quantized.refined_layers,
-        "worst_layer": None,
-    }
     if not graph.streams:
         note(
             f"This model cannot stream, because {graph.whole_sequence_reason}. "
             f"Its C has {name}_run but no {name}_step."
         )
-    if quantized.distance > LARGE_DISTANCE:
-        report["worst_layer"] = worst_layer(graph, integer_model, thinned(inputs, 32))
-        cure = "use --io int16" if io == "int8" else "train that layer with weight decay"
-        warn(
-            f"The int8 model is {quantized.distance:.1%} from float, which is large. Layer "
-            f"{report['worst_layer']!r} loses most. Calibrate on more typical data, or {cure}."
-        )
-    return report
+    manifest = json.loads(contents[MANIFEST])
+    keys = ("name", "target", "fingerprint", "streams", "stateful", "window", *SIZES, *findings)
+    return {key: manifest[key] for key in keys} | {
+        "out": str(folder),
+        "refined_layers": quantized.refined_layers,
+        "kept_files": kept,
+    }
 
 
-def _check_options(target: str, io: str, name: str) -> None:
+def _check_options(target: str, io: str) -> None:
     if target not in TARGETS:
         raise InputError(f"There is no target {target!r}. Choose from {', '.join(TARGETS)}.")
     if io not in ("int16", "int8"):
         raise InputError(f"--io must be int16 or int8, not {io!r}.")
-    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]{0,47}", name):
+
+
+def _calibration_inputs(
+    source: Source, notes: Notes, given: ArrayData | None, own: Arrays | None
+) -> Inputs:
+    data = own if given is None else unlabelled_inputs(given, notes, "train", CALIBRATION_SEQUENCES)
+    if data is None:
         raise InputError(
-            f"--name {name!r} is not a C name: a letter, then up to 47 letters, digits or _."
+            "The model carries no calibration data. Give --calibration a .npy file of typical "
+            "inputs, with the shape (sequences, steps, features)."
         )
-    if name.lower() in TAKEN_NAMES or name.lower().startswith("edgernn"):
-        raise InputError(f"--name {name!r} would clash with a header that the export includes.")
+    inputs = Inputs(data, data_inputs(source, notes.feedback), "The calibration data")
+    for name in source.zero_inputs:
+        if isinstance(inputs.given, Mapping) and np.any(np.asarray(inputs.given.get(name, 0))):
+            raise InputError(
+                f"The calibration data has values for {name!r}, but an export starts from a state "
+                "of zeros. Put a layer between that input and the cell, or leave it out."
+            )
+    return inputs
+
+
+def _hold_to_own_framework(
+    model: Any,
+    source: Source,
+    graph: FloatGraph,
+    data: CalibrationData,
+    notes: Notes,
+    own_calibration: Arrays | None,
+    expected: ArrayData | None,
+) -> list[str]:
+    """The name of the runtime that the graph agrees with, or none if there was none to ask."""
+    if source.runtime:
+        try:
+            hold_to_runtime(source, graph, data.runs, notes.feedback)
+        except CannotRun as cause:
+            if isinstance(cause, Rejected) and expected is None:
+                raise InputError(
+                    f"{source.runtime.name} rejects the model: {cause}. Export it again from its "
+                    "framework, or give --expected that framework's outputs."
+                ) from cause
+            warn(f"The model was not compared with {source.runtime.name}: {cause}")
+            return []
+        return [source.runtime.name]
+    outputs = read_outputs(model)
+    if outputs is None or own_calibration is None:
+        return []
+    first = {name: array[: len(outputs)] for name, array in own_calibration.items()}
+    hold_to_expected(source, graph, Inputs(first, source.input_shapes, str(model)), outputs)
+    return ["keras"]
+
+
+def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
+    table, shapes = notes.table or {}, source.input_shapes.values()
+    is_endless = bool(source.stateful or notes.front_end or table.get("carry_state"))
+    has_length = bool(table) or any(shape and shape[0] for shape in shapes)
+    return Usage(
+        window=graph.length if has_length and not is_endless else 0,
+        runs_on=graph.streams and (is_endless or (graph.answers_every_step and not has_length)),
+        streams=source.batch_size if graph.stateful else 1,
+        columns=table.get("columns", ()),
+    )
+
+
+def _samples(graph: FloatGraph, data: CalibrationData) -> Arrays:
+    """What `verify` and `bench` run. A stateful model's are long enough for its state to matter."""
+    if not graph.stateful or not all(port.length for port in graph.inputs):
+        return thinned(data.sequences, STORED_SAMPLES)
+    calls, streams = -(-STORED_FRAMES // graph.length), thinned(data.runs, STORED_SAMPLES)
+    return {name: x[:, :calls].reshape(len(x), -1, x.shape[-1]) for name, x in streams.items()}

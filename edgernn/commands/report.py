@@ -5,6 +5,7 @@ from pathlib import Path
 from edgernn.arrays import load_inputs
 from edgernn.commands import Report
 from edgernn.commands.bench import bench
+from edgernn.engines.chain import thinned
 from edgernn.errors import ToolError
 from edgernn.evaluation import examine, open_examination
 from edgernn.examples import unlabelled_inputs
@@ -12,7 +13,6 @@ from edgernn.export_folder import open_export
 from edgernn.files import AnyPath, check_writable, replacing
 from edgernn.hardware.boards import DEFAULT_BOARD
 from edgernn.messages import warn
-from edgernn.quantizer.search import thinned
 from edgernn.reports.charts import require_matplotlib
 from edgernn.reports.page import render_page
 
@@ -29,7 +29,7 @@ def report(
 ) -> Report:
     """Write one self-contained page. Without `data`, it shows what the export itself holds."""
     opened = open_export(export)
-    check_writable(Path(out))
+    check_writable(Path(out), own_mark=b": edgernn report</title>")
     require_matplotlib()
     inputs, scores = opened.samples, opened.notes.validation
     if data is not None:

@@ -1,23 +1,30 @@
 """edgernn run"""
 
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from edgernn.arrays import ArrayData, load_inputs, write_arrays
+from edgernn.arrays import ArrayData, Inputs, input_buffers, inputs_of
 from edgernn.commands import Report
 from edgernn.engines.chain import Arrays, Engine, run_chain
 from edgernn.engines.encoding import decode_outputs, encode_inputs, finish, keras_shape, stored
 from edgernn.engines.interpreters import LiteRt, TfliteMicro
 from edgernn.engines.reference import Reference
+from edgernn.engines.streams import call_by_call
 from edgernn.errors import InputError
 from edgernn.examples import unlabelled_inputs
 from edgernn.export_folder import Export, open_export
-from edgernn.files import AnyPath, check_writable, replacing
+from edgernn.files import AnyPath
+from edgernn.graph.structure import Graph, Node
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.device import Device
 from edgernn.hardware.link import PATIENCE
 from edgernn.messages import warn
+from edgernn.output_files import check_output_path, write_outputs
 from edgernn.quantizer.distance import float_outputs
 
 ENGINES = ("reference", "float", "litert", "tflm")
@@ -33,11 +40,13 @@ def run(
     baud: int = BAUD,
     timeout: float = PATIENCE,
     raw: bool = False,
+    stream: bool = False,
     out: AnyPath | None = None,
 ) -> Report:
     """Run each sequence from a reset. `outputs` is an array, or several by name.
 
     They are in the model's own units and Keras's shapes, or with `raw` the integers themselves.
+    With `stream`, the sequences are a stateful model's calls, with no reset between them.
     """
     opened, on_device = open_export(export), device is not None or port is not None
     if engine not in (None, *ENGINES):
@@ -47,17 +56,47 @@ def run(
     if raw and engine == "float":
         raise InputError("The float engine has no integers, so --raw does not apply to it.")
     if out is not None:
-        check_writable(Path(out))
-    buffers = load_inputs(opened.model.graph, unlabelled_inputs(inputs, opened.notes))
-    if on_device:
-        with connect(opened, device, port, baud, timeout) as connected:
-            outputs, clipped = run_buffers(opened, buffers, connected, raw)
-    else:
-        outputs, clipped = run_buffers(opened, buffers, engine or "reference", raw)
+        files = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else []
+        own = [opened.folder / path for path in opened.manifest["files"]]
+        check_output_path(Path(out), [*files, *own])
+    graph = opened.model.graph
+    batches = _batches(graph, inputs_of(graph, unlabelled_inputs(inputs, opened.notes)), stream)
+    first, clipped = next(batches), 0  # names bad data before any firmware is built
+    with ExitStack() as stack:
+        runner: str | Device = engine or "reference"
+        if on_device:
+            runner = stack.enter_context(connect(opened, device, port, baud, timeout))
+
+        def run_batch(buffers: Arrays) -> Arrays:
+            nonlocal clipped
+            results, count = run_buffers(opened, buffers, runner, raw)
+            clipped += count
+            return results
+
+        if stream:
+            parts = [call_by_call(graph, run_batch, first, opened.batch_size)]
+        else:
+            parts = list(map(run_batch, chain([first], batches)))
+    outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if clipped:
+        warn(f"{clipped} input values lay outside the calibrated range and were clipped.")
     if out is not None:
-        with replacing(Path(out)) as new:
-            write_arrays(new, outputs)
-    return {"outputs": one_or_all(outputs), "clipped": clipped}
+        write_outputs(Path(out), outputs)
+    return {"outputs": one_or_all(outputs), "output_names": list(outputs), "clipped": clipped}
+
+
+def _batches(graph: Graph[Node], inputs: Inputs, stream: bool) -> Iterator[Arrays]:
+    if stream and not graph.stateful:
+        raise InputError("--stream is for a stateful model. Give this one a single long sequence.")
+    if stream:
+        return iter([input_buffers(graph, inputs.read())])
+    frames = inputs.shapes[graph.inputs[0].name][0] if graph.inputs[0].length else 1
+    if graph.stateful and len(inputs) > 1 and frames == graph.length:
+        warn(
+            f"The model is stateful, but each of the {len(inputs):,} sequences runs from a reset. "
+            "To carry the state from one to the next, give --stream."
+        )
+    return (input_buffers(graph, batch) for batch in inputs.batches("Running"))
 
 
 def one_or_all(outputs: Arrays) -> np.ndarray | Arrays:
@@ -72,8 +111,6 @@ def run_buffers(
         return float_outputs(export.float_graph, buffers), 0
     model = export.model
     encoded, clipped = encode_inputs(model, buffers)
-    if clipped:
-        warn(f"{clipped} input values lay outside the calibrated range and were clipped.")
     if isinstance(engine, Device):
         integers = engine.run(encoded)
     else:

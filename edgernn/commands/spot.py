@@ -1,15 +1,18 @@
 """edgernn spot"""
 
+import io
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
+from edgernn.audio.clip_scores import TAIL_SAMPLES
 from edgernn.audio.detector import Detection, ReferenceSpotter
-from edgernn.audio.files import read_blocks
+from edgernn.audio.files import read_blocks, read_pipe
 from edgernn.commands import Report
 from edgernn.errors import InputError
 from edgernn.export_folder import open_export
@@ -17,10 +20,12 @@ from edgernn.files import AnyPath
 from edgernn.graph.spotter import HOP, SAMPLE_RATE, SCORE_ONE
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.device import Device
-from edgernn.hardware.link import PATIENCE, Command
+from edgernn.hardware.link import PATIENCE
 from edgernn.messages import Pulse
 
 MICROPHONE = "-"
+
+Feed = Callable[[np.ndarray], list[Detection]]
 
 
 def spot(
@@ -33,7 +38,7 @@ def spot(
     timeout: float = PATIENCE,
     on_detection: Callable[[Report], None] | None = None,
 ) -> Report:
-    """The keywords in a file, or with "-" in raw 16 kHz 16-bit mono on standard input.
+    """The keywords in a file, or with "-" in a WAV or raw 16 kHz 16-bit mono on standard input.
 
     Each of `detections` has a time in seconds, a label and a score, and is also passed to
     `on_detection` as soon as it is heard.
@@ -46,41 +51,58 @@ def spot(
     is_live = str(audio) == MICROPHONE
     if is_live and on_device:
         raise InputError("A serial line is too slow for live audio. Give a file, or no --device.")
-    blocks = _pipe() if is_live else read_blocks(Path(audio))
-    block = next(blocks, None)  # names a bad file before any firmware is built
-    detections, samples, pulse = [], 0, Pulse()
-    with ExitStack() as stack:
-        feed = ReferenceSpotter(opened.model).feed
-        if on_device:
-            connected = stack.enter_context(connect(opened, device, port, baud, timeout))
-            connected.link.request(Command.RESET)
-            feed = partial(_feed_device, connected)
-        if is_live:  # which has no other way to end
-            stack.enter_context(suppress(KeyboardInterrupt))
-        while block is not None:
-            for found in feed(block):
-                label, score = opened.notes.labels[found.label], round(found.score / SCORE_ONE, 4)
-                detections.append(
-                    {"time": found.milliseconds / 1000, "label": label, "score": score}
-                )
-                if on_detection:
-                    on_detection(detections[-1])
-            samples += len(block)
-            if not is_live:
-                pulse.note(f"Heard {samples / SAMPLE_RATE:.0f} s")
-            block = next(blocks, None)
-    return {"detections": detections, "seconds": samples / SAMPLE_RATE}
+    if not is_live:  # names a bad file before any firmware is built
+        next(_with_samples(read_blocks(Path(audio)), audio))
+    listener = _Listener(opened.notes.labels, audio, on_detection)
+    if on_device:
+        with connect(opened, device, port, baud, timeout) as connected:
+            connected.from_reset(partial(listener.hear, partial(_feed_device, connected)))
+    else:
+        listener.hear(ReferenceSpotter(opened.model).feed)
+    return {"detections": listener.detections, "seconds": listener.samples / SAMPLE_RATE}
+
+
+class _Listener:
+    def __init__(
+        self, labels: list[str], audio: AnyPath, on_detection: Callable[[Report], None] | None
+    ) -> None:
+        self._labels, self._audio, self._on_detection = labels, audio, on_detection
+        self.detections: list[Report] = []
+        self.samples = 0
+
+    def hear(self, feed: Feed) -> None:
+        """From the start. After a device's reset it is called again, and repeats no detection."""
+        is_live, pulse, self.samples = str(self._audio) == MICROPHONE, Pulse(), 0
+        stdin = cast(io.BufferedReader, sys.stdin.buffer) if is_live else None
+        with suppress(*[KeyboardInterrupt] * is_live):  # live audio has no other way to end
+            blocks = read_pipe(stdin) if stdin else read_blocks(Path(self._audio))
+            for block in _with_samples(blocks, "Standard input" if is_live else self._audio):
+                self._report(feed(block))
+                self.samples += len(block)
+                if not is_live:
+                    pulse.note(f"Heard {self.samples / SAMPLE_RATE:.0f} s")
+        self._report(feed(np.zeros(TAIL_SAMPLES, np.int16)))  # a word is named just after it ends
+
+    def _report(self, found: list[Detection]) -> None:
+        for detection in found:
+            time, score = detection.milliseconds / 1000, round(detection.score / SCORE_ONE, 4)
+            if self.detections and time <= self.detections[-1]["time"]:
+                continue
+            self.detections.append(
+                {"time": time, "label": self._labels[detection.label], "score": score}
+            )
+            if self._on_detection:
+                self._on_detection(self.detections[-1])
+
+
+def _with_samples(blocks: Iterator[np.ndarray], source: object) -> Iterator[np.ndarray]:
+    first = next((block for block in blocks if len(block)), None)
+    if first is None:
+        raise InputError(f"{source} holds no samples.")
+    yield first
+    yield from blocks
 
 
 def _feed_device(device: Device, samples: np.ndarray) -> list[Detection]:
     hops = (samples[start : start + HOP] for start in range(0, len(samples), HOP))
     return [detection for hop in hops for detection in device.feed(hop)[2]]
-
-
-def _pipe() -> Iterator[np.ndarray]:
-    """Whatever has arrived, so that a live microphone gets its answer at once."""
-    pending = b""
-    while data := sys.stdin.buffer.read1(1 << 18):  # type: ignore[union-attr]
-        pending += data
-        yield np.frombuffer(pending, "<i2", len(pending) // 2)
-        pending = pending[len(pending) // 2 * 2 :]

@@ -6,6 +6,7 @@ from typing import Any
 from edgernn.commands import Report
 from edgernn.errors import InputError
 from edgernn.files import AnyPath, check_writable
+from edgernn.notes import CALIBRATION_MEMBER
 from edgernn.scores import metric_of
 from edgernn.training.settings import Settings
 from edgernn.training.task import open_task
@@ -35,4 +36,4 @@ def train(data: AnyPath, *, out: AnyPath = "model.keras", **options: Any) -> Rep
 def check_model_path(path: Path) -> None:
     if path.suffix != ".keras":
         raise InputError(f"--out must end in .keras, so that Keras can load it; {path} does not.")
-    check_writable(path)
+    check_writable(path, own_mark=CALIBRATION_MEMBER.encode())  # Keras drops it when it saves

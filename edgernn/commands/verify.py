@@ -22,10 +22,12 @@ from edgernn.graph.spotter import SAMPLE_RATE
 from edgernn.hardware.boards import DEFAULT_BOARD
 from edgernn.hardware.comparison import Differs, compare_audio, compare_sequence
 from edgernn.hardware.connect import BAUD, connect
+from edgernn.hardware.conversions import compare_conversions
 from edgernn.hardware.device import Device, sequences_of
-from edgernn.hardware.link import PATIENCE
+from edgernn.hardware.link import PATIENCE, Refused
 from edgernn.hardware.stimuli import hard_audio, stored_vectors
-from edgernn.messages import progress
+from edgernn.hardware.tflite_comparison import TfliteFiles
+from edgernn.messages import progress, warn
 
 LONGEST_AUDIO_SECONDS = 3600
 ENCODED = "encoded:"  # marks arrays in a replay file, which hold integers that no float maps to
@@ -44,13 +46,18 @@ def verify(
 ) -> Report:
     """Compare every output and all state on a device with the reference.
 
+    The device's NAME_quantize and NAME_dequantize, and the folder's .tflite, are compared too.
+
     `passed` is the verdict. `mismatch` places the first difference, and names a file that replays
     it when given as `inputs`. A failure of the link or the device is a ToolError, not a verdict.
     """
     opened = open_export(export)
     stimuli = stimuli_for(opened, inputs)
     with connect(opened, device, port, baud, timeout) as connected:
-        return {"device": port or str(device or DEFAULT_BOARD), **verify_on(connected, stimuli)}
+        report = verify_on(connected, stimuli)
+    if report["passed"]:
+        report |= _verify_tflite(opened, stimuli)
+    return {"device": port or str(device or DEFAULT_BOARD), "tflite_values": 0, **report}
 
 
 def stimuli_for(export: Export, inputs: ArrayData | None) -> list[Stimulus]:
@@ -90,21 +97,60 @@ def verify_on(device: Device, stimuli: list[Stimulus]) -> Report:
             else:
                 tally = device.from_reset(partial(compare_audio, device, stimulus))
         except Differs as differs:
-            mismatch = {"sequence": index, **asdict(differs.difference), "replay": _save(stimulus)}
-            report |= {"passed": False, "mismatch": mismatch}
+            report |= _failure(differs, index, stimulus)
             break
         report["sequences"] += 1
         report["steps"] += tally.steps
         report["values"] += tally.values
+    report["converted_values"] = 0
+    if report["passed"]:
+        report |= _verify_conversions(device)
     return report | {"repeated_requests": device.link.repeats, "device_resets": device.restarts}
 
 
+def _verify_conversions(device: Device) -> Report:
+    try:
+        return {"converted_values": device.from_reset(partial(compare_conversions, device)).values}
+    except Differs as differs:
+        return _failure(differs)
+    except Refused:
+        name = device.export.name
+        warn(f"The firmware's runner is too old to show {name}_quantize and {name}_dequantize.")
+        return {}
+
+
+def _verify_tflite(export: Export, stimuli: list[Stimulus]) -> Report:
+    sequences = [stimulus for stimulus in stimuli if isinstance(stimulus, dict)]
+    try:
+        files, values = TfliteFiles(export), 0
+    except Differs as differs:
+        return _failure(differs)
+    sequences = sequences or sequences_of(stored_vectors(export))  # audio does not reach them
+    for index, sequence in enumerate(progress(sequences, "Verifying the .tflite")):
+        try:
+            values += files.compare(sequence).values
+        except Differs as differs:
+            return _failure(differs, index, sequence)
+    return {"tflite_values": values}
+
+
+def _failure(differs: Differs, sequence: int = 0, stimulus: Stimulus | None = None) -> Report:
+    replay = None if stimulus is None else _save(stimulus)
+    mismatch = {"sequence": sequence, **asdict(differs.difference), "replay": replay}
+    return {"passed": False, "mismatch": mismatch}
+
+
 def describe_mismatch(mismatch: Report) -> str:
+    if not mismatch["layer"]:
+        return "Mismatch: {judged} {what}. Export again.".format(**mismatch)
+    values = "the reference has {expected} and {judged} {actual}.".format(**mismatch)
+    if mismatch["replay"] is None:
+        return "Mismatch in {what}, element {unit} of {layer!r}: ".format(**mismatch) + values
+    place = "sequence {sequence}, step {step}, layer {layer!r}, unit {unit} ({what})"
     return (
-        "Mismatch in sequence {sequence}, step {step}, layer {layer!r}, unit {unit} ({what}): the "
-        "reference has {expected} and the device {actual}.\n"
-        "To replay it, verify with --inputs {replay}"
-    ).format(**mismatch)
+        f"Mismatch in {place.format(**mismatch)}: {values}\n"
+        f"To replay it, verify with --inputs {mismatch['replay']}"
+    )
 
 
 def _save(stimulus: Stimulus) -> str:

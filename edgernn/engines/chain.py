@@ -10,7 +10,8 @@ from edgernn.messages import progress
 
 SEQUENCES_AT_ONCE = 128  # keeps a step's arrays in cache
 
-# Arrays by name, the first axis being the sequence. A buffer is (sequences, frames, width).
+# Arrays by name, the first axis being the sequence. A buffer is (sequences, frames, width), or for
+# a stateful model also (streams, calls, frames, width): the calls of a stream share one state.
 Arrays = dict[str, np.ndarray]
 
 
@@ -36,12 +37,26 @@ def name_feeds(feeds: Sequence[Feed], step_input: np.ndarray) -> Arrays:
 
 
 def input_length(graph: Graph[Node], buffers: Arrays) -> int:
-    lengths = [buffers[p.name].shape[1] for p in graph.inputs if p.length and p.length.times]
+    lengths = [buffers[p.name].shape[-2] for p in graph.inputs if p.length and p.length.times]
     return lengths[0] if lengths else graph.length
 
 
 def stage_inputs(feeds: Sequence[Feed], buffers: Arrays, steps: int) -> np.ndarray:
-    return np.concatenate([_fetch(feed, buffers[feed.buffer], steps) for feed in feeds], axis=2)
+    """(sequences, steps, input size). `steps` are those of a call, and calls follow each other."""
+    rows = np.concatenate([_fetch(feed, buffers[feed.buffer], steps) for feed in feeds], axis=-1)
+    return rows.reshape(len(rows), -1, rows.shape[-1])
+
+
+def by_call(outputs: np.ndarray, inputs: Arrays) -> np.ndarray:
+    """A stage's outputs, with the axis of calls that the model's inputs have, if they have one."""
+    return outputs.reshape(*next(iter(inputs.values())).shape[:-2], -1, outputs.shape[-1])
+
+
+def thinned(inputs: Arrays, most: int) -> Arrays:
+    """At most this many sequences, evenly spaced."""
+    count = len(next(iter(inputs.values())))
+    chosen = np.linspace(0, count - 1, min(count, most)).astype(int)
+    return {name: array[chosen] for name, array in inputs.items()}
 
 
 def run_chain(graph: Graph[Node], engines: Sequence[Engine], inputs: Arrays) -> Arrays:
@@ -51,7 +66,7 @@ def run_chain(graph: Graph[Node], engines: Sequence[Engine], inputs: Arrays) -> 
         buffers, length = dict(batch), input_length(graph, batch)
         for stage, engine in zip(graph.stages, engines, strict=True):
             outputs = engine.run(stage_inputs(stage.feeds, buffers, stage.steps(length)))
-            buffers |= keep_results(stage.results, outputs, length)
+            buffers |= keep_results(stage.results, by_call(outputs, batch), length)
         return {port.name: buffers[port.name] for port in graph.outputs}
 
     return in_batches(run_batch, inputs)
@@ -70,21 +85,21 @@ def keep_results(results: Sequence[Result], outputs: np.ndarray, length: int) ->
     buffers, start = {}, 0
     for result in results:
         size = result.frames * result.width
-        frames = outputs[:, :, start : start + size].reshape(len(outputs), -1, result.width)
+        frames = outputs[..., start : start + size].reshape(*outputs.shape[:-2], -1, result.width)
         end = result.skip + result.length.of(length)
-        frames = frames[:, end - result.kept(length) : end]
-        buffers[result.buffer] = (frames[:, ::-1] if result.reverse else frames).copy()
+        frames = frames[..., end - result.kept(length) : end, :]
+        buffers[result.buffer] = (frames[..., ::-1, :] if result.reverse else frames).copy()
         start += size
     return buffers
 
 
 def _fetch(feed: Feed, buffer: np.ndarray, steps: int) -> np.ndarray:
-    frames = buffer.reshape(len(buffer), -1, feed.width)
+    frames = buffer.reshape(*buffer.shape[:-2], -1, feed.width)
     if feed.reverse:
-        frames = frames[:, ::-1]
+        frames = frames[..., ::-1, :]
     wanted = feed.first + np.arange(steps * feed.frames)
-    nearest = wanted.clip(0, frames.shape[1] - 1)
-    fetched = frames[:, nearest]
+    nearest = wanted.clip(0, frames.shape[-2] - 1)
+    fetched = frames[..., nearest, :]
     if not feed.edge:
-        fetched[:, wanted != nearest] = 0
-    return fetched.reshape(len(buffer), steps, feed.size)
+        fetched[..., wanted != nearest, :] = 0
+    return fetched.reshape(*buffer.shape[:-2], steps, feed.size)

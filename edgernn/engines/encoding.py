@@ -7,19 +7,27 @@ from edgernn.graph.integer import Encoding, IntegerModel
 from edgernn.graph.structure import Port
 
 
-def encode(encoding: Encoding, values: np.ndarray) -> tuple[np.ndarray, int]:
-    """The nearest integers, ties away from zero, and how many values had to be clipped."""
+def encode(
+    encoding: Encoding, values: np.ndarray, real: np.ndarray | bool = True
+) -> tuple[np.ndarray, int]:
+    """The nearest integers, ties away from zero, and how many `real` values had to be clipped."""
     # Counting in half steps lets C round with no float addition that a compiler could fuse.
     with np.errstate(over="ignore"):
         halves = (values.astype(np.float32) - encoding.offset) * (np.float32(2) / encoding.scale)
     clipped = (halves <= 2 * encoding.low - 1) | (halves >= 2 * encoding.high + 1)
     whole_halves = halves.clip(2 * encoding.low, 2 * encoding.high).astype(np.int32)
-    return (whole_halves + (whole_halves > 0)) >> 1, int(clipped.sum())
+    return (whole_halves + (whole_halves > 0)) >> 1, int(clipped.sum(where=real))
 
 
 def encode_inputs(model: IntegerModel, inputs: Arrays) -> tuple[Arrays, int]:
-    encoded = {name: encode(model.encodings[name], values) for name, values in inputs.items()}
-    return {name: q for name, (q, _) in encoded.items()}, sum(n for _, n in encoded.values())
+    """The integers, and how many values were clipped. A masked frame is padding, not values."""
+    encoded, total = {}, 0
+    for port in (port for port in model.graph.inputs if port.name in inputs):
+        values = inputs[port.name]
+        real = port.mask_value is None or values[..., -1:] > 0
+        encoded[port.name], clipped = encode(model.encodings[port.name], values, real)
+        total += clipped
+    return encoded, total
 
 
 def stored(model: IntegerModel, integers: np.ndarray) -> np.ndarray:
@@ -45,4 +53,4 @@ def finish(port: Port, values: np.ndarray) -> np.ndarray:
 
 
 def keras_shape(port: Port, buffer: np.ndarray) -> np.ndarray:
-    return buffer if port.length else buffer[:, 0]
+    return buffer if port.length else buffer[..., 0, :]

@@ -81,8 +81,8 @@ class FloatEngine(Stepper):
                 rows = node.table.take(inputs[0].astype(np.intp), axis=0, mode="clip")
                 value = rows.reshape(sequences, -1).astype(np.float64)
             case floating.Counter():
-                counted = inputs[0] > 0 if inputs else 1
-                value = np.minimum(self.states[node.name] + counted, node.limit)
+                so_far = self.states[node.name] * (inputs[-1] <= 0 if node.restarts else 1)
+                value = np.minimum(so_far + (inputs[0] > 0 if node.mask else 1), node.limit)
             case floating.Standardize():
                 centred = inputs[0] - inputs[0].mean(axis=1, keepdims=True)
                 self.inner[f"{node.name}:centred"] = centred

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from edgernn.graph.structure import Delay, Graph, Node, Recurrent, cell_state
+from edgernn.graph.structure import Delay, Graph, Node, Recurrent, Vector, cell_state
 
 FloatGraph = Graph[Node]
 
@@ -93,6 +93,11 @@ class Counter(Node):
     """Steps so far, this one included, up to `limit`. A mask of 0, if it has one, skips a step."""
 
     limit: int
+    restarts: bool = False  # its last input is a flag; above 0, the count so far is dropped
+
+    @property
+    def mask(self) -> Vector:
+        return self.inputs[0] if len(self.inputs) > self.restarts else ()
 
     @property
     def states(self) -> tuple[str, ...]:

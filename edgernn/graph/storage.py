@@ -1,7 +1,8 @@
 """Graphs as .npz bytes: one JSON tree of class and field names, and the arrays that it points to.
 
 Saved graphs must open in every later release. A new field needs a default that keeps the old
-meaning; any other change needs a new export format version and a migration.
+meaning, and the metadata "saved_if_set", so that other models keep their fingerprints. Any other
+change needs a new export format version and a migration.
 """
 
 import dataclasses
@@ -31,7 +32,12 @@ def to_bytes(graph: object) -> bytes:
             arrays[key] = np.ascontiguousarray(item)
             return {"$array": key}
         if dataclasses.is_dataclass(item):
-            return {"$class": _NAMES[type(item)], **vars(item)}
+            saved = [
+                field.name
+                for field in dataclasses.fields(item)
+                if not field.metadata.get("saved_if_set") or getattr(item, field.name)
+            ]
+            return {"$class": _NAMES[type(item)], **{name: getattr(item, name) for name in saved}}
         return item.item()  # a numpy scalar
 
     tree = json.dumps(graph, default=describe)

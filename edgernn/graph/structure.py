@@ -10,7 +10,7 @@ These classes and their field names are the saved format; see storage.py before 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 
@@ -243,6 +243,8 @@ class Graph(Generic[AnyNode]):
     length: int  # the input's usual length, and the limit for a model that cannot stream
     fixed_length: bool = False  # no other length will do
     whole_sequence_reason: str = ""  # why the model cannot stream, if so
+    # Its framework carries state from one call, of `length` frames, to the next.
+    stateful: bool = field(default=False, metadata={"saved_if_set": True})
 
     @property
     def streams(self) -> bool:
@@ -255,6 +257,10 @@ class Graph(Generic[AnyNode]):
     @property
     def nodes(self) -> list[AnyNode]:
         return [node for stage in self.stages for node in stage.nodes]
+
+    @property
+    def answers_every_step(self) -> bool:
+        return all(port.length for port in self.outputs)
 
     @property
     def shortest_length(self) -> int:

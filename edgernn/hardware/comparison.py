@@ -25,8 +25,9 @@ class Difference:
     layer: str
     what: str  # such as "state", "cell state" or "output"
     unit: int
-    expected: int
-    actual: int
+    expected: float  # raw integers, except from NAME_dequantize
+    actual: float | None  # None where a file gives no value at all
+    judged: str = "the device"
 
 
 class Differs(Exception):

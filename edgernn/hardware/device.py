@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 
 from edgernn.audio.detector import Detection
-from edgernn.engines.chain import Arrays, input_length, keep_results, stage_inputs
+from edgernn.engines.chain import Arrays, by_call, input_length, keep_results, stage_inputs
 from edgernn.errors import InputError, ToolError
 from edgernn.export_folder import Export
 from edgernn.hardware.link import Command, DeviceRestarted, Link
@@ -98,6 +98,17 @@ class Device:
         scores = np.frombuffer(reply.rest, "<u2", labels, 2 * bands)
         return features, scores, [detection] if detection.milliseconds else [], reply
 
+    def quantize(self, values: np.ndarray) -> tuple[np.ndarray, int]:
+        """NAME_quantize of one row's floats: the row, and how many were clipped."""
+        size = interface.row_size(self._inputs)  # masks have no float, so the rest is filler
+        payload = np.pad(values, (0, size - len(values))).astype("<f4").tobytes()
+        data = self._request(Command.QUANTIZE, payload, 0, 4 + size * self._io.itemsize)
+        return np.frombuffer(data, self._io, offset=4), int.from_bytes(data[:4], "little")
+
+    def dequantize(self, row: np.ndarray) -> np.ndarray:
+        payload = row.astype(self._io).tobytes()
+        return np.frombuffer(self._request(Command.DEQUANTIZE, payload, 0, 4 * len(row)), "<f4")
+
     def run(self, inputs: Arrays) -> Arrays:
         """Encoded input buffers to output buffers, each sequence from a reset."""
         outputs = [
@@ -111,16 +122,20 @@ class Device:
             return self.run_whole(sequence)[0]
         outputs = np.stack([self.step(row)[0] for row in step_rows(self.export, sequence)])
         length = input_length(self._graph, sequence)
-        return keep_results(self._graph.stages[0].results, outputs[None], length)
+        return keep_results(self._graph.stages[0].results, by_call(outputs, sequence), length)
 
-    def _call(self, command: Command, payload: bytes, flags: int, rest_size: int) -> Reply:
-        size = COST.size + 2 * self._state_size + rest_size
+    def _request(self, command: Command, payload: bytes, flags: int, size: int) -> bytes:
         data = self.link.request(command, payload, flags, size)
         if len(data) != size:
             raise ToolError(
                 f"The firmware's reply has {len(data)} bytes, not {size}. Build it again from "
                 "this export."
             )
+        return data
+
+    def _call(self, command: Command, payload: bytes, flags: int, rest_size: int) -> Reply:
+        size = COST.size + 2 * self._state_size + rest_size
+        data = self._request(command, payload, flags, size)
         state = np.frombuffer(data, "<i2", self._state_size, COST.size)
         states = {
             name: state[start : start + self._sizes[name]] for name, start in self._offsets.items()

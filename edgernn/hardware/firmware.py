@@ -42,7 +42,8 @@ def build_firmware(export: Export, board: Board, folder: Path) -> Path:
 
 def model_sources(export: Export) -> list[Path]:
     export.read(f"src/{export.name}.c")
-    return sorted((export.folder / "src").resolve().glob("*.c"))
+    # A copy from macOS brings a hidden ._NAME.c, which is not C.
+    return sorted((export.folder / "src").resolve().glob("[!.]*.c"))
 
 
 def link(board: Board, objects: Sequence[Path], image: Path, *options: str) -> None:

@@ -31,6 +31,8 @@ class Command(IntEnum):
     STEP = 3
     RUN = 4
     FEED = 5
+    QUANTIZE = 6
+    DEQUANTIZE = 7
 
 
 class Status(IntEnum):
@@ -43,6 +45,10 @@ class Status(IntEnum):
 
 class DeviceRestarted(ToolError):
     """The device has lost its state, so the sequence under way must start again."""
+
+
+class Refused(ToolError):
+    """The firmware lacks a command, or takes it in another size."""
 
 
 @dataclass
@@ -165,7 +171,7 @@ class Link:
                 "The device keeps resetting in mid-run. Check its power supply and its watchdog."
             )
         if status != Status.DONE:
-            raise ToolError(f"The firmware refused the request {command.name}. Flash it again.")
+            raise Refused(f"The firmware refused the request {command.name}. Flash it again.")
         return payload
 
     def _diagnosis(self, symptoms: Symptoms) -> str:

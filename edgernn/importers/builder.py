@@ -23,9 +23,12 @@ from edgernn.graph.structure import (
     whole,
 )
 from edgernn.importers.simplify import simplify
+from edgernn.importers.stateful import in_calls
 
 LONGEST_SEQUENCE = 1_000_000
 LARGEST_GROUP = 128  # frames in a step; strides that multiply to more start a new stage
+# What code raises when it meets a model that its author did not foresee.
+MISTAKES = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RuntimeError)
 
 
 class Unsupported(Exception):
@@ -85,7 +88,10 @@ class _Regroup(Exception):
 
 
 class GraphBuilder:
-    def __init__(self, groups: dict[str, int]) -> None:
+    def __init__(self, groups: dict[str, int], stateful: bool = False) -> None:
+        self.stateful = stateful  # the model carries some state from call to call
+        self.carried: set[str] = set()  # the values that are that state
+        self.is_partial = False  # only part of the model is wanted, so inputs may go unused
         self.layer = "input"  # the name of the layer being lowered
         self.length = 1  # of the input that sets the number of steps
         self.length_is_declared = False
@@ -98,6 +104,10 @@ class GraphBuilder:
         self._declared: dict[str, bool] = {}
         self._writers: dict[str, OpenStage] = {}  # by buffer
         self._count = 0
+
+    @property
+    def nodes(self) -> list[Node]:
+        return [node for stage in self._stages for node in stage.nodes]
 
     def unique(self, kind: str) -> str:
         """A name for a value or buffer. No user's text is in it, so it is safe anywhere."""
@@ -160,6 +170,14 @@ class GraphBuilder:
         for feed in tensor.stage.feeds:
             if feed.buffer in self._ports and any(s.value == feed.name for s in tensor.vector):
                 self._ports[feed.buffer] = replace(self._ports[feed.buffer], padded=True)
+
+    def is_lone_frame(self, tensor: Tensor) -> bool:
+        """Whether this is all that a call of a stateful model holds: one frame, or a vector.
+
+        A layer that needs the whole sequence then has it at every step, and need not end a stream.
+        """
+        is_single = tensor.length.of(1) == len(tensor.frames) == 1 and not tensor.skip
+        return self.stateful and self.length == 1 and is_single
 
     def fix_length(self, tensor: Tensor) -> int:
         """The tensor's number of frames, which from now on may not vary."""
@@ -284,11 +302,13 @@ class GraphBuilder:
                 kept.append((open_stage.reason, stage))
         reasons, stages = zip(*reversed(kept), strict=True)
 
-        for port in self._ports.values():
+        for port in list(self._ports.values()):
             widths = {f.width for stage in stages for f in stage.feeds if f.buffer == port.name}
-            if not widths:
+            if not widths and self.is_partial:
+                del self._ports[port.name]
+            elif not widths:
                 raise InputError(f"No output depends on the input {port.name!r}. Remove it.")
-            if (port.vocabulary or port.mask_value is not None) and widths != {port.buffer_width}:
+            elif (port.vocabulary or port.mask_value is not None) and widths != {port.buffer_width}:
                 raise InputError(
                     f"The input {port.name!r} must feed only its Masking or Embedding."
                 )
@@ -300,7 +320,8 @@ class GraphBuilder:
         if not reason:
             stages = (_one_feed_for_each(stages[0], list(self._ports)),)
         inputs = tuple(self._ports.values())
-        return FloatGraph(inputs, tuple(ports), stages, self.length, self.fixed_length, reason)
+        graph = FloatGraph(inputs, tuple(ports), stages, self.length, self.fixed_length, reason)
+        return in_calls(graph, self.carried, self.length_is_declared or self.length == 1)
 
 
 def _one_feed_for_each(stage: Stage[Node], ports: list[str]) -> Stage[Node]:
@@ -318,14 +339,22 @@ def _one_feed_for_each(stage: Stage[Node], ports: list[str]) -> Stage[Node]:
     )
 
 
-def build_graph(lower: Callable[[GraphBuilder], dict[str, Tensor]]) -> FloatGraph:
+def build_graph(
+    lower: Callable[[GraphBuilder], dict[str, Tensor]], stateful: bool = False
+) -> FloatGraph:
     """`lower` adds the inputs and layers to a builder and returns the outputs by name."""
     groups: dict[str, int] = {}
     while True:
-        builder = GraphBuilder(groups)
+        builder = GraphBuilder(groups, stateful)
         try:
             return builder._finish(lower(builder))
         except _Regroup:
             continue
         except Unsupported as problem:
             raise InputError(f"Layer {builder.layer!r} {problem}.") from None
+        except MISTAKES as error:
+            raise InputError(
+                f"edgernn failed on layer {builder.layer!r} ({type(error).__name__}: {error}). If "
+                "the model runs in its own framework, the fault is edgernn's: please report it, "
+                "and meanwhile write that layer another way."
+            ) from error

@@ -2,39 +2,45 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
 from edgernn.graph.floating import Function
 
 MODEL_CLASSES = ("Sequential", "Functional", "Model")
+OPERATION_MODULES = ("keras.src.ops.", "keras.src.activations.")
+OPERATION_CLASSES = (
+    *("Add", "Subtract", "Multiply", "Maximum", "Minimum", "Concatenate"),
+    *("Average", "Mean", "Reshape", "Softmax", "ReLU", "Relu"),
+)
 
 Version = tuple[int, ...]  # major and minor
 Reference = tuple[str, int, int]  # a layer's name, which call of it, and which of its outputs
+# One class name may belong to a layer of Keras, to one of keras.ops, and to a class of the user's.
+Origin = Literal["layer", "operation", "custom"]
 
 
-@dataclass
+@dataclass(frozen=True)
+class Call:
+    tensors: list[Reference]
+    options: dict[str, Any]  # its keyword arguments
+    has_constant: bool = False  # among its other arguments
+    batch_size: int | None = None  # where the config states it
+
+
+@dataclass(eq=False)
 class Layer:
     kind: str  # Keras's class name
     name: str
     config: dict[str, Any]
     version: Version  # of the Keras that saved it, whose behaviour it was trained with
-    is_custom: bool = False
-    weights: list[np.ndarray] = field(default_factory=list)
-    calls: list[list[Reference]] = field(default_factory=list)  # the tensors that each call takes
-    call_options: dict[str, Any] = field(default_factory=dict)  # its other arguments
+    origin: Origin = "layer"
+    weights: dict[str, np.ndarray] = field(default_factory=dict)  # by Keras's name, as "kernel"
+    calls: list[Call] = field(default_factory=list)
     layers: list[Layer] = field(default_factory=list)  # of a model
-
-    def wrapped(self) -> list[Layer]:
-        """What a wrapper or an RNN holds. Each shares all of this layer's weights."""
-        entries = [self.config.get(key) for key in ("layer", "backward_layer", "cell")]
-        return [
-            replace(parse_layer(entry, self.version), weights=self.weights)
-            for entry in entries
-            if entry
-        ]
+    wrapped: list[Layer] = field(default_factory=list)  # a cell, a layer, or both directions
 
     def function(self, option: str = "activation") -> Function:
         name: Function = self.config.get(option) or "linear"
@@ -42,7 +48,7 @@ class Layer:
 
     def leaves(self) -> list[Layer]:
         """The layers that a model's outputs depend on, with nested models opened."""
-        if self.kind not in MODEL_CLASSES:
+        if self.kind not in MODEL_CLASSES or self.origin == "custom":
             return [] if self.kind == "InputLayer" else [self]
         used = {layer.name for layer in self.layers}
         if self.kind != "Sequential":  # Keras 3 also lists the operations that work out masks
@@ -52,8 +58,17 @@ class Layer:
                 name = waiting.pop()[0]
                 if name not in used:
                     used.add(name)
-                    waiting += [tensor for call in by_name[name].calls for tensor in call]
+                    waiting += [tensor for call in by_name[name].calls for tensor in call.tensors]
         return [leaf for layer in self.layers if layer.name in used for leaf in layer.leaves()]
+
+    def cores(self) -> list[Layer]:
+        """What lies innermost in its wrappers, and so holds the weights."""
+        return [core for inner in self.wrapped for core in inner.cores()] or [self]
+
+    @property
+    def is_stateful(self) -> bool:
+        parts = [*self.layers, *self.wrapped]
+        return bool(self.config.get("stateful")) or any(part.is_stateful for part in parts)
 
 
 def parse_layer(entry: dict[str, Any], version: Version) -> Layer:
@@ -61,19 +76,40 @@ def parse_layer(entry: dict[str, Any], version: Version) -> Layer:
     if isinstance(config, list):  # a Sequential before Keras 2.2.3
         config = {"layers": config}
     name = str(entry.get("name") or config.get("name") or kind)
-    package = (entry.get("module") or "keras").partition(".")[0]
-    layer = Layer(kind, name, config, version, is_custom=package not in ("keras", "tf_keras"))
-    for node in entry.get("inbound_nodes", []):
-        layer.calls.append(references(node))
-        if isinstance(node, dict):
-            layer.call_options |= node["kwargs"]
-            if not all(map(references, node["args"])):
-                layer.call_options["constant"] = True
-        elif node and isinstance(node[0], list) and isinstance(node[0][-1], dict):
-            layer.call_options |= node[0][-1]
+    layer = Layer(kind, name, config, version, _origin(entry, version))
+    layer.calls = [_call(node) for node in entry.get("inbound_nodes", [])]
+    if layer.origin == "custom":
+        return layer
     if kind in MODEL_CLASSES:
         layer.layers = [parse_layer(child, version) for child in config["layers"]]
+    inner = [config.get("layer"), config.get("cell")]
+    if kind == "Bidirectional":  # older files hold only the forward layer
+        inner.append(config.get("backward_layer") or config["layer"])
+    layer.wrapped = [parse_layer(part, version) for part in inner if isinstance(part, dict)]
     return layer
+
+
+def _origin(entry: dict[str, Any], version: Version) -> Origin:
+    if "module" not in entry:  # as in HDF5 files, where only a layer says whether it is trainable
+        is_bare = version >= (3, 0) and "trainable" not in entry["config"]
+        return "operation" if is_bare and entry["class_name"] in OPERATION_CLASSES else "layer"
+    module = f"{entry['module']}."
+    if module.startswith(OPERATION_MODULES):
+        return "operation"
+    return "layer" if module.startswith(("keras.", "tf_keras.")) else "custom"
+
+
+def _call(node: Any) -> Call:
+    if isinstance(node, dict):  # Keras 3
+        first = node["args"][0] if node["args"] else None
+        shape = first.get("config", {}).get("shape") if isinstance(first, dict) else None
+        arguments = [
+            a for given in node["args"] for a in (given if type(given) is list else [given])
+        ]
+        has_constant = not all(map(references, arguments))
+        return Call(references(node), node["kwargs"], has_constant, shape[0] if shape else None)
+    has_options = node and isinstance(node[0], list) and isinstance(node[0][-1], dict)
+    return Call(references(node), node[0][-1] if has_options else {})
 
 
 def references(item: Any) -> list[Reference]:

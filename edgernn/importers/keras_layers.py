@@ -11,10 +11,10 @@ from edgernn.graph import floating
 from edgernn.importers import frame_layers as frame
 from edgernn.importers import window_layers as window
 from edgernn.importers.builder import GraphBuilder, Tensor, Unsupported
-from edgernn.importers.keras_config import Layer
+from edgernn.importers.keras_config import Call, Layer
 from edgernn.importers.keras_recurrent import CELL_KINDS, bidirectional, recurrent
 
-Lowering = Callable[[GraphBuilder, Layer, list[Tensor]], list[Tensor]]
+Lowering = Callable[[GraphBuilder, Layer, Call, list[Tensor]], list[Tensor]]
 
 MERGES: dict[str, floating.Operation] = {
     "Add": "add",
@@ -53,9 +53,8 @@ def _need_last_axis(layer: Layer, x: Tensor) -> None:
 
 
 def _kernel_and_bias(layer: Layer) -> tuple[np.ndarray, np.ndarray]:
-    kernel = layer.weights[0]
-    has_bias = layer.config.get("use_bias", True)
-    return kernel, layer.weights[1] if has_bias else np.zeros(kernel.shape[-1])
+    kernel = layer.weights["kernel"]
+    return kernel, layer.weights.get("bias", np.zeros(kernel.shape[-1]))
 
 
 def _activation(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
@@ -70,7 +69,7 @@ def _dense(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
 
 
 def _embedding(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
-    return frame.embed(build, x, layer.weights[0], layer.config.get("mask_zero", False))
+    return frame.embed(build, x, layer.weights["embeddings"], layer.config.get("mask_zero", False))
 
 
 def _masking(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
@@ -109,7 +108,7 @@ def _repeat(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
 
 
 def _reshape(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
-    return window.reshape(build, x, tuple(layer.config.get("target_shape", [-1])))
+    return window.reshape(build, replace(x, mask=()), tuple(layer.config.get("target_shape", [-1])))
 
 
 def _rectifier(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
@@ -119,25 +118,25 @@ def _rectifier(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
 
 def _softmax(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
     _need_last_axis(layer, x)
+    if x.mask:  # Keras would lay the mask of the steps over the features
+        raise Unsupported("gets a mask. Use Activation('softmax') instead")
     return replace(x, softmax=True)
 
 
-def _gamma_and_beta(layer: Layer) -> tuple[Any, Any, list[np.ndarray]]:
-    rest = list(layer.weights)
-    gamma = rest.pop(0) if layer.config.get("scale", True) else 1.0
-    return gamma, rest.pop(0) if layer.config.get("center", True) else 0.0, rest
+def _gamma_and_beta(layer: Layer) -> tuple[Any, Any]:
+    return layer.weights.get("gamma", 1.0), layer.weights.get("beta", 0.0)
 
 
 def _batch_normalization(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
     _need_last_axis(layer, x)
-    gamma, beta, (mean, variance, *_) = _gamma_and_beta(layer)
-    gain = gamma / np.sqrt(variance + layer.config["epsilon"])
-    return frame.affine(build, x, gain, beta - mean * gain)
+    gamma, beta = _gamma_and_beta(layer)
+    gain = gamma / np.sqrt(layer.weights["moving_variance"] + layer.config["epsilon"])
+    return frame.affine(build, x, gain, beta - layer.weights["moving_mean"] * gain)
 
 
 def _layer_normalization(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
     _need_last_axis(layer, x)
-    gamma, beta, _ = _gamma_and_beta(layer)
+    gamma, beta = _gamma_and_beta(layer)
     return frame.affine(build, frame.standardize(build, x, layer.config["epsilon"]), gamma, beta)
 
 
@@ -145,7 +144,7 @@ def _normalization(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
     if layer.config.get("axis"):
         _need_last_axis(layer, x)
     if layer.config.get("mean") is None:  # adapted to data
-        mean, variance = map(np.ravel, layer.weights[:2])
+        mean, variance = layer.weights["mean"].ravel(), layer.weights["variance"].ravel()
     else:
         mean, variance = _numbers(layer, "mean"), _numbers(layer, "variance")
     spread = np.maximum(np.sqrt(variance), 1e-7)
@@ -157,7 +156,7 @@ def _rescaling(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
     return frame.affine(build, x, _numbers(layer, "scale"), _numbers(layer, "offset"))
 
 
-def _merge(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
+def _merge(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> list[Tensor]:
     inputs = build.align(inputs)
     masked, values = [x for x in inputs if x.mask], [replace(x, mask=()) for x in inputs]
     # Keras 2 masks a frame that any input masks, and Keras 3.4 one that every input masks.
@@ -187,14 +186,16 @@ def _merge(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tens
 
 
 def _time_distributed(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
-    inner = layer.wrapped()[0]
-    if inner.config.get("axis"):  # the inner layer counts axes without time
-        inner.config = inner.config | {"axis": -1}
-    return LOWERINGS[inner.kind](build, inner, [x])[0]
+    window.need_sequence(x)
+    inner = layer.wrapped[0]
+    if np.ravel(inner.config.get("axis", [])).tolist() == [1]:  # it counts axes without time
+        inner = replace(inner, config=inner.config | {"axis": -1})
+    y = LOWERINGS[inner.kind](build, inner, Call([], {}), [replace(x, mask=())])[0]
+    return replace(y, mask=x.mask)
 
 
 def _single(lower: Callable[[GraphBuilder, Layer, Tensor], Tensor]) -> Lowering:
-    return lambda build, layer, inputs: [lower(build, layer, inputs[0])]
+    return lambda build, layer, call, inputs: [lower(build, layer, inputs[0])]
 
 
 LOWERINGS: dict[str, Lowering] = {

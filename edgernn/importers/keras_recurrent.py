@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from edgernn.importers import frame_layers as frame
-from edgernn.importers.builder import GraphBuilder, Tensor
-from edgernn.importers.keras_config import Layer
+from edgernn.importers.builder import GraphBuilder, Tensor, Unsupported
+from edgernn.importers.keras_config import Call, Layer
 from edgernn.importers.recurrent_layers import (
     GATES,
     CellKind,
@@ -25,31 +25,24 @@ CELL_KINDS: dict[str, CellKind] = {
 }
 
 
-def recurrent(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    x, initial, config = _as_seen(layer, inputs), inputs[1:], layer.config
+def recurrent(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> list[Tensor]:
+    x, config = _as_seen(layer, call, inputs), layer.config
     backwards, zero_masked = bool(config.get("go_backwards")), config.get("zero_output_for_mask")
-    outputs, states = recur(build, x, _cell(layer), initial, backwards, bool(zero_masked))
-    if not config.get("return_sequences"):
-        outputs = outputs.final()
+    outputs, states = _recur(build, layer, x, inputs[1:], backwards, bool(zero_masked))
     outputs = _with_mask(build, layer, outputs, inputs[0])
     return [outputs, *states] if config.get("return_state") else [outputs]
 
 
-def bidirectional(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> list[Tensor]:
-    x, initial = _as_seen(layer, inputs), inputs[1:]
-    wrapped = layer.wrapped()  # older files hold only the forward layer
-    config, outputs, states = wrapped[0].config, [], []
+def bidirectional(
+    build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]
+) -> list[Tensor]:
+    x, initial = _as_seen(layer, call, inputs), inputs[1:]
+    config, outputs, states = layer.wrapped[0].config, [], []
     sequences = bool(config.get("return_sequences"))
-    cut = 3 if (wrapped[0].wrapped() or wrapped)[0].config.get("use_bias", True) else 2
-    sides = [
-        (replace(wrapped[0], weights=layer.weights[:cut]), initial[: len(initial) // 2]),
-        (replace(wrapped[-1], weights=layer.weights[cut:]), initial[len(initial) // 2 :]),
-    ]
-    for is_second, (inner, start) in enumerate(sides):
+    starts = initial[: len(initial) // 2], initial[len(initial) // 2 :]
+    for is_second, (inner, start) in enumerate(zip(layer.wrapped, starts, strict=True)):
         backwards = bool(is_second) != bool(config.get("go_backwards"))
-        output, final = recur(build, x, _cell(inner), start, backwards, zero_masked=sequences)
-        if not sequences:
-            output = output.final()
+        output, final = _recur(build, inner, x, start, backwards, zero_masked=sequences)
         outputs.append(reversed_in_time(build, output) if sequences and is_second else output)
         states += final if config.get("return_state") else []
 
@@ -63,9 +56,25 @@ def bidirectional(build: GraphBuilder, layer: Layer, inputs: list[Tensor]) -> li
     return [_with_mask(build, layer, output, inputs[0]) for output in outputs] + states
 
 
-def _as_seen(layer: Layer, inputs: list[Tensor]) -> Tensor:
+def _recur(
+    build: GraphBuilder,
+    layer: Layer,
+    x: Tensor,
+    initial: list[Tensor],
+    backwards: bool,
+    zero_masked: bool,
+) -> tuple[Tensor, list[Tensor]]:
+    if layer.is_stateful and initial:  # Keras 2 and Keras 3 differ on which of the two wins
+        raise Unsupported("is stateful, and is also given an initial state")
+    outputs, states = recur(
+        build, x, _cell(layer), initial, backwards, zero_masked, layer.is_stateful
+    )
+    return outputs if layer.config.get("return_sequences") else outputs.final(), states
+
+
+def _as_seen(layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
     """Keras 3 hands a layer its input's mask only where that input is the call's one tensor."""
-    is_lost = len(inputs) > 1 and layer.version >= (3, 0) and not layer.call_options.get("mask")
+    is_lost = len(inputs) > 1 and layer.version >= (3, 0) and not call.options.get("mask")
     return replace(inputs[0], mask=()) if is_lost else inputs[0]
 
 
@@ -77,12 +86,13 @@ def _with_mask(build: GraphBuilder, layer: Layer, y: Tensor, x: Tensor) -> Tenso
 
 
 def _cell(layer: Layer) -> CellWeights:
-    cell = layer.wrapped()[0] if layer.kind == "RNN" else layer
+    (cell,) = layer.cores()
     kind = CELL_KINDS[cell.kind.removesuffix("Cell")]
-    kernel, recurrent = (w.T.reshape(GATES[kind], -1, len(w)) for w in layer.weights[:2])
+    matrices = cell.weights["kernel"], cell.weights["recurrent_kernel"]
+    kernel, recurrent = (w.T.reshape(GATES[kind], -1, len(w)) for w in matrices)
     biases = np.zeros((2, *kernel.shape[:2]))  # for x, and for h
-    if cell.config.get("use_bias", True):
-        given = layer.weights[2].reshape(-1, *kernel.shape[:2])
+    if "bias" in cell.weights:
+        given = cell.weights["bias"].reshape(-1, *kernel.shape[:2])
         biases[: len(given)] = given
     if cell.kind.startswith("CuDNN"):  # each gate's matrix lies in memory the other way round
         kernel, recurrent = (w.swapaxes(1, 2).reshape(w.shape) for w in (kernel, recurrent))

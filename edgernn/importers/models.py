@@ -3,64 +3,73 @@
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
-
-import h5py
+from typing import Any, TypeVar
 
 from edgernn.arrays import Shape
 from edgernn.errors import InputError, ToolError
 from edgernn.graph.floating import FloatGraph
 from edgernn.importers import keras_files
-from edgernn.importers.builder import GraphBuilder, Tensor, build_graph
+from edgernn.importers.builder import MISTAKES, GraphBuilder, Tensor, build_graph
+from edgernn.importers.file_kinds import model_format
 from edgernn.importers.keras_models import keras_source
+from edgernn.importers.keras_runtime import KerasRuntime
 from edgernn.importers.source import LARGEST_FILE, Source
 
-# What reading a file raises when the file is not as its format says.
-DAMAGE = (
-    *(OSError, EOFError, MemoryError, OverflowError, zipfile.BadZipFile, zlib.error, RuntimeError),
-    *(LookupError, ValueError, TypeError, AttributeError, ZeroDivisionError),
-)
+# What the libraries raise for bytes that are not as their format says.
+DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, *MISTAKES)
 
-
-@contextmanager
-def _damage_reported(what: object) -> Iterator[None]:
-    try:
-        yield
-    except DAMAGE as error:
-        raise InputError(
-            f"{what} is damaged or incomplete ({type(error).__name__}: {error}). "
-            "Save or copy it again."
-        ) from error
+Content = TypeVar("Content")
 
 
 def open_model(model: Path | Any) -> Source:
     """`model` is a file, known by its contents rather than its name, or a live Keras model."""
     if not isinstance(model, Path):
-        if not getattr(model, "built", False):
-            raise InputError("The model must be a path, or a Keras model that has been built.")
-        with tempfile.TemporaryDirectory() as folder:
-            model.save(f"{folder}/model.keras")
-            return open_model(Path(folder, "model.keras"))
-    if not model.is_file():
+        return _live_source(model)
+    if not model.exists():
         raise InputError(f"There is no model file at {model}. Give one, or run `edgernn train`.")
     if model.stat().st_size > LARGEST_FILE:
         raise InputError(f"{model} is larger than {LARGEST_FILE >> 20} MB, the limit.")
-    with _damage_reported(model):
-        if h5py.is_hdf5(model):
-            return keras_source(keras_files.read_hdf5(model))
-        if zipfile.is_zipfile(model):
-            return keras_source(keras_files.read_archive(model))
-        if model.suffix.lower() == ".onnx":
+    match _read(model_format, model):
+        case "hdf5":
+            return keras_source(_read(keras_files.read_hdf5, model))
+        case "archive":
+            return keras_source(_read(keras_files.read_archive, model))
+        case "onnx":
             if not find_spec("onnx"):
-                raise ToolError("Reading an ONNX model needs onnx: pip install onnx")
+                raise ToolError("Reading an ONNX model needs onnx: pip install onnx onnxruntime")
+            from edgernn.importers.onnx_files import read_onnx
             from edgernn.importers.onnx_models import onnx_source
 
-            return onnx_source(model)
-    raise InputError(f"{model} is damaged, or is not a Keras (.keras, .h5) or ONNX (.onnx) model.")
+            return onnx_source(_read(read_onnx, model))
+
+
+def _read(reader: Callable[[Path], Content], path: Path) -> Content:
+    try:
+        return reader(path)
+    except PermissionError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except DAMAGE as error:
+        raise InputError(
+            f"{path} is damaged or incomplete ({type(error).__name__}: {error}). "
+            "Save or copy it again."
+        ) from error
+
+
+def _live_source(model: Any) -> Source:
+    if not getattr(model, "built", False):
+        raise InputError("The model must be a path, or a Keras model that has been built.")
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            model.save(f"{folder}/model.keras")
+        except MISTAKES as error:
+            raise InputError(f"Keras cannot save the model: {error}") from error
+        saved = keras_files.read_archive(Path(folder, "model.keras"))
+    source = keras_source(saved)
+    return replace(source, runtime=KerasRuntime(model, saved, source.batch_size))
 
 
 def data_inputs(source: Source, feedback: str | None) -> dict[str, Shape | None]:
@@ -89,15 +98,19 @@ def data_inputs(source: Source, feedback: str | None) -> dict[str, Shape | None]
 
 
 def float_graph(
-    source: Source, data_shapes: dict[str, tuple[int, ...]], feedback: str | None = None
+    source: Source,
+    data_shapes: dict[str, tuple[int, ...]],
+    feedback: str | None = None,
+    layer: str | None = None,
 ) -> FloatGraph:
     """The data's shapes, without the batch axis, fill in what the model leaves open.
 
-    The input named `feedback` becomes the model's own output of one step before.
+    The input named `feedback` becomes the model's own output of one step before. With `layer`,
+    the graph ends at that layer.
     """
 
     def lower(build: GraphBuilder) -> dict[str, Tensor]:
-        inputs = []
+        inputs, build.is_partial = [], layer is not None
         for name, declared in source.input_shapes.items():
             if name == feedback:
                 inputs.append(build.feedback_input(name, *declared))  # type: ignore[misc]
@@ -106,7 +119,7 @@ def float_graph(
             if declared:
                 shape = tuple(own or given for own, given in zip(declared, shape, strict=True))
             inputs.append(build.input(name, shape, declared=bool(declared and declared[0])))
-        outputs = source.lower(build, inputs)
+        outputs = source.lower(build, inputs, layer)
         if feedback is not None:
             if len(outputs) != 1:
                 raise InputError(f"--feedback needs a model with one output, not {len(outputs)}.")
@@ -114,5 +127,4 @@ def float_graph(
             build.feed_back(output, inputs[list(source.input_shapes).index(feedback)])
         return outputs
 
-    with _damage_reported("The model"):
-        return build_graph(lower)
+    return build_graph(lower, source.stateful)

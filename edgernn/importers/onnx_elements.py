@@ -7,6 +7,7 @@ a layer then reads from them which frames of which earlier layer it has been giv
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -25,6 +26,8 @@ class Traced:
     """An ONNX tensor that depends on the model's input."""
 
     ids: np.ndarray
+    # Real numbers that were cast to integers are "truncated". Only as token ids are they unchanged.
+    numbers: Literal["real", "whole", "truncated"] = "real"
 
 
 class Elements:
@@ -79,6 +82,16 @@ class Elements:
             for x, (start, end) in zip(sources, pairwise(edges), strict=True)
         ]
         return pieces[0] if len(pieces) == 1 else concatenate(self.build, pieces)
+
+    def final_values(self, ids: np.ndarray) -> list[tuple[str, int] | None]:
+        """For each id, the graph value and element that it is as a call ends, if it is one."""
+        found: list[tuple[str, int] | None] = []
+        for own, owner, frame, column in zip(ids, *self._locate(ids.clip(0)), strict=True):
+            x = self._tensors[owner]
+            (span,) = part(x.frames[-1], int(column), 1)
+            is_final = own != OTHER_SEQUENCE and frame == self._frame_count(x) - 1
+            found.append((span.value, span.start) if is_final and not x.softmax else None)
+        return found
 
     def _frame_count(self, x: Tensor) -> int:
         return 1 if x.last else x.length.of(self.build.length)

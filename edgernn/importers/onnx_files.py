@@ -1,6 +1,7 @@
 """Read an .onnx file, and refuse at once all the nodes whose kind or options rule them out."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ REARRANGING = (
     *("Squeeze", "Tile", "Transpose", "Unsqueeze"),
 )
 MEASURING = ("Shape", "Size")
-SUBGRAPHS = ("Loop", "Scan", "If")
+LOOPS = ("Loop", "Scan")
 # Options that change what a node computes, and the values of each that edgernn follows.
 FIXED_OPTIONS: dict[str, tuple[Any, ...]] = {
     "auto_pad": (b"NOTSET", b"VALID", b"SAME_UPPER"),
@@ -37,13 +38,16 @@ FIXED_OPTIONS: dict[str, tuple[Any, ...]] = {
 @dataclass(frozen=True)
 class Input:
     shape: tuple[int | None, ...]  # None where the file leaves a size open
-    is_integer: bool
+    dtype: np.dtype[Any]
+
+    @property
+    def is_integer(self) -> bool:
+        return self.dtype.kind in "iu"
 
 
 @dataclass(frozen=True)
 class OnnxModel:
-    nodes: list[onnx.NodeProto]  # in order, and each with a name
-    constants: dict[str, np.ndarray]
+    proto: onnx.ModelProto  # each node has a name of its own
     inputs: dict[str, Input]
     state_inputs: list[str]  # those among them that only ever become a cell's initial state
     outputs: list[str]
@@ -54,26 +58,33 @@ def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:
     return {item.name: onnx.helper.get_attribute_value(item) for item in node.attribute}
 
 
+def constants_of(graph: onnx.GraphProto) -> dict[str, np.ndarray]:
+    return {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+
+
 def read_onnx(path: Path) -> OnnxModel:
     try:
         model = onnx.load(path, "protobuf", load_external_data=False)
-        check_weight_count(sum(math.prod(tensor.dims) for tensor in model.graph.initializer))
-        onnx.load_external_data_for_model(model, str(path.parent))
+        weights = [tensor for graph in _graphs_in(model.graph) for tensor in graph.initializer]
+        check_weight_count(sum(math.prod(tensor.dims) for tensor in weights))
+        if any(map(onnx.external_data_helper.uses_external_data, weights)):
+            onnx.load_external_data_for_model(model, str(path.parent))
         onnx.checker.check_model(model)
     except (DecodeError, onnx.checker.ValidationError) as error:
         raise ValueError(str(error).strip().splitlines()[0]) from error
-    graph, nodes = model.graph, list(model.graph.node)
-    for index, node in enumerate(nodes):
-        node.name = node.name or f"{node.op_type}_{index}"
-    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    graph, names = model.graph, {""}
+    for index, node in enumerate(node for part in _graphs_in(graph) for node in part.node):
+        node.name = f"{node.name or node.op_type}_{index}" if node.name in names else node.name
+        names.add(node.name)
     inputs = {
         given.name: Input(
             tuple(axis.dim_value if axis.dim_value > 0 else None for axis in kind.shape.dim),
-            onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type).kind in "iu",
+            onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type),
         )
         for given in graph.input
-        if given.name not in constants and (kind := given.type.tensor_type)
+        if given.name not in {t.name for t in weights} and (kind := given.type.tensor_type)
     }
+    nodes = list(_with_both_branches(graph))
     if not any(node.op_type in CELLS for node in nodes):
         raise InputError(
             f"{path} has no GRU, LSTM or RNN node. From PyTorch, export nn.RNN with dynamo=False; "
@@ -81,13 +92,30 @@ def read_onnx(path: Path) -> OnnxModel:
         )
     _check_supported(nodes, set(inputs))
     return OnnxModel(
-        nodes,
-        constants,
+        model,
         inputs,
         [name for name in inputs if _is_only_state(nodes, name)],
         [output.name for output in graph.output],
         next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")),
     )
+
+
+def _branches(node: onnx.NodeProto) -> list[onnx.GraphProto]:
+    return [attribute.g for attribute in node.attribute] if node.op_type == "If" else []
+
+
+def _graphs_in(graph: onnx.GraphProto) -> list[onnx.GraphProto]:
+    return [graph, *(g for node in graph.node for b in _branches(node) for g in _graphs_in(b))]
+
+
+def _with_both_branches(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    """Every node that may run, and after each branch of an If, copies to the If's outputs."""
+    for node in graph.node:
+        yield node
+        for branch in _branches(node):
+            yield from _with_both_branches(branch)
+            for inner, outer in zip(branch.output, node.output, strict=True):
+                yield onnx.helper.make_node("Identity", [inner.name], [outer], node.name)
 
 
 def _check_supported(nodes: list[onnx.NodeProto], traced: set[str]) -> None:
@@ -97,7 +125,9 @@ def _check_supported(nodes: list[onnx.NodeProto], traced: set[str]) -> None:
         kind, found = node.op_type, []
         is_traced = kind not in MEASURING and not traced.isdisjoint(node.input)
         is_known = kind in (*LOWERINGS, *CELLS, *REARRANGING) or not is_traced
-        if not is_known or kind in SUBGRAPHS or node.domain not in ("", "ai.onnx"):
+        if kind == "If" and is_traced:
+            found.append("chooses its branch by the values of an input")
+        elif not is_known or kind in LOOPS or node.domain not in ("", "ai.onnx"):
             found.append("is of a kind that edgernn does not know")
         elif is_traced:
             found += [

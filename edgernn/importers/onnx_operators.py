@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import onnx
 
 from edgernn.graph import floating
 from edgernn.importers import frame_layers as frame
@@ -20,6 +21,7 @@ from edgernn.importers.onnx_elements import (
 from edgernn.importers.source import checked_weights
 
 Value = Traced | np.ndarray | None  # an array is a constant, and None an input left out
+TRUNCATED = "gets numbers that were cast to integers, which only an embedding's token ids may be"
 MERGES: dict[str, floating.Operation] = {
     "Add": "add",
     "Sub": "subtract",
@@ -37,6 +39,7 @@ class Call:
     inputs: list[Value]
     attributes: dict[str, Any]
     elements: Elements
+    operator_set: int
 
     def input(self, index: int) -> Value:
         return self.inputs[index] if index < len(self.inputs) else None
@@ -102,7 +105,10 @@ def _dense(call: Call) -> Traced:
     weights = kernel if options.get("transB") else kernel.T
     if weights.ndim != 2 or weights.shape[1] != ids.shape[-1]:
         raise Unsupported(f"has weights of shape {kernel.shape} for an input of {ids.shape}")
-    bias = np.resize(call.weights(2, 0) * options.get("beta", 1), len(weights))
+    addend = np.atleast_2d(call.weights(2, 0) * options.get("beta", 1))
+    if (addend != addend[0]).any():
+        raise Unsupported("has a bias that differs from row to row")
+    bias = np.broadcast_to(addend[0], len(weights))
     # PyTorch flattens channel by channel. Reordering the weights spares a copy on the device.
     order = ids.reshape(-1, ids.shape[-1]).max(axis=0).argsort(kind="stable")
     build = call.elements.build
@@ -114,6 +120,8 @@ def _arithmetic(call: Call) -> Traced:
     if all(is_traced) and call.kind in MERGES:
         operation = MERGES[call.kind]
         return _by_element(call, call.inputs, lambda b, *xs: frame.merge(b, list(xs), operation))
+    if len(call.inputs) != 2:
+        raise Unsupported(f"({call.kind}) cannot be used with constants")
     data = is_traced.index(True)
     constant = call.weights(1 - data)
     terms = {
@@ -137,9 +145,33 @@ def _activation(call: Call) -> Traced:
 
 
 def _softmax(call: Call) -> Traced:
-    axis = call.attributes.get("axis", -1)
+    axis, shape = call.attributes.get("axis", -1), call.ids().shape
+    if call.operator_set < 13:  # it then took all the axes from `axis` on as one
+        spanned = np.arange(len(shape))[call.attributes.get("axis", 1) :]
+        if sum(shape[a] > 1 for a in spanned) > 1:
+            raise Unsupported("is a softmax over several axes at once")
+        axis = max(spanned, key=lambda a: shape[a])
     result = _by_row(call, call.ids().swapaxes(axis, -1), lambda x: replace(x, softmax=True))
     return Traced(result.ids.swapaxes(axis, -1))
+
+
+def _cast(call: Call) -> Traced:
+    given, like = call.inputs[0], call.input(1)
+    if not isinstance(given, Traced):
+        raise Unsupported(f"({call.kind}) must get the model's data as its input 1")
+    if isinstance(like, Traced):
+        target = "float32" if like.numbers == "real" else "int64"
+    elif like is not None:
+        target = like.dtype.name
+    else:
+        target = onnx.helper.tensor_dtype_to_np_dtype(call.attributes["to"]).name
+    if target in ("int32", "int64"):
+        return replace(given, numbers="whole" if given.numbers == "whole" else "truncated")
+    if target not in ("float16", "bfloat16", "float32", "float64"):
+        raise Unsupported(f"casts to {target}, which changes the numbers")
+    if given.numbers == "truncated":
+        raise Unsupported(TRUNCATED)
+    return Traced(given.ids)
 
 
 def _batch_normalization(call: Call) -> Traced:
@@ -158,6 +190,12 @@ def _layer_normalization(call: Call) -> Traced:
     return _by_row(
         call, ids, lambda x: frame.affine(build, frame.standardize(build, x, epsilon), *terms)
     )
+
+
+def _dropout(call: Call) -> Traced:
+    if call.weights(2, False).any():
+        raise Unsupported("drops values, as in training. Export the model in evaluation mode")
+    return Traced(call.ids())
 
 
 def _embedding(call: Call) -> Traced:
@@ -196,8 +234,9 @@ def _windowed(call: Call) -> Traced:
     elif dilation > 1:
         raise Unsupported("is a dilated pooling")
     else:
-        if options.get("count_include_pad") and pads.any():
-            x, padding = window.pad(build, x, *pads[:, time].tolist()), "valid"
+        ends = window.padding_of(build, x, taps[time] - 1, stride, padding)
+        if options.get("count_include_pad") and any(ends):
+            x, padding = window.pad(build, x, *ends), "valid"
         y = window.pool(build, x, call.kind == "MaxPool", taps[time], stride, padding)
     shape = [y.width, *(-1 if axis == time else 1 for axis in range(len(spatial)))]
     return in_batch(call.elements.ids_of(y).T.reshape(shape), 0, len(ids))
@@ -240,8 +279,9 @@ LOWERINGS: dict[str, Callable[[Call], Traced]] = {
     **dict.fromkeys(["GlobalMaxPool", "GlobalAveragePool"], _global_pooling),
     **dict.fromkeys(["ReduceMax", "ReduceMean"], _global_pooling),
     **dict.fromkeys(["MatMul", "Gemm"], _dense),
-    **dict.fromkeys(["Cast", "CastLike", "Dropout"], lambda call: Traced(call.ids())),
+    **dict.fromkeys(["Cast", "CastLike"], _cast),
     "BatchNormalization": _batch_normalization,
+    "Dropout": _dropout,
     "Gather": _embedding,
     "LayerNormalization": _layer_normalization,
     "Pad": _pad,

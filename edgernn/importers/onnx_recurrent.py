@@ -20,6 +20,7 @@ LENGTHS, INITIAL_H, INITIAL_C, PEEPHOLES = 4, 5, 6, 7  # positions among the inp
 def recurrent(call: Call) -> list[Traced]:
     """The output at every step, and each final state."""
     ids, elements = call.ids(), call.elements
+    _check_shapes(call)
     rows = first_of_batch(ids, 1)
     if (call.weights(LENGTHS, len(rows)) != len(rows)).any() or call.weights(PEEPHOLES, 0).any():
         raise Unsupported("has peepholes or sequence lengths")
@@ -34,6 +35,30 @@ def recurrent(call: Call) -> list[Traced]:
         in_batch(np.stack(outputs, axis=1), 2, ids.shape[1]),
         *(in_batch(np.stack(sides), 1, ids.shape[1]) for sides in zip(*finals, strict=True)),
     ]
+
+
+def _check_shapes(call: Call) -> None:
+    """ONNX's checker does not, and PyTorch writes an LSTM with proj_size in the wrong shapes."""
+    gates, features = len(CELLS[call.kind][1]), call.ids().shape[-1]
+    sides = 2 if call.attributes.get("direction") == b"bidirectional" else 1
+    units = int(call.attributes.get("hidden_size") or call.weights(2).shape[-1])
+    rows = gates * units
+    batch = call.ids().shape[1]
+    needed = {
+        "W": (1, (sides, rows, features)),
+        "R": (2, (sides, rows, units)),
+        "B": (3, (sides, 2 * rows)),
+        "initial_h": (INITIAL_H, (sides, batch, units)),
+        "initial_c": (INITIAL_C, (sides, batch, units)),
+    }
+    for name, (index, shape) in needed.items():
+        value = call.input(index)
+        if value is not None and (given := getattr(value, "ids", value).shape) != shape:
+            cause = ". ONNX cannot hold PyTorch's proj_size" * (name in ("R", "initial_c"))
+            raise Unsupported(
+                f"has {name} of shape {given}, but {units} units on {features} features need "
+                f"{shape}{cause}"
+            )
 
 
 def _cell(call: Call, side: int) -> CellWeights:
@@ -73,5 +98,8 @@ def _initial(call: Call, side: int) -> list[Tensor | np.ndarray]:
             row = first_of_batch(call.ids(index), 1)[side]
             states.append(call.elements.tensor(row[None], sequence=False))
         else:
-            states.append(call.weights(index, np.zeros((2, 1, units)))[side, 0])
+            by_sequence = call.weights(index, np.zeros((2, 1, units)))[side]
+            if (by_sequence != by_sequence[0]).any():
+                raise Unsupported("starts each sequence of the batch from a state of its own")
+            states.append(by_sequence[0])
     return states if any(isinstance(s, Tensor) or s.any() for s in states) else []

@@ -13,7 +13,7 @@ from edgernn.importers.frame_layers import affine, where_masked
 from edgernn.importers.window_layers import by_step, counted_frames, frame_by_frame, need_sequence
 
 CellKind = Literal["rnn", "gru", "lstm"]
-GATES = {"rnn": 1, "gru": 3, "lstm": 4}
+GATES: dict[str, int] = {"rnn": 1, "gru": 3, "lstm": 4}
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ def recur(
     initial: Sequence[Tensor | np.ndarray],
     backwards: bool = False,
     zero_masked: bool = False,
+    stateful: bool = False,
 ) -> tuple[Tensor, list[Tensor]]:
     """The output at every step, in the order computed, and the final states."""
     need_sequence(x)
@@ -51,6 +52,7 @@ def recur(
 
     start: Vector = ()
     start_values: list[Vector] = [()] * state_count
+    backwards = backwards and not build.is_lone_frame(x)
     if backwards or not build.can_move(computed, x.stage):
         stage = build.new_stage("runs backwards" if backwards else "starts from a computed state")
         x, stage.recurrent = build.move(x, stage, reverse=backwards), True
@@ -76,11 +78,12 @@ def recur(
     h = build.node(x.stage, kind, units, inputs, *arrays, *options)
     x.stage.recurrent = True
     states = [x.holding(whole(state, units)).final() for state in x.stage.nodes[-1].states]
+    build.carried.update(x.stage.nodes[-1].states if stateful else ())
 
     outputs = x.holding(h)
     if x.mask and zero_masked:
         outputs = where_masked(build, outputs, affine(build, outputs, 0, 0))
-    elif x.mask and initial:  # a masked step repeats the last output, at first 0 rather than h
+    elif x.mask and (initial or stateful):  # a masked step repeats the last output: at first 0
         held, shown = build.unique("delay"), build.unique("select")
         x.stage.nodes.append(Delay(held, build.layer, units, (whole(shown, units),)))
         x.stage.nodes.append(Select(shown, build.layer, units, (x.mask, h, whole(held, units))))
@@ -89,5 +92,7 @@ def recur(
 
 
 def reversed_in_time(build: GraphBuilder, x: Tensor) -> Tensor:
+    if build.is_lone_frame(x):
+        return replace(x, mask=())
     buffer = build.store(replace(x, mask=()), reverse=True)
     return build.feed(build.new_stage("runs backwards"), buffer, x.width, x.length)

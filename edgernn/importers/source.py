@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
 from edgernn.arrays import Shape
+from edgernn.engines.chain import Arrays
 from edgernn.errors import InputError
 from edgernn.importers.builder import GraphBuilder, Tensor
 
@@ -13,18 +15,44 @@ LARGEST_FILE = 256 << 20  # bytes, also when unpacked
 MOST_WEIGHTS = 8_000_000
 
 
+class CannotRun(Exception):
+    """A model's own runtime is missing, or lacks something that the model needs."""
+
+
+class Rejected(CannotRun):
+    """The runtime finds the model itself ill formed, so any reading of it is a guess."""
+
+
+class Runtime(Protocol):
+    """The framework that a model comes from, as the judge of what the model computes."""
+
+    name: str
+    is_half_precision: bool
+
+    def layers(self) -> list[str]:
+        """Those whose output can be asked for, in the order that they run."""
+
+    def outputs(self, inputs: Arrays, layer: str | None = None) -> list[np.ndarray]:
+        """The model's outputs, or the layer's first. Every array starts with (streams, calls)."""
+
+
 @dataclass(frozen=True)
 class Source:
     """A model that has been read and checked. Lowering waits for data to settle open shapes."""
 
     input_shapes: dict[str, Shape | None]
-    lower: Callable[[GraphBuilder, list[Tensor]], dict[str, Tensor]]
+    # From the inputs to the model's outputs by name, or to the first output of the named layer.
+    lower: Callable[[GraphBuilder, list[Tensor], str | None], dict[str, Tensor]]
+    stateful: bool = False
+    batch_size: int = 1  # a stateful model keeps a stream for each place in its batch
+    zero_inputs: tuple[str, ...] = ()  # initial states that the export takes to be zero
+    runtime: Runtime | None = None  # there is none for a Keras file, which is only ever data
 
 
-def check_weight_count(count: int) -> None:
+def check_weight_count(count: int, subject: str = "The model has") -> None:
     """For use before the weights are read, so that a huge model is refused at once."""
     if count > MOST_WEIGHTS:
-        raise InputError(f"The model has {count:,} weights, and the limit is {MOST_WEIGHTS:,}.")
+        raise InputError(f"{subject} {count:,} weights, and the limit is {MOST_WEIGHTS:,}.")
 
 
 def checked_weights(array: np.ndarray, layer: str) -> np.ndarray:

@@ -34,6 +34,12 @@ def convolve(
     if x in build.paddings and padding in ("valid", (0, 0)):  # this way, a causal one can stream
         x, before, after = build.paddings[x]
         padding = before, after
+    reach = (len(kernel) - 1) * dilation
+    if build.is_lone_frame(x) and not x.last:
+        before, after = padding_of(build, x, reach, stride, padding)
+        if 0 <= before + after - reach < stride:  # one window, in which all other taps meet zeros
+            tap = kernel[np.arange(len(kernel)) * dilation == before].sum(axis=0)
+            return replace(dense(build, x, tap.T, bias), mask=())
     windows = _windows(build, x, len(kernel), stride, dilation, padding)
     return dense(build, windows, kernel.reshape(-1, kernel.shape[2]).T, bias)
 
@@ -41,6 +47,9 @@ def convolve(
 def pool(
     build: GraphBuilder, x: Tensor, largest: bool, size: int, stride: int, padding: Padding
 ) -> Tensor:
+    before, after = padding_of(build, x, size - 1, stride, padding)
+    if build.is_lone_frame(x) and not x.last and 0 <= before + after - (size - 1) < stride:
+        return replace(x, mask=())
     # Repeating the edge frame leaves a maximum as it is, and zeros leave a sum.
     windows = _windows(build, x, size, stride, 1, padding, edge=largest)
     taps = [join(part(w, tap * x.width, x.width) for w in windows.frames) for tap in range(size)]
@@ -48,7 +57,6 @@ def pool(
     for tap in taps[1:]:
         total = elementwise(build, windows, "maximum" if largest else "add", total, tap)
     pooled = windows.holding(total)
-    before, after = _padding(build, x, size - 1, stride, padding)
     if largest:
         return pooled
     if not before + after:
@@ -67,6 +75,8 @@ def pool(
 def pool_globally(build: GraphBuilder, x: Tensor, largest: bool) -> Tensor:
     """A running maximum or mean, so that the model still streams."""
     x = frame_by_frame(build, x)
+    if build.is_lone_frame(x):
+        return x.final()
     name = build.unique("delay")
     so_far = whole(name, x.width)
     position = len(x.stage.nodes)
@@ -95,6 +105,8 @@ def pool_globally(build: GraphBuilder, x: Tensor, largest: bool) -> Tensor:
 def pad(build: GraphBuilder, x: Tensor, before: int, after: int, edge: bool = False) -> Tensor:
     """Add frames of zeros at each end, or copies of the edge frames. Negative counts crop."""
     need_sequence(x)
+    if before == after == 0:
+        return replace(x, mask=())
     stage = build.new_stage("pads or crops the sequence")
     padded = build.move(replace(x, mask=()), stage, first=-before, edge=edge)
     padded = replace(padded, length=x.length.then(before + after), buffer="")
@@ -105,6 +117,8 @@ def pad(build: GraphBuilder, x: Tensor, before: int, after: int, edge: bool = Fa
 
 
 def repeat(build: GraphBuilder, x: Tensor, times: int) -> Tensor:
+    if times == 1 and build.is_lone_frame(x):
+        return replace(x, last=False, buffer="")
     stage = build.new_stage("repeats the result of a whole sequence")
     repeated = build.feed(stage, build.store(x), x.width, Length.fixed(1), edge=True)
     return replace(repeated, length=Length.fixed(times))
@@ -123,6 +137,8 @@ def reshape(build: GraphBuilder, x: Tensor, shape: tuple[int, ...]) -> Tensor:
         raise Unsupported("makes more axes than (steps, features)")
     if (*steps, width) == current:
         return x
+    if width == x.width and build.is_lone_frame(x):
+        return repeat(build, x, 1) if steps else x.final()
     stage = build.new_stage("reshapes the whole sequence")
     return build.feed(stage, build.store(x), width, Length.fixed(steps[0]) if steps else None)
 
@@ -149,7 +165,7 @@ def counted_frames(build: GraphBuilder, x: Tensor) -> Vector:
     return x.mask
 
 
-def _padding(
+def padding_of(
     build: GraphBuilder, x: Tensor, reach: int, stride: int, padding: Padding
 ) -> tuple[int, int]:
     if padding == "same":
@@ -173,7 +189,7 @@ def _windows(
     reach = (taps - 1) * dilation
     if not 0 <= min(reach, stride - 1) <= max(reach, stride) <= WIDEST_WINDOW:
         raise Unsupported(f"has a window or stride outside 1 to {WIDEST_WINDOW} steps")
-    before, after = _padding(build, x, reach, stride, padding)
+    before, after = padding_of(build, x, reach, stride, padding)
     # A history starts as zeros, which is padding in front unless warm-up frames come between.
     if after or (before and (x.skip or edge or before > reach)):
         x, before = pad(build, x, before, after, edge), 0

@@ -1,5 +1,6 @@
 """Watch the float graph run, and keep each value's range and a sample of what it held."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -64,8 +65,8 @@ class _Observer(FloatEngine):
 
 
 def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
-    sequences, length = len(next(iter(inputs.values()))), input_length(graph, inputs)
-    observers = [_Observer(stage, sequences * stage.steps(length)) for stage in graph.stages]
+    calls, length = math.prod(next(iter(inputs.values())).shape[:-2]), input_length(graph, inputs)
+    observers = [_Observer(stage, calls * stage.steps(length)) for stage in graph.stages]
     with np.errstate(over="ignore", invalid="ignore"):
         run_chain(graph, observers, inputs)
     statistics = Statistics(

@@ -2,14 +2,24 @@
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays, input_length, keep_results, run_chain, stage_inputs
+from edgernn.engines.chain import (
+    Arrays,
+    by_call,
+    input_length,
+    keep_results,
+    run_chain,
+    stage_inputs,
+)
 from edgernn.engines.encoding import decode_outputs, encode_inputs, finish
 from edgernn.engines.floating import FloatEngine
 from edgernn.engines.reference import Reference
 from edgernn.engines.stepper import Stepper
 from edgernn.graph import floating
 from edgernn.graph.integer import IntegerModel
-from edgernn.graph.structure import Graph, Node
+from edgernn.graph.structure import Graph, Node, Port
+
+# A detector that stays near 0 has almost no spread, against which any rounding would look huge.
+LEAST_PROBABILITY_SPREAD = 0.02
 
 
 def float_outputs(graph: floating.FloatGraph, inputs: Arrays) -> Arrays:
@@ -24,14 +34,33 @@ def reference_outputs(model: IntegerModel, inputs: Arrays) -> Arrays:
     return {port.name: finish(port, outputs[port.name]) for port in graph.outputs}
 
 
-def distance(actual: np.ndarray, expected: np.ndarray) -> float:
-    spread = max(float(expected.std(dtype=np.float64)), 1e-3 * float(np.abs(expected).max()), 1e-30)
+def distance(actual: np.ndarray, expected: np.ndarray, least_spread: float = 0) -> float:
+    peak = float(np.abs(expected).max())
+    spread = max(float(expected.std(dtype=np.float64)), 1e-3 * peak, least_spread, 1e-30)
     return float(np.sqrt(np.mean(np.square(actual - expected, dtype=np.float64)))) / spread
 
 
-def output_distance(actual: Arrays, expected: Arrays) -> float:
+def least_spread(graph: floating.FloatGraph, port: Port) -> float:
+    """What an output's errors are measured against at the least: above 0 for probabilities."""
+    results = [r for stage in graph.stages for r in stage.results if r.buffer == port.name]
+    values = {span.value for span in results[0].vector}
+    sigmoids = {
+        node.name
+        for node in graph.nodes
+        if isinstance(node, floating.Dense | floating.Activate) and "sigmoid" in node.function
+    }
+    return LEAST_PROBABILITY_SPREAD if port.softmax or values <= sigmoids else 0
+
+
+def output_distance(graph: floating.FloatGraph, actual: Arrays, expected: Arrays) -> float:
     """That of the output that is furthest off."""
-    return max(distance(actual[name], expected[name]) for name in expected)
+    return max(
+        distance(actual[p.name], expected[p.name], least_spread(graph, p)) for p in graph.outputs
+    )
+
+
+def largest_error(actual: Arrays, expected: Arrays) -> float:
+    return max(float(np.abs(actual[name] - expected[name]).max()) for name in expected)
 
 
 def feature_distance(model: IntegerModel, actual: Arrays, expected: Arrays) -> float:
@@ -55,35 +84,34 @@ def traces(graph: Graph[Node], engine: type[Stepper], inputs: Arrays) -> Arrays:
         steps = [stepper.advance(frames[:, t]) for t in range(frames.shape[1])]
         found |= {name: np.stack([step[name] for step in steps], axis=1) for name in steps[0]}
         outputs = np.concatenate([found[s.value][..., s.elements] for s in stage.output], axis=2)
-        buffers |= keep_results(stage.results, outputs, length)
+        buffers |= keep_results(stage.results, by_call(outputs, inputs), length)
     return found
 
 
-def layer_values(
+def matrix_values(
     graph: floating.FloatGraph, model: IntegerModel, inputs: Arrays
-) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-    """The integer and float outputs of each layer that has a matrix, both as real values."""
-    expected = traces(graph, FloatEngine, inputs)
+) -> dict[Node, np.ndarray]:
+    """What the integer model computes, as real values, for each float node that has a matrix."""
     actual = traces(model.graph, Reference, encode_inputs(model, inputs)[0])
     own_scales = {
         r.vector[0].value: model.encodings.get(r.buffer)
         for s in model.graph.stages
         for r in s.results
     }
-    layers = {}
+    values: dict[Node, np.ndarray] = {}
     for node in graph.nodes:
         if isinstance(node, floating.Dense | floating.Cell | floating.Standardize):
             encoding, q = own_scales.get(node.name), actual[node.name]
             if encoding is not None and len(encoding.scale) == node.size:
-                real = q * encoding.scale + encoding.offset
+                values[node] = q * encoding.scale + encoding.offset
             else:
-                real = q * 2.0 ** -model.bits[node.name]
-            layers[node.layer] = (real, expected[node.name])
-    return layers
+                values[node] = q * 2.0 ** -model.bits[node.name]
+    return values
 
 
-def worst_layer(graph: floating.FloatGraph, model: IntegerModel, inputs: Arrays) -> str:
-    """The layer at which the distance from float grows most."""
-    distances = {name: distance(*pair) for name, pair in layer_values(graph, model, inputs).items()}
-    growth = np.diff([0, *distances.values()])
-    return list(distances)[growth.argmax()] if distances else graph.outputs[0].name
+def layer_values(
+    graph: floating.FloatGraph, model: IntegerModel, inputs: Arrays
+) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """The integer and float outputs of each layer that has a matrix, both as real values."""
+    expected, actual = traces(graph, FloatEngine, inputs), matrix_values(graph, model, inputs)
+    return {node.layer: (real, expected[node.name]) for node, real in actual.items()}

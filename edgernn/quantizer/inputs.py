@@ -14,6 +14,7 @@ from edgernn.errors import InputError
 from edgernn.graph import floating
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Encoding
 from edgernn.graph.structure import Delay, Port
+from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.formats import HEADROOM
 
 COARSEST = 32  # times the finest scale that its range allows; 512 levels still cover the range
@@ -27,7 +28,7 @@ class InputPlan:
 
 
 def plan_input(
-    graph: floating.FloatGraph, port: Port, buffer: np.ndarray, io: str, grid: float
+    graph: floating.FloatGraph, port: Port, data: CalibrationData, io: str, grid: float
 ) -> InputPlan:
     """`grid` is the step between the values that the input can take, or 0 if there is none."""
     if port.vocabulary:
@@ -36,7 +37,7 @@ def plan_input(
         ones = np.ones(port.width, np.float32)
         return InputPlan(Encoding(ones, 0 * ones, 0, port.vocabulary - 1), None)
 
-    frames = buffer.reshape(-1, port.buffer_width).astype(np.float64)
+    frames = data.sequences[port.name].reshape(-1, port.buffer_width).astype(np.float64)
     if port.mask_value is not None and frames[:, -1].any():
         frames = frames[frames[:, -1] > 0]
     # After a Reshape, several features meet the same weights, and so must be encoded alike.
@@ -44,7 +45,9 @@ def plan_input(
     period = math.gcd(port.buffer_width, *widths)
     width = min(period, port.width)
     frames = frames[:, : port.width].reshape(-1, width)
-    low, high = frames.min(axis=0), frames.max(axis=0)
+    extremes = data.extremes[port.name][:, : port.width].reshape(-1, width).astype(np.float64)
+    extremes = extremes if len(extremes) else frames  # every frame is masked
+    low, high = extremes.min(axis=0), extremes.max(axis=0)
     offset = (low + high) / 2 if io == "int8" else frames.mean(axis=0)
     offset = np.rint(offset / grid) * grid if grid else offset
     offset = (0 * offset if port.padded else offset).astype(np.float32)

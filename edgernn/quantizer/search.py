@@ -5,13 +5,16 @@ from typing import Literal
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays
+from edgernn.engines.chain import Arrays, thinned
 from edgernn.graph import floating
 from edgernn.graph.integer import IntegerModel
 from edgernn.quantizer.calibration import calibrate
+from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import (
+    distance,
     feature_distance,
     float_outputs,
+    largest_error,
     output_distance,
     reference_outputs,
 )
@@ -32,38 +35,36 @@ TRIAL_SEQUENCES = 256
 class Quantized:
     model: IntegerModel
     distance: float  # from float, on calibration data
-    loss: float  # the same, but outputs in units of their own are each judged by themselves
+    largest_error: float  # of any output value, in its own units
+    # Stricter than the distance: a faint probability, and each output that has units of its own,
+    # is judged by its own spread.
+    loss: float
     refinements: dict[str, Refinement]  # by layer
+    expected: Arrays  # the float outputs that it was measured against
 
     @property
     def refined_layers(self) -> list[str]:
         return sorted(layer for layer, refinement in self.refinements.items() if refinement)
 
 
-def thinned(inputs: Arrays, most: int) -> Arrays:
-    """At most this many sequences, evenly spaced."""
-    count = len(next(iter(inputs.values())))
-    chosen = np.linspace(0, count - 1, min(count, most)).astype(int)
-    return {name: array[chosen] for name, array in inputs.items()}
-
-
 def quantize(
     graph: floating.FloatGraph,
-    inputs: Arrays,
+    data: CalibrationData,
     io: Literal["int16", "int8"] = "int16",
     input_grid: float = 0,
 ) -> Quantized:
-    statistics = calibrate(graph, thinned(inputs, CALIBRATION_SEQUENCES))
-    plans = {p.name: plan_input(graph, p, inputs[p.name], io, input_grid) for p in graph.inputs}
-    trial = thinned(inputs, TRIAL_SEQUENCES)
+    statistics = calibrate(graph, thinned(data.runs, CALIBRATION_SEQUENCES))
+    plans = {p.name: plan_input(graph, p, data, io, input_grid) for p in graph.inputs}
+    trial = thinned(data.runs, TRIAL_SEQUENCES)
     expected = float_outputs(graph, trial)
 
     def attempt(refinements: dict[str, Refinement]) -> Quantized:
         model = translate(graph, statistics, plans, io, refinements)
         actual = reference_outputs(model, trial)
-        distance = output_distance(actual, expected)
-        loss = max(distance, feature_distance(model, actual, expected))
-        return Quantized(model, distance, loss, refinements)
+        loss = max(distance(actual[name], expected[name]) for name in expected)
+        loss = max(loss, feature_distance(model, actual, expected))
+        errors = output_distance(graph, actual, expected), largest_error(actual, expected)
+        return Quantized(model, *errors, loss, refinements, expected)
 
     layers = _costliest_first(graph)
     best, allowed = attempt({}), 0.0

@@ -105,8 +105,11 @@ def _lookup(build: StageBuilder, node: floating.Lookup) -> None:
 
 def _counter(build: StageBuilder, node: floating.Counter) -> None:
     step = build.constant(1)
-    if node.inputs:
-        step = build.elementwise("minimum", node.inputs[0], step, 0)
+    if node.mask:
+        step = build.elementwise("minimum", node.mask, step, 0)
     before = build.add(Delay(build.helper_name(), node.layer, 1, (whole(node.name, 1),)), 0)
+    if node.restarts:
+        choice = (node.inputs[-1], build.constant(0), before)
+        before = build.add(Select(build.helper_name(), node.layer, 1, choice), 0)
     count = build.elementwise("add", before, step, 0)
     build.elementwise("minimum", count, build.constant(node.limit), 0, name=node.name)

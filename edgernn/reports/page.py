@@ -48,7 +48,7 @@ def render_page(export: Export, inputs: Arrays, scores: dict[str, Any] | None, *
     return _TEMPLATES.get_template("page.html.jinja").render(
         manifest=export.manifest,
         scores=scores,
-        distance=distance.output_distance(int8, original),
+        distance=distance.output_distance(graph, int8, original),
         sequences=len(int8[first]),
         clipped=clipped,
         layers=layers,

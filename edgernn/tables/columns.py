@@ -1,40 +1,57 @@
 """What each column of a table is for: a feature, the label, the recording, or just the time."""
 
 import re
-import warnings
-from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from edgernn.errors import InputError
-from edgernn.messages import note
 from edgernn.tables.table import Table, plain
+from edgernn.tables.times import holds_dates, in_time_order, words_in
+
+__all__ = ["feature_columns", "in_time_order", "label_column", "recording_column", "unused_because"]
 
 LABEL_NAMES = ("label", "class", "activity", "target", "category", "state")
 RECORDING_NAME = re.compile(r"(subject|user|person|participant|recording|session|trial)([ _-]?id)?")
 ALWAYS_TIME = re.compile(r"unnamed: \d+|index|id|time|date|date[ _]?time|time[ _]?stamp")
-# With one of these words in its name, a column that only ever goes one way is time too.
+# With one of these words in its name, a column that only ever rises is time too.
 TIME_WORDS = {
     *("t", "ts", "time", "timestamp", "date", "epoch", "elapsed", "tick", "ticks"),
     *("s", "sec", "seconds", "ms", "millis", "us", "micros", "ns"),
     *("n", "no", "id", "idx", "index", "instant", "row", "sample", "frame", "step"),
 }
-DATE_OR_CLOCK = r"\d+[-/.]\w+[-/.]\d+|\d:\d\d|\d{4}-\d\d|\b\d{4}$"
-SAMPLED_ROWS = 500
+# Such as "ax:0.12", "t=3" and "21.5 C".
+NUMBER_IN_TEXT = r".*[:=>]\s*[-+]?[\d.]+\D*|\W*[-+]?\d+[.,]?\d*\s*[^\d\s.,:/-]{1,6}\d?|.*\d\.\d+\W*"
+MOST_WORDS = 16  # in a column of names with numbers in them; more are measurements
 
 
 def feature_columns(table: Table, without: str | None = None) -> list[str]:
     names = [name for name in table.names if name != without]
-    features = [
-        name
-        for name in names
-        if table.holds_numbers(name) and not _is_counter(table, name)
-        if plain(name) not in LABEL_NAMES[:3] and not RECORDING_NAME.fullmatch(plain(name))
-    ]
-    if others := [name for name in names if name not in features]:
-        note(f"Not features: {', '.join(others)}. To choose for yourself, give --columns.")
-    return features
+    for name in names:
+        if unused_because(table, name) == "text":
+            _check_holds_no_measurements(table, name)
+    return [name for name in names if not unused_because(table, name)]
+
+
+def unused_because(table: Table, name: str) -> str:
+    """Why a column is no feature unless the user asks for it; nothing if it is one."""
+    if RECORDING_NAME.fullmatch(plain(name)):
+        return "names the recording"
+    if plain(name) in LABEL_NAMES[:3]:
+        return "a label"
+    if not table.holds_numbers(name):
+        return (
+            "time" if holds_dates(table, name) else "text" if table.cells[name].count() else "empty"
+        )
+    return "time or a counter" if _is_counter(table, name) else ""
+
+
+def _check_holds_no_measurements(table: Table, name: str) -> None:
+    text = table.cells[name].dropna().iloc[:1000].astype(str).str.strip()
+    if text.nunique() > MOST_WORDS and text.str.fullmatch(NUMBER_IN_TEXT).mean() > 0.9:
+        raise InputError(
+            f"{table.path}, row {text.index[0]}, column {name!r} holds {text.iloc[0]!r}: a number "
+            "mixed with text. Write plain numbers there, or leave the column out with --columns."
+        )
 
 
 def label_column(table: Table) -> str:
@@ -48,7 +65,7 @@ def label_column(table: Table) -> str:
     words = [
         name
         for name in table.names
-        if not table.holds_numbers(name) and not _holds_dates(table, name)
+        if not table.holds_numbers(name) and not holds_dates(table, name)
         if name != recording_column(table) and table.cells[name].nunique() > 1
     ]
     if not named and len(words) != 1:
@@ -63,46 +80,10 @@ def recording_column(table: Table) -> str | None:
     return next((name for name in table.names if RECORDING_NAME.fullmatch(plain(name))), None)
 
 
-def in_time_order(table: Table) -> Table:
-    """Turns round a table that has its newest row first."""
-    top = replace(table, cells=table.cells.iloc[:SAMPLED_ROWS])
-    readings = []
-    for name in top.names:
-        if _holds_dates(top, name):
-            readings += [_dates(top.cells[name], day_first) for day_first in (False, True)]
-        elif _has_time_word(name) and (
-            plain(name).startswith(("t", "date")) or "time" in plain(name)
-        ):
-            readings.append(pd.Series(top.parsed(name)))
-    moving = [times for times in readings if times.nunique() > 1]
-    if any(t.is_monotonic_increasing for t in moving) or not any(
-        t.is_monotonic_decreasing for t in moving
-    ):
-        return table
-    note(f"{table.path} has its newest row first, so it is read from the bottom up.")
-    return replace(table, cells=table.cells.iloc[::-1])
-
-
-def _has_time_word(name: str) -> bool:
-    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return bool(TIME_WORDS.intersection(words))
-
-
 def _is_counter(table: Table, name: str) -> bool:
     steps = np.diff(table.parsed(name))
     if ALWAYS_TIME.fullmatch(plain(name)) or len(steps) < 4:
         return bool(ALWAYS_TIME.fullmatch(plain(name)))
     even = steps[0] != 0 and np.allclose(steps, steps[0], rtol=1e-3, atol=0)
     rising = np.mean(steps < 0) < 0.02 < np.mean(steps > 0)  # it may start again with a recording
-    return bool(even or (rising and _has_time_word(name)))
-
-
-def _holds_dates(table: Table, name: str) -> bool:
-    column = table.cells[name].iloc[:SAMPLED_ROWS]
-    is_text = not pd.api.types.is_numeric_dtype(column)
-    return is_text and column.astype(str).str.contains(DATE_OR_CLOCK).mean() > 0.5
-
-
-def _dates(column: pd.Series, day_first: bool) -> pd.Series:
-    with warnings.catch_warnings(action="ignore"):  # about formats, where a failure is harmless
-        return pd.to_datetime(column, dayfirst=day_first, errors="coerce", utc=True)
+    return bool(even or (rising and TIME_WORDS & words_in(name)))

@@ -7,7 +7,11 @@ from dataclasses import dataclass
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a comma may be a decimal mark, so it comes late
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
-THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # or three decimals
+# What serial monitors and terminal programs put before each line, as "10:00:00.000 -> ".
+ARRIVAL_TIME = re.compile(
+    r"^\[?(\d{4}-\d\d-\d\d[ T])?\d\d?:\d\d:\d\d([.,:]\d+)?(\]|[ ]*-?>) ?", re.MULTILINE
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,7 @@ def sniff(lines: list[str]) -> Dialect:
     commas = [cell for row in rows for cell in row if "," in cell and NUMBER.fullmatch(cell)]
     # Where each could as well be a thousands mark, none is read, and the first is named.
     is_decimal = any(separator == ";" or not THOUSANDS.fullmatch(cell) for cell in commas)
-    header, skipped = _header(rows, typical)
+    header, skipped = _commented_header(rows, typical) or _header(rows, typical)
     return Dialect(separator, "," if is_decimal else ".", header, skipped)
 
 
@@ -46,9 +50,32 @@ def _fields(line: str, separator: str) -> list[str]:
     ]
 
 
+def _width(typical: list[list[str]]) -> int:
+    return min(max(place + 1 for place, cell in enumerate(row) if cell) for row in typical)
+
+
+def _commented_header(
+    rows: list[list[str]], typical: list[list[str]]
+) -> tuple[list[str], int] | None:
+    """Where the file opens with lines of #, as numpy.savetxt writes them: the last that fits."""
+    count = next(n for n, row in enumerate([*rows, ["end"]]) if any(row) and row[0][:1] != "#")
+    if not any(map(any, rows[:count])) or typical[-1][0].startswith("#"):
+        return None
+    header, skipped = _header(rows[count:], typical)
+    if header or skipped:
+        return header, count + skipped
+    for row in reversed([row for row in rows[:count] if any(row)]):
+        bare = [row[0].lstrip("# "), *row[1:]]
+        is_lone = not bare[0] and sum(map(bool, row)) > _width(typical)
+        names = bare[1:] if is_lone else bare if bare[0] else row  # a column may be called #
+        if sum(map(bool, names)) == _width(typical):
+            return names, count
+    return [], count
+
+
 def _header(rows: list[list[str]], typical: list[list[str]]) -> tuple[list[str], int]:
     """The first line that names about every column, unless numbers come first."""
-    width = min(max(place + 1 for place, cell in enumerate(row) if cell) for row in typical)
+    width = _width(typical)
     counts = Counter(
         p for row in typical for p, cell in enumerate(row[:width]) if NUMBER.fullmatch(cell)
     )

@@ -8,6 +8,8 @@ from edgernn.errors import InputError
 from edgernn.tables.table import plain
 
 MOST_LABELS = 4096
+# More different numbers than these are measurements, unless each lasts for several rows.
+MOST_FRACTIONS, MOST_WHOLE_NUMBERS = 16, 64
 
 
 def numbered(
@@ -19,8 +21,15 @@ def numbered(
         raise InputError(
             f"{source} has {len(labels):,} different labels ({', '.join(labels[:5])}), but "
             f"training needs from 2 to {MOST_LABELS:,}."
+            + " To predict a column of measurements, give --forecast."
+            * (len(labels) > 2)
         )
     index = {plain(label): place for place, label in enumerate(labels)}
+    # A spreadsheet turns 007 into 7, and so did the first release in the labels that it saved.
+    present = set(map(plain, set(words)))
+    absent = [label for label in labels if plain(label) not in present]
+    by_size = {_size(label): index[plain(label)] for label in absent if _size(label) < np.inf}
+    index = {plain(w): by_size[_size(w)] for w in set(words) if _size(w) in by_size} | index
     if strangers := [word for word in words if plain(word) not in index]:
         raise InputError(
             f"{source} has the label {strangers[0]!r}, but the model knows only "
@@ -29,9 +38,27 @@ def numbered(
     return labels, np.array([index[plain(word)] for word in words])
 
 
+def check_not_measurements(labels: list[str], by_row: np.ndarray, source: object) -> None:
+    """`by_row` has each row's index among the labels."""
+    sizes = np.array([_size(label) for label in labels])
+    if not np.isfinite(sizes).all():
+        return
+    most = MOST_FRACTIONS if (sizes % 1).any() else MOST_WHOLE_NUMBERS
+    changes = np.mean(np.diff(by_row) != 0) if len(by_row) > 1 else 0
+    if len(labels) > most and (changes > 0.25 or len(labels) > 4 * MOST_WHOLE_NUMBERS):
+        raise InputError(
+            f"{source} holds {len(labels):,} different numbers ({', '.join(labels[:4])}), which "
+            "look like measurements, not labels. To predict them, give --forecast."
+        )
+
+
+def _size(label: str) -> float:
+    try:
+        return float(label) if np.isfinite(float(label)) else np.inf
+    except ValueError:
+        return np.inf
+
+
 def _order(label: str) -> tuple[float, str]:
     """Numbers by size, so that the labels 0 to 10 are the outputs 0 to 10."""
-    try:
-        return float(label), ""
-    except ValueError:
-        return np.inf, plain(label)
+    return _size(label), plain(label)

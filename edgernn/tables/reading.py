@@ -7,12 +7,11 @@ import numpy as np
 
 from edgernn.arrays import ArrayData
 from edgernn.errors import InputError
-from edgernn.messages import warn
 from edgernn.notes import Notes
 from edgernn.splits import ARRAY_SUFFIXES, Part, part_of
 from edgernn.tables.array_layout import arrays_in, read_labelled
 from edgernn.tables.recipe import Recipe
-from edgernn.tables.sequences import Sequences
+from edgernn.tables.sequences import Sequences, Windows
 from edgernn.tables.text_layouts import (
     Reading,
     read_folders,
@@ -49,12 +48,7 @@ def for_scoring(recordings: Sequences, recipe: Recipe, overlapping: bool = False
         stride = 1 if overlapping or recipe.layout == "forecast" else recipe.window
         sequences = sequences.cut(recipe.window, stride)
     if recipe.padding is None:
-        whole = sequences.lengths == (recipe.window or sequences.steps)
-        if whole.any() and not whole.all():
-            warn(
-                f"{len(whole) - whole.sum()} recordings are too short for the model, and left out."
-            )
-        sequences = sequences.take(whole)
+        sequences = sequences.at_least(recipe.window or sequences.steps)
     return sequences
 
 
@@ -78,8 +72,7 @@ def read_inputs(path: Path, part: Part, notes: Notes, most: int) -> ArrayData:
     else:
         recordings = read_unlabelled(path, recipe)
     sequences = _cut(path, recordings, recipe)
-    sequences = sequences.thinned(most or len(sequences))
-    return sequences.batch(np.arange(len(sequences)), sequences.steps)[0]
+    return Windows(sequences.thinned(most or len(sequences)))
 
 
 def _cut(path: Path, recordings: Sequences, recipe: Recipe) -> Sequences:

@@ -18,3 +18,6 @@ class Recipe:
     carry_state: bool = False
     padding: float | None = None  # the masked value
     tokens: bool = False
+    # What the user said that a file cannot: --order and --decimal.
+    order: str | None = None
+    decimal: str | None = None

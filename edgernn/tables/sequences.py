@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from edgernn.errors import InputError
-from edgernn.messages import progress
+from edgernn.messages import listed, progress, warn
 from edgernn.scores import Answers, Network
 
 ROWS_AT_ONCE = 1 << 17
@@ -31,6 +31,8 @@ class Sequences:
     padding: float | None = None  # what fills the frames that a model is to skip
     tokens: bool = False
     least_steps: int = 0  # batches are padded to this, or to the longest sequence
+    names: tuple[str, ...] = ()  # by recording, where it has one
+    is_stream: bool = False  # each goes on from the last, so they are scored in one batch
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -42,6 +44,19 @@ class Sequences:
     def take(self, chosen: np.ndarray) -> Sequences:
         spans = {name: getattr(self, name)[chosen] for name in ("starts", "lengths", "recordings")}
         return replace(self, **spans)
+
+    def at_least(self, rows: int) -> Sequences:
+        """Without the sequences that are shorter, which are named."""
+        is_short = self.lengths < rows
+        if is_short.any() and not is_short.all():
+            warn(f"Left out, as shorter than {rows:,} rows: {self.take(is_short).described()}.")
+        return self.take(~is_short)
+
+    def described(self) -> str:
+        names = [self.names[n] if self.names else f"sequence {n}" for n in self.recordings]
+        return listed(
+            [f"{name} ({max(n, 0):,})" for name, n in zip(names, self.lengths, strict=True)]
+        )
 
     def thinned(self, most: int) -> Sequences:
         return self.take(np.linspace(0, len(self) - 1, min(len(self), most)).astype(int))
@@ -68,6 +83,7 @@ class Sequences:
     def answers(self, network: Network) -> Answers:
         steps = self.steps
         count = min(max(ROWS_AT_ONCE // steps, 1), SEQUENCES_AT_ONCE)
+        count = len(self) if self.is_stream else count
         outputs, truth = [], []
         for first in progress(range(0, len(self), count), "Scoring"):
             inputs, targets, real = self.batch(
@@ -94,3 +110,21 @@ class Sequences:
         if targets.shape != (outputs.shape[:1] if self.labels else outputs.shape):
             raise InputError(f"The model gives the shape {shapes}.")
         return outputs, targets
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The inputs of some sequences, as an array whose parts are made only when they are read."""
+
+    sequences: Sequences
+    dtype = np.dtype(np.float32)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        features = () if self.sequences.tokens else self.sequences.values.shape[1:]
+        return (len(self.sequences), self.sequences.steps, *features)
+
+    def __getitem__(self, place: slice | tuple[slice, slice]) -> np.ndarray:
+        chosen, steps = place if isinstance(place, tuple) else (place, slice(None))
+        indices = np.arange(*chosen.indices(len(self.sequences)))
+        return self.sequences.batch(indices, self.sequences.steps)[0][:, steps]

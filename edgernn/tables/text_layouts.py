@@ -8,79 +8,92 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edgernn.errors import InputError
-from edgernn.messages import progress
-from edgernn.splits import visible_files
 from edgernn.tables import columns
-from edgernn.tables.labels import numbered
+from edgernn.tables.labels import check_not_measurements, numbered
 from edgernn.tables.recipe import Recipe
 from edgernn.tables.sequences import Rule, Sequences
-from edgernn.tables.table import SUFFIXES, Table, plain, read_table
+from edgernn.tables.table import Table, plain
+from edgernn.tables.table_files import Account
 
 # The recordings, the group (such as a person) that each belongs to, and the completed recipe.
 Reading = tuple[Sequences, list[str], Recipe]
 
-
-def table_files(path: Path) -> list[Path]:
-    """Text files directly beside folders of tables are notes, such as a README.txt."""
-    if not path.is_dir():
-        return [path]
-    files = visible_files(path, SUFFIXES)
-    files = [file for file in files if file.parent != path] or files
-    files = [file for file in files if file.suffix.lower() == ".csv"] or files
-    if not files:
-        raise InputError(
-            f"{path} holds no audio and no tables. It needs a folder of recordings for each label, "
-            "such as yes/alice_1.wav or walking/bob.csv."
-        )
-    return files
+# What the names of numbered columns may start with.
+STEP_STEMS = re.compile(r"(t|time|step|timestep|sample|day|hour|month)\W?")
+CHANNEL_STEMS = re.compile(r"(ch|chan|channel|sensor|adc|emg|eeg|ecg|mic|axis|pin|a|ain)[\W_]?")
+MOST_CHANNELS = 16  # with more columns than this, a line of no other sign is a sequence
+LONG_RUN = 8  # rows; labels of moments come in such runs, and those of sequences only if sorted
 
 
 def has_a_sequence_a_line(table: Table) -> bool:
-    """No header, or one that only numbers the steps: label, t1, t2 and so on."""
-    stems = {re.sub(r"\d+$", "#", name) for name in table.names[1:]}
-    return not table.dialect.header or (len(stems) == 1 and len(table.names) > 8)
+    """Whether the cells after the first are steps in time, rather than the channels of a moment."""
+    stems = {re.sub(r"\d+$", "#", plain(name)) for name in table.names[1:]}
+    if table.dialect.header:
+        if len(stems) != 1 or len(table.names) <= 8:
+            return False
+        stem = stems.pop().removesuffix("#")
+        if STEP_STEMS.fullmatch(stem.rstrip("_")) or CHANNEL_STEMS.fullmatch(stem):
+            return not CHANNEL_STEMS.fullmatch(stem)
+    first = table.cells.iloc[:, 0]
+    is_ragged = table.cells.iloc[:, -1].isna().any()
+    has_runs = LONG_RUN * (first != first.shift()).sum() <= len(first)
+    if has_runs and not is_ragged and 0 < len(table.names) - 1 <= MOST_CHANNELS:
+        raise InputError(
+            f"A row of {table.path} may be one moment of {len(table.names) - 1} channels, or one "
+            "sequence of as many steps. Give --layout rows for the first, or --layout lines."
+        )
+    return True
 
 
 def read_folders(root: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
     """A folder of recordings for each label."""
-    files, parts = table_files(root), []
+    account, parts = Account(root, recipe), []
+    files = account.files
     if not root.is_dir() or files[0].parent == root:
         raise InputError(f"{root} needs a folder of recordings for each label, as in training.")
-    for file in progress(files, "Reading recordings"):
-        table = columns.in_time_order(read_table(file))
+    for table in account.tables():
         recipe = _with_columns(recipe, table)
         parts.append(table.numbers(recipe.columns))
+    account.tell(recipe)
     words = [file.relative_to(root).parts[0] for file in files]
     labels, targets = numbered(words, labels, root)
     # One person's recordings usually share a name, apart from the label itself.
     groups = [plain(f.stem).replace(plain(word), "") for f, word in zip(files, words, strict=True)]
-    lengths = [len(part) for part in parts]
+    lengths = [(str(file), len(part)) for file, part in zip(files, parts, strict=True)]
     if recipe.carry_state:
-        return _joined(parts, lengths, np.repeat(targets, lengths), "every", labels), groups, recipe
-    return _joined(parts, lengths, targets, "whole", labels), groups, recipe
+        targets = np.repeat(targets, [len(part) for part in parts])
+    rule: Rule = "every" if recipe.carry_state else "whole"
+    return _joined(parts, lengths, targets, rule, labels), groups, recipe
 
 
 def read_lines(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
     """One sequence a line, after its label. Empty or NaN cells at a line's end shorten it."""
-    table = read_table(path)
+    account, is_new = Account(path, recipe), labels is None
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give one file, with a sequence on each line.")
+    (table,) = account.tables()
     label, *steps = table.names
     if not steps:
         raise InputError(f"{path} has one column. Give --forecast {label!r} to forecast it.")
     words, codes = table.words(label)
     labels, indices = numbered(words, labels, f"The first column of {path}")
+    if is_new:
+        check_not_measurements(labels, indices[codes], f"The first column of {path}")
     cells = table.cells[steps]
     filled = (cells.notna() & ~cells.isin(["NaN", "nan"])).to_numpy()
     lengths = len(steps) - filled[:, ::-1].argmax(axis=1)
     values = table.numbers(steps, lengths)[np.arange(len(steps)) < lengths[:, None], None]
-    sequences = _joined([values], lengths.tolist(), indices[codes], "whole", labels)
+    account.tell(recipe)
+    named = [(f"row {line}", int(n)) for line, n in zip(table.cells.index, lengths, strict=True)]
+    sequences = _joined([values], named, indices[codes], "whole", labels)
     return sequences, [str(line) for line in range(len(lengths))], recipe
 
 
 def read_rows(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
     """Tables with a label on each row, or with a column to forecast."""
+    account, is_new = Account(path, recipe), labels is None
     parts, targets, words, lengths, groups = [], [], list[str](), [], []
-    for file in progress(table_files(path), "Reading tables"):
-        table = columns.in_time_order(read_table(file))
+    for table in account.tables():
         target = table.find(recipe.target or columns.label_column(table))
         recipe = _with_columns(replace(recipe, target=target), table)
         parts.append(table.numbers(recipe.columns))
@@ -92,10 +105,15 @@ def read_rows(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
             words += own_words
         for group, length in _runs(table, target):
             groups.append(group)
-            lengths.append(length)
+            is_whole = length == len(table.cells)
+            lengths.append((str(table.path) if is_whole else f"{group} in {table.path}", length))
+    account.tell(recipe)
     by_row = np.concatenate(targets)
     if recipe.layout == "rows":
-        labels, indices = numbered(words, labels, f"The column {recipe.target!r} of {path}")
+        source = f"The column {recipe.target!r} of {path}"
+        labels, indices = numbered(words, labels, source)
+        if is_new:
+            check_not_measurements(labels, indices[by_row], source)
         return _joined(parts, lengths, indices[by_row], "every", labels), groups, recipe
 
     ahead = sliding_window_view(np.pad(by_row[1:], (0, recipe.horizon)), recipe.horizon)
@@ -106,9 +124,11 @@ def read_rows(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
 
 def read_unlabelled(path: Path, recipe: Recipe) -> Sequences:
     """The features alone, each file being one recording."""
-    files = progress(table_files(path), "Reading tables")
-    parts = [columns.in_time_order(read_table(file)).numbers(recipe.columns) for file in files]
-    return _joined(parts, [len(part) for part in parts], np.zeros(len(parts)), "whole", [])
+    account = Account(path, recipe)
+    parts = [table.numbers(recipe.columns) for table in account.tables()]
+    account.tell(recipe)
+    lengths = [(str(file), len(part)) for file, part in zip(account.files, parts, strict=True)]
+    return _joined(parts, lengths, np.zeros(len(parts)), "whole", [])
 
 
 def _runs(table: Table, target: str) -> list[tuple[str, int]]:
@@ -136,8 +156,13 @@ def _with_columns(recipe: Recipe, table: Table) -> Recipe:
 
 
 def _joined(
-    parts: list[np.ndarray], lengths: list[int], targets: np.ndarray, rule: Rule, labels: list[str]
+    parts: list[np.ndarray],
+    recordings: list[tuple[str, int]],
+    targets: np.ndarray,
+    rule: Rule,
+    labels: list[str],
 ) -> Sequences:
-    starts, recordings = np.cumsum([0, *lengths[:-1]]), np.arange(len(lengths))
-    values = np.concatenate(parts)
-    return Sequences(values, starts, np.array(lengths), recordings, targets, rule, labels)
+    """`recordings` has the name and the length of each."""
+    names, lengths = zip(*recordings, strict=True)
+    spans = np.cumsum([0, *lengths[:-1]]), np.array(lengths), np.arange(len(lengths))
+    return Sequences(np.concatenate(parts), *spans, targets, rule, labels, names=names)

@@ -19,8 +19,8 @@ from edgernn.audio.clips import (
 )
 from edgernn.audio.files import SUFFIXES, read_clip
 from edgernn.errors import InputError
-from edgernn.messages import note
-from edgernn.splits import visible_files
+from edgernn.folders import visible_files
+from edgernn.messages import listed, note
 from edgernn.training.scenes import Material, Word
 from edgernn.training.settings import Settings, names_in
 
@@ -42,7 +42,7 @@ class KeywordData:
 def read_keyword_data(root: Path, settings: Settings) -> KeywordData:
     folder = open_clip_folder(root)
     keywords = _keywords(root, folder.words, names_in(settings.keywords))
-    training, validation = folder.split()
+    training, validation = folder.split(keywords)
     background = Background([], [], [])
     if settings.background is not None:
         background = read_background(Path(settings.background), "train")
@@ -52,9 +52,17 @@ def read_keyword_data(root: Path, settings: Settings) -> KeywordData:
     counts = Counter(label_of(clip.word, all_labels) for clip in training)
     if missing := [keyword for keyword in keywords if not counts[keyword]]:
         raise InputError(f"Every clip of {missing[0]!r} is on the validation or test list.")
+    if missing := sorted(set(keywords) - {clip.word for clip in validation}):
+        raise InputError(
+            f"No clip of {missing[0]!r} validates, so its threshold cannot be chosen. Record more, "
+            "or put some on the validation list."
+        )
     labels = all_labels if speech or counts[UNKNOWN] else [*keywords, SILENCE]
     validation = [clip for clip in validation if label_of(clip.word, labels)]
     note(f"{len(training):,} clips train and {len(validation):,} validate: {', '.join(labels)}")
+    note(f"The speakers who validate: {listed(sorted({clip.speaker for clip in validation}))}.")
+    if unused := len(folder.clips) - len(training) - len(validation):
+        note(f"Left out: {unused:,} clips that are on the test list, or validate no label.")
 
     def numbered(clips: list[Clip]) -> list[int]:
         return [labels.index(label_of(clip.word, labels) or "") for clip in clips]

@@ -6,6 +6,8 @@ from dataclasses import dataclass, fields
 
 from edgernn.errors import InputError
 from edgernn.files import AnyPath
+from edgernn.importers.recurrent_layers import GATES
+from edgernn.importers.source import check_weight_count
 
 CELLS = ("rnn", "gru", "lstm")
 RANGES = {
@@ -19,10 +21,16 @@ RANGES = {
     "augment": (0, 5),
     "vigour": (0, 1),
 }
+CHOICES = {
+    "rotate": ("x", "y", "z", "any"),
+    "order": ("oldest-first", "newest-first"),
+    "decimal": (".", ","),
+    "layout": ("rows", "lines"),
+}
 FOR_MOVEMENT = ("rotate", "mirror", "vigour")  # these vary a window, but not its answer
 ONLY_FOR_AUDIO = ("keywords", "background", "calibration")
 ONLY_FOR_TABLES = (
-    *("forecast", "horizon", "window", "columns", "label"),
+    *("forecast", "horizon", "window", "columns", "label", "order", "decimal", "layout"),
     *FOR_MOVEMENT,
     *("augment", "average", "decoder", "bidirectional", "carry_state"),
 )
@@ -47,6 +55,9 @@ class Settings:
     window: int | None = None
     columns: str | Sequence[str] | None = None
     label: str | None = None
+    order: str | None = None
+    decimal: str | None = None
+    layout: str | None = None
     augment: float | None = None
     rotate: str | None = None
     mirror: str | Sequence[str] | None = None
@@ -63,13 +74,27 @@ class Settings:
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 raise InputError(f"--{name} must be from {low} to {high:,}, not {value}.")
-        if self.rotate not in (None, "x", "y", "z", "any"):
-            raise InputError(f"--rotate must be x, y, z or any, not {self.rotate!r}.")
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in (None, *choices):
+                *others, last = (
+                    f'"{c}"' if len(c) == 1 and not c.isalpha() else c for c in choices
+                )
+                raise InputError(f"--{name} must be {', '.join(others)} or {last}, not {value!r}.")
+        self._check_size()
         if self.forecast is not None:
-            self.refuse(["label", *FOR_MOVEMENT], "with --forecast")
+            self.refuse(["label", "layout", *FOR_MOVEMENT], "with --forecast")
         if self.carry_state:
             by_window = ["bidirectional", "decoder", "filters", "average", *FOR_MOVEMENT]
             self.refuse(by_window, "with --carry-state")
+
+    def _check_size(self) -> None:
+        """By the cells alone. The whole network is counted again once the data has shaped it."""
+        sides, units = 1 + self.bidirectional, self.units or 0
+        columns = self.layers * units + (self.layers - 1) * sides * units
+        check_weight_count(
+            sides * GATES[self.cell] * units * columns,
+            "The network could not be exported: it would have",
+        )
 
     def refuse(self, names: Sequence[str], circumstance: str) -> None:
         """An option that would have no effect is a mistake worth naming."""

@@ -10,17 +10,24 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+import numpy as np
+
 from edgernn.audio.files import SUFFIXES
 from edgernn.engines.chain import Arrays
 from edgernn.errors import InputError, ToolError
 from edgernn.files import replacing
+from edgernn.folders import visible_files
+from edgernn.importers.source import check_weight_count
+from edgernn.messages import note
 from edgernn.notes import Notes, add_notes
 from edgernn.scores import Examination
-from edgernn.splits import part_of, visible_files
+from edgernn.splits import part_of
 from edgernn.training.settings import ONLY_FOR_AUDIO, ONLY_FOR_TABLES, Settings
 
 if TYPE_CHECKING:
     import keras
+
+SAVED_OUTPUTS = 4  # sequences, whose outputs `export` holds its reading of the file to
 
 
 @dataclass(frozen=True)
@@ -30,10 +37,19 @@ class Trained:
     calibration: Arrays
     units: int
 
+    def __post_init__(self) -> None:
+        check_weight_count(
+            self.model.count_params(), "The network could not be exported: it would have"
+        )
+
     def save(self, path: Path) -> None:
+        outputs = None
+        if not self.notes.feedback:  # a decoder's second input is not in the calibration data
+            (inputs,) = self.calibration.values()
+            outputs = np.array(self.model(inputs[:SAVED_OUTPUTS].astype(np.float32)))
         with replacing(path) as new:
             self.model.save(new)
-            add_notes(new, self.notes, self.calibration)
+            add_notes(new, self.notes, self.calibration, outputs)
 
 
 class Task(Protocol):
@@ -56,7 +72,9 @@ def open_task(data: Path, settings: Settings) -> Task:
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # no faster on these small matrices
     logging.getLogger("tensorflow").setLevel(logging.ERROR)  # it takes each new model for a leak
     warnings.filterwarnings("ignore", ".*does not support masking")  # each cell is given its mask
-    data = part_of(data, "train")
+    whole, data = data, part_of(data, "train")
+    if data != whole:
+        note(f"Reading {data}, and nothing else in {whole}.")
     if data.is_dir() and visible_files(data, SUFFIXES):
         from edgernn.training.keyword_data import read_keyword_data
 

@@ -1,5 +1,7 @@
 """Audio files, however they were saved."""
 
+import os
+
 import numpy as np
 import pytest
 import soundfile
@@ -47,3 +49,21 @@ def test_public_wav_files_are_read_or_refused_by_name(real_data):
         except InputError as error:
             assert path.name in str(error)
     assert len(read) == 30  # four have over 32 bits, and two are under a 16 kHz sample long
+
+
+@pytest.mark.parametrize("stated", [0, 4000])
+def test_a_wav_whose_recorder_was_cut_off_is_named(tmp_path, stated):
+    soundfile.write(tmp_path / "a.wav", tone(16_000), 16_000)
+    data = bytearray((tmp_path / "a.wav").read_bytes())
+    data[4:8], data[40:44] = (n.to_bytes(4, "little") for n in (36 + stated, stated))
+    (tmp_path / "a.wav").write_bytes(data)
+    with pytest.raises(InputError, match=f"says that it has {stated:,} bytes"):
+        read_clip(tmp_path / "a.wav", 2)
+
+
+def test_raw_audio_is_named_and_a_latin_1_name_is_read(tmp_path):
+    soundfile.write(tmp_path / "a.wav", tone(16_000), 16_000)
+    path = (tmp_path / "a.wav").rename(tmp_path / os.fsdecode(b"caf\xe9.wav"))
+    assert len(read_clip(path, 2)) == 16_000
+    with pytest.raises(InputError, match="raw audio"):
+        read_clip(path.rename(tmp_path / "a.raw"), 2)

@@ -79,6 +79,7 @@ def spoiled(value):
         ({"calibration": "absent.npy"}, "no file at absent.npy"),
         ({"name": "a*/b"}, "not a C name"),
         ({"name": "stdint"}, "clash"),
+        ({"name": "all"}, "CMake reserves"),
         ({"target": "avr"}, "Choose from cortex-m"),
         ({"io": "float"}, "int16 or int8"),
     ],

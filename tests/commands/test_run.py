@@ -7,9 +7,9 @@ import pytest
 
 import edgernn
 from tests.hardware.models import OUTPUTS, export_model, random_inputs
-from tests.importers.checks import RUNTIMES
+from tests.importers.checks import require_tflite_micro
 
-ENGINES = [*({"engine": name} for name in RUNTIMES), {"device": "qemu-m4"}]
+ENGINES = [{"engine": "litert"}, {"device": "qemu-m4"}, {"engine": "tflm"}]
 
 
 @pytest.mark.parametrize("io", ["int16", "int8"])
@@ -23,6 +23,8 @@ def test_engines_saturate_alike_and_forget_at_a_reset(io, tmp_path):
     assert reference["clipped"] == b[:3].size and y.dtype == io
     assert (y[0] == y[2]).all() and (y[0] != y[1]).any()
     for engine in ENGINES:
+        if engine == {"engine": "tflm"}:
+            require_tflite_micro()
         np.testing.assert_equal(edgernn.run(export, x, raw=True, **engine), reference)
 
 

@@ -1,18 +1,23 @@
 """The example keyword model, from samples to events."""
 
 import json
+import shutil
 import subprocess
 import sys
 import tracemalloc
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pytest
 import soundfile
+import soxr
 
 import edgernn
+from edgernn.audio.background import read_background
 from edgernn.audio.clips import open_clip_folder
 from edgernn.audio.files import read_clip
+from tests.hardware.cable import PowerCut, cable_to
 
 MODEL = Path(__file__).parents[2] / "examples" / "keywords" / "model.keras"
 WORDS = ["yes", "no", "right", "go"]
@@ -84,3 +89,42 @@ def test_accuracy_holds_on_quiet_clipped_and_offset_speech(
         (tmp_path / clip.word).mkdir(exist_ok=True)
         soundfile.write(tmp_path / clip.word / clip.path.name, samples.astype(np.int16), 16_000)
     assert edgernn.evaluate(export, tmp_path)["accuracy"] >= least
+
+
+def test_a_word_at_the_very_end_is_heard(export, words, tmp_path):
+    samples = read_clip(words, 60)
+    soundfile.write(tmp_path / "cut.wav", samples[: np.flatnonzero(abs(samples) > 500)[-1]], 16_000)
+    heard = edgernn.spot(export, tmp_path / "cut.wav")
+    assert [detection["label"] for detection in heard["detections"]] == WORDS
+    assert heard["detections"][-1]["time"] > heard["seconds"]
+
+
+def test_a_wav_in_a_pipe_is_read_at_its_own_rate(export, words, tmp_path, cli):
+    stereo = np.tile(soxr.resample(read_clip(words, 60), 16_000, 44_100)[:, None], 2)
+    for name in ("a.wav", "a.flac"):
+        soundfile.write(tmp_path / name, stereo, 44_100)
+    with (tmp_path / "a.wav").open() as wav, (tmp_path / "a.flac").open() as flac:
+        heard = json.loads(cli("spot", export, "-", "--json", stdin=wav).stdout)
+        assert "by its name" in cli("spot", export, "-", stdin=flac, status=2).stderr
+    assert [detection["label"] for detection in heard["detections"]] == WORDS
+    assert "no samples" in cli("spot", export, "-", input="", status=2).stderr
+
+
+def test_one_reset_of_the_device_costs_no_word_and_repeats_none(export, words):
+    requests, said = count(), []
+
+    def tamper(frame, to_device):
+        if to_device and next(requests) == 120:
+            raise PowerCut
+        return frame
+
+    with cable_to(export, tamper=tamper) as port:
+        heard = edgernn.spot(export, words, port=port, timeout=60, on_detection=said.append)
+    assert heard == edgernn.spot(export, words) and said == heard["detections"]
+
+
+def test_a_folder_called_denoised_holds_clips(export, words, tmp_path):
+    (tmp_path / "denoised").mkdir()
+    shutil.copy(words, tmp_path / "denoised")
+    assert len(edgernn.run(export, tmp_path / "denoised")["outputs"]) == 1
+    assert len(read_background(tmp_path / "denoised", "test").speech) == 1

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import tempfile
 
@@ -159,3 +160,32 @@ def test_c_that_does_not_compile(export):
 def test_bad_usage(export, options, message):
     with pytest.raises(InputError, match=message):
         edgernn.verify(export, **options)
+
+
+def test_a_tflite_that_is_not_the_model_fails(cli, export, tmp_path):
+    assert edgernn.verify(export, device="host")["tflite_values"] > 0
+    for other in ({"nudge": ("memory", 4)}, {"units": 4}, {"io": "int8"}):
+        changed = export_model(tmp_path / "changed", **other)
+        shutil.copy(changed / "extras" / "net_tflite.c", export / "extras")
+        assert edgernn.verify(export, device="host")["mismatch"]["judged"] == "extras/net_tflite.c"
+        shutil.copy(changed / "net.tflite", export)
+        assert edgernn.verify(export, device="host")["mismatch"]["judged"] == "net.tflite"
+    (export / "net.tflite").write_bytes(b"")
+    assert "net.tflite is empty" in cli("verify", export, "--device", "host", status=1).stdout
+
+
+@pytest.mark.parametrize("labels", [(), ("yes", "no")])
+@pytest.mark.parametrize(
+    ("function", "constant"),
+    [("quantize", "offsets"), ("quantize", "halves_per_unit"), ("dequantize", "(float)output")],
+)
+def test_a_wrong_constant_in_a_conversion_fails(tmp_path, labels, function, constant):
+    export = export_model(tmp_path / "net", labels=labels)
+    text = (export / "src" / "net.c").read_text()
+    start = text.index(constant, text.index(f" net_{function}("))
+    number = re.compile(r"\d\.\d{8}e[-+]\d\df").search(text, start)
+    wrong = 1.01 * float(number[0][:-1]) + 0.01 * (constant == "offsets")
+    (export / "src" / "net.c").write_text(
+        f"{text[: number.start()]}{wrong:e}f{text[number.end() :]}"
+    )
+    assert edgernn.verify(export, device="host")["mismatch"]["what"] == f"net_{function}"

@@ -78,7 +78,7 @@ def hostile_stream(rng, largest_payload, count):
 @pytest.mark.parametrize(
     ("kind", "largest_payload", "room"),
     [
-        ({}, 2 * FEATURES, 16),  # the buffer has room for a count too, and ends on a word
+        ({}, 2 * FEATURES, 4 * FEATURES),  # the buffer has room for a row of floats
         ({"both_ways": True}, 4 + 2 * FEATURES * STEPS, 124),
         ({"labels": ["yes", "no"]}, 640, 640),
     ],

@@ -1,15 +1,28 @@
 """What every imported model is held to."""
 
 import importlib.util
+import os
 
 import numpy as np
+import pytest
 
 import edgernn
 from edgernn.arrays import input_buffers, named_inputs
 from edgernn.importers.models import float_graph, open_model
 from edgernn.quantizer.distance import float_outputs
 
-RUNTIMES = ["litert", *(["tflm"] if importlib.util.find_spec("tflite_micro") else [])]
+
+def require(is_present, what):
+    """Skips the rest of a test that needs what is missing. In CI nothing may be."""
+    if not is_present:
+        stop = pytest.fail if os.environ.get("EDGERNN_TEST_STRICT") else pytest.skip
+        stop(f"{what} is not installed")
+
+
+def require_tflite_micro():
+    require(
+        importlib.util.find_spec("tflite_micro"), "TFLite Micro, whose wheel is for Linux x86_64,"
+    )
 
 
 def imported_outputs(model, inputs):
@@ -48,6 +61,7 @@ def assert_engines_agree(folder, inputs):
         else [x[:3] for x in inputs]
     )
     reference = outputs_of(folder, few, raw=True)
-    for runtime in RUNTIMES:
-        np.testing.assert_equal(outputs_of(folder, few, engine=runtime, raw=True), reference)
     assert edgernn.verify(folder, device="host")["mismatch"] is None
+    np.testing.assert_equal(outputs_of(folder, few, engine="litert", raw=True), reference)
+    require_tflite_micro()
+    np.testing.assert_equal(outputs_of(folder, few, engine="tflm", raw=True), reference)

@@ -11,8 +11,9 @@ import pytest
 import edgernn
 from edgernn.audio.detector import ReferenceSpotter
 from edgernn.export_folder import open_export
+from edgernn.notes import Notes, add_notes
 from tests.hardware.cable import cable_to_image
-from tests.hardware.models import FEATURES, STEPS, export_model
+from tests.hardware.models import FEATURES, STEPS, export_model, random_inputs
 
 MOCK = Path(__file__).parent / "arduino"
 STRICT = ("-Os", "-Wall", "-Wextra", "-Werror")
@@ -68,6 +69,26 @@ def test_basic_prints_the_first_output(build, both_ways):
     zeros = np.zeros((1, STEPS if both_ways else 1, FEATURES))
     expected = edgernn.run(export, zeros)["outputs"][0, 0]
     assert float(subprocess.check_output([program])) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+def test_a_model_trained_on_windows_is_reset_before_each(tmp_path):
+    model = export_model(tmp_path / "net").with_suffix(".keras")
+    columns = ["ax", "flow rate (l/s)", "*/ count", "ay", "az"]
+    recipe = {"layout": "folders", "columns": columns, "window": STEPS}
+    add_notes(model, Notes(table=recipe), {"x": random_inputs(8)})
+    export = Path(edgernn.export(model, out=tmp_path / "net")["out"])
+    header, readme = ((export / name).read_text() for name in ("src/net.h", "README.md"))
+    assert f"#define NET_WINDOW_STEPS {STEPS}" in header and '"ax"' in header and '"ax"' in readme
+    assert "for (;;) {\n    net_reset(&state);" in readme
+
+    sketch = export / "examples" / "Basic" / "Basic.ino"
+    twice = "static int n; if (n++) delay(100);"  # the mock's delay ends the program
+    sketch.write_text(sketch.read_text().replace("delay(100);", twice))
+    with_compilers(export, sketch, tmp_path)
+    expected = edgernn.run(export, np.zeros((1, STEPS, FEATURES)))["outputs"][0, 0]
+    printed = subprocess.check_output([tmp_path / "program"]).split()
+    assert list(map(float, printed)) == pytest.approx([expected] * 2, abs=1e-6)
 
 
 def test_verify_answers_edgernn_verify(build):

@@ -6,6 +6,8 @@ import pytest
 from keras import layers
 
 import edgernn
+from edgernn.export_folder import open_export
+from tests.firmware_export.program import Order, Program
 from tests.importers import checks
 
 
@@ -78,3 +80,78 @@ def test_features_a_million_times_apart_each_keep_their_precision(tmp_path):
     x = level + spread * noise(50, 10, 4, seed=2)
     edgernn.export(model, calibration=level + spread * noise(200, 10, 4), io="int8", out=tmp_path)
     checks.assert_close(tmp_path, [x], [np.array(model(x))])
+
+
+def test_a_second_int8_holds_weights_whose_large_parts_cancel(tmp_path):
+    """Two features that nearly agree, and whose small difference is all that counts."""
+    model = model_of(layers.Dense(8, name="difference"), layers.GRU(8))
+    kernel, *rest = model.get_weights()
+    model.set_weights([kernel + 30 * np.outer([1, -1, 0, 0], 1 + noise(8) / 4), *rest])
+
+    def inputs(seed):
+        x = noise(100, 10, 4, seed=seed)
+        x[..., 1] = x[..., 0] + x[..., 1] / 100
+        return x
+
+    report = edgernn.export(model, calibration=inputs(0), out=tmp_path)
+    assert "difference" in report["refined_layers"]
+    checks.assert_close(tmp_path, [inputs(1)], [np.array(model(inputs(1)))], limit=0.01)
+    checks.assert_engines_agree(tmp_path, [inputs(1)])
+
+
+def test_padding_is_not_counted_as_clipping(tmp_path):
+    model = model_of(layers.Masking(), layers.Rescaling(1.0, -1000), layers.GRU(4))
+    x = 1000 + noise(20, 10, 4)
+    x[:, 7:] = 0
+    edgernn.export(model, calibration=x, out=tmp_path)
+    assert edgernn.run(tmp_path, x)["clipped"] == 0
+    program = Program(open_export(tmp_path).model, tmp_path / "c")
+    rows = [(Order.QUANTIZE, 0, np.full(4, value, np.float32)) for value in (0, 1)]
+    assert [clipped[0] for clipped, _ in program.call(rows)] == [0, 4]
+
+
+def counting_lstm(units=8):
+    """The cell state of its first unit counts the steps."""
+    lstm = layers.LSTM(units, return_sequences=True, name="memory")
+    model = model_of(lstm, layers.Dense(2, name="head"))
+    kernel, recurrent, bias, *head = model.get_weights()
+    kernel[:, ::units] = recurrent[:, ::units] = 0
+    bias[::units] = 12
+    model.set_weights([kernel, recurrent, bias, *head])
+    return model
+
+
+def test_a_cell_state_that_costs_the_other_units_their_bits_is_named(tmp_path, capsys):
+    report = edgernn.export(counting_lstm(), calibration=noise(4, 500, 4), out=tmp_path)
+    assert report["distance_from_float"] > 0.03 and report["worst_layer"] == "memory"
+    assert "cell state reaches 49" in capsys.readouterr().err
+
+
+def test_an_error_that_builds_up_along_a_stream_is_reported(tmp_path, capsys):
+    model = model_of(layers.SimpleRNN(4, "linear", return_sequences=True, name="sum"))
+    model.set_weights([np.eye(4), 0.999 * np.eye(4), np.zeros(4)])
+    report = edgernn.export(model, calibration=noise(100, 10, 4) + 0.2, out=tmp_path)
+    x = noise(1, 1000, 4, seed=1) + 0.2
+    felt = checks.distance(edgernn.run(tmp_path, x)["outputs"], model.predict_on_batch(x))
+    assert report["distance_from_float"] < 0.03 < felt
+    assert 0.5 < report["distance_on_stream"] / felt < 2
+    assert "With no reset, the error builds up" in capsys.readouterr().err
+
+
+def test_a_detector_that_never_fires_is_not_called_far_off(tmp_path, capsys):
+    head = layers.Dense(1, "sigmoid", bias_initializer=keras.initializers.Constant(-13))
+    model = model_of(layers.GRU(8, return_sequences=True), head)
+    report = edgernn.export(model, calibration=noise(50, 20, 4), out=tmp_path)
+    assert report["distance_from_float"] < 0.01 and report["largest_error"] < 1e-4
+    assert "Add inputs that make it fire" in capsys.readouterr().err
+
+
+def test_a_head_is_not_blamed_for_the_error_that_it_magnifies(tmp_path):
+    """It gives the small difference of two units, so it is far further from float than they are."""
+    model = model_of(layers.LSTM(8, name="memory"), layers.Dense(1, name="head"))
+    kernel, recurrent, bias, _, offset = model.get_weights()
+    for weights in (kernel, recurrent):
+        weights[:, 1::8] = weights[:, ::8] + noise(len(weights), 4) / 3000
+    model.set_weights([kernel, recurrent, bias, np.c_[[1, -1, 0, 0, 0, 0, 0, 0]], offset])
+    report = edgernn.export(model, calibration=noise(32, 187, 4), out=tmp_path)
+    assert report["distance_from_float"] > 0.03 and report["worst_layer"] == "memory"

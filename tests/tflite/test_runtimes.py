@@ -9,6 +9,7 @@ import pytest
 from edgernn.engines.interpreters import LiteRt, TfliteMicro
 from edgernn.tflite.writer import write_tflite
 from tests.engines.random_models import CASES, assert_same_steps, case
+from tests.importers.checks import require_tflite_micro
 
 # Runs in the other environment, which has an older numpy, so arrays travel as lists.
 OLD_RUNTIME_SCRIPT = """
@@ -40,7 +41,7 @@ def test_same_bits_as_the_reference(kind, seed, runtime):
     stage = model.graph.stages[0]
     flatbuffer = write_tflite(model, stage)
     if runtime == "tflite micro":
-        pytest.importorskip("tflite_micro", reason="its wheel is for Linux x86_64 only")
+        require_tflite_micro()
         interpreter = TfliteMicro(flatbuffer, len(stage.state_sizes))
     else:
         interpreter = LiteRt(flatbuffer, reference_kernels="reference" in runtime)

@@ -1,0 +1,36 @@
+"""Record what some exports cost, in the table that the tests hold every change to.
+
+Counts and sizes repeat exactly for one compiler. Run this after a change meant to move them.
+"""
+
+import json
+import tempfile
+from pathlib import Path
+
+import edgernn
+from benchmarks.layers import export_layer
+
+TABLE = Path(__file__).with_name("recorded.json")
+COMPILER = "12.2.1"  # the version of arm-none-eabi-gcc that the table is for
+KEYWORD_MODEL = Path(__file__).parents[1] / "examples" / "keywords" / "model.keras"
+CASES = [
+    *(f"{cell} on qemu-{core}" for cell in ("gru", "lstm") for core in ("m0", "m4", "m55")),
+    "keywords on qemu-m4",
+]
+KEYS = ("instructions_per_step", "instructions_per_second", "code_bytes", "stack_bytes")
+
+
+def measure(case: str) -> dict[str, int]:
+    """A cell is one layer of 16 inputs and 64 units."""
+    model, device = case.split(" on ")
+    with tempfile.TemporaryDirectory() as folder:
+        if model == "keywords":
+            export = edgernn.export(KEYWORD_MODEL, out=folder)["out"]
+        else:
+            export = export_layer(Path(folder), model, 16, 64)
+        report = edgernn.bench(export, device=device)
+    return {key: report[key] for key in KEYS if key in report}
+
+
+if __name__ == "__main__":
+    TABLE.write_text(json.dumps({case: measure(case) for case in CASES}, indent=1) + "\n")

@@ -1,0 +1,45 @@
+"""Find a user's files in a folder, and name those that are passed over."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from edgernn.messages import listed, warn
+
+LITTER = ("__macosx", "thumbs.db", "desktop.ini")  # what systems leave, beside hidden files
+NOTES = ("readme", "license", "licence", "copying")  # hold no data, so are not worth a warning
+
+
+def all_files(folder: Path) -> list[Path]:
+    """In a fixed order, and through links. A link that leads nowhere counts as a file."""
+    return sorted(_walk(folder, ()))
+
+
+def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
+    real = folder.resolve()
+    if not folder.is_dir() or real in above:  # a link back up
+        return
+    for entry in folder.iterdir():
+        if not entry.name.startswith(".") and entry.name.casefold() not in LITTER:
+            yield from _walk(entry, (*above, real)) if entry.is_dir() else [entry]
+
+
+def visible_files(folder: Path, suffixes: set[str]) -> list[Path]:
+    return [path for path in all_files(folder) if path.suffix.lower() in suffixes]
+
+
+def name_the_rest(folder: Path, used: Sequence[Path], kind: str) -> None:
+    """Warns of each file and each subfolder that gave nothing. `kind` is what was looked for."""
+    known = set(used)
+    rest = [p for p in all_files(folder) if p not in known and p.stem.casefold() not in NOTES]
+    if rest:
+        names = listed([str(path.relative_to(folder)) for path in rest])
+        warn(f"Left out of {folder}, as not {kind}: {names}.")
+    fruitful = {path.relative_to(folder).parts[0] for path in used}
+    barren = [
+        entry.name
+        for entry in sorted(folder.iterdir())
+        if entry.is_dir() and entry.name not in fruitful
+        if not entry.name.startswith(".") and entry.name.casefold() not in LITTER
+    ]
+    if barren:
+        warn(f"These folders of {folder} hold no {kind}, and are left out: {listed(barren)}.")

@@ -1,0 +1,50 @@
+"""Find the layer whose rounding costs the outputs most.
+
+A head often magnifies an error that was made before it, so a layer's own distance from float
+misleads. Instead the model is run with integers up to each layer, and in float from there on.
+"""
+
+import numpy as np
+
+from edgernn.engines.chain import Arrays, run_chain
+from edgernn.engines.encoding import finish
+from edgernn.engines.floating import FloatEngine
+from edgernn.graph.floating import FloatGraph
+from edgernn.graph.integer import IntegerModel
+from edgernn.graph.structure import Node, Recurrent, Stage
+from edgernn.quantizer.distance import float_outputs, matrix_values, output_distance
+
+
+class _Spliced(FloatEngine):
+    """Takes some nodes' values from a recording, (sequences, steps, elements)."""
+
+    def __init__(self, stage: Stage[Node], recorded: dict[Node, np.ndarray]) -> None:
+        super().__init__(stage)
+        self._recorded, self._step = recorded, -1
+
+    def advance(self, step_input: np.ndarray) -> Arrays:
+        self._step += 1
+        return super().advance(step_input)
+
+    def cell(self, node: Recurrent, x: np.ndarray, states: list[np.ndarray]) -> list[np.ndarray]:
+        if node in self._recorded:
+            return [self._recorded[node][:, self._step], *super().cell(node, x, states)[1:]]
+        return super().cell(node, x, states)
+
+    def compute(self, node: Node, inputs: list[np.ndarray], sequences: int) -> np.ndarray:
+        if node in self._recorded:
+            return self._recorded[node][:, self._step]
+        return super().compute(node, inputs, sequences)
+
+
+def worst_layer(graph: FloatGraph, model: IntegerModel, inputs: Arrays) -> str:
+    """`inputs` must be few enough to run as one batch."""
+    expected, values = float_outputs(graph, inputs), matrix_values(graph, model, inputs)
+    layers = list(dict.fromkeys(node.layer for node in values))
+    squares = [0.0]  # independent errors add in their squares
+    for count in range(1, len(layers) + 1):
+        recorded = {node: real for node, real in values.items() if node.layer in layers[:count]}
+        outputs = run_chain(graph, [_Spliced(stage, recorded) for stage in graph.stages], inputs)
+        actual = {port.name: finish(port, outputs[port.name]) for port in graph.outputs}
+        squares.append(output_distance(graph, actual, expected) ** 2)
+    return layers[np.diff(squares).argmax()] if layers else graph.outputs[0].name

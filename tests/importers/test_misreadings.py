@@ -1,0 +1,248 @@
+"""Models that are easily read as something else, and the checks that would catch it."""
+
+import json
+import zipfile
+
+import h5py
+import keras
+import numpy as np
+import onnx
+import pytest
+import tf_keras
+import torch
+from keras import layers, ops
+from onnx import TensorProto, helper, numpy_helper
+from torch import nn
+
+import edgernn
+from edgernn import InputError
+from edgernn.importers import keras_layers, onnx_operators, onnx_recurrent
+from tests.importers import checks, torch_zoo
+
+pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own
+X = np.random.default_rng(0).normal(size=(24, 6, 3)).astype(np.float32)
+
+
+def after_a_gru(function, package=keras):
+    package.utils.set_random_seed(0)
+    given = package.Input(X.shape[1:])
+    h = package.layers.GRU(4, return_sequences=True, name="memory")(given)
+    return package.Model(given, function(h))
+
+
+def saved(model, path):
+    model.save(path)
+    return path
+
+
+def refusal(model, tmp_path, **options):
+    with pytest.raises(InputError) as raised:
+        edgernn.export(model, **{"calibration": X, "out": tmp_path / "export"} | options)
+    assert not (tmp_path / "export").exists()
+    return str(raised.value)
+
+
+@pytest.mark.parametrize("name", ["m.keras", "m.h5"])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda h: layers.Dense(2)(ops.average(h, axis=1)),
+        lambda h: layers.Dense(2)(ops.reshape(h, (-1, 24))),
+        lambda h: layers.GRU(2)(ops.reshape(h, (-1, 3, 8))),
+        lambda h: ops.concatenate([h * h, keras.activations.relu(h)], axis=-1),
+    ],
+)
+def test_an_operation_is_not_the_layer_of_its_name(function, name, tmp_path):
+    model = after_a_gru(function)
+    actual = checks.imported_outputs(saved(model, tmp_path / name), [X])
+    checks.assert_equal_to_framework(actual, [np.array(model(X))])
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda h: ops.average(h, axis=2), "axis 2"),
+        (lambda h: ops.average(h, axis=1, weights=np.arange(6.0)), "weights="),
+        (lambda h: ops.reshape(h, (-1, 4)), "axis of sequences"),
+        (lambda h: ops.concatenate([h, h]), r"axis \[0\]"),
+        (lambda h: ops.add(h, x2=2.0), "constant|x2="),
+        (lambda h: layers.Dropout(0.5)(h, training=True), "training=True"),
+    ],
+)
+def test_an_operation_that_cannot_be_followed_is_refused(function, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        checks.imported_outputs(saved(after_a_gru(function), tmp_path / "m.keras"), [X])
+
+
+@pytest.mark.parametrize("is_registered", [False, True])
+def test_a_class_of_the_users_is_not_keras_class_of_that_name(is_registered, tmp_path):
+    class Dense(layers.Dense):
+        def call(self, x):
+            return 2 * super().call(x)
+
+    with keras.saving.custom_object_scope({}):
+        if is_registered:
+            keras.saving.register_keras_serializable("mine")(Dense)
+        path = saved(after_a_gru(Dense(2, name="twice")), tmp_path / "m.keras")
+    assert "'twice' (Dense) is a class of your own" in refusal(path, tmp_path)
+
+
+def with_setting(tmp_path, **settings):
+    path = saved(after_a_gru(layers.Dense(2)), tmp_path / "m.h5")
+    with h5py.File(path, "r+") as file:
+        config = json.loads(file.attrs["model_config"])
+        config["config"]["layers"][1]["config"] |= settings
+        file.attrs["model_config"] = json.dumps(config)
+    return path
+
+
+def test_an_unknown_setting_is_refused_unless_it_is_off(tmp_path):
+    assert "'memory' (GRU) has zoneout=0.5" in refusal(
+        with_setting(tmp_path, zoneout=0.5), tmp_path
+    )
+    assert "'int8_from" in refusal(with_setting(tmp_path, dtype="int8_from_float32"), tmp_path)
+    assert checks.imported_outputs(with_setting(tmp_path, zoneout=None, peepholes=False), [X])
+
+
+def test_other_weights_under_a_known_class_name_are_refused(tmp_path):
+    class LayerNormalization(tf_keras.layers.Layer):
+        def build(self, shape):
+            self.a, self.b = (self.add_weight(name, shape[-1:]) for name in "ba")
+
+        def call(self, x):
+            return self.a * x + self.b
+
+    path = saved(after_a_gru(LayerNormalization(), tf_keras), tmp_path / "m.h5")
+    assert "has the weights ['b', 'a']" in refusal(path, tmp_path)
+
+
+@pytest.mark.parametrize("package", [tf_keras, keras])
+@pytest.mark.parametrize("side", ["forward_layer", "backward_layer"])
+def test_a_frozen_half_of_a_bidirectional_keeps_its_weights(package, side, tmp_path):
+    both_ways = package.layers.Bidirectional(package.layers.LSTM(3), name="forward_and_back")
+    model = after_a_gru(both_ways, package)
+    getattr(both_ways, side).trainable = False
+    actual = checks.imported_outputs(saved(model, tmp_path / "m.h5"), [X])
+    checks.assert_equal_to_framework(actual, [np.array(model(X))])
+
+
+@pytest.mark.parametrize("package", [tf_keras, keras])
+def test_a_live_model_is_held_to_keras_and_the_first_layer_that_differs_is_named(package, tmp_path):
+    odd, L = package.layers.Dense(3, name="odd"), package.layers
+    model = after_a_gru(lambda h: L.Dense(2, name="head")(L.LSTM(3)(odd(h))), package)
+    assert edgernn.export(model, calibration=X, out=tmp_path / "a")["checked_against"] == ["keras"]
+    own_call = odd.call
+    odd.call = lambda x, **_: 1.1 * own_call(x)
+    assert "Layer 'odd' is the first whose result in keras differs" in refusal(model, tmp_path)
+
+
+def test_a_file_is_held_to_expected_outputs_and_the_report_says_so(tmp_path, cli):
+    model = after_a_gru(layers.Dense(2, name="head"))
+    y, path = np.array(model(X)), saved(model, tmp_path / "m.keras")
+    np.save(tmp_path / "x.npy", X)
+    np.save(tmp_path / "y.npy", y)
+    command = ("export", path, "--calibration", tmp_path / "x.npy", "--out", tmp_path / "a")
+    assert "No check against the model's own runtime" in cli(*command).stdout
+    assert "against the expected outputs" in cli(*command, "--expected", tmp_path / "y.npy").stdout
+
+    assert "has the shape (23, 6, 2)" in refusal(path, tmp_path, expected=y[1:])
+    assert "% off" in refusal(path, tmp_path, expected=1.02 * y)
+    y[23, 5, 1] += y.std() / 10
+    assert "at [23, 5, 1]" in refusal(path, tmp_path, expected=y)
+    y[23, 5, 1] = np.nan
+    assert "nan was expected" in refusal(path, tmp_path, expected=y)
+
+
+def onnx_file(function, parts, path, **options):
+    torch.manual_seed(0)
+    net = torch_zoo.Net(function, None, parts).eval()
+    torch.onnx.export(net, (torch.tensor(X[:1]),), path, **{"dynamo": False} | options)
+    return net
+
+
+def test_onnx_is_held_to_onnxruntime_and_the_first_node_that_differs_is_named(
+    tmp_path, monkeypatch
+):
+    parts = [nn.GRU(3, 4, batch_first=True), nn.Linear(4, 2)]
+    onnx_file(lambda x, gru, head: head(gru(x)[0].relu()).tanh(), parts, tmp_path / "m.onnx")
+    report = edgernn.export(tmp_path / "m.onnx", calibration=X, out=tmp_path / "a")
+    assert report["checked_against"] == ["onnxruntime"]
+    monkeypatch.setitem(onnx_operators.LOWERINGS, "Relu", lambda call: call.inputs[0])
+    assert "Layer '/Relu' is the first" in refusal(tmp_path / "m.onnx", tmp_path)
+
+
+def test_an_lstm_with_a_projection_is_refused_by_its_shapes(tmp_path, monkeypatch):
+    parts = [nn.LSTM(3, 16, proj_size=8, batch_first=True)]
+    onnx_file(lambda x, lstm: lstm(x)[0], parts, tmp_path / "m.onnx", dynamo=True, verbose=False)
+    assert "initial_c of shape (1, 1, 16), but 8 units" in refusal(tmp_path / "m.onnx", tmp_path)
+    monkeypatch.setattr(onnx_recurrent, "_check_shapes", lambda call: None)
+    monkeypatch.setattr(onnx_recurrent, "_initial", lambda call, side: [])
+    assert "onnxruntime rejects the model" in refusal(tmp_path / "m.onnx", tmp_path)
+
+
+@pytest.mark.parametrize("kind", [torch.int32, torch.int8, torch.bool])
+def test_a_cast_that_changes_the_numbers_is_refused(kind, tmp_path):
+    parts = [nn.GRU(3, 4, batch_first=True)]
+    onnx_file(lambda x, gru: gru((999 * x).to(kind).float())[0], parts, tmp_path / "m.onnx")
+    assert "cast" in refusal(tmp_path / "m.onnx", tmp_path)
+
+
+def test_an_output_that_is_flattened_channel_by_channel_keeps_its_order(tmp_path):
+    parts = [nn.GRU(3, 4, batch_first=True)]
+    net = onnx_file(lambda x, gru: gru(x)[0].transpose(1, 2).flatten(1), parts, tmp_path / "m.onnx")
+    actual = checks.imported_outputs(tmp_path / "m.onnx", [X])
+    checks.assert_equal_to_framework(actual, [net(torch.tensor(X)).detach().numpy()])
+
+
+@pytest.mark.parametrize("counted", [0, 1])
+def test_average_pooling_with_same_padding_follows_the_specification(counted, tmp_path):
+    pooling = {"kernel_shape": [4], "auto_pad": "SAME_UPPER", "count_include_pad": counted}
+    nodes = [
+        helper.make_node("Transpose", ["x"], ["a"], perm=[0, 2, 1]),
+        helper.make_node("AveragePool", ["a"], ["b"], **pooling),
+        helper.make_node("Transpose", ["b"], ["c"], perm=[2, 0, 1]),
+        helper.make_node("RNN", ["c", "W", "R"], ["", "y"], hidden_size=3),
+    ]
+    ends = [
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)]
+        for name, shape in (("x", [1, 6, 3]), ("y", [1, 1, 3]))
+    ]
+    weights = [numpy_helper.from_array(np.eye(3, dtype="f")[None] / 2, name) for name in "WR"]
+    graph = helper.make_graph(nodes, "g", *ends, weights)
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)]), tmp_path / "m")
+    report = edgernn.export(tmp_path / "m", calibration=X, out=tmp_path / "export")
+    assert report["checked_against"] == ["onnxruntime"]
+
+
+def test_what_is_no_model_file_is_told_apart_from_damage(tmp_path):
+    model = after_a_gru(layers.Dense(2))
+    edgernn.export(saved(model, tmp_path / "m.keras"), calibration=X, out=tmp_path / "net")
+    (tmp_path / "m.json").write_text(model.to_json())
+    zipfile.ZipFile(tmp_path / "m.keras").extractall(tmp_path / "unzipped.keras")
+    (tmp_path / "saved").mkdir()
+    (tmp_path / "saved" / "saved_model.pb").write_bytes(b"\x08\x01")
+    torch.save(nn.GRU(3, 4).state_dict(), tmp_path / "m.pt")
+    model.layers[-1].enable_lora(2)
+    model.save(tmp_path / "lora.h5")
+    kinds = {
+        "net/net.tflite": "a TFLite model",
+        "net": "an export already",
+        "m.json": "JSON, which holds no weights",
+        "unzipped.keras": "an unzipped .keras file",
+        "saved": "SavedModel",
+        "saved/saved_model.pb": "SavedModel",
+        "m.pt": "PyTorch",
+        "lora.h5": "LoRA weights",
+    }
+    for name, kind in kinds.items():
+        message = refusal(tmp_path / name, tmp_path)
+        assert kind in message and "damaged" not in message
+    report = edgernn.export(model, calibration=X, out=tmp_path / "net")  # LoRA, by way of .keras
+    assert report["checked_against"] == ["keras"]
+
+
+def test_a_fault_in_the_importer_is_not_called_damage(tmp_path, monkeypatch):
+    monkeypatch.setitem(keras_layers.LOWERINGS, "Dense", lambda *_: [][0])
+    path = saved(after_a_gru(layers.Dense(2, name="head")), tmp_path / "m.keras")
+    message = refusal(path, tmp_path)
+    assert "edgernn failed on layer 'head'" in message and "damaged" not in message
