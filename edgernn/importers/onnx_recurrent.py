@@ -53,7 +53,8 @@ def _check_shapes(call: Call) -> None:
     }
     for name, (index, shape) in needed.items():
         value = call.input(index)
-        if value is not None and (given := getattr(value, "ids", value).shape) != shape:
+        array = value.ids if isinstance(value, Traced) else value
+        if array is not None and (given := array.shape) != shape:
             cause = ". ONNX cannot hold PyTorch's proj_size" * (name in ("R", "initial_c"))
             raise Unsupported(
                 f"has {name} of shape {given}, but {units} units on {features} features need "
