@@ -1,5 +1,6 @@
 """The edgernn command, and its exit statuses."""
 
+import mmap
 import os
 import signal
 import sys
@@ -9,6 +10,8 @@ import typer
 from edgernn.cli import on_devices, on_exports, training
 from edgernn.errors import EdgernnError, ToolError
 from edgernn.messages import note
+
+LEAST_MEMORY = 220 << 20  # bytes of address space
 
 app = typer.Typer(
     help="Train a recurrent network, export it as int8 C, and verify it bit for bit on a Cortex-M.",
@@ -25,11 +28,20 @@ for command in (
     app.command()(command)
 
 
+def _check_memory() -> None:
+    """Where numpy's BLAS cannot get its buffers, it ends the process with status 1."""
+    try:
+        mmap.mmap(-1, LEAST_MEMORY, access=mmap.ACCESS_COPY).close()
+    except OSError as error:
+        raise MemoryError from error
+
+
 def main() -> None:
     # Leaving by an exception stops emulators and removes half-written files.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
+        _check_memory()
         app(prog_name="edgernn")
     except EdgernnError as error:
         note(f"error: {error}")

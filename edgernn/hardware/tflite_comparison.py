@@ -63,7 +63,7 @@ def _loaded(export: Export, file: str) -> LiteRt:
     if not (export.folder / file).is_file():
         raise Unusable(file, "is missing")
     try:
-        return LiteRt(export.read(file))
+        return LiteRt(export.read(file), reference_kernels=True)  # the default prints a banner
     except (ValueError, RuntimeError) as error:
         raise Unusable(file, "is empty or damaged") from error
 
