@@ -21,7 +21,7 @@ install: .venv/core
 	@scripts/need $(FIRMWARE_TOOLS)
 	$(PIP) -e ".[train,onnx,plot,flash]"
 
-test: test-tools .venv/test $(OLD_RUNTIME)/ready
+test: test-tools .venv/test $(OLD_RUNTIME)/ready .tools/gcc8 .tools/renode
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -35,6 +35,13 @@ bench: .venv/core
 
 test-tools:
 	@scripts/need $(TEST_TOOLS)
+
+# Without apt or micromamba these stay missing, and the tests that need them are skipped.
+.tools/gcc8: | test-tools
+	-scripts/get-gcc8 $@ || { rm -rf $@; false; }
+
+.tools/renode:
+	-micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge renode-cli=1.16
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -14,7 +14,7 @@ TABLE = Path(__file__).with_name("recorded.json")
 COMPILER = "12.2.1"  # the version of arm-none-eabi-gcc that the table is for
 KEYWORD_MODEL = Path(__file__).parents[1] / "examples" / "keywords" / "model.keras"
 CASES = [
-    *(f"{cell} on qemu-{core}" for cell in ("gru", "lstm") for core in ("m0", "m4", "m55")),
+    *(f"{cell} on qemu-{core}" for cell in ("gru", "lstm") for core in ("m0", "m3", "m4", "m55")),
     "keywords on qemu-m4",
 ]
 KEYS = ("instructions_per_step", "instructions_per_second", "code_bytes", "stack_bytes")

@@ -16,6 +16,7 @@ from edgernn.engines.chain import Arrays
 from edgernn.errors import InputError
 
 LARGEST_FILE = 4 << 30  # bytes, also when unpacked
+MARK = b"#edgernn"  # a comment, by which edgernn knows a file that it wrote
 
 # What numpy raises for a file that is not as its format says.
 _DAMAGE = (OSError, ValueError, EOFError, RuntimeError, SyntaxError, TokenError)
@@ -79,12 +80,18 @@ def open_arrays(path: Path) -> dict[str, StoredArray]:
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
-    """One array as .npy and several as .npz, whatever the path's suffix."""
+    """One array as .npy and several as .npz, whatever the path's suffix. Each carries MARK."""
     if len(arrays) == 1:
-        with path.open("wb") as file:
+        with path.open("w+b") as file:
             np.save(file, next(iter(arrays.values())))
+            file.seek(0)
+            file.seek(
+                file.read(256).index(b"), }") + 3 + 1
+            )  # spare room in the header, which is Python
+            file.write(MARK)
         return
     with zipfile.ZipFile(path, "w") as archive:  # numpy.savez would take some names for options
+        archive.comment = MARK
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array)

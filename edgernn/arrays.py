@@ -156,6 +156,8 @@ def numbers(values: Any, what: str) -> Sliceable:
         array: Sliceable = values if is_array else np.asarray(values)
     except ValueError as error:
         raise InputError(f"{what} holds sequences of different lengths. Pad them.") from error
+    except (RuntimeError, TypeError) as error:
+        raise InputError(f"{what} cannot be made a numpy array: {error}") from error
     if array.dtype.kind not in "biuf":
         raise InputError(f"{what} holds {array.dtype} values, not real numbers.")
     if not math.prod(array.shape):

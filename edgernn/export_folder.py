@@ -20,7 +20,7 @@ from edgernn.graph.integer import IntegerModel
 from edgernn.graph.spotter import HOP, SAMPLE_RATE, WINDOW
 from edgernn.graph.structure import Port
 from edgernn.notes import Notes
-from edgernn.tflite.writer import write_tflite
+from edgernn.tflite.writer import build_tflite
 from firmware_export import interface
 from firmware_export.library import build_library
 
@@ -106,10 +106,14 @@ def export_contents(
     fingerprint = hashlib.sha256(stored_model).hexdigest()[:16]
     stages = model.graph.stages
     stems = [name] if len(stages) == 1 else [f"{name}_stage{index}" for index in range(len(stages))]
-    flatbuffers = {
-        stem: write_tflite(model, stage) for stem, stage in zip(stems, stages, strict=True)
-    }
-    library = build_library(model, name, target, fingerprint, notes.labels, flatbuffers, usage)
+    built = {stem: build_tflite(model, stage) for stem, stage in zip(stems, stages, strict=True)}
+    flatbuffers = {stem: file.to_bytes() for stem, file in built.items()}
+    micro = interface.MicroNeeds(
+        max(file.arena_bytes for file in built.values()), built[stems[0]].operator_names
+    )
+    library = build_library(
+        model, name, target, fingerprint, notes.labels, flatbuffers, usage, micro
+    )
 
     contents = library.files | {f"{stem}.tflite": data for stem, data in flatbuffers.items()}
     contents |= {INTEGER_GRAPH: stored_model, FLOAT_GRAPH: storage.to_bytes(graph)}
@@ -139,6 +143,7 @@ def export_contents(
         "stages": [
             {
                 "tflite": f"{stem}.tflite",
+                "arena_bytes": built[stem].arena_bytes,
                 "feeds": [_without(asdict(feed), "name") for feed in stage.feeds],
                 "results": [
                     _without(asdict(r), "vector") | {"frames": r.frames} for r in stage.results
@@ -154,6 +159,7 @@ def export_contents(
         "flash_bytes": footprint.flash_bytes,
         "ram_bytes": footprint.ram_bytes,
         **asdict(footprint),
+        "tflite_micro_arena_bytes": micro.arena_bytes,
         **findings,
         "training": asdict(notes),
         "files": sorted([*contents, MANIFEST]),

@@ -42,7 +42,8 @@ def check_replaceable(folder: Path) -> None:
 def write_folder(folder: Path, contents: dict[str, bytes]) -> list[str]:
     """Returns the files that were left as the user had edited them."""
     check_replaceable(folder)
-    recorded, listed = _json_in(folder / CHECKSUMS), _json_in(folder / MANIFEST).get("files", [])
+    recorded, listed = _json_in(folder / CHECKSUMS), _json_in(folder / MANIFEST).get("files")
+    listed = listed if isinstance(listed, list) else []
     earlier = {path for path in [*recorded, *listed] if _lies_inside(folder, path)}
     present = {
         p for p in {*earlier, *contents} if (folder / p).exists() and not _is_blank(folder / p)
@@ -52,11 +53,12 @@ def write_folder(folder: Path, contents: dict[str, bytes]) -> list[str]:
             f"{folder / strangers[0]} exists, and edgernn did not write it. Move it away."
         )
     changed = {p for p in present if not _is_as_written(folder, p, recorded, contents.get(p))}
-    kept = sorted(p for p in changed if not p.endswith(GENERATED_SUFFIXES) and p != MANIFEST)
+    kept = sorted(p for p in changed if _is_the_users_to_edit(p))
     aside = next(p for n in count(1) if not (p := folder / f"extras/replaced_{n}").exists())
 
     new = {path: data for path, data in contents.items() if path not in kept}
     outdated = [p for p in kept if p in contents and _checksum(contents[p]) != recorded.get(p)]
+    outdated = [p for p in outdated if f"{p}.new" in earlier or not (folder / f"{p}.new").exists()]
     new |= {f"{path}.new": contents[path] for path in outdated}
     sums = {path: _checksum(data) for path, data in (contents | new).items()}
     new[CHECKSUMS] = json.dumps(sums, indent=1, sort_keys=True).encode() + b"\n"
@@ -105,6 +107,11 @@ def _commit(folder: Path, new: dict[str, bytes], old: list[str], aside: dict[str
         for parent in PurePosixPath(path).parents[:-1]:
             with suppress(OSError):  # it is not empty
                 (folder / parent).rmdir()
+
+
+def _is_the_users_to_edit(path: str) -> bool:
+    is_generated = path.endswith(GENERATED_SUFFIXES) or path == MANIFEST
+    return not is_generated or path.startswith("extras/pico/")
 
 
 def _is_export(folder: Path) -> bool:

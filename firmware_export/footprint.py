@@ -10,8 +10,8 @@ from edgernn.graph import integer
 from edgernn.graph.spotter import BANDS, SMOOTHING_FRAMES, WINDOW
 from edgernn.graph.structure import Node, split
 from firmware_export.interface import scratch_buffers, state_offsets
-from firmware_export.layouts import DSP, HELIUM, PORTABLE, THUMB1, TILE, Kernel
-from firmware_export.steps import Scope, StepCode
+from firmware_export.layouts import DSP, HELIUM, PORTABLE, THUMB1, THUMB2, TILE, Kernel
+from firmware_export.steps import Scope, StepCode, padded
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ class Footprint:
     @property
     def ram_bytes(self) -> int:
         return self.state_bytes + self.stack_bytes
+
+    def stack_bound(self, optimized: bool) -> int:
+        """With room for other compilers and flags. The tests measure each against it."""
+        return padded(self.stack_bytes + (256 if optimized else 1280))
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,7 @@ COSTS = {
     HELIUM:   Costs( 300, 1026, _helium_product,  40,  44,    110,      40,  560,   5820,  300),
     DSP:      Costs( 300, 2048, _dsp_product,     24,  16,     62,      18,  630,   5800,  144),
     THUMB1:   Costs(1420, 1026, lambda _: 0,      26,  26,    100,      22, 1280,   7480,  152),
+    THUMB2:   Costs(1280, 1026, lambda _: 0,      22,  20,     76,      14,  640,   5840,  140),
     PORTABLE: Costs( 540, 1026, lambda _: 0,      22,  20,    118,      14,  640,   5840,  140),
 }
 # fmt: on

@@ -28,6 +28,14 @@ class Usage:
     columns: Sequence[str] = ()  # of a frame, where a table named them
 
 
+@dataclass(frozen=True)
+class MicroNeeds:
+    """What the .tflite asks of TFLite Micro."""
+
+    arena_bytes: int
+    operators: Sequence[str]
+
+
 def input_slots(graph: Graph[Node]) -> list[Slot]:
     return _slots(graph.inputs, graph.frames_per_step)
 

@@ -70,6 +70,13 @@ def _thumb1(weights: np.ndarray, bias: np.ndarray, mantissa: int, shift: int) ->
     return _blocks(starts[:, load_order], weights.swapaxes(1, 2) + 128, mantissa, shift - 8)
 
 
+def _thumb2(weights: np.ndarray, bias: np.ndarray, mantissa: int, shift: int) -> np.ndarray:
+    starts = bias.copy()
+    for row in (2, 1, 0):
+        starts[:, row::4] += 256 * starts[:, row + 1 :: 4]
+    return _blocks(starts, weights.swapaxes(1, 2) + 128, mantissa << (32 - shift))
+
+
 def _helium(weights: np.ndarray, bias: np.ndarray, mantissa: int, shift: int) -> np.ndarray:
     starts = bias + 128 * weights.sum(axis=2)  # the low bytes come with 128 taken off
     interleaved = weights.reshape(len(bias), 4, -1, 16).swapaxes(1, 2)
@@ -79,12 +86,14 @@ def _helium(weights: np.ndarray, bias: np.ndarray, mantissa: int, shift: int) ->
 HELIUM = Kernel("HELIUM", "Cortex-M55, M85", 4, 8, 16, _helium)
 DSP = Kernel("DSP", "Cortex-M4, M7, M33", 4, 4, 2, _dsp)
 THUMB1 = Kernel("THUMB1", "Cortex-M0, M0+, M23", 8, 8, 1, _thumb1)
+THUMB2 = Kernel("THUMB2", "Cortex-M3", 8, 8, 1, _thumb2)
 PORTABLE = Kernel("PORTABLE", "any other core", 4, 4, 1, _portable)
 
 # The tuned kernels that each target carries. Every target also has the portable one.
 TARGETS = {
-    "cortex-m": (HELIUM, DSP, THUMB1),
+    "cortex-m": (HELIUM, DSP, THUMB1, THUMB2),
     "cortex-m0": (THUMB1,),
+    "cortex-m3": (THUMB2,),
     "cortex-m4": (DSP,),
     "cortex-m55": (HELIUM,),
     "portable": (),

@@ -31,6 +31,7 @@ def build_library(
     labels: Sequence[str],
     flatbuffers: dict[str, bytes],
     usage: interface.Usage | None = None,
+    micro: interface.MicroNeeds | None = None,
 ) -> Library:
     """`flatbuffers` are the .tflite files, by name without the suffix."""
     graph, tuned = model.graph, TARGETS[target]
@@ -44,6 +45,7 @@ def build_library(
         "fingerprint": fingerprint,
         "labels": labels,
         "usage": usage or interface.Usage(),
+        "micro": micro,
         "model": model,
         "graph": graph,
         "steps": steps,
@@ -65,6 +67,7 @@ def build_library(
     }
     templates = {
         f"src/{name}.h": "model.h",
+        f"src/{name}_edgernn.h": "alias.h",
         f"src/{name}.c": "model.c",
         f"src/{name}_weights.h": "weights.h",
         f"extras/{name}_tflite.h": "tflite.h",
@@ -72,6 +75,8 @@ def build_library(
         "extras/runner/edgernn_runner_model.h": "runner_model.h",
         "examples/Basic/Basic.ino": "Basic.ino",
         "examples/Verify/Verify.ino": "Verify.ino",
+        "extras/pico/CMakeLists.txt": "pico_CMakeLists.txt",
+        "extras/pico/main.c": "pico_main.c",
         "zephyr/module.yml": "zephyr_module.yml",
         "zephyr/CMakeLists.txt": "zephyr_CMakeLists.txt",
         "zephyr/Kconfig": "zephyr_Kconfig",
@@ -80,6 +85,8 @@ def build_library(
             for path in ("CMakeLists.txt", "library.properties", "library.json", "README.md")
         },
     }
+    if micro and graph.streams:
+        templates[f"extras/{name}_tflite_micro.h"] = "tflite_micro.h"
     runtime = ["core", "vectors", "cells", "units", "lanes_scalar", "product_portable"]
     runtime += [f"product_{kernel.macro.lower()}" for kernel in tuned]
     runtime += ["lanes_helium"] * ("product_helium" in runtime) + ["chain"] * (not graph.streams)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from benchmarks.recorded import CASES, COMPILER, TABLE, measure
-from tests.importers.checks import require
+from tests.tools import require
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path, PureWindowsPath
+from string import digits
 
 import numpy as np
 
@@ -119,21 +120,23 @@ def _parts(stem: str) -> list[str]:
 
 def _speaker(parts: list[str]) -> str:
     if len(parts) == 1:
-        return parts[0].rstrip("0123456789") or parts[0]
+        return parts[0].rstrip(digits) or parts[0]
     return parts[0] if parts else ""
 
 
 def _speakers(stems: list[str], words: list[str]) -> list[str]:
-    """As speaker_in, after any part that only repeats the folder: yes_alice_3, or 0_george_1."""
+    """As speaker_in, after any part that repeats the folder or numbers a take: 0_george_1."""
     names = [
-        [part for part in _parts(stem) if part != word.casefold()] or _parts(stem)
+        [p for p in _parts(stem) if p.rstrip(digits) != word.casefold() != p] or _parts(stem)
         for stem, word in zip(stems, words, strict=True)
     ]
     while all(len(parts) > 2 or (len(parts) == 2 and not parts[1].isdigit()) for parts in names):
-        firsts = Counter(
-            word for word, _ in {(w, parts[0]) for w, parts in zip(words, names, strict=True)}
-        )
-        if 2 * sum(count == 1 for count in firsts.values()) < len(firsts):
+        pairs = {(word, parts[0]) for word, parts in zip(words, names, strict=True)}
+        kinds = Counter(word for word, _ in pairs).values()  # of first part, in each folder
+        repeats_folder = 2 * sum(count == 1 for count in kinds) >= len(kinds)
+        later_words = {part for parts in names for part in parts[1:] if part.isalpha()}
+        is_a_number = all(parts[0].isdigit() for parts in names) and len(later_words) > 1
+        if not repeats_folder and not is_a_number:
             break
         names = [parts[1:] for parts in names]
     return [_speaker(parts) or stem for parts, stem in zip(names, stems, strict=True)]

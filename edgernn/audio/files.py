@@ -2,10 +2,11 @@
 
 import io
 import os
+import re
 import struct
-import wave
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import soundfile
@@ -32,7 +33,20 @@ SUFFIXES = {f".{name.lower()}" for name in soundfile.available_formats()} - {".r
     ".mp4",
 }
 HEADERLESS_SUFFIXES = (".raw", ".pcm")
-CONTAINER_STARTS = (b"RIFF", b"RIFX", b"RF64", b"FORM", b"fLaC", b"OggS", b"ID3", b".snd", b"caff")
+CONTAINER_STARTS = (
+    b"RIFF",
+    b"riff",
+    b"RIFX",
+    b"RF64",
+    b"FORM",
+    b"fLaC",
+    b"OggS",
+    b"ID3",
+    b".snd",
+    b"caff",
+)
+WAV_INTEGER_KINDS = (1, 0xFFFE)  # PCM, and the extensible header
+LARGEST_CHUNK = 1 << 24  # bytes of tags and pictures before a WAV's samples
 BLOCK_SECONDS = 10
 LOWEST_RATE, HIGHEST_RATE = 100, 1_000_000  # Hz; anything else is a damaged header
 
@@ -61,15 +75,14 @@ def read_blocks(path: Path) -> Iterator[np.ndarray]:
 def read_pipe(pipe: io.BufferedReader) -> Iterator[np.ndarray]:
     """A 16-bit WAV, or raw 16 kHz mono: whatever has arrived, so that live audio is not delayed."""
     rate, channels, what = SAMPLE_RATE, 1, "Standard input"
-    if pipe.peek(4).startswith(CONTAINER_STARTS):
-        cure = f"{what} is an audio file, but no plain 16-bit WAV. Give the file by its name."
-        try:
-            header = wave.Wave_read(pipe)  # which stops where the samples start
-        except (wave.Error, EOFError, RuntimeError) as error:
-            raise InputError(cure) from error
-        if header.getsampwidth() != 2:
-            raise InputError(cure)
-        rate, channels = header.getframerate(), header.getnchannels()
+    start = pipe.peek(512)
+    is_mp3 = start[:1] == b"\xff" and re.search(b"Xing|Info|LAME", start[:512])
+    if start.startswith(CONTAINER_STARTS) or start[4:8] == b"ftyp" or is_mp3:
+        kind, channels, rate, _, _, bits = struct.unpack_from(
+            "<HHIIHH", _wav_header(pipe)[0].ljust(16)
+        )
+        if kind not in WAV_INTEGER_KINDS or bits != 16 or not channels:
+            raise InputError(f"{what} is an audio file, but no 16-bit WAV. Give it by its name.")
 
     def frames() -> Iterator[np.ndarray]:
         pending = b""
@@ -105,21 +118,30 @@ def _converted(blocks: Iterator[np.ndarray], rate: int, source: object) -> Itera
         yield whole(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
 
 
+def _wav_header(file: IO[bytes]) -> tuple[bytes, int | None]:
+    """Reads up to the samples. Gives the format chunk, and how many bytes are said to follow."""
+    form, is_wav = b"", file.read(12)[:4] == b"RIFF"
+    while is_wav and len(header := file.read(8)) == 8:
+        name, size = struct.unpack("<4sI", header)
+        if name == b"data":
+            return form, size
+        content = file.read(min(size + size % 2, LARGEST_CHUNK))
+        form = content if name == b"fmt " else form
+    return b"", None
+
+
 def _check_header_is_finished(path: Path) -> None:
     """A recorder that is cut off leaves a WAV's header short, and libsndfile believes it."""
-    size = path.stat().st_size
     with path.open("rb") as file:
-        if file.read(12)[:4] != b"RIFF":
+        if (stated := _wav_header(file)[1]) is None:
             return
-        name, stated = b"", 0
-        while name != b"data" and len(header := file.read(8)) == 8:
-            name, stated = struct.unpack("<4sI", header)
-            file.seek(stated + stated % 2, os.SEEK_CUR)
-        rest = size - file.tell()
-        following, length = struct.unpack("<4sI", file.read(8).ljust(8))
-    is_chunk = following.strip().isalnum() and length < rest
-    is_tag = following.startswith((b"ID3", b"TAG", b"APET"))
-    if name == b"data" and rest > max(stated // 10, 256) and not (is_chunk or is_tag):
+        rest = path.stat().st_size - file.seek(stated + stated % 2, os.SEEK_CUR)
+        following = file.read(LARGEST_CHUNK)
+    name, length = struct.unpack_from("<4sI", following.ljust(8))
+    is_chunk = (name.strip().isalnum() and length < rest) or name.startswith(
+        (b"ID3", b"TAG", b"APE")
+    )
+    if rest > max(stated // 10, 256) and not is_chunk and following.strip(b"\0"):
         raise InputError(
             f"The header of {path} says that it has {stated:,} bytes of samples, but "
             f"{stated + rest:,} follow: its recorder did not finish. Mend it with: "

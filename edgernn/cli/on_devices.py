@@ -28,15 +28,12 @@ def _verdict(report: Report) -> str:
 
     if not report["passed"]:
         return describe_mismatch(report["mismatch"])
-    others = (
-        "do the .tflite and the float conversions"
-        if report["converted_values"]
-        else "does the .tflite"
-    )
+    others = {"tflite_values": "the .tflite", "converted_values": "the float conversions"}
+    checked = " and ".join(what for key, what in others.items() if report[key])
     return (
         "{device} matches the reference bit for bit: {values:,} values in {steps:,} steps of "
-        f"{{sequences:,}} sequences. So {others}."
-    ).format(**report)
+        "{sequences:,} sequences."
+    ).format(**report) + f" Also checked: {checked}." * bool(checked)
 
 
 def bench(
@@ -45,6 +42,12 @@ def bench(
     clock: Annotated[float | None, Option(help="The core's clock in MHz, to get times.")] = None,
     rate: Annotated[
         float | None, Option(help="Steps in a second, for the real-time share.")
+    ] = None,
+    flash_of: Annotated[
+        str | None, Option(help="Estimate cycles with this board's flash wait states.")
+    ] = None,
+    wait_states: Annotated[
+        int | None, Option(help="Estimate cycles with this many for each read of flash.")
     ] = None,
     port: Port = None,
     baud: Baud = None,

@@ -17,7 +17,7 @@ Targets = Annotated[Path | None, Option(help="A .npy file of the right answers f
 def export(
     model: Annotated[Path, Argument(help="A .keras, .h5 or .onnx file.")] = Path("model.keras"),
     target: Annotated[
-        str, Option(help="cortex-m, cortex-m0, cortex-m4, cortex-m55 or portable.")
+        str, Option(help="cortex-m, cortex-m0, cortex-m3, cortex-m4, cortex-m55 or portable.")
     ] = "cortex-m",
     calibration: Annotated[
         Path | None, Option(help="Typical inputs. A model from `edgernn train` carries its own.")

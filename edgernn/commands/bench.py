@@ -1,7 +1,7 @@
 """edgernn bench"""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +19,7 @@ from edgernn.hardware.cycles import OTHER, read_trace, trace_options
 from edgernn.hardware.device import MEASURE_STACK, Device, Reply, sequences_of, step_rows
 from edgernn.hardware.footprint import measure_image
 from edgernn.hardware.link import PATIENCE, Link
+from edgernn.hardware.wait_states import flash_wait_cycles
 from edgernn.messages import note, warn
 from firmware_export.steps import StepCode
 
@@ -27,6 +28,7 @@ TRACED_INSTRUCTIONS = 100_000  # calls are traced until they come to this many
 LONGEST_TRACE = 5_000_000  # instructions; a longer call gets no breakdown or cycle estimate
 TRACING_PATIENCE = 120  # seconds for one reply
 HOPS_PER_SECOND = SAMPLE_RATE / HOP
+MOST_WAIT_STATES = 1000  # a serial flash can take some tens
 MEASURED = "measured cycles"
 
 
@@ -58,6 +60,8 @@ def bench(
     device: AnyPath = DEFAULT_BOARD,
     clock: float | None = None,
     rate: float | None = None,
+    flash_of: AnyPath | None = None,
+    wait_states: int | None = None,
     port: str | None = None,
     baud: int = BAUD,
     timeout: float = PATIENCE,
@@ -65,10 +69,15 @@ def bench(
     """Count instructions on an emulator or cycles on a real board, and measure flash and RAM.
 
     `clock` is the core's in MHz, and `rate` the steps in a second, which a keyword model knows.
+    An emulator has no slow flash. `flash_of` names a board whose flash to estimate cycles with, and
+    `wait_states` sets or replaces its number of those.
     """
     opened, board = open_export(export), find_board(device)
     if board.native:
         raise InputError(f"{board.name} has no counter. Choose an emulated or a real board.")
+    if board.renode_platform and port is None:
+        raise InputError(f"{board.name} does not count instructions exactly. Use qemu-m4.")
+    flash = _flash(board, flash_of, wait_states, port)
     for option, figure in {"--clock": clock, "--rate": rate, "--timeout": timeout}.items():
         if figure is not None and not 0 < figure < np.inf:
             raise InputError(f"{option} must be a number above 0.")
@@ -89,13 +98,36 @@ def bench(
     stack = max(measurement.stack_bytes for measurement in measured)
     report |= counts | measure_image(opened, board) | {"stack_bytes": stack}
     report["ram_bytes"] = report["state_bytes"] + stack
-    if clock and basis != MEASURED:
+    if flash is not None:
+        steps = workloads[0].steps
+        waits = flash_wait_cycles(opened.model, board.cycle_model, flash) / steps
+        report["flash_wait_states"] = flash.flash_wait_states
+        base = report["estimated_cycles_per_step"] or report["instructions_per_step"]
+        report["estimated_cycles_per_step_with_wait_states"] = round(base + waits)
+        cycles, basis = cycles + waits, f"{basis} and estimated flash wait states"
+        note("Wait states are an estimate: they are added to each read of weights, not of code.")
+    elif clock and basis != MEASURED:
         note(f"Times assume {basis}, and memory with no wait states.")
     if clock := clock or board.clock_hz / 1e6:
         report |= _timing(cycles, basis, clock, HOPS_PER_SECOND if opened.model.spotter else rate)
     elif rate:
         note("The share of real time needs the core's clock too: give --clock, in MHz.")
     return report
+
+
+def _flash(
+    board: Board, flash_of: AnyPath | None, wait_states: int | None, port: str | None
+) -> Board | None:
+    if flash_of is None and wait_states is None:
+        return None
+    if port is not None:
+        raise InputError(
+            "A real board's cycles include its wait states. Leave out --port for an estimate."
+        )
+    if wait_states is not None and not 0 <= wait_states <= MOST_WAIT_STATES:
+        raise InputError(f"--wait-states must be from 0 to {MOST_WAIT_STATES}.")
+    flash = find_board(flash_of) if flash_of else board
+    return flash if wait_states is None else replace(flash, flash_wait_states=wait_states)
 
 
 def _network(export: Export) -> Workload:

@@ -21,7 +21,7 @@ from edgernn.export_writing import check_replaceable, write_folder
 from edgernn.files import AnyPath
 from edgernn.graph.floating import FloatGraph
 from edgernn.graph.spotter import FEATURE_BITS, FRONT_END
-from edgernn.importers.agreement import hold_to_expected, hold_to_runtime
+from edgernn.importers.agreement import hold_to_expected, hold_to_runtime, with_length_checked
 from edgernn.importers.models import data_inputs, float_graph, open_model
 from edgernn.importers.source import CannotRun, Rejected, Source
 from edgernn.messages import note, warn
@@ -70,6 +70,7 @@ def export(
     graph = float_graph(source, pieces.shapes, notes.feedback)
     data = read_calibration(graph, pieces, source.batch_size)
     checks = _hold_to_own_framework(model, source, graph, data, notes, own_calibration, expected)
+    graph = with_length_checked(source, graph, data.sequences)
     if expected is not None:
         hold_to_expected(source, graph, inputs, expected)
         checks.append("expected")
@@ -115,8 +116,9 @@ def _calibration_inputs(
             "inputs, with the shape (sequences, steps, features)."
         )
     inputs = Inputs(data, data_inputs(source, notes.feedback), "The calibration data")
-    for name in source.zero_inputs:
-        if isinstance(inputs.given, Mapping) and np.any(np.asarray(inputs.given.get(name, 0))):
+    named = inputs.given if isinstance(inputs.given, Mapping) else {}
+    for place, name in enumerate(source.zero_inputs, len(inputs.shapes)):
+        if np.any(np.asarray(named.get(name, named.get(f"arr_{place}", 0)))):
             raise InputError(
                 f"The calibration data has values for {name!r}, but an export starts from a state "
                 "of zeros. Put a layer between that input and the cell, or leave it out."
@@ -157,7 +159,7 @@ def _hold_to_own_framework(
 def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
     table, shapes = notes.table or {}, source.input_shapes.values()
     is_endless = bool(source.stateful or notes.front_end or table.get("carry_state"))
-    has_length = bool(table) or any(shape and shape[0] for shape in shapes)
+    has_length = bool(table) or graph.fixed_length or any(shape and shape[0] for shape in shapes)
     return Usage(
         window=graph.length if has_length and not is_endless else 0,
         runs_on=graph.streams and (is_endless or (graph.answers_every_step and not has_length)),

@@ -12,6 +12,10 @@ from edgernn.hardware.firmware import build_firmware
 from edgernn.hardware.tools import FLASHER, require, run_tool
 
 SEVERAL_PROBES = "Several debug probes are connected. Give --probe an id from `pyocd list`."
+J_LINK_NEEDS = (
+    " pyOCD sees this board's J-Link only through SEGGER's library: install the J-Link Software "
+    "pack from segger.com."
+)
 
 
 def flash(export: AnyPath, *, device: AnyPath, probe: str | None = None) -> Report:
@@ -30,7 +34,8 @@ def flash(export: AnyPath, *, device: AnyPath, probe: str | None = None) -> Repo
         require(tool)
     known_failures = {
         "No connected debug probes": "No debug probe was found. Plug the board in; on Linux, "
-        "install pyOCD's udev rules.",
+        "install pyOCD's udev rules." + J_LINK_NEEDS * (board.probe == "j-link"),
+        "unable to open JLink DLL": J_LINK_NEEDS.strip(),
         "No connected debug probe matches": f"No debug probe has the id {probe!r}. `pyocd list` "
         "shows them.",
         "More than one debug probe": SEVERAL_PROBES,

@@ -4,6 +4,7 @@ import os
 import tempfile
 from dataclasses import asdict
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -120,6 +121,9 @@ def _verify_conversions(device: Device) -> Report:
 
 
 def _verify_tflite(export: Export, stimuli: list[Stimulus]) -> Report:
+    if not find_spec("ai_edge_litert"):
+        warn("LiteRT is not installed, so the .tflite was not checked.")
+        return {}
     sequences = [stimulus for stimulus in stimuli if isinstance(stimulus, dict)]
     try:
         files, values = TfliteFiles(export), 0

@@ -1,6 +1,7 @@
 """Run a stage's .tflite on LiteRT or on TFLite Micro."""
 
 from abc import ABC, abstractmethod
+from importlib.util import find_spec
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class Interpreter(ABC):
 
 class LiteRt(Interpreter):
     def __init__(self, flatbuffer: bytes, reference_kernels: bool = False) -> None:
+        if not find_spec("ai_edge_litert"):
+            raise ToolError("LiteRT is not installed, and has no wheel for an Intel Mac.")
         from ai_edge_litert import interpreter  # slow to load, and seldom needed
 
         kinds = interpreter.OpResolverType
@@ -51,7 +54,7 @@ class LiteRt(Interpreter):
 
 
 class TfliteMicro(Interpreter):
-    def __init__(self, flatbuffer: bytes, state_count: int) -> None:
+    def __init__(self, flatbuffer: bytes, state_count: int, arena_bytes: int = 0) -> None:
         try:
             from tflite_micro import runtime
         except ImportError as error:
@@ -59,7 +62,7 @@ class TfliteMicro(Interpreter):
                 "TFLite Micro is not installed. On Linux x86_64: pip install --pre tflite-micro"
             ) from error
         self._runtime = runtime.Interpreter.from_bytes(
-            flatbuffer, arena_size=4 * len(flatbuffer) + (1 << 20)
+            flatbuffer, arena_size=arena_bytes or 4 * len(flatbuffer) + (1 << 20)
         )
         super().__init__([self._runtime.get_input_details(i) for i in range(1 + state_count)])
 

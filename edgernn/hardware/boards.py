@@ -8,7 +8,7 @@ from typing import Any, Literal
 import edgernn_devices
 from edgernn.errors import InputError
 from edgernn.files import AnyPath
-from edgernn.hardware.tools import CROSS_COMPILER, EMULATOR, FLASHER, NATIVE_COMPILER
+from edgernn.hardware.tools import CROSS_COMPILER, EMULATOR, FLASHER, NATIVE_COMPILER, RENODE
 
 DEVICES = Path(edgernn_devices.__file__).parent
 DESCRIPTION = "board.toml"
@@ -47,18 +47,24 @@ class Board:
     clock_hz: int = 0  # of the core, where the firmware sets one
     qemu_machine: str = ""
     qemu_uart: int = 0
+    renode_platform: str = ""  # the path of a .repl file, whose UART is called uart
     cycle_model: str = ""
+    flash_wait_states: int = 0  # at the chip's fastest clock
+    flash_read_bytes: int = 4  # that one such wait brings
     pyocd_target: str = ""
+    probe: str = ""  # "j-link", whose limits edgernn then keeps to
 
     @property
     def kind(self) -> Literal["native", "emulated", "real"]:
-        return "native" if self.native else "emulated" if self.qemu_machine else "real"
+        is_emulated = self.qemu_machine or self.renode_platform
+        return "native" if self.native else "emulated" if is_emulated else "real"
 
     @property
     def tools(self) -> list[str]:
         if self.native:
             return [NATIVE_COMPILER]
-        return [CROSS_COMPILER, EMULATOR if self.qemu_machine else FLASHER]
+        runner = RENODE if self.renode_platform else EMULATOR if self.qemu_machine else FLASHER
+        return [CROSS_COMPILER, runner]
 
 
 def board_names() -> list[str]:
@@ -96,10 +102,12 @@ def _read(folder: Path) -> dict[str, Any]:
         wanted = type(getattr(example, key))
         if type(value) is not wanted or (wanted is list and {*map(type, value)} - {str}):
             raise InputError(f"{path}: {key} must be {TYPE_NAMES[wanted]}.")
-        if key.endswith(("_kb", "_hz")) and value <= 0:
+        if key.endswith(("_kb", "_hz", "_bytes")) and value <= 0:
             raise InputError(f"{path}: {key} must be above 0.")
     if "sources" in keys:
         keys["sources"] = [_source(folder, name) for name in keys["sources"]]
+    if "renode_platform" in keys:
+        keys["renode_platform"] = str(_source(folder, keys["renode_platform"]))
     return (_read(DEVICES / like) if like else {}) | keys
 
 

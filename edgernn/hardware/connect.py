@@ -12,13 +12,14 @@ import serial
 from edgernn.errors import InputError, ToolError
 from edgernn.export_folder import Export
 from edgernn.files import AnyPath
+from edgernn.hardware import qemu, renode
 from edgernn.hardware.boards import DEFAULT_BOARD, Board, find_board
 from edgernn.hardware.device import Device
 from edgernn.hardware.firmware import build_firmware
 from edgernn.hardware.link import PATIENCE, Link
-from edgernn.hardware.ports import open_port
+from edgernn.hardware.ports import has_j_link, open_port
 from edgernn.hardware.processes import running
-from edgernn.hardware.tools import EMULATOR, require
+from edgernn.hardware.tools import require
 
 BAUD = 115200
 NANOSECONDS_PER_INSTRUCTION = 128  # of QEMU's virtual time: -icount shift=7
@@ -38,7 +39,8 @@ def connect(
         raise InputError("--timeout must be a number of seconds above 0.")
     if port is not None:
         with open_port(port, baud) as line:
-            yield Device(Link(line, timeout), export)
+            is_j_link = board.probe == "j-link" or has_j_link(port)
+            yield Device(Link(line, timeout, paced=is_j_link), export)
         return
     with built(export, board) as image, started(board, image) as (line, check_alive):
         yield Device(Link(line, timeout, check_alive), export)
@@ -65,17 +67,21 @@ def started(
     """Runs the image. Yields the port of its UART, and a check that raises if it has stopped."""
     if not hasattr(os, "openpty"):
         raise ToolError("Emulated devices need Linux, macOS or WSL. A board's --port works here.")
-    command = [str(image)] if board.native else [*_qemu_command(board, image), *qemu_options]
     with ExitStack() as cleanup:
-        far_end, near_end = os.openpty()
-        cleanup.callback(os.close, far_end)
-        cleanup.callback(os.close, near_end)
-        line = cleanup.enter_context(open_port(os.ttyname(near_end), BAUD))
         log = cleanup.enter_context(tempfile.TemporaryFile("w+", errors="replace"))
         try:
-            process = cleanup.enter_context(running(command, far_end, log))
+            if board.renode_platform:
+                process, terminal = cleanup.enter_context(renode.started(board, image, log))
+                line = cleanup.enter_context(open_port(terminal, BAUD))
+            else:
+                far_end, near_end = os.openpty()
+                cleanup.callback(os.close, far_end)
+                cleanup.callback(os.close, near_end)
+                line = cleanup.enter_context(open_port(os.ttyname(near_end), BAUD))
+                command = [str(image)] if board.native else qemu.command(board, image, qemu_options)
+                process = cleanup.enter_context(running(command, far_end, log))
         except OSError as error:
-            raise ToolError(f"{command[0]} could not start: {error.strerror}.") from error
+            raise ToolError(f"{error.filename} could not start: {error.strerror}.") from error
 
         def check_alive() -> None:
             if process.poll() is not None:
@@ -87,15 +93,3 @@ def started(
                 raise ToolError(f"{board.name} stopped with status {process.returncode}: {reason}")
 
         yield line, check_alive
-
-
-def _qemu_command(board: Board, image: Path) -> list[str]:
-    return [
-        *(require(EMULATOR), "-M", board.qemu_machine, "-kernel", str(image)),
-        *("-display", "none", "-monitor", "none", "-nic", "none"),
-        *("-icount", "shift=7,align=off,sleep=off"),
-        # The multiplexer's queue doubles the speed of a one-byte UART. No byte is its escape, 256.
-        *("-chardev", "stdio,id=uart,signal=off,mux=on", "-echr", "256"),
-        *("-serial", "null") * board.qemu_uart,
-        *("-serial", "chardev:uart"),
-    ]

@@ -1,7 +1,7 @@
 """Cycle estimates from QEMU's execution trace and Arm's published instruction timings.
 
 They assume memory with no wait states and, on the M0+, the single-cycle multiplier. The timings are
-Arm's published ones for the Cortex-M0+ and Cortex-M4.
+Arm's published ones for the Cortex-M0+, M3 and M4.
 """
 
 import re
@@ -12,6 +12,7 @@ from itertools import chain, groupby, pairwise
 from pathlib import Path
 
 from edgernn.hardware.firmware import symbols
+from edgernn.hardware.qemu import single_stepping
 from edgernn.hardware.tools import run_tool
 
 OTHER = "(other)"
@@ -73,8 +74,15 @@ def _cortex_m4(now: Instruction, before: Instruction, jumped: bool) -> int:
     return 1 + refill
 
 
+def _cortex_m3(now: Instruction, before: Instruction, jumped: bool) -> int:
+    if now.mnemonic.startswith(("smull", "umull", "smlal", "umlal")):
+        return 4 if "mull" in now.mnemonic else 5  # 3 to 5, and 4 to 7
+    return 2 if now.mnemonic.startswith(("mla", "mls")) else _cortex_m4(now, before, jumped)
+
+
 TIMINGS: dict[str, Callable[[Instruction, Instruction, bool], int]] = {
     "cortex-m0plus": _cortex_m0plus,
+    "cortex-m3": _cortex_m3,
     "cortex-m4": _cortex_m4,
 }
 
@@ -83,7 +91,7 @@ def trace_options(image: Path, log: Path) -> list[str]:
     """QEMU options that log the address of each instruction that the model's code executes."""
     address = {name: start for name, start, _ in symbols(image)}
     span = f"{address['traced_start']:#x}..{address['traced_end'] - 1:#x}"
-    return ["-singlestep", "-d", "exec,nochain", "-dfilter", span, "-D", str(log)]
+    return [*single_stepping(), "-d", "exec,nochain", "-dfilter", span, "-D", str(log)]
 
 
 @dataclass

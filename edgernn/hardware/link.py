@@ -23,6 +23,9 @@ REPLY = 0x80
 PATIENCE = 10.0  # seconds without a good reply, beyond the time that the bytes take to travel
 SHORTEST_WAIT, FIRST_WAIT = 0.03, 0.25  # seconds for a reply, before sending again
 WRITE_SIZE = 1024  # bytes at a time, since the port's write timeout is for a whole call
+# The J-Link on Nordic's kits damages what comes in more than one USB packet of 64 bytes, unless its
+# USB drive is switched off. So it gets less than a packet at a time, and time to pass that on.
+PACED_SIZE, PACED_PAUSE = 60, 0.002  # bytes; seconds beyond their time on the wire
 
 
 class Command(IntEnum):
@@ -67,10 +70,11 @@ class Link:
         port: serial.Serial,
         patience: float = PATIENCE,
         check_alive: Callable[[], None] = lambda: None,
+        paced: bool = False,
     ) -> None:
         """`port` comes from open_port. `check_alive` raises if the other end has gone."""
         self._port, self._patience, self._check_alive = port, patience, check_alive
-        self._reader = FrameReader()
+        self._reader, self._paced = FrameReader(), paced
         # A reply left over from an earlier run is then unlikely to pass for one of ours.
         self._number = random.SystemRandom().randrange(1 << 16)
         self._waits: dict[Command, float] = {}  # learnt from each command's replies
@@ -123,8 +127,11 @@ class Link:
 
     def _send(self, frame: bytes, symptoms: Symptoms) -> None:
         try:
-            for start in range(0, len(frame), WRITE_SIZE):
-                self._port.write(frame[start : start + WRITE_SIZE])
+            size = PACED_SIZE if self._paced else WRITE_SIZE
+            for start in range(0, len(frame), size):
+                self._port.write(piece := frame[start : start + size])
+                if self._paced:
+                    time.sleep(seconds_for(len(piece), self._port.baudrate) + PACED_PAUSE)
         except serial.SerialTimeoutException:
             symptoms.blocked = True  # perhaps only until its own output has been read
 
@@ -184,6 +191,8 @@ class Link:
             return (
                 f"sent {symptoms.bytes_heard} bytes but no valid reply {waited}. Check --baud, the "
                 "cable, and that it runs edgernn's firmware."
+                + " On a J-Link, also run MSDDisable in J-Link Commander."
+                * self._paced
             )
         if self._waits:
             return (

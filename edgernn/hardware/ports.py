@@ -1,15 +1,18 @@
 """Open a serial port or a pyserial URL, and say why not."""
 
 import errno
+from os.path import realpath
 
 import serial
 from serial import rfc2217
+from serial.tools.list_ports import comports
 
 from edgernn.errors import InputError, ToolError
 
 POLL = 0.005  # seconds that a read waits
 FASTEST_BAUD = 100_000_000
 DRIVER_BUFFER = 4096  # bytes that may have to drain before a write goes on
+SEGGER = 0x1366  # its USB vendor id
 
 _BUSY = "it is busy. Close the serial monitor that has it"
 CAUSES = {
@@ -22,6 +25,10 @@ CAUSES = {
 
 def seconds_for(byte_count: int, baud: int) -> float:
     return byte_count * 10 / baud  # with a start and a stop bit
+
+
+def has_j_link(port: str) -> bool:
+    return any(p.vid == SEGGER and realpath(p.device) == realpath(port) for p in comports())
 
 
 def open_port(port: str, baud: int) -> serial.Serial:

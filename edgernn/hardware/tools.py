@@ -10,6 +10,7 @@ from edgernn.errors import ToolError
 
 CROSS_COMPILER = "arm-none-eabi-gcc"
 EMULATOR = "qemu-system-arm"
+RENODE = "renode"
 NATIVE_COMPILER = "cc"
 FLASHER = "pyocd"
 TIME_LIMIT = 600  # seconds
@@ -18,6 +19,8 @@ CURES = {
     CROSS_COMPILER: "Install the Arm GNU toolchain (Debian: apt install gcc-arm-none-eabi "
     "libnewlib-arm-none-eabi), or use --device host.",
     EMULATOR: "Install QEMU (Debian: apt install qemu-system-arm), or use --device host.",
+    RENODE: "Only the renode-* devices need it. Install it from renode.io, or with: conda install "
+    "-c conda-forge renode-cli",
     NATIVE_COMPILER: "Install a C compiler (Debian: apt install gcc libc6-dev).",
     FLASHER: "Install it with: pip install pyocd",
 }

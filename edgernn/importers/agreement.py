@@ -4,7 +4,7 @@ All later checks compare with the float graph, so they cannot see a model that w
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +14,7 @@ from edgernn.engines.chain import Arrays, input_length, thinned
 from edgernn.engines.streams import call_by_call
 from edgernn.errors import InputError
 from edgernn.graph.floating import FloatGraph
+from edgernn.graph.structure import Length
 from edgernn.importers.models import float_graph
 from edgernn.importers.source import Runtime, Source
 from edgernn.quantizer.distance import float_outputs, least_spread
@@ -58,6 +59,28 @@ def hold_to_runtime(source: Source, graph: FloatGraph, runs: Arrays, feedback: s
             f"{gap.share:.1%} off: {gap.ours:.6g} in place of {gap.theirs:.6g}, for one. Write "
             "that layer with what docs/models.md lists; if it is so already, please report this."
         )
+
+
+def with_length_checked(source: Source, graph: FloatGraph, sequences: Arrays) -> FloatGraph:
+    """A traced graph may hold for one length alone, as where it takes "step 5" for "the last"."""
+    shapes = [source.input_shapes[port.name] for port in graph.inputs]
+    is_open = all(
+        port.length == Length() and not (shape or [0])[0]
+        for port, shape in zip(graph.inputs, shapes, strict=True)
+    )
+    if (
+        not (source.is_traced and is_open and graph.length > graph.shortest_length)
+        or graph.stateful
+    ):
+        return graph
+    few = thinned(sequences, CHECKED_STREAMS)
+    inputs = {port.name: as_given(port, few[port.name][:, None, :-1]) for port in graph.inputs}
+    try:
+        shorter = float_graph(source, {name: x.shape[2:] for name, x in inputs.items()})
+        differs = _gap(graph, _outputs(graph, inputs), _outputs(shorter, inputs), TOLERANCE)
+    except InputError:
+        return replace(graph, fixed_length=True)
+    return replace(graph, fixed_length=differs is not None)
 
 
 def _outputs(graph: FloatGraph, inputs: Arrays) -> Arrays:
@@ -131,6 +154,12 @@ def hold_to_expected(
         names = [name for name in names if isinstance(given, Mapping) and name in given] or names[
             :1
         ]
+    if (
+        is_several
+        and isinstance(given, Mapping)
+        and len(given) == len(names) != len(given.keys() & set(names))
+    ):
+        given = list(given.values())  # Keras's dict of outputs has keys of its own, in their order
     arrays = in_order(given, names, what, "outputs")
     wanted = {name: np.asarray(numbers(y, what)) for name, y in zip(names, arrays, strict=True)}
     is_half = any(y.dtype == np.float16 for y in wanted.values())
@@ -138,7 +167,8 @@ def hold_to_expected(
 
     gaps = []
     for ours, share in _readings(graph, inputs, source.batch_size):
-        theirs = {name: y.ravel()[: int(y.size * share + 0.5)] for name, y in wanted.items()}
+        turned = {name: _with_axes_of(ours[name], y) for name, y in wanted.items()}
+        theirs = {name: y.ravel()[: int(y.size * share + 0.5)] for name, y in turned.items()}
         gap = _gap(graph, ours, theirs, HALF_PRECISION_TOLERANCE if is_half else TOLERANCE)
         if gap is None:
             return
@@ -153,8 +183,15 @@ def hold_to_expected(
         f"{what} is not what edgernn reads the model to compute, so nothing was exported. The "
         f"output {gap.output!r} is {gap.share:.1%} off: at {list(gap.index)} it is {gap.ours:.6g}, "
         f"and {gap.theirs:.6g} was expected. Check that both come from the same weights and "
-        "calibration data. From Python, a live Keras model shows which layer differs."
+        "calibration data, with axes as (sequences, steps, features). From Python,"
+        " a live Keras model shows which layer differs."
     )
+
+
+def _with_axes_of(ours: np.ndarray, given: np.ndarray) -> np.ndarray:
+    """PyTorch may put time first, or last."""
+    orders = [(0, 1, 2), (1, 0, 2), (0, 2, 1)] if given.ndim == 3 else []
+    return next((y for y in map(given.transpose, orders) if y.shape == ours.shape), given)
 
 
 def _readings(graph: FloatGraph, inputs: Inputs, batch_size: int) -> Iterator[tuple[Arrays, float]]:

@@ -321,7 +321,7 @@ class GraphBuilder:
             stages = (_one_feed_for_each(stages[0], list(self._ports)),)
         inputs = tuple(self._ports.values())
         graph = FloatGraph(inputs, tuple(ports), stages, self.length, self.fixed_length, reason)
-        return in_calls(graph, self.carried, self.length_is_declared or self.length == 1)
+        return in_calls(graph, self.carried)
 
 
 def _one_feed_for_each(stage: Stage[Node], ports: list[str]) -> Stage[Node]:

@@ -28,6 +28,7 @@ class Call:
     options: dict[str, Any]  # its keyword arguments
     has_constant: bool = False  # among its other arguments
     batch_size: int | None = None  # where the config states it
+    keys: tuple[str, ...] = ()  # of `tensors`, where they come in a dict
 
 
 @dataclass(eq=False)
@@ -100,25 +101,28 @@ def _origin(entry: dict[str, Any], version: Version) -> Origin:
 
 
 def _call(node: Any) -> Call:
-    if isinstance(node, dict):  # Keras 3
-        first = node["args"][0] if node["args"] else None
-        shape = first.get("config", {}).get("shape") if isinstance(first, dict) else None
-        arguments = [
-            a for given in node["args"] for a in (given if type(given) is list else [given])
-        ]
-        has_constant = not all(map(references, arguments))
-        return Call(references(node), node["kwargs"], has_constant, shape[0] if shape else None)
+    tensors = references(node, by_key=True)
+    if isinstance(node, dict) and set(node) == {"args", "kwargs"}:  # Keras 3
+        first = node["args"][0] if node["args"] and isinstance(node["args"][0], dict) else {}
+        is_tensor = "class_name" in first
+        shape = first["config"].get("shape") if is_tensor else None
+        arguments = [a for item in node["args"] for a in (item if type(item) is list else [item])]
+        has_constant, keys = not all(map(references, arguments)), () if is_tensor else sorted(first)
+        return Call(tensors, node["kwargs"], has_constant, shape[0] if shape else None, tuple(keys))
+    if isinstance(node, dict):
+        return Call(tensors, next(iter(node.values()))[-1], keys=tuple(sorted(node)))
     has_options = node and isinstance(node[0], list) and isinstance(node[0][-1], dict)
-    return Call(references(node), node[0][-1] if has_options else {})
+    return Call(tensors, node[0][-1] if has_options else {})
 
 
-def references(item: Any) -> list[Reference]:
-    """Every tensor named in part of a config."""
+def references(item: Any, by_key: bool = False) -> list[Reference]:
+    """Every tensor named in part of a config: as written, or as Keras flattens a dict, by key."""
     if isinstance(item, dict):
         # Keras 3 records the masks that it passes on by itself, which lowering works out anew.
-        return references([value for key, value in item.items() if key != "mask"])
+        keys = [key for key in (sorted(item) if by_key else item) if key != "mask"]
+        return references([item[key] for key in keys], by_key)
     if not isinstance(item, list):
         return []
     if [type(part) for part in item[:3]] == [str, int, int]:
-        return [(item[0], item[1], item[2]), *references(item[3:])]
-    return [found for part in item for found in references(part)]
+        return [(item[0], item[1], item[2]), *references(item[3:], by_key)]
+    return [found for part in item for found in references(part, by_key)]

@@ -49,17 +49,27 @@ class _Walk:
         self.first_outputs: dict[str, Tensor] = {}  # by layer
         self._stateful_layers: set[Layer] = set()
 
-    def model(self, model: Layer, inputs: list[Tensor]) -> dict[str, Tensor]:
+    def model(
+        self, model: Layer, inputs: list[Tensor], call: Call | None = None
+    ) -> dict[str, Tensor]:
+        """`call` is that of a nested model."""
         if model.kind != "Sequential":
-            return self._functional(model, inputs)
+            return self._functional(model, inputs, call)
         for layer in model.layers:
             if layer.kind != "InputLayer":
                 inputs = self._layer(layer, Call([], {}), inputs)
         return _named([(model.layers[-1].name, tensor) for tensor in inputs])
 
-    def _functional(self, model: Layer, inputs: list[Tensor]) -> dict[str, Tensor]:
+    def _functional(
+        self, model: Layer, inputs: list[Tensor], outer: Call | None
+    ) -> dict[str, Tensor]:
         by_name = {layer.name: layer for layer in model.layers}
-        entries, ends = (references(model.config[key]) for key in ("input_layers", "output_layers"))
+        given, taken = model.config["input_layers"], model.config["output_layers"]
+        entries, ends = (references(side, by_key=outer is not None) for side in (given, taken))
+        if outer and outer.keys and not isinstance(given, dict):  # keys then name the Input layers
+            entries = (
+                sorted(entries) if outer.keys == tuple(sorted(e[0] for e in entries)) else entries
+            )
         done = {(name, 0): [tensor] for (name, _, _), tensor in zip(entries, inputs, strict=True)}
         # Some versions count a nested model's own definition as its first call, and some do not.
         every = [*ends, *(t for layer in model.layers for c in layer.calls for t in c.tensors)]
@@ -85,8 +95,10 @@ class _Walk:
         return _named([(end[0], tensor_of(end)) for end in ends])
 
     def _layer(self, layer: Layer, call: Call, inputs: list[Tensor]) -> list[Tensor]:
+        if layer.version < (3, 0) and call.options.get("mask", True) is None:  # set by hand
+            inputs = [replace(x, mask=()) for x in inputs]
         if layer.kind in MODEL_CLASSES:
-            return list(self.model(layer, inputs).values())
+            return list(self.model(layer, inputs, call).values())
         self._build.layer = layer.name
         if any(tensor.softmax for tensor in inputs) and layer.kind not in ONLY_IN_TRAINING:
             raise Unsupported("follows a softmax, which may only end the model")

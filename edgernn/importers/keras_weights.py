@@ -129,7 +129,7 @@ def _directions(layer: Layer, paths: list[str]) -> list[list[str]]:
     forward = [
         path
         for path, own in zip(paths, scopes, strict=True)
-        if any(scope.startswith("forward") for scope in set(own) - shared)
+        if any(scope.startswith("forward_") for scope in set(own) - shared)
     ]
     # Keras 2.0 named neither side. It could not freeze just one, so the forward one comes first.
     forward = forward or paths[: len(weight_names(layer.cores()[0]))]

@@ -144,7 +144,7 @@ def _is_only_state(nodes: list[onnx.NodeProto], name: str) -> bool:
     copies, uses = {name}, []
     for node in nodes:
         places = [place for place, given in enumerate(node.input) if given in copies]
-        if places and node.op_type in REARRANGING:
+        if places and node.op_type in (*REARRANGING, "Cast"):
             copies.update(node.output)
         elif node.op_type not in MEASURING:
             uses += [node.op_type in CELLS and place in (INITIAL_H, INITIAL_C) for place in places]

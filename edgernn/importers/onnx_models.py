@@ -20,6 +20,7 @@ LAYOUTS = {
     (2, True): ("BF", "FB"),
     (1, True): ("F",),
 }
+AXES = {"B": "sequences", "T": "steps", "F": "features"}
 MOST_TRIALS = 81
 TRIAL_SIZE = 240  # of an axis that the file leaves open
 
@@ -28,14 +29,20 @@ def onnx_source(model: OnnxModel) -> Source:
     walk = _best_walk(model, stateful=False)
     if walk.pairs:
         walk = _best_walk(model, stateful=True)
-    carried = {pair.state_input: pair.output for pair in walk.pairs}
+    carried = {pair.state_input: pair.outputs[0] for pair in walk.pairs}
     for name in model.state_inputs:
         kind = (
             f"state, and {carried[name]!r} its next value" if name in carried else "a first state"
         )
         note(f"The input {name!r} is {kind}. The export keeps it inside, and it is 0 at a reset.")
+    for name, layout in walk.layouts.items():
+        if len(layout) == 3 and layout != "BTF":
+            axes = ", ".join(AXES[axis] for axis in layout)
+            note(f"The input {name!r} is ({axes}). Give edgernn (sequences, steps, features).")
     zero_inputs = tuple(name for name in model.state_inputs if name not in carried)
-    return Source(_shapes(walk), walk.lower, bool(carried), 1, zero_inputs, OnnxRuntime(walk))
+    return Source(
+        _shapes(walk), walk.lower, bool(carried), 1, zero_inputs, OnnxRuntime(walk), is_traced=True
+    )
 
 
 def _best_walk(model: OnnxModel, stateful: bool) -> Walk:
@@ -57,9 +64,14 @@ def _best_walk(model: OnnxModel, stateful: bool) -> Walk:
         except InputError as error:
             failures.append((walk.nodes_done, error))
             continue
-        if stages == 1:
+        # A batch of open size is tried with one sequence, in which any reading passes for right.
+        sizes = [
+            dict(zip(axes, model.inputs[n].shape, strict=True)) for n, axes in walk.layouts.items()
+        ]
+        is_hollow = any(size.get("B", 1) is None and size.get("T") == 1 for size in sizes)
+        if stages == 1 and not is_hollow:
             return walk
-        readings.append((stages, walk))
+        readings.append(((is_hollow, stages), walk))
     if not readings:
         raise max(failures, key=lambda failure: failure[0])[1]
     return min(readings, key=lambda reading: reading[0])[1]

@@ -48,8 +48,8 @@ class OnnxRuntime:
                 except Exception as error:  # onnxruntime's errors have no base of their own
                     raise _failure(error) from error
                 for pair in walk.pairs:
-                    shape = states[pair.state_input].shape
-                    states[pair.state_input] = made[pair.output].reshape(shape)
+                    taken = [made[output].flat[place] for output, place in pair.sources]
+                    states[pair.state_input].flat[pair.places] = taken
                 results.append([made[name].ravel()[at] for name, at in walk.places.items()])
         return [np.reshape(output, (streams, calls, -1)) for output in zip(*results, strict=True)]
 

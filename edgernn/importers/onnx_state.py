@@ -1,7 +1,7 @@
 """Find the outputs of an ONNX step model that the caller hands back as its state inputs.
 
 Each element of a state input gets a number, which follows it through any slicing to the cell that
-it starts. An output is that input's next value if it holds, place for place, those cells' states.
+it starts. The input is carried if the outputs hold those cells' states, however they are packed.
 """
 
 from dataclasses import dataclass
@@ -20,9 +20,13 @@ Home = tuple[str, int]  # a cell's state value, and a unit
 @dataclass(frozen=True)
 class Pair:
     state_input: str
-    output: str
+    places: np.ndarray  # in the flattened input,
+    sources: list[tuple[str, int]]  # and for each, the output and the place in it to take from
     values: set[str]  # the cells' states in it
-    is_bundle: bool  # it mixes h with c, and so is of no use except as state
+
+    @property
+    def outputs(self) -> list[str]:
+        return list(dict.fromkeys(output for output, _ in self.sources))
 
 
 class StateTracker:
@@ -43,35 +47,43 @@ class StateTracker:
                     self._homes.setdefault(int(number), []).extend([home] if home else [])
 
     def pairs(self, elements: Elements, outputs: dict[str, Traced]) -> list[Pair]:
-        found = [self._pair(elements, name, outputs) for name in self._inputs]
+        most = sum(self.numbers[name].size for name in self._inputs)
+        small = {name: traced.ids for name, traced in outputs.items() if traced.ids.size <= most}
+        held = {name: elements.final_values(ids.ravel()) for name, ids in small.items()}
+        found = [self._pair(name, held) for name in self._inputs]
         pairs = [pair for pair in found if pair]
-        # The first output is the model's result, whatever its shape.
-        spare = [name for name in list(outputs)[1:] if name not in {p.output for p in pairs}]
+        spare = small.keys() - {output for pair in pairs for output in pair.outputs}
         for name, pair in zip(self._inputs, found, strict=True):
-            alike = [
-                other for other in spare if outputs[other].ids.shape == self.numbers[name].shape
-            ]
-            if alike and not pair:
-                elements.build.layer = alike[0]
+            alike = [o for o in outputs if o in spare and small[o].size == self.numbers[name].size]
+            if alike and not pair and len(outputs) > 1:
+                elements.build.layer = alike[-1]
                 raise Unsupported(
-                    f"has the shape of the state input {name!r}, but is not the cells' next state "
+                    f"has the size of the state input {name!r}, but is not the cells' next state "
                     "in the same order. edgernn can carry only that"
                 )
         return pairs
 
-    def _pair(self, elements: Elements, name: str, outputs: dict[str, Traced]) -> Pair | None:
+    def _pair(self, name: str, held: dict[str, list[Home | None]]) -> Pair | None:
         numbers = self.numbers[name].ravel()
         places = np.flatnonzero(np.isin(numbers, list(self._homes)))
         wanted = [home for number in numbers[places] for home in self._homes[int(number)]]
+        if not wanted or len(wanted) != len(places):
+            return None
+        values = {value for value, _ in wanted}
         # A GRU's output for one step is its state too, so the last such output is the one.
-        for output, traced in reversed(outputs.items()):
-            if traced.ids.size != numbers.size or not wanted:
-                continue
-            if elements.final_values(traced.ids.ravel()[places]) == wanted:
-                values = {value for value, _ in wanted}
-                cells = [node for node in elements.build.nodes if isinstance(node, Recurrent)]
-                kinds = {
-                    i for cell in cells for i, state in enumerate(cell.states) if state in values
-                }
-                return Pair(name, output, values, len(kinds) > 1)
-        return None
+        for output, homes in reversed(held.items()):
+            if len(homes) == numbers.size and set(homes) >= set(wanted):
+                is_in_order = [homes[place] for place in places] == wanted  # as it is handed back
+                sources = [(output, int(place)) for place in places]
+                return Pair(name, places, sources, values) if is_in_order else None
+        anywhere = {home: (o, at) for o, homes in held.items() for at, home in enumerate(homes)}
+        if not anywhere.keys() >= set(wanted):
+            return None
+        return Pair(name, places, [anywhere[home] for home in wanted], values)
+
+
+def is_bundle(elements: Elements, output: Traced) -> bool:
+    """Whether an output mixes h with c, and so is of no use except as the next state."""
+    values = {home[0] for home in elements.final_values(output.ids.ravel()) if home}
+    cells = [node for node in elements.build.nodes if isinstance(node, Recurrent)]
+    return len({i for cell in cells for i, state in enumerate(cell.states) if state in values}) > 1

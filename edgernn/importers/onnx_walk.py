@@ -18,7 +18,7 @@ from edgernn.importers.onnx_files import (
 )
 from edgernn.importers.onnx_operators import LOWERINGS, TRUNCATED, Call, Value
 from edgernn.importers.onnx_recurrent import CELLS, INITIAL_H, recurrent
-from edgernn.importers.onnx_state import NOT_STATE, Pair, StateTracker
+from edgernn.importers.onnx_state import NOT_STATE, Pair, StateTracker, is_bundle
 from edgernn.importers.source import MOST_WEIGHTS
 
 
@@ -48,7 +48,8 @@ class Walk:
         self.pairs = self._states.pairs(self._elements, outputs)
         if build.stateful:
             build.carried.update(*(pair.values for pair in self.pairs))
-        bundles = [pair.output for pair in self.pairs if pair.is_bundle]
+        fed_back = {output for pair in self.pairs for output in pair.outputs}
+        bundles = [name for name in fed_back if is_bundle(self._elements, outputs[name])]
         wanted = [name for name in outputs if name not in bundles] or list(outputs)
         self.places = {}
         return {name: self._output(name) for name in ([self.layers[layer]] if layer else wanted)}
@@ -75,6 +76,8 @@ class Walk:
             values |= {name: value for name, value in zip(node.output, made, strict=False) if name}
             if node.op_type in REARRANGING and not numbers.keys().isdisjoint(node.input):
                 self._follow_state(node)
+            elif node.op_type == "Cast" and node.input[0] in numbers:
+                numbers[node.output[0]] = numbers[node.input[0]]
             self.nodes_done += 1
 
     def _follow_state(self, node: onnx.NodeProto) -> None:

@@ -17,8 +17,11 @@ LONGEST_CALL = 32766  # steps; they are counted in int16
 _STEP, _ENDS, _STARTS = "call_step", "call_ends", "call_starts"
 
 
-def in_calls(graph: FloatGraph, carried: set[str], length_is_known: bool) -> FloatGraph:
-    """`carried` are the state values that last from one call to the next."""
+def in_calls(graph: FloatGraph, carried: set[str]) -> FloatGraph:
+    """`carried` are the state values that last from one call to the next.
+
+    Where the model leaves the length of a call open, it is that of the calibration sequences.
+    """
     keepers = [node for node in graph.nodes if carried.intersection(node.states)]
     if not keepers:
         return graph
@@ -32,8 +35,6 @@ def in_calls(graph: FloatGraph, carried: set[str], length_is_known: bool) -> Flo
             "starts afresh, make it not stateful."
         )
     cleared = {node for node in stage.nodes if node.states and node not in keepers}
-    if cleared and not length_is_known:  # no end of a call can be told, so all is one call
-        return graph
     steps = stage.steps(graph.length)
     if steps * graph.frames_per_step != graph.length:
         raise InputError(

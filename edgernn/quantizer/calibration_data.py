@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgernn.arrays import BATCH_VALUES, Inputs, Shape, input_buffers
-from edgernn.engines.chain import Arrays
+from edgernn.engines.chain import Arrays, input_length
 from edgernn.engines.streams import as_streams, shortened
 from edgernn.graph.floating import FloatGraph
 from edgernn.messages import note, progress
@@ -68,7 +68,9 @@ def read_calibration(graph: FloatGraph, pieces: Pieces, batch_size: int) -> Cali
     extremes = {p.name: np.reshape(bounds[p.name], (-1, p.buffer_width)) for p in graph.inputs}
     if not graph.stateful:
         return CalibrationData(sequences, sequences, extremes)
-    streams = shortened(graph, as_streams(graph, sequences, batch_size), LONGEST_STREAM)
+    total = len(sequences[graph.inputs[0].name]) * input_length(graph, sequences)
+    filled = {n: np.tile(x, (-(-graph.length // total), 1, 1)) for n, x in sequences.items()}
+    streams = shortened(graph, as_streams(graph, filled, batch_size), LONGEST_STREAM)
     count, calls = streams[graph.inputs[0].name].shape[:2]
     note(
         f"The model is stateful, so the data runs in order with no reset: {count:,} x {calls:,} "

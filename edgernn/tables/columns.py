@@ -19,8 +19,8 @@ TIME_WORDS = {
     *("s", "sec", "seconds", "ms", "millis", "us", "micros", "ns"),
     *("n", "no", "id", "idx", "index", "instant", "row", "sample", "frame", "step"),
 }
-# Such as "ax:0.12", "t=3" and "21.5 C".
-NUMBER_IN_TEXT = r".*[:=>]\s*[-+]?[\d.]+\D*|\W*[-+]?\d+[.,]?\d*\s*[^\d\s.,:/-]{1,6}\d?|.*\d\.\d+\W*"
+NAMED_NUMBER = r".*[:=>]\s*[-+]?[\d.]+\D*"  # as "ax:0.12"
+NUMBER_WITH_UNIT = r"[-+]?\d+([.,]\d+\s*|\s+)[^\d\s.,:/-]\S{0,5}"  # as "21.5 C"
 MOST_WORDS = 16  # in a column of names with numbers in them; more are measurements
 
 
@@ -47,7 +47,14 @@ def unused_because(table: Table, name: str) -> str:
 
 def _check_holds_no_measurements(table: Table, name: str) -> None:
     text = table.cells[name].dropna().iloc[:1000].astype(str).str.strip()
-    if text.nunique() > MOST_WORDS and text.str.fullmatch(NUMBER_IN_TEXT).mean() > 0.9:
+    is_named, has_unit = (
+        text.str.fullmatch(p).mean() > 0.9 for p in (NAMED_NUMBER, NUMBER_WITH_UNIT)
+    )
+    # A sketch may print a word before its first reading, however few values that takes.
+    is_bare_start = name == "1" and not table.dialect.header
+    is_named |= is_bare_start and text.str.fullmatch(r"\D+ [-+]?[\d.]+").mean() > 0.9
+    most = 1 if is_named and name == table.names[0] else MOST_WORDS
+    if (is_named or has_unit) and text.nunique() > most and not TIME_WORDS & words_in(name):
         raise InputError(
             f"{table.path}, row {text.index[0]}, column {name!r} holds {text.iloc[0]!r}: a number "
             "mixed with text. Write plain numbers there, or leave the column out with --columns."

@@ -10,7 +10,9 @@ NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # or three decimals
 # What serial monitors and terminal programs put before each line, as "10:00:00.000 -> ".
 ARRIVAL_TIME = re.compile(
-    r"^\[?(\d{4}-\d\d-\d\d[ T])?\d\d?:\d\d:\d\d([.,:]\d+)?(\]|[ ]*-?>) ?", re.MULTILINE
+    r"^(\[ *\d+\.\d+\]|\[?(\d{4}-\d\d-\d\d[ T])?\d\d?:\d\d:\d\d([.,:]\d+)?"
+    r"(\]| *(-?>|\N{RIGHTWARDS ARROW})|: | (?=[-+]?[\d.]+[,;]))) ?",
+    re.MULTILINE,
 )
 
 

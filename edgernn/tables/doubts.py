@@ -10,7 +10,7 @@ import pandas as pd
 from edgernn.errors import InputError
 from edgernn.tables.dialect import NUMBER, THOUSANDS, Dialect
 
-SUMMARY = r"\s*((grand |sub-? ?)?totals?|sum|mean|average|avg|median|count|min|max|std)\b[^\d]*"
+SUMMARY = r"\s*((grand |sub-? ?)?totals?|sum|mean|average|avg|median|count|min|max|std)\b.*"
 LAST_ROWS = 8  # a spreadsheet's summaries lie within these
 
 
@@ -32,11 +32,13 @@ def check_thousands(
         if sizes.max() >= 1000 or sizes.between(0, 1, "neither").any() or not sizes.max() >= 1:
             continue
         text = text_of(name).dropna().str.strip()
-        grouped, small = text.str.fullmatch(THOUSANDS), text.str.fullmatch(r"[-+]?\d{1,3}")
-        if not grouped.any() or not (grouped | small).all():
+        grouped, small = text.str.fullmatch(THOUSANDS), text.str.fullmatch(r"[-+]?[1-9]\d{0,2}")
+        if not grouped.any() or not (grouped | small | (text == "0")).all():
             continue
         # Three decimals are written either for every number, or with no zero at the end.
-        is_uneven = small.any() and (text[grouped].str.endswith("0").any() or not plain_decimals)
+        is_padded = text[grouped].str.endswith("0").any()
+        is_apart = sizes[text.index[small]].min() > sizes[text.index[grouped]].max()
+        is_uneven = small.any() and (is_padded or is_apart or not plain_decimals)
         is_foreign = dialect.separator == ";" and dialect.decimal == "." and not plain_decimals
         if is_uneven or is_foreign:
             line, cell = next(iter(text[grouped].items()))
@@ -66,25 +68,42 @@ def check_summaries(path: Path, cells: pd.DataFrame) -> None:
 
 
 def _summary_line(cells: pd.DataFrame) -> int | None:
-    numeric = cells.select_dtypes("number")
-    for name in cells.columns.difference(numeric.columns, sort=False):
-        text = cells[name].dropna().astype(str)
-        found = text[text.str.fullmatch(SUMMARY, case=False)]
-        # Among words, such a word may be a label, but then it does not stand just once at the end.
-        if text.iloc[:100].str.contains(r"\d").mean() < 0.9:
-            found = found[
-                ~found.duplicated(keep=False) & found.index.isin(cells.index[-LAST_ROWS:])
-            ]
-        if len(found):
-            return int(found.index[0])
-    if len(cells) <= LAST_ROWS:
+    if len(cells) <= 2 * LAST_ROWS:
+        return _line_with_a_word(cells.iloc[:, 0], len(cells))
+    keys = cells.iloc[:, 0]
+    if cells.shape[1] > 1 and (line := _line_unlike_the_rest(keys)) is not None:
+        return line
+    if (line := _line_with_a_word(keys, LAST_ROWS)) is not None:
+        return line
+    numbers = cells.select_dtypes("number").to_numpy(float)
+    for row in range(len(cells) - LAST_ROWS, len(cells)):  # one with no name, that holds a sum
+        totals, peaks = np.nansum(numbers[:row], 0), np.nan_to_num(np.abs(numbers[:row])).max(0)
+        if (np.isclose(numbers[row], totals, 1e-3, 0) & (np.abs(totals) > 8 * peaks)).any():
+            return int(cells.index[row])
+    return None
+
+
+def _line_unlike_the_rest(keys: pd.Series) -> int | None:
+    """In any language: where rows start with dates or numbers, one that starts with other words."""
+    middle = keys.iloc[1:-LAST_ROWS].iloc[:200].dropna().astype(str)
+    if middle.nunique() < 0.5 * len(middle) or middle.str.contains(r"\d").mean() < 0.9:
         return None
-    # In any language: the row lacks the date or number that all rows above it start with.
-    *above, last = (str(cell) for cell in cells.iloc[-LAST_ROWS:, 0])
-    is_numbered = len(set(above)) == len(above) and all(re.search(r"\d", cell) for cell in above)
-    if is_numbered and not re.search(r"\d", last) and cells.shape[1] > 1:
-        return int(cells.index[-1])
-    totals = numeric.iloc[:-1].sum().to_numpy(float)
-    stands_out = np.abs(totals) > 2 * numeric.iloc[:-1].abs().max().to_numpy(float)
-    is_total = np.isclose(numeric.iloc[-1].to_numpy(float), totals, rtol=1e-3, atol=0)
-    return int(cells.index[-1]) if (stands_out & is_total).any() else None
+    is_blank_at_end = keys.iloc[-1:].isna().any() and keys.iloc[:-LAST_ROWS].notna().all()
+    if pd.api.types.is_numeric_dtype(keys):
+        return int(keys.index[keys.isna()][0]) if is_blank_at_end else None
+    text = (keys.fillna("") if is_blank_at_end else keys.dropna()).astype(str)
+    is_odd = text.str.fullmatch(SUMMARY, case=False)
+    is_odd |= ~text.str.contains(r"\d") & text.index.isin([text.index[0], *text.index[-LAST_ROWS:]])
+    # A stray word among measurements gets its own message, which names the column.
+    is_measured = middle.str.fullmatch(r"\s*[-+]?\d*[.,]\d+\s*").any()
+    return int(text.index[is_odd][0]) if is_odd.any() and not is_measured else None
+
+
+def _line_with_a_word(keys: pd.Series, most: int) -> int | None:
+    """Such a word may be a label, but then it does not stand just once, at the table's end."""
+    found = None
+    for line, key in keys.iloc[::-1].iloc[:most].items():
+        if not re.fullmatch(SUMMARY, str(key), re.IGNORECASE) or (keys == key).sum() > 1:
+            break
+        found = int(str(line))
+    return found

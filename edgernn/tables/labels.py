@@ -8,7 +8,7 @@ from edgernn.errors import InputError
 from edgernn.tables.table import plain
 
 MOST_LABELS = 4096
-# More different numbers than these are measurements, unless each lasts for several rows.
+# More different numbers than these are measurements, unless whole ones behave as labels do.
 MOST_FRACTIONS, MOST_WHOLE_NUMBERS = 16, 64
 
 
@@ -38,17 +38,20 @@ def numbered(
     return labels, np.array([index[plain(word)] for word in words])
 
 
-def check_not_measurements(labels: list[str], by_row: np.ndarray, source: object) -> None:
-    """`by_row` has each row's index among the labels."""
-    sizes = np.array([_size(label) for label in labels])
+def check_not_measurements(
+    labels: list[str], rows: int, source: object, flickers: bool = False
+) -> None:
+    """`flickers` says that the rows are moments, and that the label seldom lasts for several."""
+    sizes = np.array([_size(label) for label in labels if plain(label) != "nan"])
     if not np.isfinite(sizes).all():
         return
-    most = MOST_FRACTIONS if (sizes % 1).any() else MOST_WHOLE_NUMBERS
-    changes = np.mean(np.diff(by_row) != 0) if len(by_row) > 1 else 0
-    if len(labels) > most and (changes > 0.25 or len(labels) > 4 * MOST_WHOLE_NUMBERS):
+    has_many_fractions = (sizes % 1).any() and len(labels) > MOST_FRACTIONS
+    is_sparse = flickers or rows < 3 * len(labels) or len(labels) > 8 * MOST_WHOLE_NUMBERS
+    if has_many_fractions or (is_sparse and len(labels) > MOST_WHOLE_NUMBERS):
         raise InputError(
             f"{source} holds {len(labels):,} different numbers ({', '.join(labels[:4])}), which "
-            "look like measurements, not labels. To predict them, give --forecast."
+            "look like measurements, not labels. To predict them, give --forecast; if they are "
+            "labels, put a letter before each."
         )
 
 

@@ -42,8 +42,9 @@ def _has_columns(file: Path, names: set[str]) -> bool:
 class Account:
     """Reads tables, and notes what it did with each."""
 
-    def __init__(self, path: Path, recipe: Recipe) -> None:
-        self._path, self._recipe = path, recipe
+    def __init__(self, path: Path, recipe: Recipe, is_new: bool = False) -> None:
+        """`is_new` says that these are the files that the user's options were given for."""
+        self._path, self._recipe, self._is_new = path, recipe, is_new
         self.files = table_files(path, recipe.decimal)
         self._rows, self._orders, self._left_out = 0, Counter[str](), Counter[str]()
         self._reasons: dict[str, str] = {}  # by column, for each that has been met
@@ -61,8 +62,9 @@ class Account:
                     f"{width}, and no header to say which they are. Give the files headers."
                 )
             if recipe.layout != "lines":
-                target = [n for n in table.names if plain(n) == plain(recipe.target or "")]
-                table = in_time_order(table, recipe.order, target)
+                known = {plain(name) for name in [*recipe.columns, recipe.target or ""]}
+                data = [name for name in table.names if plain(name) in known]
+                table = in_time_order(table, recipe.order, data, dates_decide=not self._is_new)
                 self._orders[table.order] += 1
                 new = [name for name in table.names if name not in self._reasons]
                 self._reasons |= {name: unused_because(table, name) for name in new}

@@ -18,36 +18,36 @@ from edgernn.tables.table_files import Account
 # The recordings, the group (such as a person) that each belongs to, and the completed recipe.
 Reading = tuple[Sequences, list[str], Recipe]
 
-# What the names of numbered columns may start with.
-STEP_STEMS = re.compile(r"(t|time|step|timestep|sample|day|hour|month)\W?")
-CHANNEL_STEMS = re.compile(r"(ch|chan|channel|sensor|adc|emg|eeg|ecg|mic|axis|pin|a|ain)[\W_]?")
-MOST_CHANNELS = 16  # with more columns than this, a line of no other sign is a sequence
+# What the names of numbered columns may start with. T1 may be a thermometer.
+STEP_STEMS = r"(t|(?i:time|step|timestep|sample|day|hour|month))[\W_]?"
+CHANNEL_STEMS = r"(?i)(ch|.*chan(nel)?|sensor|electrode|adc|emg|eeg|mic|axis|pin|a|ain|mfcc)[\W_]?"
+# With more columns than these, and no other sign, a line is a sequence.
+MOST_BARE_CHANNELS, MOST_NAMED_CHANNELS = 16, 64
 LONG_RUN = 8  # rows; labels of moments come in such runs, and those of sequences only if sorted
 
 
 def has_a_sequence_a_line(table: Table) -> bool:
     """Whether the cells after the first are steps in time, rather than the channels of a moment."""
-    stems = {re.sub(r"\d+$", "#", plain(name)) for name in table.names[1:]}
-    if table.dialect.header:
-        if len(stems) != 1 or len(table.names) <= 8:
-            return False
-        stem = stems.pop().removesuffix("#")
-        if STEP_STEMS.fullmatch(stem.rstrip("_")) or CHANNEL_STEMS.fullmatch(stem):
-            return not CHANNEL_STEMS.fullmatch(stem)
-    first = table.cells.iloc[:, 0]
-    is_ragged = table.cells.iloc[:, -1].isna().any()
+    stems, width = {re.sub(r"\d+$", "#", name) for name in table.names[1:]}, len(table.names) - 1
+    if table.dialect.header and (len(stems) != 1 or width < 8):
+        return False
+    stem, first = next(iter(stems), "").removesuffix("#"), table.cells.iloc[:, 0]
     has_runs = LONG_RUN * (first != first.shift()).sum() <= len(first)
-    if has_runs and not is_ragged and 0 < len(table.names) - 1 <= MOST_CHANNELS:
+    if re.fullmatch(CHANNEL_STEMS, stem) and (has_runs or width <= MOST_BARE_CHANNELS):
+        return False
+    if re.fullmatch(STEP_STEMS, stem) or table.cells.iloc[:, -1].isna().any():
+        return True
+    if has_runs and 0 < width <= (MOST_NAMED_CHANNELS if stem else MOST_BARE_CHANNELS):
         raise InputError(
-            f"A row of {table.path} may be one moment of {len(table.names) - 1} channels, or one "
-            "sequence of as many steps. Give --layout rows for the first, or --layout lines."
+            f"A row of {table.path} may be one moment of {width} channels, or one sequence of as "
+            "many steps. Give --layout rows for the first, or --layout lines."
         )
     return True
 
 
 def read_folders(root: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
     """A folder of recordings for each label."""
-    account, parts = Account(root, recipe), []
+    account, parts = Account(root, recipe, labels is None), []
     files = account.files
     if not root.is_dir() or files[0].parent == root:
         raise InputError(f"{root} needs a folder of recordings for each label, as in training.")
@@ -68,7 +68,7 @@ def read_folders(root: Path, recipe: Recipe, labels: list[str] | None) -> Readin
 
 def read_lines(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
     """One sequence a line, after its label. Empty or NaN cells at a line's end shorten it."""
-    account, is_new = Account(path, recipe), labels is None
+    account = Account(path, recipe, is_new := labels is None)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give one file, with a sequence on each line.")
     (table,) = account.tables()
@@ -78,7 +78,7 @@ def read_lines(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
     words, codes = table.words(label)
     labels, indices = numbered(words, labels, f"The first column of {path}")
     if is_new:
-        check_not_measurements(labels, indices[codes], f"The first column of {path}")
+        check_not_measurements(labels, len(codes), f"The first column of {path}")
     cells = table.cells[steps]
     filled = (cells.notna() & ~cells.isin(["NaN", "nan"])).to_numpy()
     lengths = len(steps) - filled[:, ::-1].argmax(axis=1)
@@ -91,7 +91,7 @@ def read_lines(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
 
 def read_rows(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
     """Tables with a label on each row, or with a column to forecast."""
-    account, is_new = Account(path, recipe), labels is None
+    account = Account(path, recipe, is_new := labels is None)
     parts, targets, words, lengths, groups = [], [], list[str](), [], []
     for table in account.tables():
         target = table.find(recipe.target or columns.label_column(table))
@@ -113,7 +113,8 @@ def read_rows(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
         source = f"The column {recipe.target!r} of {path}"
         labels, indices = numbered(words, labels, source)
         if is_new:
-            check_not_measurements(labels, indices[by_row], source)
+            runs = 1 + int(np.count_nonzero(np.diff(indices[by_row])))
+            check_not_measurements(labels, len(by_row), source, flickers=4 * runs > len(by_row))
         return _joined(parts, lengths, indices[by_row], "every", labels), groups, recipe
 
     ahead = sliding_window_view(np.pad(by_row[1:], (0, recipe.horizon)), recipe.horizon)

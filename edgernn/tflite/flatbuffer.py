@@ -1,27 +1,17 @@
 """Tensors and operators, and their packing into a .tflite file."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
-import flatbuffers
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
+
+from edgernn.tflite.schema import OPERATORS, TENSOR_TYPES, Table, pack
 
 SCHEMA_VERSION = 3
-BUFFER_ALIGNMENT = 16  # TFLite Micro reads constants in place, int64 biases among them
-# The first version of each operator that takes these types. Others are at version 1.
-VERSIONS = {
-    "ADD": 3,
-    "SUB": 3,
-    "MUL": 4,
-    "FULLY_CONNECTED": 7,
-    "LOGISTIC": 3,
-    "MINIMUM": 4,
-    "MAXIMUM": 4,
-    "CONCATENATION": 3,
-    "SLICE": 4,
-    "GATHER": 2,
-}
+# TFLite Micro's arena, in bytes: a bound that is fitted to a 64-bit build, which needs more than a
+# microcontroller does.
+ARENA_BASE, ARENA_PER_TENSOR, ARENA_PER_OPERATOR, ARENA_PER_PORT = 2048, 64, 192, 128
 
 
 @dataclass(frozen=True)
@@ -31,18 +21,15 @@ class Tensor:
     bits: int  # its scale is 2**-bits
 
 
-class _AlignedBuffer(schema.BufferT):  # type: ignore[misc]
-    def Pack(self, builder: flatbuffers.Builder) -> int:
-        builder.Prep(BUFFER_ALIGNMENT, len(self.data))
-        return super().Pack(builder)
-
-
 class Flatbuffer:
     def __init__(self) -> None:
-        self._graph = schema.SubGraphT()
-        self._graph.name, self._graph.tensors, self._graph.operators = "step", [], []
+        self._tensors: list[Table] = []
+        self._operators: list[Table] = []
         self._buffers: dict[bytes, int] = {}
         self._codes: dict[str, int] = {}
+        self._variable_bytes: dict[int, int] = {}  # by tensor
+        self._inputs: list[int] = []
+        self._outputs: list[int] = []
 
     def tensor(
         self,
@@ -51,47 +38,79 @@ class Flatbuffer:
         scale: float | None,
         data: np.ndarray | None = None,
     ) -> int:
-        tensor = schema.TensorT()
-        tensor.shape, tensor.type = list(shape), getattr(schema.TensorType, dtype.upper())
-        if data is not None:
+        index, kind = len(self._tensors), np.int8(TENSOR_TYPES[dtype])
+        self._tensors.append(Table("Tensor", shape=np.array(shape, np.int32), type=kind))
+        if data is None:
+            self._variable_bytes[index] = math.prod(shape) * np.dtype(dtype).itemsize
+        else:
             content = data.astype(np.dtype(dtype).newbyteorder("<")).tobytes()
-            tensor.buffer = self._buffers.setdefault(content, len(self._buffers) + 1)
-        self._graph.tensors.append(tensor)
-        index = len(self._graph.tensors) - 1
+            buffer = self._buffers.setdefault(content, len(self._buffers) + 1)
+            self._tensors[index].fields["buffer"] = np.uint32(buffer)
         if scale is not None:
             self.label(index, scale)
         return index
 
     def label(self, index: int, scale: float, zero_point: int = 0) -> None:
-        quantization = self._graph.tensors[index].quantization = schema.QuantizationParametersT()
-        quantization.scale, quantization.zeroPoint = [scale], [zero_point]
+        figures = {
+            "scale": np.array([scale], np.float32),
+            "zero_point": np.array([zero_point], np.int64),
+        }
+        self._tensors[index].fields["quantization"] = Table("Quantization", **figures)
 
-    def operator(self, name: str, inputs: list[int], output: int, **options: Any) -> None:
-        operator = schema.OperatorT()
-        operator.opcodeIndex = self._codes.setdefault(name, len(self._codes))
-        operator.inputs, operator.outputs = inputs, [output]
-        kind = name.title().replace("_", "") + "Options"
-        if name in ("ADD", "SUB", "MUL", "FULLY_CONNECTED", "CONCATENATION", "GATHER"):
-            operator.builtinOptionsType = getattr(schema.BuiltinOptions, kind)
-            operator.builtinOptions = getattr(schema, f"{kind}T")()
-            vars(operator.builtinOptions).update(options)
-        self._graph.operators.append(operator)
+    def operator(self, name: str, inputs: list[int], output: int, **options: np.generic) -> None:
+        fields: dict[str, Any] = {
+            "opcode_index": np.uint32(self._codes.setdefault(name, len(self._codes))),
+            "inputs": np.array(inputs, np.int32),
+            "outputs": np.array([output], np.int32),
+        }
+        if kind := OPERATORS[name][2]:
+            fields |= {"options_type": np.uint8(kind), "options": Table("Options", **options)}
+        self._operators.append(Table("Operator", **fields))
 
-    def pack(self, inputs: dict[str, int], outputs: dict[str, int]) -> bytes:
+    def set_ends(self, inputs: dict[str, int], outputs: dict[str, int]) -> None:
         for name, index in (inputs | outputs).items():
-            self._graph.tensors[index].name = name
-        self._graph.inputs, self._graph.outputs = list(inputs.values()), list(outputs.values())
-        model = schema.ModelT()
-        model.version, model.description, model.subgraphs = SCHEMA_VERSION, "edgernn", [self._graph]
-        model.buffers, model.operatorCodes = [schema.BufferT()], []
-        for content in self._buffers:
-            model.buffers.append(_AlignedBuffer())
-            model.buffers[-1].data = np.frombuffer(content, np.uint8)
-        for name in self._codes:
-            code = schema.OperatorCodeT()
-            code.builtinCode = code.deprecatedBuiltinCode = getattr(schema.BuiltinOperator, name)
-            code.version = VERSIONS.get(name, 1)
-            model.operatorCodes.append(code)
-        builder = flatbuffers.Builder(1024)
-        builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-        return bytes(builder.Output())
+            self._tensors[index].fields["name"] = name
+        self._inputs, self._outputs = list(inputs.values()), list(outputs.values())
+
+    @property
+    def operator_names(self) -> list[str]:
+        return sorted(self._codes)
+
+    @property
+    def arena_bytes(self) -> int:
+        """What TFLite Micro needs at most, rounded up to 256."""
+        first, last = dict.fromkeys(self._inputs, 0), dict[int, int]()
+        for place, operator in enumerate(self._operators):
+            first[int(operator.fields["outputs"][0])] = place
+            last |= dict.fromkeys(operator.fields["inputs"].tolist(), place)
+        last |= dict.fromkeys(self._outputs, len(self._operators))
+        alive = np.zeros(len(self._operators) + 1, int)
+        for index, start in first.items():
+            alive[start : last.get(index, start) + 1] += -(-self._variable_bytes[index] // 16) * 16
+        total = ARENA_BASE + 3 * int(alive.max()) // 2  # its planner leaves gaps
+        total += ARENA_PER_TENSOR * len(self._tensors) + ARENA_PER_OPERATOR * len(self._operators)
+        total += ARENA_PER_PORT * (len(self._inputs) + len(self._outputs))
+        return -(-total // 256) * 256
+
+    def to_bytes(self) -> bytes:
+        ends = {
+            "inputs": np.array(self._inputs, np.int32),
+            "outputs": np.array(self._outputs, np.int32),
+        }
+        graph = Table(
+            "SubGraph", name="step", tensors=self._tensors, operators=self._operators, **ends
+        )
+        codes = [
+            Table(
+                "OperatorCode",
+                deprecated_builtin_code=np.int8(code),
+                builtin_code=np.int32(code),
+                version=np.int32(version),
+            )
+            for code, version, _ in map(OPERATORS.__getitem__, self._codes)
+        ]
+        buffers = [Table("Buffer"), *(Table("Buffer", data=content) for content in self._buffers)]
+        fields = {"operator_codes": codes, "subgraphs": [graph], "buffers": buffers}
+        return pack(
+            Table("Model", version=np.uint32(SCHEMA_VERSION), description="edgernn", **fields)
+        )

@@ -38,7 +38,7 @@ class Operations:
     def apply(self, name: str, inputs: list[Tensor], bits: int, dtype: str = "int16") -> Tensor:
         output = self.variable(inputs[0].size, bits, dtype)
         # Without this flag LiteRT takes a shortcut for power-of-two scales that others lack.
-        options = {"potScaleInt16": False} if name in ("ADD", "SUB") else {}
+        options = {"pot_scale_int16": np.False_} if name in ("ADD", "SUB") else {}
         self.file.operator(name, [tensor.index for tensor in inputs], output.index, **options)
         return output
 
@@ -86,7 +86,7 @@ class Operations:
             return parts[0]
         indices = [self.relabel(part, parts[-1].bits).index for part in parts]
         output = self.variable(sum(part.size for part in parts), parts[-1].bits)
-        self.file.operator("CONCATENATION", indices, output.index, axis=1)
+        self.file.operator("CONCATENATION", indices, output.index, axis=np.int32(1))
         return output
 
     def select(self, flag: Tensor, a: Tensor, b: Tensor) -> Tensor:

@@ -5,11 +5,15 @@ Input 0 is the frame and output 0 the result. The states follow in the same orde
 
 from edgernn.graph import integer
 from edgernn.graph.structure import Delay, Node, Recurrent, Select, Stage, Vector, split
-from edgernn.tflite.flatbuffer import Tensor
+from edgernn.tflite.flatbuffer import Flatbuffer, Tensor
 from edgernn.tflite.operations import Operations
 
 
 def write_tflite(model: integer.IntegerModel, stage: Stage[Node]) -> bytes:
+    return build_tflite(model, stage).to_bytes()
+
+
+def build_tflite(model: integer.IntegerModel, stage: Stage[Node]) -> Flatbuffer:
     return _Writer(model, stage).write()
 
 
@@ -19,7 +23,7 @@ class _Writer:
         self._ops = Operations()
         self._values: dict[str, Tensor] = {}
 
-    def write(self) -> bytes:
+    def write(self) -> Flatbuffer:
         model, stage, ops = self._model, self._stage, self._ops
         # Stages of a chain pass int16 whatever the model's own inputs and outputs are.
         narrow = model.io == "int8" and model.graph.streams
@@ -55,7 +59,8 @@ class _Writer:
             for name in node.states:
                 new = self._read(node.inputs[0]) if isinstance(node, Delay) else self._values[name]
                 outputs[f"{name}.next"] = own(new, old[name].bits)
-        return ops.file.pack({"input": frame.index} | {n: t.index for n, t in old.items()}, outputs)
+        ops.file.set_ends({"input": frame.index} | {n: t.index for n, t in old.items()}, outputs)
+        return ops.file
 
     def _wide_output(self) -> tuple[Tensor, int]:
         return self._read(self._stage.output), self._model.bits[self._stage.output[0].value]

@@ -14,6 +14,8 @@
 #include "edgernn_product_dsp.h"
 #elif defined(EDGERNN_THUMB1)
 #include "edgernn_product_thumb1.h"
+#elif defined(EDGERNN_THUMB2)
+#include "edgernn_product_thumb2.h"
 #else
 #include "edgernn_product_portable.h"
 #endif

@@ -20,14 +20,35 @@
 #define EDGERNN_DSP
 #elif defined(EDGERNN_HAS_THUMB1) && __ARM_ARCH_ISA_THUMB == 1
 #define EDGERNN_THUMB1
+#elif defined(EDGERNN_HAS_THUMB2) && __ARM_ARCH_ISA_THUMB == 2
+#define EDGERNN_THUMB2
 #endif
 #endif
 #endif
 
+/* The model defines these as attributes where the user has chosen sections. */
+#ifndef EDGERNN_CODE
+#define EDGERNN_CODE
+#endif
+#ifndef EDGERNN_CONSTANTS
+#define EDGERNN_CONSTANTS
+#endif
+
 #ifdef __GNUC__
+#ifdef __OPTIMIZE__
 #define EDGERNN_INLINE static inline __attribute__((always_inline, unused))
-#define EDGERNN_FUNCTION static __attribute__((noinline, unused))
-#define EDGERNN_ASSEMBLY static __attribute__((naked, noinline, unused, no_instrument_function))
+#else /* Unoptimized, each inlined copy would have its own variables, in kilobytes of stack. */
+#define EDGERNN_INLINE static inline __attribute__((unused)) EDGERNN_CODE
+#endif
+#define EDGERNN_FUNCTION static __attribute__((noinline, unused)) EDGERNN_CODE
+/* A stack protector would write its canary into a frame that a naked function does not have. */
+#if defined(__clang__) || __GNUC__ >= 11
+#define EDGERNN_UNPROTECTED no_stack_protector
+#else
+#define EDGERNN_UNPROTECTED optimize("no-stack-protector")
+#endif
+#define EDGERNN_ASSEMBLY \
+    EDGERNN_FUNCTION __attribute__((naked, no_instrument_function, EDGERNN_UNPROTECTED))
 #define EDGERNN_UNUSED __attribute__((unused))
 #define EDGERNN_ALIGNED __attribute__((aligned(4)))
 #define EDGERNN_RARELY(condition) __builtin_expect(!!(condition), 0)
@@ -35,7 +56,7 @@
 #define EDGERNN_OPAQUE(variable) __asm__("" : "+r"(variable))
 #else
 #define EDGERNN_INLINE static inline
-#define EDGERNN_FUNCTION static inline
+#define EDGERNN_FUNCTION static inline EDGERNN_CODE
 #define EDGERNN_UNUSED
 #define EDGERNN_ALIGNED
 #define EDGERNN_RARELY(condition) (condition)
@@ -51,6 +72,17 @@ EDGERNN_INLINE int32_t edgernn_clamp(int32_t x, int32_t low, int32_t high)
 {
     return x < low ? low : x > high ? high : x;
 }
+
+#ifdef EDGERNN_DSP_INSTRUCTIONS
+/* The sum, plus the products of the low halves and of the high halves. It is in assembly because gcc
+ * has built-in functions for SMLAD and SSAT only from version 10 on. */
+EDGERNN_INLINE int32_t edgernn_smlad(int32_t a, int32_t b, int32_t sum)
+{
+    int32_t result;
+    __asm__("smlad %0, %1, %2, %3" : "=r"(result) : "r"(a), "r"(b), "r"(sum));
+    return result;
+}
+#endif
 
 /* A matrix's input: clamped to -16384..16383, doubled, and laid out as the kernel wants it. */
 typedef struct {

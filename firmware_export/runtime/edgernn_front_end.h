@@ -35,7 +35,7 @@ EDGERNN_INLINE int32_t edgernn_pair(const int16_t *values)
 
 EDGERNN_INLINE int32_t edgernn_add_pair(int32_t sum, const int16_t *samples)
 {
-    return __builtin_arm_smlad(edgernn_pair(samples), 0x10001, sum);
+    return edgernn_smlad(edgernn_pair(samples), 0x10001, sum);
 }
 
 /* (sample - mean) * hann / 64, twice. Scaling by 1024 first makes the shift the 16 of SMULW. */

@@ -27,8 +27,12 @@ EDGERNN_INLINE int32_t edgernn_load_some(const int16_t *from, int32_t count)
 /* A sum or product may be wider than int16 until it has been through this. */
 EDGERNN_INLINE int32_t edgernn_saturate(int32_t x)
 {
-#if defined(__GNUC__) && defined(__ARM_FEATURE_SAT)
-    return (int32_t)__builtin_arm_ssat(x, 16);
+#if defined(__ARM_FEATURE_SAT) && (defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 10))
+    return (int32_t)__builtin_arm_ssat(x, 16); /* into which the compiler can fold a shift */
+#elif defined(__ARM_FEATURE_SAT) && defined(__GNUC__)
+    int32_t saturated;
+    __asm__("ssat %0, #16, %1" : "=r"(saturated) : "r"(x));
+    return saturated;
 #else
     return (int16_t)x == x ? x : (x >> 31) ^ 32767;
 #endif
@@ -69,12 +73,12 @@ EDGERNN_INLINE int32_t edgernn_centred_sigmoid(int32_t x)
 #if defined(EDGERNN_DSP)
     /* One SMLAD forms 256 * (64 * left + along * rise). Its addend, the segment, is too small to
      * matter unless it is negative, when it supplies the sign of the plain C below. */
-    const int32_t argument = 3 * x, segment = (int32_t)__builtin_arm_ssat(argument >> 6, 9);
-    const int32_t *middle = edgernn_sigmoid_segments + 256;
-    int32_t factors = 64 << 24;
+    const int32_t argument = 3 * x, *middle = edgernn_sigmoid_segments + 256;
+    int32_t segment, factors = 64 << 24;
+    __asm__("ssat %0, #9, %1, asr #6" : "=r"(segment) : "r"(argument));
     EDGERNN_OPAQUE(middle);
     __asm__("bfi %0, %1, #8, #6" : "+r"(factors) : "r"(argument));
-    return __builtin_arm_smlad(middle[segment], factors, segment) >> 15;
+    return edgernn_smlad(middle[segment], factors, segment) >> 15;
 #elif defined(EDGERNN_THUMB1)
     /* The plain C below. gcc spreads it over the high registers, which doubles its length. */
     int32_t sign, left, rise;

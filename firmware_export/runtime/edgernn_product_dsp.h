@@ -25,7 +25,7 @@ EDGERNN_INLINE int32_t edgernn_append_pair(int16_t *to, const int16_t *from, int
     __builtin_memcpy(&pair, from, 4);
     __asm__("ssat16 %0, #15, %0\n\tqadd16 %0, %0, %0" : "+r"(pair));
     __builtin_memcpy(to, &pair, 4);
-    return __builtin_arm_smlad(pair, 0x10001, sum);
+    return edgernn_smlad(pair, 0x10001, sum);
 }
 
 EDGERNN_FUNCTION void edgernn_append(edgernn_operand *x, int32_t at, const int16_t *values,

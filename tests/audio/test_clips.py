@@ -16,7 +16,12 @@ def folder_of(root, names):
     "pattern",
     [
         *("{who}_nohash_{n}.wav", "{word}_{who}_{n}.wav", "{who}{n}.WAV", "{who}/{n}.flac"),
-        *("{digit}_{who}_{n}.wav", "rec-{digit}-{who}-{n}.wav"),
+        *(
+            "{digit}_{who}_{n}.wav",
+            "rec-{digit}-{who}-{n}.wav",
+            "{n}_{who}.wav",
+            "{word}{n}_{who}.wav",
+        ),
     ],
 )
 def test_no_speaker_is_on_both_sides(tmp_path, pattern):

@@ -32,7 +32,7 @@ def test_layers_add_up_and_a_slow_model_is_called_slow(tmp_path, cli):
     assert "cannot keep up" in done.stderr and report["time_basis"] == "estimated cycles"
 
 
-@pytest.mark.parametrize("device", ["qemu-m0", "qemu-m4", "qemu-m55"])
+@pytest.mark.parametrize("device", ["qemu-m0", "qemu-m3", "qemu-m4", "qemu-m55"])
 @pytest.mark.parametrize("cell", PEERS)
 def test_size_stays_within_its_targets_and_near_what_export_states(cell, device, tmp_path):
     export = export_layer(tmp_path, cell, *USUAL_SHAPE)
@@ -41,3 +41,15 @@ def test_size_stays_within_its_targets_and_near_what_export_states(cell, device,
     assert all(report[key] <= most for key, most in MOST_BYTES.items())
     for key in ("flash_bytes", "ram_bytes"):
         assert 0.75 * stated[key] <= report[key] <= 1.02 * stated[key]
+
+
+def test_wait_states_are_estimated_from_the_weights_that_are_read(tmp_path, capsys):
+    export = export_layer(tmp_path, "gru", 10, 32)
+    for options, per_byte in (({"flash_of": "nucleo-f446re"}, 5 / 16), ({"wait_states": 2}, 2 / 4)):
+        report = edgernn.bench(export, clock=1, **options)
+        slow = report["estimated_cycles_per_step_with_wait_states"]
+        assert slow - report["estimated_cycles_per_step"] == round(
+            report["weights_bytes"] * per_byte
+        )
+        assert report["milliseconds_per_step"] == pytest.approx(slow / 1000, abs=1e-3)
+    assert "an estimate" in capsys.readouterr().err

@@ -101,3 +101,9 @@ def test_only_a_real_board_with_a_target_is_flashed(export, tmp_path):
     (tmp_path / "board.toml").write_text('like = "microbit"\npyocd_target = ""')
     with pytest.raises(InputError, match="must set pyocd_target"):
         edgernn.flash(export, device=tmp_path)
+
+
+def test_a_j_link_that_pyocd_cannot_see_names_its_library(export, monkeypatch):
+    monkeypatch.setenv("PYOCD_SAYS", "No connected debug probes")
+    with pytest.raises(ToolError, match="J-Link Software"):
+        edgernn.flash(export, device="nrf52840-dk")

@@ -158,3 +158,18 @@ def test_a_failure_is_never_taken_for_a_verdict(error, monkeypatch, capsys):
     with pytest.raises(SystemExit) as ended:
         main.main()
     assert ended.value.code == 3 and "memory" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["y.npy", "y.npz", "y.csv"])
+def test_an_out_that_may_be_the_users_is_moved_aside_but_runs_own_is_not(export, tmp_path, name):
+    path = tmp_path / "outputs" / name
+    for _ in range(2):
+        edgernn.run(export, random_inputs(), out=path)
+    assert list(path.parent.iterdir()) == [path]
+    if name == "y.csv":
+        edit(path)
+    else:
+        (np.save if name == "y.npy" else np.savez)(path, np.zeros(3))
+    mine = path.read_bytes()
+    edgernn.run(export, random_inputs(), out=path)
+    assert path.with_stem("y.replaced_1").read_bytes() == mine

@@ -1,5 +1,6 @@
 /* Calls an export named net as a script tells it to, and writes down what it answers.
- * On a Cortex-M the two files are reached through the emulator's semihosting. */
+ * On a Cortex-M the two files are reached through the emulator's semihosting. There it ends
+ * with 97 if a stack protector trips, 98 if the stack outgrew NET_STACK_BYTES, and 99 at a fault. */
 #include "net.h"
 
 #ifdef __thumb__
@@ -20,6 +21,25 @@ static void leave(uint32_t status) { semihost(0x20, 0x20026, status, 0); }
 static void fault(void) { leave(99); }
 int main(void);
 
+uint32_t __stack_chk_guard __attribute__((used)) = 0x600dcafe;
+__attribute__((used)) void __stack_chk_fail(void) { leave(97); }
+
+/* Paints below the caller's frame, and later finds how much of the paint is gone. */
+#define PAINTED_WORDS 4096
+#define PAINT 0xc5c5c5c5u
+#define PAINT_STACK()                                            \
+    volatile uint32_t *frame;                                    \
+    __asm__ volatile("mov %0, sp" : "=r"(frame) : : "memory");   \
+    for (int word = 1; word <= PAINTED_WORDS; word++) {          \
+        frame[-word] = PAINT;                                    \
+    }
+#define CHECK_STACK()                                                     \
+    for (int word = NET_STACK_BYTES / 4 + 1; word <= PAINTED_WORDS; word++) { \
+        if (frame[-word] != PAINT) {                                      \
+            leave(98);                                                    \
+        }                                                                 \
+    }
+
 void start(void)
 {
 #if defined(__ARM_FP) || defined(__ARM_FEATURE_MVE)
@@ -36,6 +56,9 @@ __attribute__((section(".vectors"), used)) static const struct {
 } vectors = {STACK_TOP, {start, fault, fault, fault, fault, fault}};
 #else
 #include <stdio.h>
+
+#define PAINT_STACK()
+#define CHECK_STACK()
 
 static void get(void *to, size_t size) { size = fread(to, 1, size, stdin); }
 static void put(const void *from, size_t size) { fwrite(from, 1, size, stdout); }
@@ -67,6 +90,7 @@ int main(void)
     BUFFER(int16_t, samples, 1000);
     static net_spotter spotter;
 #endif
+    PAINT_STACK()
     for (;;) {
         struct {
             uint32_t command, argument, size;
@@ -124,6 +148,7 @@ int main(void)
         }
 #endif
         default:
+            CHECK_STACK()
             return order.command != STOP;
         }
     }

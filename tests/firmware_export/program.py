@@ -10,6 +10,7 @@ import numpy as np
 from edgernn.hardware.boards import find_board
 from firmware_export import interface
 from firmware_export.library import build_library
+from tests.tools import gcc_8
 
 WARNINGS = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wundef", "-Werror"]
 SANITIZERS = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
@@ -36,7 +37,9 @@ def write_sources(model, folder, name="net", target="cortex-m", labels=()):
 class Program:
     """`flags` come after the board's own. `rows` is the most that one call of net_run gets."""
 
-    def __init__(self, model, folder, device="host", compiler="gcc", flags=(), rows=1, **options):
+    def __init__(
+        self, model, folder, device="host", compiler="gcc", flags=(), rows=1, cpp=False, **options
+    ):
         self.model, self.folder, self.rows = model, folder, rows
         self.board = board = find_board(device)
         source = write_sources(model, folder, **options)
@@ -46,13 +49,18 @@ class Program:
             return
         own_abi = any(flag.startswith("-mfloat-abi") for flag in flags)
         cpu = [f for f in board.cpu_flags if not (own_abi and f.startswith("-mfloat-abi"))]
-        gcc = ["arm-none-eabi-gcc", "-mthumb", *cpu, "-O2", *flags]
-        clang = ["clang", "--target=arm-none-eabi", "-fshort-enums", *gcc[1:]]
-        run(*(gcc if compiler == "gcc" else clang), *WARNINGS, "-c", source, cwd=folder)
+        shared = ["-mthumb", *cpu, "-O2", *flags]
+        gcc = gcc_8() if compiler == "gcc 8" else "arm-none-eabi-gcc"
+        command = (
+            ["clang", "--target=arm-none-eabi", "-fshort-enums"] if "clang" in compiler else [gcc]
+        )
+        as_cpp = ["-xc++", "-std=c++11", "-fno-exceptions", *WARNINGS[1:]]
+        run(*command, *shared, *(as_cpp if cpp else WARNINGS), "-c", source, cwd=folder)
         places = f"--section-start=.vectors={board.flash_origin:#x},-Tdata={board.ram_origin:#x}"
+        own_flags = ["-O0" if "-O0" in flags else "-O1", "-fno-stack-protector"]
         run(
-            *gcc,
-            *("-O1", folder / "net.o", *common, "-nostartfiles", "--specs=nano.specs"),
+            *(gcc, *shared, *own_flags),
+            *(folder / "net.o", *common, "-nostartfiles", "--specs=nano.specs"),
             f"-Wl,-e,start,{places},-Ttext={board.flash_origin + 64:#x}",
             f"-DSTACK_TOP={board.ram_origin + (64 << 10)}",
         )

@@ -5,13 +5,14 @@ import subprocess
 import numpy as np
 import pytest
 
+import edgernn
 from edgernn.audio.detector import ReferenceSpotter
 from edgernn.engines.encoding import decode_outputs, encode, finish
 from edgernn.export_folder import open_export
 from edgernn.graph.spotter import HOP, WINDOW
 from tests.engines.random_models import Builder, case, expected_steps, hard_rows
 from tests.firmware_export.program import RESET, WARNINGS, Order, Program, run, write_sources
-from tests.hardware.models import export_model
+from tests.hardware.models import OUTPUTS, STEPS, export_model, random_inputs
 
 LABELS = ['say "hi"', "*/ ??/", "멈춰 %s\\"]
 
@@ -66,9 +67,19 @@ def test_quantize_and_dequantize_equal_numpy(keyword_model, device, tmp_path):
     np.testing.assert_allclose([answer[0] for answer in answers[50:]], expected, atol=1e-5)
 
 
-@pytest.mark.parametrize("device", ["host", "qemu-m0", "qemu-m4", "qemu-m55"])
-def test_audio_in_chunks_of_any_length_gives_the_same_frames(keyword_model, device, tmp_path):
-    program = Program(keyword_model, tmp_path, device, labels=LABELS)
+@pytest.mark.parametrize(
+    "build",
+    [
+        *({"device": device} for device in ("host", "qemu-m0", "qemu-m3", "qemu-m4", "qemu-m55")),
+        {"device": "qemu-m4", "compiler": "gcc 8", "flags": ["-Os", "-fstack-protector-all"]},
+        {"device": "qemu-m4", "compiler": "gcc 8", "cpp": True},
+        {"device": "qemu-m0", "compiler": "clang", "cpp": True, "flags": ["-O0"]},
+        {"device": "qemu-m55", "flags": ["-O0"]},
+    ],
+    ids=str,
+)
+def test_audio_in_chunks_of_any_length_gives_the_same_frames(keyword_model, build, tmp_path):
+    program = Program(keyword_model, tmp_path, labels=LABELS, **build)
     noise = np.random.default_rng(0).integers(-32768, 32768, WINDOW + 5 * HOP + 1).astype(np.int16)
     noise[WINDOW:] >>= 6
     orders, expected, lasts = [], [], []
@@ -103,3 +114,42 @@ def test_portable_c_compiles_for_risc_v_with_no_mutable_globals(keyword_model, t
         run("clang", *target, *WARNINGS, "-O1", "-c", source, cwd=tmp_path)
         kinds = {line.split()[1] for line in run("nm", "-P", tmp_path / "net.o").splitlines()}
         assert b"T" in kinds and not kinds & {b"b", b"B", b"d", b"D", b"C"}
+
+
+@pytest.mark.parametrize("build", [{"compiler": "gcc 8", "cpp": True}, {"flags": ["-O0"]}], ids=str)
+def test_a_whole_sequence_from_other_builds(build, tmp_path):
+    export, x = export_model(tmp_path / "net", both_ways=True, io="int8"), random_inputs(1)
+    model = open_export(export).model
+    program = Program(model, tmp_path, "qemu-m4", rows=STEPS, **build)
+    rows = encode(model.encodings["input"], x[0])[0].astype(np.int8)
+    ((status, outputs),) = program.call([(Order.RUN, STEPS, rows)])
+    assert status == 0
+    np.testing.assert_equal(outputs[:OUTPUTS], edgernn.run(export, x, raw=True)["outputs"][0])
+
+
+def test_a_saved_state_goes_on_where_it_stopped(tmp_path):
+    """As across a sleep that loses RAM: one program saves the state, and another restores it."""
+    export = export_model(tmp_path / "net")
+    main = """#include <stdio.h>
+        #include "net.h"
+        int main(void) {
+            static net_state state;
+            net_input_t input[NET_INPUT_SIZE] = {900, -700};
+            net_reset(&state);
+            (void)!fread(&state, sizeof state, 1, stdin);
+            for (int step = 0; step < STEPS; step++) net_step(&state, input, NULL);
+            return !fwrite(&state, sizeof state, 1, stdout);
+        }"""
+    (export / "src" / "main.c").write_text(main)
+    for steps in (3, 6):
+        run(
+            "gcc",
+            f"-DSTEPS={steps}",
+            "main.c",
+            "net.c",
+            "-o",
+            tmp_path / str(steps),
+            cwd=export / "src",
+        )
+    saved = run(tmp_path / "3", input=b"")
+    assert run(tmp_path / "3", input=saved) == run(tmp_path / "6", input=b"") != saved

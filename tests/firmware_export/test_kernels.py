@@ -1,6 +1,7 @@
 """The C computes the reference's bits on every core, whatever compiles it.
 
 Every buffer is at the least alignment that its type allows, and qemu-m0 faults on unaligned loads.
+Each run on a core also holds the stack to NET_STACK_BYTES.
 """
 
 import pytest
@@ -12,7 +13,7 @@ FRAME_POINTER, NO_FRAME_POINTER = "-fno-omit-frame-pointer", "-fomit-frame-point
 SOFT, SOFT_CALLS = "-mfloat-abi=soft", "-mfloat-abi=softfp"
 
 
-@pytest.mark.parametrize("device", ["host", "qemu-m0", "qemu-m4", "qemu-m55"])
+@pytest.mark.parametrize("device", ["host", "qemu-m0", "qemu-m3", "qemu-m4", "qemu-m55"])
 @pytest.mark.parametrize(("kind", "seed"), CASES)
 def test_same_bits_as_the_reference(kind, seed, device, tmp_path):
     model, rows = case(kind, seed)
@@ -25,13 +26,32 @@ def test_same_bits_on_the_other_cores_with_the_dsp_kernel(device, tmp_path):
     assert_same_steps(model, rows, Program(model, tmp_path, device).steps(rows))
 
 
-BUILDS = [
-    (device, compiler, flags)
-    for device, other_abi in [("qemu-m0", SOFT), ("qemu-m4", SOFT), ("qemu-m55", SOFT_CALLS)]
-    for compiler in ("gcc", "clang")
-    for flags in (["-O0"], ["-Os", other_abi, FRAME_POINTER], ["-O3", NO_FRAME_POINTER])
+PROTECTED, CPP = "-fstack-protector-all", "as C++"
+FLAGS = [
+    ["-O0", PROTECTED],
+    ["-O1", CPP],
+    ["-O2", PROTECTED, "-flto"],
+    ["-Os", FRAME_POINTER, PROTECTED],
+    ["-O3", NO_FRAME_POINTER],
 ]
-BUILDS += [("qemu-m55", "gcc", [SOFT]), ("qemu-m4", "gcc", ["-flto", "-mno-unaligned-access"])]
+BUILDS = [
+    # clang's link-time objects need its own linker, which has no C library here.
+    (device, compiler, [flag for flag in flags if (compiler, flag) != ("clang", "-flto")])
+    for device in ("qemu-m0", "qemu-m3", "qemu-m4", "qemu-m55")
+    for compiler in ("gcc", "gcc 8", "clang")
+    for flags in FLAGS
+    if (device, compiler) != ("qemu-m55", "gcc 8")  # which is older than that core
+]
+BUILDS += [
+    ("qemu-m4", "gcc", ["-flto", "-mno-unaligned-access"]),
+    ("qemu-m4", "gcc 8", ["-Os", SOFT_CALLS, "-funsigned-char"]),  # as Arduino builds
+    *(
+        (device, compiler, ["-Os", abi])
+        for device, abi in [("qemu-m4", SOFT), ("qemu-m55", SOFT_CALLS)]
+        for compiler in ("gcc", "clang")
+    ),
+    ("qemu-m55", "gcc", [SOFT]),
+]
 
 
 @pytest.mark.parametrize(("device", "compiler", "flags"), BUILDS, ids=str)
@@ -43,12 +63,19 @@ def test_same_bits_from_every_build(device, compiler, flags, tmp_path):
     build.dense(3, 203, gains=True)
     model = build.model()
     rows = hard_rows(model, 0)
-    assert_same_steps(model, rows, Program(model, tmp_path, device, compiler, flags).steps(rows))
+    plain = [flag for flag in flags if flag != CPP]
+    program = Program(model, tmp_path, device, compiler, plain, cpp=CPP in flags)
+    assert_same_steps(model, rows, program.steps(rows))
 
 
 @pytest.mark.parametrize(
     ("target", "device"),
-    [("portable", "qemu-m55"), ("cortex-m0", "qemu-m4"), ("cortex-m4", "qemu-m55")],
+    [
+        ("portable", "qemu-m55"),
+        ("cortex-m0", "qemu-m4"),
+        ("cortex-m3", "qemu-m4"),
+        ("cortex-m4", "qemu-m55"),
+    ],
 )
 def test_a_narrow_target_still_runs_on_other_cores(target, device, tmp_path):
     build = Builder(0)

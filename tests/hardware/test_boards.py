@@ -14,7 +14,7 @@ from edgernn.hardware.connect import NANOSECONDS_PER_INSTRUCTION, connect
 from edgernn.hardware.firmware import build_firmware, section_sizes
 from tests.hardware.models import after_each_step, export_model, random_inputs
 
-RUNNABLE = [name for name in board_names() if find_board(name).kind != "real"]
+RUNNABLE = [name for name in board_names() if find_board(name).qemu_machine or name == "host"]
 KINDS = {
     "steps": {"io": "int8"},
     "whole sequences": {"both_ways": True},

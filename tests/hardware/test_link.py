@@ -8,6 +8,7 @@ import threading
 import tty
 
 import pytest
+from serial.urlhandler.protocol_socket import Serial
 
 import edgernn
 from edgernn import InputError, ToolError
@@ -250,3 +251,15 @@ def test_ports_that_cannot_be_opened(export, tmp_path):
 def test_impossible_options(export, option, value):
     with pytest.raises(InputError, match=f"--{option}"):
         edgernn.verify(export, port="loop://", **{option: value})
+
+
+def test_a_j_link_gets_no_more_than_a_usb_packet_at_a_time(tmp_path, monkeypatch):
+    export, sizes, write = export_model(tmp_path / "net", both_ways=True), [], Serial.write
+    monkeypatch.setattr(
+        Serial, "write", lambda port, data: sizes.append(len(data)) or write(port, data)
+    )
+    with cable_to(export) as port:
+        for device, is_paced in (("nucleo-f411re", False), ("nrf52840-dk", True)):
+            sizes.clear()
+            assert edgernn.verify(export, device=device, port=port, timeout=LONG)["passed"]
+            assert (max(sizes) <= 64) == is_paced

@@ -1,22 +1,14 @@
 """What every imported model is held to."""
 
 import importlib.util
-import os
 
 import numpy as np
-import pytest
 
 import edgernn
 from edgernn.arrays import input_buffers, named_inputs
 from edgernn.importers.models import float_graph, open_model
 from edgernn.quantizer.distance import float_outputs
-
-
-def require(is_present, what):
-    """Skips the rest of a test that needs what is missing. In CI nothing may be."""
-    if not is_present:
-        stop = pytest.fail if os.environ.get("EDGERNN_TEST_STRICT") else pytest.skip
-        stop(f"{what} is not installed")
+from tests.tools import require
 
 
 def require_tflite_micro():

@@ -2,6 +2,7 @@
 
 import json
 import zipfile
+from contextlib import nullcontext
 
 import h5py
 import keras
@@ -21,6 +22,12 @@ from tests.importers import checks, torch_zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own
 X = np.random.default_rng(0).normal(size=(24, 6, 3)).astype(np.float32)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """A layer draws its initializers' seeds when it is made, which is before its model is."""
+    keras.utils.set_random_seed(0)
 
 
 def after_a_gru(function, package=keras):
@@ -246,3 +253,53 @@ def test_a_fault_in_the_importer_is_not_called_damage(tmp_path, monkeypatch):
     path = saved(after_a_gru(layers.Dense(2, name="head")), tmp_path / "m.keras")
     message = refusal(path, tmp_path)
     assert "edgernn failed on layer 'head'" in message and "damaged" not in message
+
+
+@pytest.mark.parametrize("package", [tf_keras, keras])
+def test_dicts_in_and_out_of_a_nested_model_keep_their_keys(package, tmp_path):
+    L, z, a = package.layers, package.Input((6, 4)), package.Input((6, 4))
+    inner = package.Model(
+        {"z": z, "a": a}, {"z": L.Dense(2)(z), "a": L.GRU(2, return_sequences=True)(a)}
+    )
+
+    def difference(h):
+        outputs = inner({"a": h, "z": L.Dense(4)(h)})
+        return L.Subtract()([outputs["z"], outputs["a"]])
+
+    model = after_a_gru(difference, package)
+    actual = checks.imported_outputs(saved(model, tmp_path / "m.keras"), [X])
+    checks.assert_equal_to_framework(actual, [np.array(model(X))])
+
+
+def test_keras_2_drops_a_mask_that_is_set_to_none(tmp_path):
+    given, L = tf_keras.Input(X.shape[1:]), tf_keras.layers
+    model = tf_keras.Model(
+        given, L.GRU(3)(L.Dense(3, bias_initializer="ones")(L.Masking()(given)), mask=None)
+    )
+    x = X * (np.arange(6) < 4)[:, None]
+    actual = checks.imported_outputs(saved(model, tmp_path / "m.h5"), [x])
+    checks.assert_equal_to_framework(actual, [np.array(model(x))])
+
+
+def test_an_open_time_axis_beside_a_batch_of_one_is_not_taken_for_the_batch(tmp_path):
+    net, path = (
+        torch_zoo.Net(lambda x, gru: gru(x)[0].mean(0), None, [nn.GRU(3, 5)]),
+        tmp_path / "m.onnx",
+    )
+    names = {"input_names": ["x"], "dynamic_axes": {"x": {0: "t"}}}
+    torch.onnx.export(net, (torch.zeros(6, 1, 3),), path, dynamo=False, **names)
+    expected = net(torch.tensor(X).transpose(0, 1)).detach().numpy()
+    checks.assert_equal_to_framework(checks.imported_outputs(path, [X]), [expected])
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_fixed"),
+    [(lambda y: y[:, -1], False), (lambda y: y[:, 5], True), (lambda y: y / y.shape[1], True)],
+)
+def test_an_export_that_holds_for_one_length_takes_no_other(ending, is_fixed, tmp_path):
+    names = {"input_names": ["x"], "dynamic_axes": {"x": {1: "t"}}}
+    parts, path = [nn.GRU(3, 4, batch_first=True)], tmp_path / "m.onnx"
+    onnx_file(lambda x, gru: ending(gru(x)[0]), parts, path, **names)
+    edgernn.export(path, calibration=X, out=tmp_path / "e")
+    with pytest.raises(InputError, match="needs 6 steps") if is_fixed else nullcontext():
+        edgernn.run(tmp_path / "e", X.reshape(12, 12, 3))

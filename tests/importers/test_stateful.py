@@ -14,12 +14,17 @@ from tests.importers import checks
 pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """A layer draws its initializers' seeds when it is made, which is before its model is."""
+    keras.utils.set_random_seed(0)
+
+
 def noise(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype(np.float32)
 
 
 def stateful(shape, *stack):
-    keras.utils.set_random_seed(0)
     return keras.Sequential([keras.Input(batch_shape=shape), *stack])
 
 
@@ -132,6 +137,12 @@ class Swapped(Step):
         return y, state.flip(0)
 
 
+class Unpacked(Step):
+    def forward(self, x, state):
+        y, state = super().forward(x, state.float())
+        return y, state[:1], state[1:]
+
+
 def step_file(net, path):
     names = {"input_names": ["x", "state"], "dynamic_axes": {"x": [0], "state": [1]}}
     torch.onnx.export(net, (torch.zeros(1, 5), torch.zeros(2, 1, 4)), path, dynamo=False, **names)
@@ -150,6 +161,19 @@ def test_onnx_state_that_is_sliced_or_chosen_is_kept_inside(make, tmp_path):
         y, state = net(frame[None], state)
         expected.append(y.detach().numpy())
     assert_streams_like(tmp_path / "e", x, np.array(expected))
+
+
+def test_onnx_state_may_come_back_in_other_tensors(tmp_path):
+    path = step_file(Unpacked(), tmp_path / "m.onnx")
+    report = edgernn.export(path, calibration=noise(50, 5), out=tmp_path / "e")
+    assert report["stateful"] and report["checked_against"] == ["onnxruntime"]
+
+
+def test_an_open_length_is_that_of_the_calibration(tmp_path):
+    model = stateful((1, None, 8), layers.Conv1D(2, 3, padding="causal"), gru())
+    x = noise(40, 6, 8)
+    edgernn.export(model, calibration=x, out=tmp_path)
+    assert_streams_like(tmp_path, x[:9], model.predict(x[:9], batch_size=1, verbose=0))
 
 
 def test_onnx_state_that_comes_back_in_another_order_is_refused(tmp_path):

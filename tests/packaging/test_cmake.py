@@ -1,5 +1,6 @@
 """Exports as CMake libraries in a cross build, and as a Zephyr module."""
 
+import json
 import re
 import subprocess
 from pathlib import Path
@@ -64,3 +65,21 @@ def test_the_zephyr_module_builds_on_a_stand_in(tmp_path):
     variables = {"MODULE_CMAKE_DIR": export / module["build"]["cmake"], f"CONFIG_{option}": "y"}
     cmake(HERE / "zephyr_stand_in", tmp_path / "build", **variables)
     subprocess.run([tmp_path / "build" / "app"], check=True)
+
+
+@pytest.mark.parametrize(
+    ("variables", "levels"),
+    [({}, ["-O2"]), ({"CMAKE_BUILD_TYPE": "Debug"}, []), ({"CMAKE_C_FLAGS": "-Os"}, ["-Os"])],
+)
+def test_the_model_is_optimized_unless_the_project_says_how(tmp_path, variables, levels):
+    export = export_model(tmp_path / "net")
+    cmake(export, tmp_path / "build", CMAKE_EXPORT_COMPILE_COMMANDS="ON", **variables)
+    commands = json.loads((tmp_path / "build" / "compile_commands.json").read_text())
+    assert re.findall(r" (-O\w)", commands[0]["command"]) == levels
+
+
+def test_the_pico_example_answers_verify_on_a_stand_in_for_the_sdk(tmp_path):
+    export = export_model(tmp_path / "my export", labels=["yes", "no"])
+    cmake(export / "extras" / "pico", tmp_path / "build", PICO_SDK_PATH=HERE / "pico_stand_in")
+    with cable_to_image(tmp_path / "build" / "net_verify", "host") as port:
+        assert edgernn.verify(export, port=port, timeout=120)["passed"]

@@ -11,6 +11,12 @@ from tests.firmware_export.program import Order, Program
 from tests.importers import checks
 
 
+@pytest.fixture(autouse=True)
+def seeded():
+    """A layer draws its initializers' seeds when it is made, which is before its model is."""
+    keras.utils.set_random_seed(0)
+
+
 def model_of(*stack, shape=(None, 4), batch=None):
     keras.utils.set_random_seed(0)
     return keras.Sequential([keras.Input(shape, batch), *stack])

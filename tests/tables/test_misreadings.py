@@ -7,6 +7,8 @@ import pytest
 import edgernn
 from edgernn.errors import InputError
 from edgernn.tables.labels import numbered
+from edgernn.tables.recipe import Recipe
+from edgernn.tables.text_layouts import read_unlabelled
 from edgernn.training.sequence_data import read_sequence_data
 from edgernn.training.settings import Settings
 
@@ -50,6 +52,13 @@ TIMES = [
     ("week", [f"{2000 + n // 52}-W{n % 52 + 1:02}" for n in COUNT]),
     ("Datum", pd.date_range("2023-12-01", periods=ROWS).strftime("%d.%m.%Y")),
     ("day", pd.date_range("2023-12-01", periods=ROWS).strftime("%m/%d/%y")),
+    *(
+        ("valid_to", pd.date_range("2023-12-30", periods=ROWS, freq="h").strftime(spelling))
+        for spelling in ("%Y-%m-%d_%H-%M-%S", "%Y%m%d%H%M%S", "%d.%m.%Y %I:%M %p CET")
+    ),
+    ("Monat", MONTHS.strftime("%m.%Y")),
+    ("when", [f"Week {n}" for n in COUNT]),
+    ("days", COUNT),
     ("clock", pd.date_range("2023-12-01 23:30", periods=ROWS, freq="min").strftime("%H:%M:%S")),
 ]
 
@@ -62,7 +71,9 @@ def test_newest_first_gives_what_oldest_first_gives(tmp_path, name, times):
     assert forecast(csv(tmp_path / "a.csv", columns, newest_first=True)) == clean
 
 
-@pytest.mark.parametrize("name", ["T", "T [K]", "t_amb", "time_to_failure", "RUL", "battery"])
+@pytest.mark.parametrize(
+    "name", ["T", "T [K]", "t_amb", "T_in", "t1", "time_to_failure", "RUL", "battery"]
+)
 @pytest.mark.parametrize("values", [300 * 0.98**COUNT, 99.5 - COUNT / 2])
 def test_a_measurement_that_falls_is_no_clock(tmp_path, name, values):
     assert forecast(csv(tmp_path / "a.csv", {name: values, "sales": SALES}))[1] == SALES.tolist()
@@ -83,6 +94,28 @@ def test_an_order_that_is_in_doubt_is_asked_for(tmp_path, columns):
         forecast(path)
     assert forecast(path, order="oldest-first")[1] == SALES.tolist()
     assert forecast(path, order="newest-first")[1] == SALES[::-1].tolist()
+
+
+def test_a_heart_rate_that_falls_is_not_the_hour(tmp_path):
+    columns = {"HR": (60 + 120 * 0.97**COUNT).astype(int), "sales": SALES}
+    assert forecast(csv(tmp_path / "a.csv", columns))[1] == SALES.tolist()
+
+
+def test_an_order_given_in_training_yields_to_a_later_files_own_dates(tmp_path):
+    recipe = Recipe("forecast", ["sales"], "sales", 4, 1, order="newest-first")
+    path = csv(tmp_path / "a.csv", {"date": MONTHS, "sales": SALES})
+    assert read_unlabelled(path, recipe).values.ravel().tolist() == SALES.tolist()
+
+
+def test_ordinary_text_is_no_reason_to_stop(tmp_path):
+    columns = {
+        "level": np.resize(["level1", "max"], ROWS),
+        "born": np.random.default_rng(0).permutation(MONTHS),
+        "firmware": [f"v1.{n}" for n in COUNT],
+        "note": [*[""] * (ROWS - 1), "max load"],
+        "rain": [*[0] * (ROWS - 4), 1, 1, 1, 3],
+    }
+    assert forecast(csv(tmp_path / "a.csv", columns | {"sales": SALES}))[0] == ["rain", "sales"]
 
 
 @pytest.mark.parametrize("delimiter", [" ", ",", "\t"])
@@ -119,7 +152,7 @@ def test_three_decimals_need_no_option_where_the_file_shows_them(tmp_path):
 @pytest.mark.parametrize("keys", [MONTHS, COUNT, ["Mon", "Tue"] * (ROWS // 2)])
 def test_a_row_of_totals_is_named(tmp_path, first, keys):
     path = csv(tmp_path / "a.csv", {"day": keys, "sales": SALES})
-    path.write_text(f"{path.read_text()}{first},{SALES.sum()}\n")
+    path.write_text(f"{path.read_text()}{first},{SALES.sum()}\n,{SALES.mean()}\n")
     with pytest.raises(InputError, match=f"row {ROWS + 2} .* summary"):
         forecast(path)
 

@@ -1,0 +1,13 @@
+# As much of the pico-sdk as the example uses, with standard input and output as the USB port.
+set(STAND_IN "${CMAKE_CURRENT_LIST_DIR}")
+macro(pico_sdk_init)
+  add_compile_options(-Wall -Wextra -Werror)
+  add_library(pico_stdlib INTERFACE)
+  target_include_directories(pico_stdlib INTERFACE "${STAND_IN}")
+endmacro()
+macro(pico_enable_stdio_usb)
+endmacro()
+macro(pico_enable_stdio_uart)
+endmacro()
+macro(pico_add_extra_outputs)
+endmacro()
