@@ -41,9 +41,9 @@ static frame_status frame_read(frame_reader *reader, uint8_t byte, uint8_t *buff
     size_t capacity, size_t *size)
 {
     if (byte == 0) {
-        const frame_reader ended = *reader;
+        const frame_reader ended = *reader, fresh = {0, 0, 0, 0};
         uint32_t crc = CRC_START;
-        *reader = (frame_reader){0, 0, 0, 0};
+        *reader = fresh;
         if (!ended.started) {
             return FRAME_INCOMPLETE;
         }

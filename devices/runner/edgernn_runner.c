@@ -219,7 +219,8 @@ void edgernn_runner_poll(const edgernn_port *port)
             continue;
         }
         if (status == FRAME_DAMAGED || size < sizeof request.head) {
-            reply(port, (header){0, 0, DAMAGED}, NULL);
+            static const header damaged = {0, 0, DAMAGED};
+            reply(port, damaged, NULL);
         } else if (!(request.head.command & REPLY)) { /* a line that echoes must not start a loop */
             answer(port, size);
         }
@@ -228,5 +229,6 @@ void edgernn_runner_poll(const edgernn_port *port)
 
 void edgernn_runner_report_fault(const edgernn_port *port, uint32_t address)
 {
-    reply(port, (header){0, 0, FAULT}, &address);
+    static const header fault = {0, 0, FAULT};
+    reply(port, fault, &address);
 }

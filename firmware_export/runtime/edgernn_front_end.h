@@ -12,6 +12,13 @@ typedef struct {
     int32_t re, im;
 } edgernn_complex;
 
+/* C++ has no compound literals. */
+EDGERNN_INLINE edgernn_complex edgernn_complex_of(int32_t re, int32_t im)
+{
+    const edgernn_complex result = {re, im};
+    return result;
+}
+
 #ifdef EDGERNN_DSP_INSTRUCTIONS
 /* Half of x * exp(-j angle). A twiddle has the Q15 cosine in its low half and the sine above. */
 EDGERNN_INLINE edgernn_complex edgernn_rotate(int32_t re, int32_t im, int32_t twiddle)
@@ -59,8 +66,8 @@ EDGERNN_INLINE int32_t edgernn_upper(int32_t x, int32_t factor)
 EDGERNN_INLINE edgernn_complex edgernn_rotate(int32_t re, int32_t im, int32_t twiddle)
 {
     const int32_t cosine = (int16_t)twiddle, sine = twiddle >> 16;
-    return (edgernn_complex){edgernn_upper(re, cosine) + edgernn_upper(im, sine),
-                             edgernn_upper(im, cosine) - edgernn_upper(re, sine)};
+    return edgernn_complex_of(edgernn_upper(re, cosine) + edgernn_upper(im, sine),
+                              edgernn_upper(im, cosine) - edgernn_upper(re, sine));
 }
 
 EDGERNN_INLINE int32_t edgernn_add_pair(int32_t sum, const int16_t *samples)
@@ -71,8 +78,8 @@ EDGERNN_INLINE int32_t edgernn_add_pair(int32_t sum, const int16_t *samples)
 EDGERNN_INLINE edgernn_complex edgernn_window_pair(const int16_t *samples, int32_t mean,
                                                    const int16_t *hann)
 {
-    return (edgernn_complex){((samples[0] - mean) * hann[0]) >> 6,
-                             ((samples[1] - mean) * hann[1]) >> 6};
+    return edgernn_complex_of(((samples[0] - mean) * hann[0]) >> 6,
+                              ((samples[1] - mean) * hann[1]) >> 6);
 }
 #endif
 
@@ -103,15 +110,15 @@ EDGERNN_INLINE void edgernn_butterfly(edgernn_complex *a, int32_t span, const in
     const int32_t other_re = b->re + d->re, other_im = b->im + d->im;
     const int32_t turn_re = b->im - d->im, turn_im = d->re - b->re;
     if (span > 1) {
-        *a = (edgernn_complex){(sum_re + other_re) >> 1, (sum_im + other_im) >> 1};
+        *a = edgernn_complex_of((sum_re + other_re) >> 1, (sum_im + other_im) >> 1);
         *c = edgernn_rotate(sum_re - other_re, sum_im - other_im, twiddles[1]);
         *b = edgernn_rotate(gap_re + turn_re, gap_im + turn_im, twiddles[0]);
         *d = edgernn_rotate(gap_re - turn_re, gap_im - turn_im, twiddles[2]);
     } else {
-        *a = (edgernn_complex){sum_re + other_re, sum_im + other_im};
-        *c = (edgernn_complex){sum_re - other_re, sum_im - other_im};
-        *b = (edgernn_complex){gap_re + turn_re, gap_im + turn_im};
-        *d = (edgernn_complex){gap_re - turn_re, gap_im - turn_im};
+        *a = edgernn_complex_of(sum_re + other_re, sum_im + other_im);
+        *c = edgernn_complex_of(sum_re - other_re, sum_im - other_im);
+        *b = edgernn_complex_of(gap_re + turn_re, gap_im + turn_im);
+        *d = edgernn_complex_of(gap_re - turn_re, gap_im - turn_im);
     }
 }
 
@@ -141,8 +148,8 @@ EDGERNN_FUNCTION void edgernn_untangle(edgernn_complex *z)
         const int32_t even_re = (low->re + high->re) >> 1, even_im = (low->im - high->im) >> 1;
         const edgernn_complex odd =
             edgernn_rotate(low->im + high->im, high->re - low->re, edgernn_bin_twiddles[k]);
-        *low = (edgernn_complex){(even_re + odd.re) >> 4, (even_im + odd.im) >> 4};
-        *high = (edgernn_complex){(even_re - odd.re) >> 4, (even_im - odd.im) >> 4};
+        *low = edgernn_complex_of((even_re + odd.re) >> 4, (even_im + odd.im) >> 4);
+        *high = edgernn_complex_of((even_re - odd.re) >> 4, (even_im - odd.im) >> 4);
     }
 }
 

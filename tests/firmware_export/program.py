@@ -56,6 +56,10 @@ class Program:
         )
         as_cpp = ["-xc++", "-std=c++11", "-fno-exceptions", *WARNINGS[1:]]
         run(*command, *shared, *(as_cpp if cpp else WARNINGS), "-c", source, cwd=folder)
+        if compiler == "clang" and "-flto" in flags:  # only its own linker reads such an object
+            run(
+                "ld.lld", "-r", (folder / "net.o").rename(folder / "net.bc"), "-o", folder / "net.o"
+            )
         places = f"--section-start=.vectors={board.flash_origin:#x},-Tdata={board.ram_origin:#x}"
         own_flags = ["-O0" if "-O0" in flags else "-O1", "-fno-stack-protector"]
         run(

@@ -35,8 +35,7 @@ FLAGS = [
     ["-O3", NO_FRAME_POINTER],
 ]
 BUILDS = [
-    # clang's link-time objects need its own linker, which has no C library here.
-    (device, compiler, [flag for flag in flags if (compiler, flag) != ("clang", "-flto")])
+    (device, compiler, flags)
     for device in ("qemu-m0", "qemu-m3", "qemu-m4", "qemu-m55")
     for compiler in ("gcc", "gcc 8", "clang")
     for flags in FLAGS
