@@ -32,7 +32,6 @@ class MicroInterpreter {
     TfLiteStatus AllocateTensors() { return kTfLiteOk; }
     TfLiteTensor *input(size_t index) { return inputs + index; }
     TfLiteTensor *output(size_t index) { return outputs + index; }
-    size_t arena_used_bytes() const { return 0; }
     size_t inputs_size() const { return 3; }
     size_t outputs_size() const { return 3; }
 
