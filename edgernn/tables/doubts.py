@@ -1,7 +1,7 @@
 """Stop at what would read as numbers without any error, and yet may not be the user's data."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +12,11 @@ from edgernn.tables.dialect import NUMBER, THOUSANDS, Dialect
 
 SUMMARY = r"\s*((grand |sub-? ?)?totals?|sum|mean|average|avg|median|count|min|max|std)\b.*"
 LAST_ROWS = 8  # a spreadsheet's summaries lie within these
+TEXT_CELLS = 1 << 21  # held as text at a time
+
+TextReader = Callable[
+    [list[str]], pd.DataFrame
+]  # these columns as written; it parses the file again
 
 
 def check_thousands(
@@ -19,19 +24,16 @@ def check_thousands(
     cells: pd.DataFrame,
     dialect: Dialect,
     head: list[list[str]],
-    text_of: Callable[[str], pd.Series],
+    text_of: TextReader,
 ) -> None:
     """1.030 is a thousand and thirty in much of the world. `head` has the first rows' cells."""
     marked = [c for row in head for c in row if dialect.decimal in c and NUMBER.fullmatch(c)]
     plain_decimals = {cell for cell in marked if not THOUSANDS.fullmatch(cell)}
     settled = {place for row in head for place, cell in enumerate(row) if cell in plain_decimals}
-    for place, name in enumerate(cells.columns):
-        if place in settled or not pd.api.types.is_float_dtype(cells[name]):
-            continue
+    unsettled = [name for place, name in enumerate(cells.columns) if place not in settled]
+    doubtful = [name for name in unsettled if _may_hold_thousands(cells[name])]
+    for name, text in _as_written(doubtful, len(cells), text_of):
         sizes = cells[name].abs()
-        if sizes.max() >= 1000 or sizes.between(0, 1, "neither").any() or not sizes.max() >= 1:
-            continue
-        text = text_of(name).dropna().str.strip()
         grouped, small = text.str.fullmatch(THOUSANDS), text.str.fullmatch(r"[-+]?[1-9]\d{0,2}")
         if not grouped.any() or not (grouped | small | (text == "0")).all():
             continue
@@ -48,6 +50,23 @@ def check_thousands(
                 f'thousands. Give --decimal "{dialect.decimal}" for the first, or --decimal '
                 f'"{other}" for the second.'
             )
+
+
+def _may_hold_thousands(column: pd.Series) -> bool:
+    if not pd.api.types.is_float_dtype(column):
+        return False
+    sizes = column.abs()
+    return bool(1 <= sizes.max() < 1000 and not sizes.between(0, 1, "neither").any())
+
+
+def _as_written(
+    names: list[str], rows: int, text_of: TextReader
+) -> Iterator[tuple[str, pd.Series]]:
+    """As many columns from each parse of the file as memory allows."""
+    count = max(TEXT_CELLS // rows, 1)
+    for first in range(0, len(names), count):
+        for name, text in text_of(names[first : first + count]).items():
+            yield str(name), text.dropna().str.strip()
 
 
 def check_gaps(path: Path, cells: pd.DataFrame) -> None:

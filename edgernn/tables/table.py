@@ -4,7 +4,6 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -36,7 +35,7 @@ class Table:
     path: Path
     cells: pd.DataFrame  # indexed by line number; without a header, columns are "1", "2" and so on
     dialect: Dialect
-    text_of: Callable[[str], pd.Series]  # a column as it is written
+    text_of: doubts.TextReader
     drops_thousands: bool = False  # the user has said which mark is the decimal one
     empty_rows: int = 0  # between rows of data
     has_arrival_times: bool = False  # which have been cut off
@@ -94,7 +93,7 @@ class Table:
         """
         name = self.find(name)
         is_parsed = pd.api.types.is_numeric_dtype(self.cells[name])
-        column = self.text_of(name)[self.cells.index] if is_parsed else self.cells[name]
+        column = self.text_of([name])[name][self.cells.index] if is_parsed else self.cells[name]
         codes, distinct = pd.factorize(column)
         words = [str(value).strip() for value in distinct]
         words = [w.replace(self.dialect.decimal, ".") if NUMBER.fullmatch(w) else w for w in words]
@@ -185,8 +184,9 @@ def _read(path: Path, decimal: str | None) -> Table:
     places = _places(path, cells, dialect.header)
     cells = cells[list(places.values())].set_axis(list(places), axis=1)
 
-    def text_of(name: str) -> pd.Series:
-        return parsed(dtype={places[name]: str})[places[name]]
+    def text_of(names: list[str]) -> pd.DataFrame:
+        wanted = [places[name] for name in names]
+        return parsed(dtype=dict.fromkeys(wanted, str))[wanted].set_axis(names, axis=1)
 
     doubts.check_summaries(path, cells)
     doubts.check_gaps(path, cells)

@@ -141,6 +141,17 @@ def test_thousands_are_not_taken_for_decimals(tmp_path, mark, decimal):
     assert forecast(path, decimal=decimal)[1] == (2 * SALES).tolist()
 
 
+def test_a_wide_table_is_not_parsed_again_for_each_column(tmp_path, monkeypatch):
+    columns = {f"c{n}": 20 + SALES / 1e3 for n in range(40)}
+    written = [f"{2 * n:,}".replace(",", ".") for n in SALES]
+    path = csv(tmp_path / "a.csv", columns | {"sales": written}, float_format="%.3f")
+    parses, parse = [], pd.read_csv
+    monkeypatch.setattr(pd, "read_csv", lambda *a, **k: parses.append(1) or parse(*a, **k))
+    with pytest.raises(InputError, match="column 'sales' holds"):
+        forecast(path)
+    assert len(parses) == 2
+
+
 def test_three_decimals_need_no_option_where_the_file_shows_them(tmp_path):
     path = csv(
         tmp_path / "a.csv", {"ax": SALES / 1e3, "sales": SALES / 1e2}, sep=";", float_format="%.3f"
