@@ -85,9 +85,8 @@ def write_arrays(path: Path, arrays: Arrays) -> None:
         with path.open("w+b") as file:
             np.save(file, next(iter(arrays.values())))
             file.seek(0)
-            file.seek(
-                file.read(256).index(b"), }") + 3 + 1
-            )  # spare room in the header, which is Python
+            dict_end = b"), }"  # the header is a Python dict, with spare room after it
+            file.seek(file.read(256).index(dict_end) + len(dict_end))
             file.write(MARK)
         return
     with zipfile.ZipFile(path, "w") as archive:  # numpy.savez would take some names for options

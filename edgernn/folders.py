@@ -18,9 +18,13 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     real = folder.resolve()
     if not folder.is_dir() or real in above:  # a link back up
         return
-    for entry in folder.iterdir():
-        if not entry.name.startswith(".") and entry.name.casefold() not in LITTER:
-            yield from _walk(entry, (*above, real)) if entry.is_dir() else [entry]
+    for entry in _entries(folder):
+        yield from _walk(entry, (*above, real)) if entry.is_dir() else [entry]
+
+
+def _entries(folder: Path) -> list[Path]:
+    shown = (entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    return sorted(entry for entry in shown if entry.name.casefold() not in LITTER)
 
 
 def visible_files(folder: Path, suffixes: set[str]) -> list[Path]:
@@ -35,11 +39,6 @@ def name_the_rest(folder: Path, used: Sequence[Path], kind: str) -> None:
         names = listed([str(path.relative_to(folder)) for path in rest])
         warn(f"Left out of {folder}, as not {kind}: {names}.")
     fruitful = {path.relative_to(folder).parts[0] for path in used}
-    barren = [
-        entry.name
-        for entry in sorted(folder.iterdir())
-        if entry.is_dir() and entry.name not in fruitful
-        if not entry.name.startswith(".") and entry.name.casefold() not in LITTER
-    ]
+    barren = [e.name for e in _entries(folder) if e.is_dir() and e.name not in fruitful]
     if barren:
         warn(f"These folders of {folder} hold no {kind}, and are left out: {listed(barren)}.")

@@ -38,13 +38,15 @@ def build_library(
     steps = [StepCode(stage, index) for index, stage in enumerate(graph.stages)]
     footprint = estimate_footprint(model, steps, tuned or (PORTABLE,))
     inputs, outputs = interface.input_slots(graph), interface.output_slots(graph)
+    usage = usage or interface.Usage()
     values = {
         "name": name,
         "NAME": name.upper(),
         "target": target,
         "fingerprint": fingerprint,
         "labels": labels,
-        "usage": usage or interface.Usage(),
+        "usage": usage,
+        "column_macros": interface.macro_names(usage.columns, taken=["COUNT"]),
         "micro": micro,
         "model": model,
         "graph": graph,

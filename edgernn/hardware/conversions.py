@@ -33,10 +33,8 @@ def _compare_quantize(device: Device, tally: Tally, row: int, rng: np.random.Gen
             buffers[port.name] = np.hstack([values * used, used], dtype=np.float32)
             values = np.where(used, values, np.float32(port.mask_value))
         floats.append(values.ravel())
-    (expected, clipped), (actual, counted) = (
-        encode_inputs(model, buffers),
-        device.quantize(np.concatenate(floats)),
-    )
+    expected, clipped = encode_inputs(model, buffers)
+    actual, counted = device.quantize(np.concatenate(floats))
     for slot in input_slots(model.graph):
         place, name = slice(slot.offset, slot.offset + slot.size), slot.port.name
         tally.compare(row, name, what, expected[name], actual[place])

@@ -32,10 +32,8 @@ class TfliteFiles:
         graph, tally = self._model.graph, Tally()
         buffers, length = dict(sequence), input_length(graph, sequence)
         for stage, file, runtime in zip(graph.stages, self._files, self._runtimes, strict=True):
-            rows, reference = (
-                stage_inputs(stage.feeds, buffers, stage.steps(length))[0],
-                Reference(stage),
-            )
+            rows = stage_inputs(stage.feeds, buffers, stage.steps(length))[0]
+            reference = Reference(stage)
             try:
                 steps = runtime.steps(rows)
             except (ValueError, RuntimeError) as error:

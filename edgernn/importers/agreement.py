@@ -151,9 +151,8 @@ def hold_to_expected(
     names = [port.name for port in graph.outputs]
     is_several = isinstance(given, Mapping | list | tuple) and len(given) > 1
     if not is_several:
-        names = [name for name in names if isinstance(given, Mapping) and name in given] or names[
-            :1
-        ]
+        named = [name for name in names if isinstance(given, Mapping) and name in given]
+        names = named or names[:1]
     if (
         is_several
         and isinstance(given, Mapping)

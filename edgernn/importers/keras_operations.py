@@ -21,9 +21,7 @@ def lower_operation(build: GraphBuilder, layer: Layer, call: Call, inputs: list[
 
 
 def _as_the_layer(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
-    if (
-        layer.kind == "Concatenate"
-    ):  # its default is the batch's axis, where the layer's is the last
+    if layer.kind == "Concatenate":  # its default is the batch's axis; the layer's is the last
         layer = replace(layer, config={"axis": 0} | layer.config)
     return LOWERINGS[layer.kind](build, layer, call, inputs)[0]
 

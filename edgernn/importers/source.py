@@ -47,9 +47,8 @@ class Source:
     batch_size: int = 1  # a stateful model keeps a stream for each place in its batch
     zero_inputs: tuple[str, ...] = ()  # initial states that the export takes to be zero
     runtime: Runtime | None = None  # there is none for a Keras file, which is only ever data
-    is_traced: bool = (
-        False  # lowering follows one length, and may take in constants that hang on it
-    )
+    # Lowering follows one length, and may take in constants that hang on it.
+    is_traced: bool = False
 
 
 def check_weight_count(count: int, subject: str = "The model has") -> None:

@@ -6,9 +6,7 @@ import numpy as np
 
 from edgernn.errors import InputError
 from edgernn.tables.table import Table, plain
-from edgernn.tables.times import holds_dates, in_time_order, words_in
-
-__all__ = ["feature_columns", "in_time_order", "label_column", "recording_column", "unused_because"]
+from edgernn.tables.times import holds_dates, words_in
 
 LABEL_NAMES = ("label", "class", "activity", "target", "category", "state")
 RECORDING_NAME = re.compile(r"(subject|user|person|participant|recording|session|trial)([ _-]?id)?")

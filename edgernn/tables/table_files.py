@@ -54,9 +54,9 @@ class Account:
         recipe, width = self._recipe, None
         for file in progress(self.files, "Reading tables"):
             table = read_table(file, recipe.decimal)
-            if not table.dialect.header and len(table.names) != (
-                width := width or len(table.names)
-            ):
+            if not table.dialect.header:
+                width = width or len(table.names)
+            if not table.dialect.header and len(table.names) != width:
                 raise InputError(
                     f"{file} has {len(table.names)} columns, where the files before it have "
                     f"{width}, and no header to say which they are. Give the files headers."

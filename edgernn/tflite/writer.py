@@ -9,10 +9,6 @@ from edgernn.tflite.flatbuffer import Flatbuffer, Tensor
 from edgernn.tflite.operations import Operations
 
 
-def write_tflite(model: integer.IntegerModel, stage: Stage[Node]) -> bytes:
-    return build_tflite(model, stage).to_bytes()
-
-
 def build_tflite(model: integer.IntegerModel, stage: Stage[Node]) -> Flatbuffer:
     return _Writer(model, stage).write()
 

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from edgernn.errors import InputError
-from edgernn.tables.columns import feature_columns, in_time_order, label_column
+from edgernn.tables.columns import feature_columns, label_column
 from edgernn.tables.table import read_table
+from edgernn.tables.times import in_time_order
 
 CLEAN = """date,level,flow rate,state
 2024-03-01,1.5,10,low

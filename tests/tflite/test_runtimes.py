@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from edgernn.engines.interpreters import LiteRt, TfliteMicro
-from edgernn.tflite.writer import write_tflite
+from edgernn.tflite.writer import build_tflite
 from tests.engines.random_models import CASES, assert_same_steps, case
 from tests.importers.checks import require_tflite_micro
 
@@ -39,7 +39,7 @@ pickle.dump(results, sys.stdout.buffer)
 def test_same_bits_as_the_reference(kind, seed, runtime):
     model, rows = case(kind, seed)
     stage = model.graph.stages[0]
-    flatbuffer = write_tflite(model, stage)
+    flatbuffer = build_tflite(model, stage).to_bytes()
     if runtime == "tflite micro":
         require_tflite_micro()
         interpreter = TfliteMicro(flatbuffer, len(stage.state_sizes))
@@ -53,7 +53,10 @@ def test_same_bits_on_tflite_runtime_2_14():
     if not python:
         pytest.skip("EDGERNN_OLD_RUNTIME_PYTHON names no Python with tflite-runtime 2.14")
     cases = [case(kind, seed) for kind, seed in CASES]
-    jobs = [(write_tflite(model, model.graph.stages[0]), rows.tolist()) for model, rows in cases]
+    jobs = [
+        (build_tflite(model, model.graph.stages[0]).to_bytes(), rows.tolist())
+        for model, rows in cases
+    ]
     done = subprocess.run(
         [python, "-c", OLD_RUNTIME_SCRIPT], input=pickle.dumps(jobs), capture_output=True
     )

@@ -3,7 +3,7 @@
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from edgernn.tflite.writer import write_tflite
+from edgernn.tflite.writer import build_tflite
 from tests.engines.random_models import case
 
 Type, Operator = schema.TensorType, schema.BuiltinOperator
@@ -12,7 +12,7 @@ Type, Operator = schema.TensorType, schema.BuiltinOperator
 @pytest.mark.parametrize("kind", ["every_node", "usual_cells", "int8_io"])
 def test_it_is_one_integer_step_that_cmsis_nn_can_run(kind):
     model = case(kind, 0)[0]
-    file = schema.ModelT.InitFromPackedBuf(write_tflite(model, model.graph.stages[0]))
+    file = schema.ModelT.InitFromPackedBuf(build_tflite(model, model.graph.stages[0]).to_bytes())
     (graph,) = file.subgraphs  # a WHILE would need more
     tensors = graph.tensors
     assert {t.type for t in tensors} <= {Type.INT8, Type.INT16, Type.INT32, Type.INT64, Type.BOOL}
