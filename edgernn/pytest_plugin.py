@@ -16,8 +16,8 @@ import pytest
 import edgernn
 
 if TYPE_CHECKING:
-    from edgernn.arrays import ArrayData
-    from edgernn.files import AnyPath
+    from edgernn.data.arrays import ArrayData
+    from edgernn.formats.files import AnyPath
 
 
 @dataclass(frozen=True)

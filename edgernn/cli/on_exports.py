@@ -78,7 +78,7 @@ def run(
 
 
 def _outputs(report: Report) -> str:
-    from edgernn.output_files import csv_lines
+    from edgernn.data.output_files import csv_lines
 
     outputs = report["outputs"]
     named = outputs if isinstance(outputs, dict) else {report["output_names"][0]: outputs}

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.commands import Report
-from edgernn.engines.chain import input_length
 from edgernn.engines.encoding import encode_inputs
 from edgernn.errors import InputError
-from edgernn.export_folder import Export, open_export
-from edgernn.files import AnyPath
+from edgernn.formats.export_folder import Export, open_export
+from edgernn.formats.files import AnyPath
+from edgernn.graph.buffers import input_length
 from edgernn.graph.spotter import HOP, SAMPLE_RATE
 from edgernn.hardware.boards import DEFAULT_BOARD, Board, find_board
 from edgernn.hardware.connect import BAUD, NANOSECONDS_PER_INSTRUCTION, built, connect, started

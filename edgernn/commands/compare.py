@@ -12,14 +12,14 @@ from edgernn.commands import Report
 from edgernn.commands.bench import bench
 from edgernn.commands.export import export
 from edgernn.commands.train import check_model_path
+from edgernn.data.answers import metric_of
 from edgernn.errors import InputError
-from edgernn.evaluation import examine
-from edgernn.export_folder import open_export
-from edgernn.files import AnyPath, replacing
+from edgernn.formats.export_folder import open_export
+from edgernn.formats.files import AnyPath, replacing
 from edgernn.hardware.boards import DEFAULT_BOARD, find_board
 from edgernn.hardware.tools import require
 from edgernn.messages import note
-from edgernn.scores import metric_of
+from edgernn.tasks.evaluation import examine
 from edgernn.training.settings import CELLS, Settings
 from edgernn.training.task import Task, Trained, open_task
 

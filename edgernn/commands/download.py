@@ -12,7 +12,7 @@ from urllib.request import urlopen
 
 from edgernn.commands import Report
 from edgernn.errors import InputError, ToolError
-from edgernn.files import AnyPath, replacing
+from edgernn.formats.files import AnyPath, replacing
 from edgernn.messages import note, progress
 
 # The address and SHA-256 of each archive.

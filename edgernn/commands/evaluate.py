@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from edgernn.audio.stream_errors import stream_errors
 from edgernn.commands import Report
+from edgernn.data.splits import part_of
 from edgernn.errors import InputError
-from edgernn.evaluation import examine, open_examination
-from edgernn.export_folder import open_export
-from edgernn.files import AnyPath, check_writable, replacing
+from edgernn.formats.export_folder import open_export
+from edgernn.formats.files import AnyPath, check_writable, replacing
 from edgernn.reports import charts
-from edgernn.splits import part_of
+from edgernn.tasks.evaluation import examine, open_examination
+from edgernn.tasks.keywords.stream_errors import stream_errors
 
 
 def evaluate(

@@ -9,26 +9,26 @@ from typing import Any, Literal
 
 import numpy as np
 
-from edgernn.arrays import ArrayData, Inputs
-from edgernn.audio.detector import make_spotter
-from edgernn.c_names import check_name
 from edgernn.commands import Report
-from edgernn.engines.chain import Arrays, thinned
+from edgernn.data.arrays import ArrayData, Inputs
 from edgernn.errors import InputError
-from edgernn.examples import unlabelled_inputs
-from edgernn.export_folder import MANIFEST, export_contents
-from edgernn.export_writing import check_replaceable, write_folder
-from edgernn.files import AnyPath
+from edgernn.exporter.names import check_name
+from edgernn.exporter.writing import check_replaceable, write_folder
+from edgernn.formats.export_folder import MANIFEST, export_contents
+from edgernn.formats.files import AnyPath
+from edgernn.formats.notes import Notes, read_notes, read_outputs
+from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.floating import FloatGraph
 from edgernn.graph.spotter import FEATURE_BITS, FRONT_END
 from edgernn.importers.agreement import hold_to_expected, hold_to_runtime, with_length_checked
 from edgernn.importers.models import data_inputs, float_graph, open_model
 from edgernn.importers.source import CannotRun, Rejected, Source
 from edgernn.messages import note, warn
-from edgernn.notes import Notes, read_notes, read_outputs
 from edgernn.quantizer.accuracy import assess
 from edgernn.quantizer.calibration_data import CalibrationData, Pieces, read_calibration
 from edgernn.quantizer.search import CALIBRATION_SEQUENCES, quantize
+from edgernn.signal.detector import make_spotter
+from edgernn.tasks.inputs import unlabelled_inputs
 from firmware_export.interface import Usage
 from firmware_export.layouts import TARGETS
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from edgernn.commands import Report
 from edgernn.errors import InputError
-from edgernn.export_folder import open_export
-from edgernn.files import AnyPath
+from edgernn.formats.export_folder import open_export
+from edgernn.formats.files import AnyPath
 from edgernn.hardware.boards import DESCRIPTION, find_board
 from edgernn.hardware.firmware import build_firmware
 from edgernn.hardware.tools import FLASHER, require, run_tool

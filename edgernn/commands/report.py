@@ -2,19 +2,19 @@
 
 from pathlib import Path
 
-from edgernn.arrays import load_inputs
 from edgernn.commands import Report
 from edgernn.commands.bench import bench
-from edgernn.engines.chain import thinned
+from edgernn.data.arrays import load_inputs
 from edgernn.errors import ToolError
-from edgernn.evaluation import examine, open_examination
-from edgernn.examples import unlabelled_inputs
-from edgernn.export_folder import open_export
-from edgernn.files import AnyPath, check_writable, replacing
+from edgernn.formats.export_folder import open_export
+from edgernn.formats.files import AnyPath, check_writable, replacing
+from edgernn.graph.buffers import thinned
 from edgernn.hardware.boards import DEFAULT_BOARD
 from edgernn.messages import warn
 from edgernn.reports.charts import require_matplotlib
 from edgernn.reports.page import render_page
+from edgernn.tasks.evaluation import examine, open_examination
+from edgernn.tasks.inputs import unlabelled_inputs
 
 TRACED_SEQUENCES = 32
 

@@ -8,24 +8,25 @@ from pathlib import Path
 
 import numpy as np
 
-from edgernn.arrays import ArrayData, Inputs, input_buffers, inputs_of
 from edgernn.commands import Report
-from edgernn.engines.chain import Arrays, Engine, run_chain
+from edgernn.data.arrays import ArrayData, Inputs, input_buffers, inputs_of
+from edgernn.data.output_files import check_output_path, write_outputs
+from edgernn.engines.chain import Engine, run_chain
 from edgernn.engines.encoding import decode_outputs, encode_inputs, finish, keras_shape, stored
 from edgernn.engines.interpreters import LiteRt, TfliteMicro
 from edgernn.engines.reference import Reference
 from edgernn.engines.streams import call_by_call
 from edgernn.errors import InputError
-from edgernn.examples import unlabelled_inputs
-from edgernn.export_folder import Export, open_export
-from edgernn.files import AnyPath
+from edgernn.formats.export_folder import Export, open_export
+from edgernn.formats.files import AnyPath
+from edgernn.graph.buffers import Arrays
 from edgernn.graph.structure import Graph, Node
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.device import Device
 from edgernn.hardware.link import PATIENCE
 from edgernn.messages import warn
-from edgernn.output_files import check_output_path, write_outputs
 from edgernn.quantizer.distance import float_outputs
+from edgernn.tasks.inputs import unlabelled_inputs
 
 ENGINES = ("reference", "float", "litert", "tflm")
 

@@ -10,18 +10,18 @@ from typing import cast
 
 import numpy as np
 
-from edgernn.audio.clip_scores import TAIL_SAMPLES
-from edgernn.audio.detector import Detection, ReferenceSpotter
-from edgernn.audio.files import read_blocks, read_pipe
 from edgernn.commands import Report
+from edgernn.data.audio.files import read_blocks, read_pipe
 from edgernn.errors import InputError
-from edgernn.export_folder import open_export
-from edgernn.files import AnyPath
+from edgernn.formats.export_folder import open_export
+from edgernn.formats.files import AnyPath
 from edgernn.graph.spotter import HOP, SAMPLE_RATE, SCORE_ONE
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.device import Device
 from edgernn.hardware.link import PATIENCE
 from edgernn.messages import Pulse
+from edgernn.signal.detector import Detection, ReferenceSpotter
+from edgernn.tasks.keywords.clip_scores import TAIL_SAMPLES
 
 MICROPHONE = "-"
 

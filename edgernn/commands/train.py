@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from edgernn.commands import Report
+from edgernn.data.answers import metric_of
 from edgernn.errors import InputError
-from edgernn.files import AnyPath, check_writable
-from edgernn.notes import CALIBRATION_MEMBER
-from edgernn.scores import metric_of
+from edgernn.formats.files import AnyPath, check_writable
+from edgernn.formats.notes import CALIBRATION_MEMBER
 from edgernn.training.settings import Settings
 from edgernn.training.task import open_task
 

@@ -10,15 +10,14 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from edgernn.arrays import ArrayData, load_inputs, read_arrays
-from edgernn.audio.files import SUFFIXES, read_clip
 from edgernn.commands import Report
-from edgernn.engines.chain import Arrays
+from edgernn.data.arrays import ArrayData, load_inputs, read_arrays
+from edgernn.data.audio.files import SUFFIXES, read_clip
 from edgernn.engines.encoding import encode_inputs
 from edgernn.errors import InputError
-from edgernn.examples import unlabelled_inputs
-from edgernn.export_folder import Export, open_export
-from edgernn.files import AnyPath
+from edgernn.formats.export_folder import Export, open_export
+from edgernn.formats.files import AnyPath
+from edgernn.graph.buffers import Arrays
 from edgernn.graph.spotter import SAMPLE_RATE
 from edgernn.hardware.boards import DEFAULT_BOARD
 from edgernn.hardware.comparison import Differs, compare_audio, compare_sequence
@@ -29,6 +28,7 @@ from edgernn.hardware.link import PATIENCE, Refused
 from edgernn.hardware.stimuli import hard_audio, stored_vectors
 from edgernn.hardware.tflite_comparison import TfliteFiles
 from edgernn.messages import progress, warn
+from edgernn.tasks.inputs import unlabelled_inputs
 
 LONGEST_AUDIO_SECONDS = 3600
 ENCODED = "encoded:"  # marks arrays in a replay file, which hold integers that no float maps to

@@ -5,14 +5,11 @@ from typing import Protocol
 
 import numpy as np
 
-from edgernn.graph.structure import Feed, Graph, Node, Result, Vector
+from edgernn.graph.buffers import Arrays, input_length
+from edgernn.graph.structure import Feed, Graph, Node, Result
 from edgernn.messages import progress
 
 SEQUENCES_AT_ONCE = 128  # keeps a step's arrays in cache
-
-# Arrays by name, the first axis being the sequence. A buffer is (sequences, frames, width), or for
-# a stateful model also (streams, calls, frames, width): the calls of a stream share one state.
-Arrays = dict[str, np.ndarray]
 
 
 class Engine(Protocol):
@@ -20,11 +17,6 @@ class Engine(Protocol):
 
     def run(self, inputs: np.ndarray) -> np.ndarray:
         """(sequences, steps, input size) to (sequences, steps, output size), each from a reset."""
-
-
-def gather(values: Arrays, vector: Vector) -> np.ndarray:
-    parts = [values[span.value][..., span.elements] for span in vector]
-    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
 
 def name_feeds(feeds: Sequence[Feed], step_input: np.ndarray) -> Arrays:
@@ -36,11 +28,6 @@ def name_feeds(feeds: Sequence[Feed], step_input: np.ndarray) -> Arrays:
     return values
 
 
-def input_length(graph: Graph[Node], buffers: Arrays) -> int:
-    lengths = [buffers[p.name].shape[-2] for p in graph.inputs if p.length and p.length.times]
-    return lengths[0] if lengths else graph.length
-
-
 def stage_inputs(feeds: Sequence[Feed], buffers: Arrays, steps: int) -> np.ndarray:
     """(sequences, steps, input size). `steps` are those of a call, and calls follow each other."""
     rows = np.concatenate([_fetch(feed, buffers[feed.buffer], steps) for feed in feeds], axis=-1)
@@ -50,13 +37,6 @@ def stage_inputs(feeds: Sequence[Feed], buffers: Arrays, steps: int) -> np.ndarr
 def by_call(outputs: np.ndarray, inputs: Arrays) -> np.ndarray:
     """A stage's outputs, with the axis of calls that the model's inputs have, if they have one."""
     return outputs.reshape(*next(iter(inputs.values())).shape[:-2], -1, outputs.shape[-1])
-
-
-def thinned(inputs: Arrays, most: int) -> Arrays:
-    """At most this many sequences, evenly spaced."""
-    count = len(next(iter(inputs.values())))
-    chosen = np.linspace(0, count - 1, min(count, most)).astype(int)
-    return {name: array[chosen] for name, array in inputs.items()}
 
 
 def run_chain(graph: Graph[Node], engines: Sequence[Engine], inputs: Arrays) -> Arrays:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays
+from edgernn.graph.buffers import Arrays
 from edgernn.graph.integer import Encoding, IntegerModel
 from edgernn.graph.structure import Port
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays
 from edgernn.engines.stepper import Stepper
 from edgernn.graph import floating
+from edgernn.graph.buffers import Arrays
 from edgernn.graph.structure import Node, Recurrent, Stage
 
 

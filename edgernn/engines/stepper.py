@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays, gather, name_feeds
+from edgernn.engines.chain import name_feeds
+from edgernn.graph.buffers import Arrays, gather
 from edgernn.graph.structure import Delay, Node, Recurrent, Select, Stage
 
 

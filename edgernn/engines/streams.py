@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays, input_length
 from edgernn.errors import InputError
+from edgernn.graph.buffers import Arrays, input_length
 from edgernn.graph.structure import Graph, Node
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import edgernn_devices
 from edgernn.errors import InputError
-from edgernn.files import AnyPath
+from edgernn.formats.files import AnyPath
 from edgernn.hardware.tools import CROSS_COMPILER, EMULATOR, FLASHER, NATIVE_COMPILER, RENODE
 
 DEVICES = Path(edgernn_devices.__file__).parent

@@ -5,14 +5,15 @@ from itertools import cycle
 
 import numpy as np
 
-from edgernn.audio.detector import ReferenceSpotter
-from edgernn.engines.chain import Arrays, run_chain
+from edgernn.engines.chain import run_chain
 from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
+from edgernn.graph.buffers import Arrays
 from edgernn.graph.spotter import HOP
 from edgernn.graph.structure import Delay, Node, Stage
 from edgernn.hardware.device import Device, step_rows
 from edgernn.messages import progress
+from edgernn.signal.detector import ReferenceSpotter
 from firmware_export.interface import output_slots
 
 # Samples in each request, a hop at most. Frames then end at every kind of place in a chunk.

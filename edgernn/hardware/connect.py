@@ -10,8 +10,8 @@ from pathlib import Path
 import serial
 
 from edgernn.errors import InputError, ToolError
-from edgernn.export_folder import Export
-from edgernn.files import AnyPath
+from edgernn.formats.export_folder import Export
+from edgernn.formats.files import AnyPath
 from edgernn.hardware import qemu, renode
 from edgernn.hardware.boards import DEFAULT_BOARD, Board, find_board
 from edgernn.hardware.device import Device

@@ -8,12 +8,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from edgernn.audio.detector import Detection
-from edgernn.engines.chain import Arrays, by_call, input_length, keep_results, stage_inputs
+from edgernn.engines.chain import by_call, keep_results, stage_inputs
 from edgernn.errors import InputError, ToolError
-from edgernn.export_folder import Export
+from edgernn.formats.export_folder import Export
+from edgernn.graph.buffers import Arrays, input_length
 from edgernn.hardware.link import Command, DeviceRestarted, Link
 from edgernn.messages import progress, warn
+from edgernn.signal.detector import Detection
 from firmware_export import interface
 
 SKIP_HEAD, MEASURE_STACK = 1, 2

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from edgernn.errors import InputError
-from edgernn.export_folder import Export
+from edgernn.formats.export_folder import Export
 from edgernn.hardware.boards import DEVICES, Board
 from edgernn.hardware.tools import CROSS_COMPILER, NATIVE_COMPILER, run_tool
 

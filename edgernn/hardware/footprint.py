@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-from edgernn.export_folder import Export
+from edgernn.formats.export_folder import Export
 from edgernn.hardware.boards import Board
 from edgernn.hardware.firmware import C_FLAGS, link, model_sources, section_sizes, symbols
 from edgernn.hardware.tools import CROSS_COMPILER, run_tool

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays
 from edgernn.engines.encoding import encode_inputs
-from edgernn.export_folder import Export
+from edgernn.formats.export_folder import Export
+from edgernn.graph.buffers import Arrays
 from edgernn.graph.spotter import SAMPLE_RATE
 
 LONGEST_STREAM = 64  # steps of each sequence, for a model that can stop anywhere

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays, input_length, keep_results, stage_inputs
+from edgernn.engines.chain import keep_results, stage_inputs
 from edgernn.engines.encoding import stored
 from edgernn.engines.interpreters import LiteRt
 from edgernn.engines.reference import Reference
-from edgernn.export_folder import Export
+from edgernn.formats.export_folder import Export
+from edgernn.graph.buffers import Arrays, input_length
 from edgernn.hardware.comparison import Difference, Differs, Tally
 
 

@@ -9,10 +9,18 @@ from functools import partial
 
 import numpy as np
 
-from edgernn.arrays import ArrayData, Inputs, as_given, in_order, input_buffers, numbers, opened
-from edgernn.engines.chain import Arrays, input_length, thinned
+from edgernn.data.arrays import (
+    ArrayData,
+    Inputs,
+    as_given,
+    in_order,
+    input_buffers,
+    numbers,
+    opened,
+)
 from edgernn.engines.streams import call_by_call
 from edgernn.errors import InputError
+from edgernn.graph.buffers import Arrays, input_length, thinned
 from edgernn.graph.floating import FloatGraph
 from edgernn.graph.structure import Length
 from edgernn.importers.models import float_graph

@@ -9,14 +9,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from edgernn.arrays import Shape
+from edgernn.data.arrays import Shape
 from edgernn.errors import InputError, ToolError
 from edgernn.graph.floating import FloatGraph
-from edgernn.importers import keras_files
-from edgernn.importers.builder import MISTAKES, GraphBuilder, Tensor, build_graph
 from edgernn.importers.file_kinds import model_format
-from edgernn.importers.keras_models import keras_source
-from edgernn.importers.keras_runtime import KerasRuntime
+from edgernn.importers.keras import files as keras_files
+from edgernn.importers.keras.models import keras_source
+from edgernn.importers.keras.runtime import KerasRuntime
+from edgernn.importers.lowering.builder import MISTAKES, GraphBuilder, Tensor, build_graph
 from edgernn.importers.source import LARGEST_FILE, Source
 
 # What the libraries raise for bytes that are not as their format says.
@@ -41,8 +41,8 @@ def open_model(model: Path | Any) -> Source:
         case "onnx":
             if not find_spec("onnx"):
                 raise ToolError("Reading an ONNX model needs onnx: pip install onnx onnxruntime")
-            from edgernn.importers.onnx_files import read_onnx
-            from edgernn.importers.onnx_models import onnx_source
+            from edgernn.importers.onnx.files import read_onnx
+            from edgernn.importers.onnx.models import onnx_source
 
             return onnx_source(_read(read_onnx, model))
 

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from edgernn.arrays import Shape
-from edgernn.engines.chain import Arrays
+from edgernn.data.arrays import Shape
 from edgernn.errors import InputError
-from edgernn.importers.builder import GraphBuilder, Tensor
+from edgernn.graph.buffers import Arrays
+from edgernn.importers.lowering.builder import GraphBuilder, Tensor
 
 LARGEST_FILE = 256 << 20  # bytes, also when unpacked
 MOST_WEIGHTS = 8_000_000

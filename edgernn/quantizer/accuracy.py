@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays, input_length, thinned
 from edgernn.engines.floating import FloatEngine
 from edgernn.graph import floating
+from edgernn.graph.buffers import Arrays, input_length, thinned
 from edgernn.graph.structure import cell_state
 from edgernn.messages import warn
 from edgernn.quantizer import distance

@@ -6,9 +6,10 @@ misleads. Instead the model is run with integers up to each layer, and in float 
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays, run_chain
+from edgernn.engines.chain import run_chain
 from edgernn.engines.encoding import finish
 from edgernn.engines.floating import FloatEngine
+from edgernn.graph.buffers import Arrays
 from edgernn.graph.floating import FloatGraph
 from edgernn.graph.integer import IntegerModel
 from edgernn.graph.structure import Node, Recurrent, Stage

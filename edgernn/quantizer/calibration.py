@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays, gather, input_length, run_chain
+from edgernn.engines.chain import run_chain
 from edgernn.engines.floating import FloatEngine
 from edgernn.errors import InputError
+from edgernn.graph.buffers import Arrays, gather, input_length
 from edgernn.graph.floating import FloatGraph
 from edgernn.graph.structure import Node, Recurrent, Stage, Vector
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgernn.arrays import BATCH_VALUES, Inputs, Shape, input_buffers
-from edgernn.engines.chain import Arrays, input_length
+from edgernn.data.arrays import BATCH_VALUES, Inputs, Shape, input_buffers
 from edgernn.engines.streams import as_streams, shortened
+from edgernn.graph.buffers import Arrays, input_length
 from edgernn.graph.floating import FloatGraph
 from edgernn.messages import note, progress
 

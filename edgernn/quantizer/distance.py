@@ -2,19 +2,13 @@
 
 import numpy as np
 
-from edgernn.engines.chain import (
-    Arrays,
-    by_call,
-    input_length,
-    keep_results,
-    run_chain,
-    stage_inputs,
-)
+from edgernn.engines.chain import by_call, keep_results, run_chain, stage_inputs
 from edgernn.engines.encoding import decode_outputs, encode_inputs, finish
 from edgernn.engines.floating import FloatEngine
 from edgernn.engines.reference import Reference
 from edgernn.engines.stepper import Stepper
 from edgernn.graph import floating
+from edgernn.graph.buffers import Arrays, input_length
 from edgernn.graph.integer import IntegerModel
 from edgernn.graph.structure import Graph, Node, Port
 

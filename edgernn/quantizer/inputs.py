@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays, gather
 from edgernn.errors import InputError
 from edgernn.graph import floating
+from edgernn.graph.buffers import Arrays, gather
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Encoding
 from edgernn.graph.structure import Delay, Port
 from edgernn.quantizer.calibration_data import CalibrationData

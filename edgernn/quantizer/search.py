@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from edgernn.engines.chain import Arrays, thinned
 from edgernn.graph import floating
+from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.integer import IntegerModel
 from edgernn.quantizer.calibration import calibrate
 from edgernn.quantizer.calibration_data import CalibrationData

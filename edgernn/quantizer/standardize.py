@@ -6,8 +6,8 @@ positive deviations, scales the deviations to a variance near 1, and a second fi
 
 import numpy as np
 
-from edgernn.engines.chain import gather
 from edgernn.graph import floating, integer
+from edgernn.graph.buffers import gather
 from edgernn.graph.integer import Activation
 from edgernn.graph.structure import Vector, size_of
 from edgernn.quantizer.formats import bits_for

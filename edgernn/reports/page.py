@@ -6,10 +6,10 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from edgernn.engines.chain import Arrays
 from edgernn.engines.encoding import encode_inputs
 from edgernn.engines.reference import Reference
-from edgernn.export_folder import Export
+from edgernn.formats.export_folder import Export
+from edgernn.graph.buffers import Arrays
 from edgernn.quantizer import distance
 from edgernn.reports import charts
 

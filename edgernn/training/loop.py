@@ -10,9 +10,9 @@ import keras
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from edgernn.data.answers import Examination, Network, metric_of
 from edgernn.errors import InputError
 from edgernn.messages import note, progress
-from edgernn.scores import Examination, Network, metric_of
 
 PEAK_LEARNING_RATE = 4e-3
 WARMUP_SHARE = 0.03

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 from edgernn.errors import InputError
-from edgernn.files import AnyPath
-from edgernn.importers.recurrent_layers import GATES
+from edgernn.formats.files import AnyPath
+from edgernn.importers.lowering.recurrent import GATES
 from edgernn.importers.source import check_weight_count
 
 CELLS = ("rnn", "gru", "lstm")

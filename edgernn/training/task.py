@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from edgernn.audio.files import SUFFIXES
-from edgernn.engines.chain import Arrays
+from edgernn.data.answers import Examination
+from edgernn.data.audio.files import SUFFIXES
+from edgernn.data.folders import visible_files
+from edgernn.data.splits import part_of
 from edgernn.errors import InputError, ToolError
-from edgernn.files import replacing
-from edgernn.folders import visible_files
+from edgernn.formats.files import replacing
+from edgernn.formats.notes import Notes, add_notes
+from edgernn.graph.buffers import Arrays
 from edgernn.importers.source import check_weight_count
 from edgernn.messages import note
-from edgernn.notes import Notes, add_notes
-from edgernn.scores import Examination
-from edgernn.splits import part_of
 from edgernn.training.settings import ONLY_FOR_AUDIO, ONLY_FOR_TABLES, Settings
 
 if TYPE_CHECKING:
@@ -76,18 +76,18 @@ def open_task(data: Path, settings: Settings) -> Task:
     if data != whole:
         note(f"Reading {data}, and nothing else in {whole}.")
     if data.is_dir() and visible_files(data, SUFFIXES):
-        from edgernn.training.keyword_data import read_keyword_data
+        from edgernn.tasks.keywords.examples import read_keyword_data
 
         settings.refuse(ONLY_FOR_TABLES, "to audio")
         recordings = read_keyword_data(data, settings)
-        from edgernn.training.keywords import KeywordTask
+        from edgernn.tasks.keywords.trainer import KeywordTask
 
         return KeywordTask(recordings)
 
-    from edgernn.training.sequence_data import read_sequence_data
+    from edgernn.tasks.sequences.examples import read_sequence_data
 
     sequences = read_sequence_data(data, settings)
     settings.refuse(ONLY_FOR_AUDIO, "to tables or arrays")
-    from edgernn.training.sequences import SequenceTask
+    from edgernn.tasks.sequences.trainer import SequenceTask
 
     return SequenceTask(sequences)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import edgernn
-from edgernn.notes import Notes, add_notes
+from edgernn.formats.notes import Notes, add_notes
 from tests.hardware.models import FEATURES, export_model
 
 LIMIT = 300 << 20  # bytes

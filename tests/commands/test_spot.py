@@ -14,9 +14,9 @@ import soundfile
 import soxr
 
 import edgernn
-from edgernn.audio.background import read_background
-from edgernn.audio.clips import open_clip_folder
-from edgernn.audio.files import read_clip
+from edgernn.data.audio.background import read_background
+from edgernn.data.audio.clips import open_clip_folder
+from edgernn.data.audio.files import read_clip
 from tests.hardware.cable import PowerCut, cable_to
 
 MODEL = Path(__file__).parents[2] / "examples" / "keywords" / "model.keras"

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import edgernn
-from edgernn.audio.detector import ReferenceSpotter
 from edgernn.engines.encoding import decode_outputs, encode, finish
-from edgernn.export_folder import open_export
+from edgernn.formats.export_folder import open_export
 from edgernn.graph.spotter import HOP, WINDOW
+from edgernn.signal.detector import ReferenceSpotter
 from tests.engines.random_models import Builder, case, expected_steps, hard_rows
 from tests.firmware_export.program import RESET, WARNINGS, Order, Program, run, write_sources
 from tests.hardware.models import OUTPUTS, STEPS, export_model, random_inputs

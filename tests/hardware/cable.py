@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import serial
 from serial.rfc2217 import PortManager
 
-from edgernn.export_folder import open_export
+from edgernn.formats.export_folder import open_export
 from edgernn.hardware.boards import find_board
 from edgernn.hardware.connect import built, started
 

@@ -8,8 +8,8 @@ import h5py
 import numpy as np
 
 import edgernn
+from edgernn.formats.notes import Notes, add_notes
 from edgernn.graph.spotter import BANDS, FRONT_END
-from edgernn.notes import Notes, add_notes
 
 FEATURES, OUTPUTS, STEPS = 5, 3, 12
 

@@ -8,7 +8,7 @@ import pytest
 
 import edgernn
 from edgernn import InputError, ToolError
-from edgernn.export_folder import open_export
+from edgernn.formats.export_folder import open_export
 from edgernn.hardware.boards import DEVICES, board_names, find_board
 from edgernn.hardware.connect import NANOSECONDS_PER_INSTRUCTION, connect
 from edgernn.hardware.firmware import build_firmware, section_sizes

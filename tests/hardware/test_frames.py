@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgernn.export_folder import open_export
+from edgernn.formats.export_folder import open_export
 from edgernn.hardware import frames
 from edgernn.hardware.boards import find_board
 from edgernn.hardware.firmware import build_firmware

@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 import edgernn
-from edgernn.export_folder import open_export
+from edgernn.formats.export_folder import open_export
 from edgernn.hardware.boards import find_board
 from edgernn.hardware.firmware import build_firmware
 from edgernn.hardware.tools import run_tool

@@ -8,7 +8,7 @@ import pytest
 
 import edgernn
 from benchmarks.layers import export_layer
-from edgernn.export_folder import open_export
+from edgernn.formats.export_folder import open_export
 from edgernn.hardware import qemu
 from edgernn.hardware.boards import find_board
 from edgernn.hardware.firmware import build_firmware, symbols

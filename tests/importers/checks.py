@@ -5,7 +5,7 @@ import importlib.util
 import numpy as np
 
 import edgernn
-from edgernn.arrays import input_buffers, named_inputs
+from edgernn.data.arrays import input_buffers, named_inputs
 from edgernn.importers.models import float_graph, open_model
 from edgernn.quantizer.distance import float_outputs
 from tests.tools import require

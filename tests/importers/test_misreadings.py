@@ -17,7 +17,9 @@ from torch import nn
 
 import edgernn
 from edgernn import InputError
-from edgernn.importers import keras_layers, onnx_operators, onnx_recurrent
+from edgernn.importers.keras import layers as keras_layers
+from edgernn.importers.onnx import operators as onnx_operators
+from edgernn.importers.onnx import recurrent as onnx_recurrent
 from tests.importers import checks, torch_zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own

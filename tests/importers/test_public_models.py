@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import edgernn
-from edgernn.arrays import read_arrays
+from edgernn.data.arrays import read_arrays
 from tests.importers import checks
 
 NAMES = ["mfcc_gru", "rnnoise", "traffic_gru", "traffic_lstm", "turbofan_autoencoder"]

@@ -12,7 +12,7 @@ import tf_keras
 import torch
 
 from edgernn import InputError
-from edgernn.arrays import input_buffers
+from edgernn.data.arrays import input_buffers
 from edgernn.engines.streams import as_streams, in_given_order
 from edgernn.importers.models import float_graph, open_model
 from edgernn.quantizer.distance import float_outputs

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import edgernn
-from edgernn.audio.detector import ReferenceSpotter
-from edgernn.export_folder import open_export
-from edgernn.notes import Notes, add_notes
+from edgernn.formats.export_folder import open_export
+from edgernn.formats.notes import Notes, add_notes
+from edgernn.signal.detector import ReferenceSpotter
 from tests.hardware.cable import cable_to_image
 from tests.hardware.models import FEATURES, STEPS, export_model, random_inputs
 

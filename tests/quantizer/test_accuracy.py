@@ -6,7 +6,7 @@ import pytest
 from keras import layers
 
 import edgernn
-from edgernn.export_folder import open_export
+from edgernn.formats.export_folder import open_export
 from tests.firmware_export.program import Order, Program
 from tests.importers import checks
 

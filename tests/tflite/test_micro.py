@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edgernn.engines.interpreters import TfliteMicro
-from edgernn.export_folder import open_export
+from edgernn.formats.export_folder import open_export
 from edgernn.tflite.writer import build_tflite
 from tests.engines.random_models import CASES, assert_same_steps, case, expected_steps, hard_rows
 from tests.firmware_export.program import run

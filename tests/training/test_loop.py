@@ -2,7 +2,7 @@ import keras
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from edgernn.audio.clip_scores import ClipExamination
+from edgernn.tasks.keywords.clip_scores import ClipExamination
 from edgernn.training.loop import Batch, fit
 
 

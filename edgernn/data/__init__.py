@@ -1,0 +1,1 @@
+"""Users' files: arrays, audio and tables, read as people save them."""

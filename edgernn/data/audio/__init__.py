@@ -1,0 +1,1 @@
+"""Audio files, folders of labelled clips, and background speech and noise."""

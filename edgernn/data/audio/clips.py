@@ -1,0 +1,160 @@
+"""A folder of clips for each label: what it holds, and which clips train, validate and test."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path, PureWindowsPath
+from string import digits
+
+import numpy as np
+
+from edgernn.data.audio.files import SUFFIXES, read_clip
+from edgernn.data.folders import name_the_rest, visible_files
+from edgernn.data.splits import hold_out
+from edgernn.errors import InputError
+from edgernn.messages import listed, progress, warn
+
+UNKNOWN, SILENCE = "unknown", "silence"
+NOISE_FOLDER = "_background_noise_"
+VALIDATION_LIST, TEST_LIST = "validation_list.txt", "testing_list.txt"
+LONGEST_CLIP_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Clip:
+    path: Path
+    word: str  # the name of its folder
+    speaker: str
+
+
+@dataclass(frozen=True)
+class ClipFolder:
+    root: Path
+    clips: list[Clip]
+    noise: list[Path]
+
+    @property
+    def words(self) -> list[str]:
+        return sorted({clip.word for clip in self.clips})
+
+    def listed(self, list_name: str) -> list[Clip] | None:
+        """The clips that a list names, whatever their case and suffix. None without the list."""
+        path = self.root / list_name
+        if not path.is_file():
+            return None
+        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+        names = {_list_key(line.strip().strip('"')) for line in lines}
+        found = [c for c in self.clips if _list_key(str(c.path.relative_to(self.root))) in names]
+        if not found:
+            raise InputError(
+                f"{path} names none of the clips. It needs one line such as yes/clip.wav for "
+                "each, in UTF-8."
+            )
+        return found
+
+    def test_clips(self) -> list[Clip]:
+        return self.listed(TEST_LIST) or self.clips
+
+    def split(self, keywords: Sequence[str] = ()) -> tuple[list[Clip], list[Clip]]:
+        """Training and validation clips. Those on the test list are in neither.
+
+        Unless a list decides, each keyword, or else each word, has clips on both sides.
+        """
+        test = set(self.listed(TEST_LIST) or [])
+        usable = [clip for clip in self.clips if clip not in test]
+        validation = set(self.listed(VALIDATION_LIST) or _hold_out(usable, keywords or self.words))
+        return [c for c in usable if c not in validation], [c for c in usable if c in validation]
+
+
+def open_clip_folder(root: Path) -> ClipFolder:
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder.")
+    found = [path for path in visible_files(root, SUFFIXES) if path.parent != root]
+    noise = [p for p in found if p.relative_to(root).parts[0].casefold() == NOISE_FOLDER]
+    paths = sorted(set(found) - set(noise))
+    if not paths:
+        raise InputError(
+            f"{root} holds no labelled audio. It needs a folder of clips for each label, "
+            "such as yes/alice_1.wav."
+        )
+    name_the_rest(root, [*found, root / VALIDATION_LIST, root / TEST_LIST], "labelled audio")
+    words = [path.relative_to(root).parts[0] for path in paths]
+    named = _speakers([path.stem for path in paths], words)
+    clips = [
+        Clip(path, word, name if path.parent == root / word else path.relative_to(root).parts[1])
+        for path, word, name in zip(paths, words, named, strict=True)
+    ]
+    return ClipFolder(root, clips, noise)
+
+
+def read_clips(clips: list[Clip]) -> list[np.ndarray]:
+    return [read_clip(c.path, LONGEST_CLIP_SECONDS) for c in progress(clips, "Reading clips")]
+
+
+def label_of(word: str, labels: list[str]) -> str | None:
+    """The label that a folder's clips have: its own name in any case, or else "unknown"."""
+    alike = [label for label in labels if plain_name(label) == plain_name(word)]
+    return word if word in labels else alike[0] if alike else UNKNOWN if UNKNOWN in labels else None
+
+
+def plain_name(word: str) -> str:
+    return unicodedata.normalize("NFC", word).strip("_ ").casefold()
+
+
+def _list_key(name: str) -> tuple[str, ...]:
+    path = PureWindowsPath(name.casefold())  # takes both kinds of slash
+    return (*path.parent.parts, path.stem)
+
+
+def speaker_in(stem: str) -> str:
+    """The speaker in names such as 0a7c2a8d_nohash_0, alice_3, alice03 and 17-2."""
+    return _speaker(_parts(stem)) or stem
+
+
+def _parts(stem: str) -> list[str]:
+    return [part for part in re.split(r"[-_ .()]+", stem.casefold()) if part]
+
+
+def _speaker(parts: list[str]) -> str:
+    if len(parts) == 1:
+        return parts[0].rstrip(digits) or parts[0]
+    return parts[0] if parts else ""
+
+
+def _speakers(stems: list[str], words: list[str]) -> list[str]:
+    """As speaker_in, after any part that repeats the folder or numbers a take: 0_george_1."""
+    names = [
+        [p for p in _parts(stem) if p.rstrip(digits) != word.casefold() != p] or _parts(stem)
+        for stem, word in zip(stems, words, strict=True)
+    ]
+    while all(len(parts) > 2 or (len(parts) == 2 and not parts[1].isdigit()) for parts in names):
+        pairs = {(word, parts[0]) for word, parts in zip(words, names, strict=True)}
+        kinds = Counter(word for word, _ in pairs).values()  # of first part, in each folder
+        repeats_folder = 2 * sum(count == 1 for count in kinds) >= len(kinds)
+        later_words = {part for parts in names for part in parts[1:] if part.isalpha()}
+        is_a_number = all(parts[0].isdigit() for parts in names) and len(later_words) > 1
+        if not repeats_folder and not is_a_number:
+            break
+        names = [parts[1:] for parts in names]
+    return [_speaker(parts) or stem for parts, stem in zip(names, stems, strict=True)]
+
+
+def _hold_out(clips: list[Clip], needed: Sequence[str]) -> list[Clip]:
+    """By speaker; and clip by clip for a word that has too few speakers for that."""
+    held = list(compress(clips, hold_out([c.word for c in clips], [c.speaker for c in clips])))
+    lacking = sorted(set(needed if held else [c.word for c in clips]) - {c.word for c in held})
+    rest = [clip for clip in clips if clip.word in lacking]
+    held += compress(
+        rest, hold_out([c.word for c in rest], [f"{c.word}/{c.path.name}" for c in rest])
+    )
+    if not held:
+        raise InputError("There are too few clips to train and validate. Record more.")
+    if lacking:
+        warn(
+            f"The file names show too few speakers of {listed(lacking)} to hold one out, so "
+            "validation will flatter. Name clips as SPEAKER_1.wav, or give each speaker a folder."
+        )
+    return held

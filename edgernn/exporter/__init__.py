@@ -1,0 +1,1 @@
+"""From an integer model to the files of an export folder."""

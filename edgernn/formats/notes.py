@@ -1,0 +1,94 @@
+"""What `train` adds to a .keras archive for `export`. Keras ignores these members."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgernn.errors import InputError
+from edgernn.formats.recipe import Recipe
+from edgernn.graph.buffers import Arrays
+
+FORMAT_VERSION = 1
+NOTES_MEMBER, CALIBRATION_MEMBER = "edgernn.json", "edgernn_calibration.npz"
+OUTPUTS_MEMBER = "edgernn_outputs.npy"  # what Keras gave for the first calibration sequences
+
+
+@dataclass(frozen=True)
+class Notes:
+    labels: list[str] = field(default_factory=list)
+    front_end: str | None = None  # set for a model that hears audio
+    thresholds: list[float | None] = field(default_factory=list)  # None where a label never fires
+    table: dict[str, Any] | None = None  # how a table was cut into sequences: a TableRecipe
+    feedback: str | None = None  # the input that, on the device, is the last step's output
+    history: list[dict[str, float]] = field(default_factory=list)  # one entry for each epoch
+    validation: dict[str, Any] | None = None  # the float model's scores: Answers.score()
+
+    @staticmethod
+    def of(saved: dict[str, Any], source: Path) -> "Notes":
+        for kind, keys in ((Notes, saved), (Recipe, saved.get("table") or {})):
+            if unknown := sorted(set(keys) - {known.name for known in fields(kind)}):
+                raise InputError(
+                    f"{source} has the key {unknown[0]!r} among its training notes, which this "
+                    "edgernn does not know. Upgrade edgernn, or remove the key."
+                )
+        return Notes(**saved)
+
+
+def add_notes(
+    model_file: Path, notes: Notes, calibration: Arrays, outputs: np.ndarray | None = None
+) -> None:
+    arrays = io.BytesIO()
+    np.savez_compressed(arrays, **calibration)  # type: ignore[arg-type]
+    with zipfile.ZipFile(model_file, "a") as archive:
+        archive.writestr(
+            NOTES_MEMBER, json.dumps({"format_version": FORMAT_VERSION, **asdict(notes)})
+        )
+        archive.writestr(CALIBRATION_MEMBER, arrays.getvalue())
+        if outputs is not None:
+            with archive.open(OUTPUTS_MEMBER, "w") as member:
+                np.save(member, outputs)
+
+
+def has_notes(model: object) -> bool:
+    """Whether this is a file that edgernn trained, and that Keras has not saved again since."""
+    if not isinstance(model, Path) or not zipfile.is_zipfile(model):
+        return False
+    with zipfile.ZipFile(model) as archive:
+        return NOTES_MEMBER in archive.namelist()
+
+
+def read_notes(model: Any) -> tuple[Notes, Arrays | None]:
+    """Empty notes and no calibration data for a model that edgernn did not train."""
+    if not has_notes(model):
+        return Notes(), None
+    with _opened(model) as archive:
+        saved = json.loads(archive.read(NOTES_MEMBER))
+        if saved.pop("format_version") > FORMAT_VERSION:
+            raise InputError(f"{model} was trained by a newer edgernn. Upgrade edgernn.")
+        return Notes.of(saved, model), dict(np.load(io.BytesIO(archive.read(CALIBRATION_MEMBER))))
+
+
+def read_outputs(model: Any) -> np.ndarray | None:
+    """What Keras gave for the first of the calibration sequences, where training saved that."""
+    if not has_notes(model):
+        return None
+    with _opened(model) as archive:
+        if OUTPUTS_MEMBER not in archive.namelist():
+            return None
+        return np.load(io.BytesIO(archive.read(OUTPUTS_MEMBER)))
+
+
+@contextmanager
+def _opened(model: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(model) as archive:
+            yield archive
+    except (zipfile.BadZipFile, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{model} is damaged ({error}). Copy or train it again.") from error

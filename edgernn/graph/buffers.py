@@ -1,0 +1,26 @@
+"""Values and buffers as numpy arrays."""
+
+import numpy as np
+
+from edgernn.graph.structure import Graph, Node, Vector
+
+# Arrays by name, the first axis being the sequence. A buffer is (sequences, frames, width), or for
+# a stateful model also (streams, calls, frames, width): the calls of a stream share one state.
+Arrays = dict[str, np.ndarray]
+
+
+def gather(values: Arrays, vector: Vector) -> np.ndarray:
+    parts = [values[span.value][..., span.elements] for span in vector]
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+
+def input_length(graph: Graph[Node], buffers: Arrays) -> int:
+    lengths = [buffers[p.name].shape[-2] for p in graph.inputs if p.length and p.length.times]
+    return lengths[0] if lengths else graph.length
+
+
+def thinned(inputs: Arrays, most: int) -> Arrays:
+    """At most this many sequences, evenly spaced."""
+    count = len(next(iter(inputs.values())))
+    chosen = np.linspace(0, count - 1, min(count, most)).astype(int)
+    return {name: array[chosen] for name, array in inputs.items()}

@@ -1,0 +1,59 @@
+"""What each of keras.ops means. Many share a class name with a layer that means something else."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from edgernn.importers.keras.config import Call, Layer
+from edgernn.importers.keras.layers import LOWERINGS
+from edgernn.importers.lowering import frames as frame
+from edgernn.importers.lowering import windows as window
+from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
+
+Operation = Callable[[GraphBuilder, Layer, Call, list[Tensor]], Tensor]
+
+
+def lower_operation(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
+    """An operation, unlike a layer, neither heeds a mask nor passes it on."""
+    return _OPERATIONS[layer.kind](build, layer, call, [replace(x, mask=()) for x in inputs])
+
+
+def _as_the_layer(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
+    if layer.kind == "Concatenate":  # its default is the batch's axis; the layer's is the last
+        layer = replace(layer, config={"axis": 0} | layer.config)
+    return LOWERINGS[layer.kind](build, layer, call, inputs)[0]
+
+
+def _relu(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
+    return frame.activate(build, inputs[0], "relu")
+
+
+def _mean(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
+    axis = layer.config.get("axis")
+    if inputs[0].last or np.ravel(np.array(axis)).tolist() not in ([1], [-2]):
+        raise Unsupported(f"averages along axis {axis}, which is not time")
+    mean = window.pool_globally(build, inputs[0], largest=False)
+    return window.repeat(build, mean, 1) if layer.config.get("keepdims") else mean
+
+
+def _reshape(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
+    """Its shape, unlike the layer's, starts with the batch."""
+    x, (batch, *shape) = inputs[0], np.ravel(layer.config["newshape"]).tolist()
+    if batch == -1:
+        keeps_batch = math.prod(shape) == x.width * (1 if x.last else build.fix_length(x))
+    else:
+        keeps_batch = batch == (call.batch_size or 1)
+    if not keeps_batch or not shape:
+        raise Unsupported(f"reshapes to {(batch, *shape)}, which changes the axis of sequences")
+    return window.reshape(build, x, tuple(shape))
+
+
+_OPERATIONS: dict[str, Operation] = {
+    **dict.fromkeys(["Add", "Subtract", "Multiply", "Maximum", "Minimum"], _as_the_layer),
+    **dict.fromkeys(["Concatenate", "Softmax", "ReLU"], _as_the_layer),
+    **dict.fromkeys(["Average", "Mean"], _mean),
+    "Relu": _relu,
+    "Reshape": _reshape,
+}

@@ -1,0 +1,102 @@
+"""Keras's recurrent layers and Bidirectional, in terms of the shared lowerings."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgernn.importers.keras.config import Call, Layer
+from edgernn.importers.lowering import frames as frame
+from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
+from edgernn.importers.lowering.recurrent import (
+    GATES,
+    CellKind,
+    CellWeights,
+    recur,
+    reversed_in_time,
+)
+
+MASKS_END_AT_CELLS = (3, 16)  # from this Keras on, a recurrent layer's output has no mask
+CELL_KINDS: dict[str, CellKind] = {
+    "SimpleRNN": "rnn",
+    "GRU": "gru",
+    "LSTM": "lstm",
+    "CuDNNGRU": "gru",
+    "CuDNNLSTM": "lstm",
+}
+
+
+def recurrent(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> list[Tensor]:
+    x, config = _as_seen(layer, call, inputs), layer.config
+    backwards, zero_masked = bool(config.get("go_backwards")), config.get("zero_output_for_mask")
+    outputs, states = _recur(build, layer, x, inputs[1:], backwards, bool(zero_masked))
+    outputs = _with_mask(build, layer, outputs, inputs[0])
+    return [outputs, *states] if config.get("return_state") else [outputs]
+
+
+def bidirectional(
+    build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]
+) -> list[Tensor]:
+    x, initial = _as_seen(layer, call, inputs), inputs[1:]
+    config, outputs, states = layer.wrapped[0].config, [], []
+    sequences = bool(config.get("return_sequences"))
+    starts = initial[: len(initial) // 2], initial[len(initial) // 2 :]
+    for is_second, (inner, start) in enumerate(zip(layer.wrapped, starts, strict=True)):
+        backwards = bool(is_second) != bool(config.get("go_backwards"))
+        output, final = _recur(build, inner, x, start, backwards, zero_masked=sequences)
+        outputs.append(reversed_in_time(build, output) if sequences and is_second else output)
+        states += final if config.get("return_state") else []
+
+    outputs = [replace(output, mask=()) for output in outputs]
+    mode = layer.config.get("merge_mode")
+    if mode == "concat":
+        outputs = [frame.concatenate(build, outputs)]
+    elif mode is not None:
+        merged = frame.merge(build, outputs, "multiply" if mode == "mul" else "add")
+        outputs = [frame.affine(build, merged, 0.5, 0) if mode == "ave" else merged]
+    return [_with_mask(build, layer, output, inputs[0]) for output in outputs] + states
+
+
+def _recur(
+    build: GraphBuilder,
+    layer: Layer,
+    x: Tensor,
+    initial: list[Tensor],
+    backwards: bool,
+    zero_masked: bool,
+) -> tuple[Tensor, list[Tensor]]:
+    if layer.is_stateful and initial:  # Keras 2 and Keras 3 differ on which of the two wins
+        raise Unsupported("is stateful, and is also given an initial state")
+    outputs, states = recur(
+        build, x, _cell(layer), initial, backwards, zero_masked, layer.is_stateful
+    )
+    return outputs if layer.config.get("return_sequences") else outputs.final(), states
+
+
+def _as_seen(layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
+    """Keras 3 hands a layer its input's mask only where that input is the call's one tensor."""
+    is_lost = len(inputs) > 1 and layer.version >= (3, 0) and not call.options.get("mask")
+    return replace(inputs[0], mask=()) if is_lost else inputs[0]
+
+
+def _with_mask(build: GraphBuilder, layer: Layer, y: Tensor, x: Tensor) -> Tensor:
+    """The output with the input's mask, which Keras never turns round."""
+    if y.last or not x.mask or layer.version >= MASKS_END_AT_CELLS:
+        return replace(y, mask=())
+    return frame.with_mask_of(build, y, x)
+
+
+def _cell(layer: Layer) -> CellWeights:
+    (cell,) = layer.cores()
+    kind = CELL_KINDS[cell.kind.removesuffix("Cell")]
+    matrices = cell.weights["kernel"], cell.weights["recurrent_kernel"]
+    kernel, recurrent = (w.T.reshape(GATES[kind], -1, len(w)) for w in matrices)
+    biases = np.zeros((2, *kernel.shape[:2]))  # for x, and for h
+    if "bias" in cell.weights:
+        given = cell.weights["bias"].reshape(-1, *kernel.shape[:2])
+        biases[: len(given)] = given
+    if cell.kind.startswith("CuDNN"):  # each gate's matrix lies in memory the other way round
+        kernel, recurrent = (w.swapaxes(1, 2).reshape(w.shape) for w in (kernel, recurrent))
+        return CellWeights(kind, kernel, recurrent, biases, "tanh", "sigmoid", kind == "gru")
+    gate_function = "sigmoid" if kind == "rnn" else cell.function("recurrent_activation")
+    reset_after = bool(cell.config.get("reset_after"))  # False in files from before the option
+    return CellWeights(kind, kernel, recurrent, biases, cell.function(), gate_function, reset_after)

@@ -1,0 +1,165 @@
+"""Refuse, all at once, the Keras layers whose config alone rules them out.
+
+A file is never run, so nothing can show later that it was misread. Every setting must therefore
+be one that edgernn follows, one that only training uses, or switched off.
+"""
+
+from typing import Any
+
+from edgernn.importers.keras.config import MODEL_CLASSES, OPERATION_CLASSES, Layer, references
+from edgernn.importers.keras.layers import LOWERINGS, ONLY_IN_TRAINING
+from edgernn.importers.keras.recurrent import CELL_KINDS
+from edgernn.importers.source import refuse
+
+FUNCTIONS = ("linear", "relu", "tanh", "sigmoid", "hard_sigmoid")
+WRAPPABLE = {
+    "Bidirectional": (*CELL_KINDS, "RNN"),
+    "RNN": ("SimpleRNNCell", "GRUCell", "LSTMCell"),
+    "TimeDistributed": (
+        *ONLY_IN_TRAINING,
+        *("Dense", "Activation", "ReLU", "LeakyReLU", "Softmax", "Rescaling"),
+        *("Normalization", "BatchNormalization", "LayerNormalization"),
+    ),
+}
+
+_RNN = "return_sequences return_state go_backwards stateful zero_output_for_mask unroll use_cudnn"
+_CELL = "units activation use_bias dropout recurrent_dropout implementation enable_caching_device"
+_GATES = {"SimpleRNN": "", "GRU": "reset_after", "LSTM": "unit_forget_bias"}
+_LORA = "lora_rank lora_alpha"  # an archive holds the weights with LoRA's part added
+_BATCH_STATISTICS = (
+    "momentum synchronized fused renorm renorm_clipping renorm_momentum virtual_batch_size"
+)
+# By class: the settings that its lowering reads, or that make no difference outside training.
+LAYER_SETTINGS = {
+    **{
+        kind: f"{_RNN} {_CELL} recurrent_activation input_dim {own}"
+        for cell, own in _GATES.items()
+        for kind in (cell, f"{cell}Cell", f"CuDNN{cell}")
+    },
+    **dict.fromkeys(ONLY_IN_TRAINING, "rate noise_shape stddev l1 l2"),
+    **dict.fromkeys(["MaxPooling1D", "AveragePooling1D"], "pool_size strides padding"),
+    **dict.fromkeys(["GlobalMaxPooling1D", "GlobalAveragePooling1D"], "keepdims"),
+    **dict.fromkeys(
+        ["BatchNormalization", "BatchNormalizationV1"],
+        f"axis epsilon center scale {_BATCH_STATISTICS}",
+    ),
+    "Activation": "activation",
+    "Bidirectional": "layer backward_layer merge_mode",
+    "Concatenate": "axis",
+    "Conv1D": "filters kernel_size strides padding dilation_rate activation use_bias " + _LORA,
+    "Cropping1D": "cropping",
+    "Dense": f"units activation use_bias {_LORA}",
+    "Embedding": f"input_dim output_dim mask_zero {_LORA}",
+    "LayerNormalization": "axis epsilon center scale",
+    "LeakyReLU": "alpha negative_slope",
+    "Masking": "mask_value",
+    "Normalization": "axis mean variance invert",
+    "ReLU": "negative_slope",
+    "RepeatVector": "n",
+    "Rescaling": "scale offset",
+    "Reshape": "target_shape",
+    "RNN": f"{_RNN} cell",
+    "Softmax": "axis",
+    "TimeDistributed": "layer",
+    "ZeroPadding1D": "padding",
+}
+OPERATION_SETTINGS = {
+    **dict.fromkeys(["Concatenate", "Softmax", "Average"], "axis"),
+    "Mean": "axis keepdims",
+    "ReLU": "negative_slope",
+    "Reshape": "newshape",
+}
+EVERY_LAYER = "name trainable dtype autocast seed batch_input_shape batch_shape input_length"
+FOR_TRAINING = ("_initializer", "_regularizer", "_constraint")
+# Any other setting must be None, False or empty, or have the default given here.
+DEFAULTS: dict[str, Any] = {"data_format": "channels_last", "groups": 1, "threshold": 0}
+CALL_OPTIONS = ("mask", "initial_state")
+
+
+def check_supported(model: Layer) -> None:
+    if model.kind not in MODEL_CLASSES or model.origin == "custom":
+        refuse([f"it is a subclassed {model.kind}, whose layers are joined by code"])
+    refuse(
+        [
+            f"layer {layer.name!r} ({layer.kind}) {problem}"
+            for layer in model.leaves()
+            for problem in _problems(layer)
+        ]
+        + [
+            f"the model {inner.name!r} {problem}"
+            for inner in _nested_models(model)
+            for problem in _call_problems(inner)
+        ]
+    )
+
+
+def _nested_models(model: Layer) -> list[Layer]:
+    return [m for inner in model.layers if inner.layers for m in (inner, *_nested_models(inner))]
+
+
+def _problems(layer: Layer, is_wrapped: bool = False) -> list[str]:
+    if layer.origin == "custom":
+        return ["is a class of your own, which only its code can explain"]
+    is_operation = layer.origin == "operation"
+    if not is_wrapped and layer.kind not in (OPERATION_CLASSES if is_operation else LOWERINGS):
+        return ["is of a kind that edgernn does not know"]
+    own = (OPERATION_SETTINGS if is_operation else LAYER_SETTINGS).get(layer.kind, "")
+    found = [
+        f"has {setting}={value!r:.60}"
+        for setting, value in layer.config.items()
+        if setting not in f"{EVERY_LAYER} {own}".split() and not setting.endswith(FOR_TRAINING)
+        if not _is_off(value) and value != DEFAULTS.get(setting)
+    ]
+    found += _function_problems(layer) + _call_problems(layer)
+    # An Embedding's dtype was that of its token ids until Keras 2.2.
+    if not _computes_in_float(layer) and (layer.kind != "Embedding" or layer.version >= (3, 0)):
+        found.append(f"has the dtype {dtype_of(layer)!r}. Save the model before it is quantized")
+    for inner in layer.wrapped:
+        is_allowed = inner.kind in WRAPPABLE.get(layer.kind, ())
+        found += _problems(inner, is_wrapped=True) if is_allowed else [f"wraps a {inner.kind}"]
+    return found
+
+
+def _is_off(value: Any) -> bool:
+    return value is None or value is False or value in ("", [], {})
+
+
+def _function_problems(layer: Layer) -> list[str]:
+    found, is_cell = [], layer.kind.removesuffix("Cell") in CELL_KINDS
+    for option in ("activation", "recurrent_activation"):
+        function = layer.config.get(option) or "linear"
+        if not isinstance(function, str):
+            found.append(f"has a layer or a custom function as its {option}")
+        elif function not in FUNCTIONS and (function != "softmax" or is_cell):
+            found.append(f"has the {option} {function!r}")
+    return found
+
+
+def _call_problems(layer: Layer) -> list[str]:
+    found = ["is called with a constant" for call in layer.calls if call.has_constant]
+    for call in layer.calls:
+        found += [
+            f"is called with {option}={value!r:.60}"
+            for option, value in call.options.items()
+            if not _is_off(value) and (option not in CALL_OPTIONS or not _are_tensors(value))
+        ]
+    return found
+
+
+def _are_tensors(value: Any) -> bool:
+    """Whether an argument is made of earlier layers' outputs, with no constant among them."""
+    if isinstance(value, list) and not isinstance(value[0], str):
+        return all(part is None or _are_tensors(part) for part in value)
+    return bool(references(value))
+
+
+def dtype_of(layer: Layer) -> str:
+    dtype = layer.config.get("dtype") or "float32"
+    if isinstance(dtype, dict):  # a policy, which says how it is quantized if it is
+        dtype = dtype["config"].get("mode") or dtype["config"].get("name")
+    return str(dtype)
+
+
+def _computes_in_float(layer: Layer) -> bool:
+    floats = ("float16", "bfloat16", "float32", "float64", "_infer")
+    return dtype_of(layer).removeprefix("mixed_") in floats or layer.kind in ONLY_IN_TRAINING

@@ -1,0 +1,161 @@
+"""Find each weight of each layer in a Keras file, by name, and read it."""
+
+import re
+from collections import Counter
+
+import h5py
+import numpy as np
+
+from edgernn.errors import InputError
+from edgernn.importers.keras.config import Layer
+from edgernn.importers.keras.recurrent import CELL_KINDS
+from edgernn.importers.source import check_weight_count, checked_weights
+
+Datasets = dict[str, h5py.Dataset]  # by path in a file, or by the name of a weight
+Found = dict[Layer, Datasets]
+
+OLD_LAYERS = "_layer_checkpoint_dependencies"  # Keras 2.13's group, where the counts go in twos
+ONLY_FOR_TRAINING = ("count", "moving_stddev", "renorm_", "seed_generator_state")
+
+
+def weight_names(layer: Layer) -> list[str]:
+    """What a layer with this config must have, in the order that Keras makes them."""
+
+    def switched(**names: str) -> list[str]:
+        return [name for setting, name in names.items() if layer.config.get(setting, True)]
+
+    if layer.kind.removesuffix("Cell") in CELL_KINDS:
+        return ["kernel", "recurrent_kernel", *switched(use_bias="bias")]
+    match layer.kind:
+        case "Dense" | "Conv1D":
+            return ["kernel", *switched(use_bias="bias")]
+        case "Embedding":
+            return ["embeddings"]
+        case "LayerNormalization":
+            return switched(scale="gamma", center="beta")
+        case "BatchNormalization" | "BatchNormalizationV1":
+            return [*switched(scale="gamma", center="beta"), "moving_mean", "moving_variance"]
+        case "Normalization" if layer.config.get("mean") is None:  # adapted to data
+            return ["mean", "variance"]
+    return []
+
+
+def datasets_in(file: h5py.File) -> Datasets:
+    """The arrays that are really in this file: links to other files are not followed."""
+    found = {}
+
+    def note(path: str, member: object) -> None:
+        if isinstance(member, h5py.Dataset):
+            found[path.replace("\\", "/")] = member  # Keras 2 on Windows wrote backslashes
+
+    file.visititems(note)
+    return found
+
+
+def find_in_archive(model: Layer, datasets: Datasets) -> Found:
+    """An archive files a layer under its class and a count, and numbers the layer's weights."""
+    found = _numbered_in_model(model, "", datasets)
+    stored = [core for core, own in found.items() if own]
+    for core in found.keys() - stored:  # a layer that is shared is stored where it is first met
+        twins = [other for other in stored if (other.name, other.kind) == (core.name, core.kind)]
+        found[core] = found[twins[0]] if len(twins) == 1 else {}
+    return found
+
+
+def _numbered_in_model(model: Layer, folder: str, datasets: Datasets) -> Found:
+    found: Found = {}
+    seen: Counter[str] = Counter()
+    for layer in (layer for layer in model.layers if layer.origin != "operation"):
+        key = re.sub("(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", layer.kind).lower()
+        own = f"{folder}layers/{key}_{seen[key]}/" if seen[key] else f"{folder}layers/{key}/"
+        if not any(path.startswith(own) for path in datasets):
+            own = f"{folder}{OLD_LAYERS}/{key}{f'_{2 * seen[key]}' if seen[key] else ''}/"
+        seen[key] += 1
+        found |= _numbered(layer, own, datasets) | _numbered_in_model(layer, own, datasets)
+    return found
+
+
+def _numbered(layer: Layer, folder: str, datasets: Datasets) -> Found:
+    attributes = {"Bidirectional": ["forward_layer", "backward_layer"], "RNN": ["cell"]}
+    found: Found = {}
+    for inner, name in zip(layer.wrapped, attributes.get(layer.kind, ["layer"]), strict=False):
+        found |= _numbered(inner, f"{folder}{name}/", datasets)
+    if layer.wrapped:
+        return found
+    folder += "cell/vars/" if layer.kind in CELL_KINDS else "vars/"
+    names = weight_names(layer)
+    has_statistics = layer.kind == "Normalization" or layer.config.get("renorm")
+    names += [] if has_statistics or not names else [f"weight {len(names) + 1}"]  # one too many
+    paths = {name: f"{folder}{index}" for index, name in enumerate(names)}
+    return {layer: {name: datasets[path] for name, path in paths.items() if path in datasets}}
+
+
+def find_in_hdf5(layer: Layer, datasets: Datasets) -> Found:
+    """A layer's weights lie together, trainable ones first, so only their paths tell them apart."""
+    leaves = layer.leaves()
+    names = {leaf.name for leaf in leaves}
+
+    def owner(path: str) -> str | None:
+        scopes = path.split("/")[:-1]
+        # TensorFlow 1 numbered a scope whose name was taken, as after loading a model twice.
+        scopes += [re.sub(r"_\d+$", "", scope) for scope in scopes]
+        # Keras 2 gives the weights of a Normalization no scope.
+        unscoped = [leaf.name for leaf in leaves if _name_in(path) in weight_names(leaf)]
+        fallback = layer.name if not layer.layers else unscoped[0] if len(unscoped) == 1 else None
+        return next((scope for scope in scopes if scope in names), fallback)
+
+    found: Found = {}
+    for leaf in leaves:
+        own = [path for path in datasets if owner(path) == leaf.name]
+        sides = _directions(leaf, own) if leaf.kind == "Bidirectional" else [own]
+        for core, paths in zip(leaf.cores(), sides, strict=True):
+            found[core] = {_name_in(path): datasets[path] for path in paths}
+            if len(found[core]) < len(paths):
+                raise InputError(
+                    f"The names in the file do not tell the weights of layer {leaf.name!r} apart. "
+                    "Give each layer a name of its own, or save the model as .keras."
+                )
+    return found
+
+
+def _name_in(path: str) -> str:
+    return re.sub(r"(_\d+)?(:\d+)?$", "", path.rpartition("/")[2])
+
+
+def _directions(layer: Layer, paths: list[str]) -> list[list[str]]:
+    """The forward layer's paths, and the backward layer's, which may have any name."""
+    scopes = [path.split("/")[:-1] for path in paths]
+    shared = set.intersection(*map(set, scopes)) if scopes else set()
+    forward = [
+        path
+        for path, own in zip(paths, scopes, strict=True)
+        if any(scope.startswith("forward_") for scope in set(own) - shared)
+    ]
+    # Keras 2.0 named neither side. It could not freeze just one, so the forward one comes first.
+    forward = forward or paths[: len(weight_names(layer.cores()[0]))]
+    return [forward, [path for path in paths if path not in forward]]
+
+
+def load_weights(model: Layer, found: Found) -> None:
+    check_weight_count(sum(dataset.size for own in found.values() for dataset in own.values()))
+    for leaf in model.leaves():
+        for core in leaf.cores():
+            own, wanted = found.get(core, {}), weight_names(core)
+            stored = [name for name in own if not name.startswith(ONLY_FOR_TRAINING)]
+            if any(name.startswith("lora_") for name in stored):
+                raise InputError(
+                    f"Layer {leaf.name!r} has LoRA weights, which an HDF5 file keeps apart from "
+                    "the layer's own. Save the model as .keras, which adds them together."
+                )
+            if set(stored) != set(wanted):
+                raise InputError(
+                    f"Layer {leaf.name!r} has the weights {stored}, but Keras's {core.kind} has "
+                    f"{wanted}. If it is a class of your own, replace it; if not, save it again."
+                )
+            core.weights = {name: _array(own[name], leaf) for name in wanted}
+
+
+def _array(dataset: h5py.Dataset, layer: Layer) -> np.ndarray:
+    if dataset.external or dataset.is_virtual or dataset.dtype.kind != "f":
+        raise InputError(f"Layer {layer.name!r} does not hold float weights. Save it in float32.")
+    return checked_weights(np.asarray(dataset[()]), layer.name)

@@ -1,0 +1,1 @@
+"""Tensor operations to the nodes of a float graph, once for every file format."""

@@ -1,0 +1,103 @@
+"""Recurrent layers in either direction, lowered to graph nodes. Shared by every file format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from edgernn.graph import floating
+from edgernn.graph.structure import Delay, Select, Vector, whole
+from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
+from edgernn.importers.lowering.frames import affine, where_masked
+from edgernn.importers.lowering.windows import (
+    by_step,
+    counted_frames,
+    frame_by_frame,
+    need_sequence,
+)
+
+CellKind = Literal["rnn", "gru", "lstm"]
+GATES: dict[str, int] = {"rnn": 1, "gru": 3, "lstm": 4}
+
+
+@dataclass(frozen=True)
+class CellWeights:
+    """As in floating.Cell: the gates come first, in Keras's order."""
+
+    kind: CellKind
+    weights: np.ndarray
+    recurrent_weights: np.ndarray
+    biases: np.ndarray  # (2, gates, units): for the product with x, and with h
+    function: floating.Function
+    gate_function: floating.Function
+    reset_after: bool = False
+
+
+def recur(
+    build: GraphBuilder,
+    x: Tensor,
+    cell: CellWeights,
+    initial: Sequence[Tensor | np.ndarray],
+    backwards: bool = False,
+    zero_masked: bool = False,
+    stateful: bool = False,
+) -> tuple[Tensor, list[Tensor]]:
+    """The output at every step, in the order computed, and the final states."""
+    need_sequence(x)
+    gates, units, features = cell.weights.shape
+    if features != x.width or cell.recurrent_weights.shape != (gates, units, units):
+        raise Unsupported(f"has weights for {features} features, but gets {x.width}")
+    state_count = 2 if cell.kind == "lstm" else 1
+    computed = [state for state in initial if isinstance(state, Tensor)]
+    if len(initial) not in (0, state_count) or any(
+        s.width != units or not s.last for s in computed
+    ):
+        raise Unsupported(f"needs {state_count} initial states of {units} values each")
+
+    start: Vector = ()
+    start_values: list[Vector] = [()] * state_count
+    backwards = backwards and not build.is_lone_frame(x)
+    if backwards or not build.can_move(computed, x.stage):
+        stage = build.new_stage("runs backwards" if backwards else "starts from a computed state")
+        x, stage.recurrent = build.move(x, stage, reverse=backwards), True
+    x = frame_by_frame(build, x)
+    if computed:
+        x.stage.reason = x.stage.reason or f"layer {build.layer!r} starts from a computed state"
+    if initial:
+        start = by_step(build, x, np.array([[0], [1], [0]]))
+        start_values = [
+            build.move(state, x.stage, edge=True).vector
+            if isinstance(state, Tensor)
+            else by_step(build, x, np.stack([state, state]))
+            for state in initial
+        ]
+
+    bias, recurrent_bias = cell.biases
+    if not cell.reset_after:
+        bias, recurrent_bias = bias + recurrent_bias, 0 * recurrent_bias
+    kind = {"rnn": floating.SimpleRnn, "gru": floating.Gru, "lstm": floating.Lstm}[cell.kind]
+    inputs = [x.vector, counted_frames(build, x), start, *start_values]
+    arrays = cell.weights, cell.recurrent_weights, bias, recurrent_bias
+    options = [cell.function, cell.gate_function, *[cell.reset_after] * (cell.kind == "gru")]
+    h = build.node(x.stage, kind, units, inputs, *arrays, *options)
+    x.stage.recurrent = True
+    states = [x.holding(whole(state, units)).final() for state in x.stage.nodes[-1].states]
+    build.carried.update(x.stage.nodes[-1].states if stateful else ())
+
+    outputs = x.holding(h)
+    if x.mask and zero_masked:
+        outputs = where_masked(build, outputs, affine(build, outputs, 0, 0))
+    elif x.mask and (initial or stateful):  # a masked step repeats the last output: at first 0
+        held, shown = build.unique("delay"), build.unique("select")
+        x.stage.nodes.append(Delay(held, build.layer, units, (whole(shown, units),)))
+        x.stage.nodes.append(Select(shown, build.layer, units, (x.mask, h, whole(held, units))))
+        outputs = x.holding(whole(shown, units))
+    return outputs, states
+
+
+def reversed_in_time(build: GraphBuilder, x: Tensor) -> Tensor:
+    if build.is_lone_frame(x):
+        return replace(x, mask=())
+    buffer = build.store(replace(x, mask=()), reverse=True)
+    return build.feed(build.new_stage("runs backwards"), buffer, x.width, x.length)

@@ -1,0 +1,1 @@
+"""ONNX files, as calls of the lowering."""

@@ -1,0 +1,1 @@
+"""A package for each job that edgernn trains a network for."""

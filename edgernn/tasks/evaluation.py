@@ -1,0 +1,124 @@
+"""Put an export through labelled data, as int8 and as float."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgernn.data.answers import Answers, Examination, metric_of
+from edgernn.data.arrays import load_inputs, read_arrays
+from edgernn.data.audio.clips import SILENCE, UNKNOWN, label_of, open_clip_folder, read_clips
+from edgernn.data.splits import ARRAY_SUFFIXES, part_of
+from edgernn.data.tables.array_layout import arrays_in, read_labelled
+from edgernn.data.tables.reading import read_for_scoring
+from edgernn.engines.encoding import encode_inputs
+from edgernn.engines.streams import call_by_call
+from edgernn.errors import InputError
+from edgernn.formats.export_folder import Export
+from edgernn.formats.recipe import Recipe
+from edgernn.graph.buffers import Arrays, input_length
+from edgernn.messages import warn
+from edgernn.quantizer.distance import distance, float_outputs, least_spread, reference_outputs
+from edgernn.tasks.keywords.clip_scores import ClipExamination, clip_features
+
+
+def open_examination(export: Export, data: Path, targets: Path | None) -> Examination:
+    notes, data = export.notes, part_of(data, "test")
+    if not data.exists():
+        raise InputError(f"There is no file or folder at {data}.")
+    is_arrays = data.suffix.lower() in ARRAY_SUFFIXES
+    if targets is not None and not is_arrays:
+        raise InputError("--targets goes with a .npy file of inputs.")
+    if notes.table and targets is None and data.suffix.lower() != ".npy":
+        return read_for_scoring(data, Recipe(**notes.table), notes.labels)
+    if is_arrays:
+        return _arrays(export, data, targets)
+    if notes.front_end:
+        return _clips(data, notes.labels)
+    raise InputError(
+        f"edgernn did not train this model, so it cannot tell how {data} becomes its inputs. "
+        "Give a .npz file of x and y."
+    )
+
+
+def examine(export: Export, examination: Examination) -> dict[str, Any]:
+    model, first = export.model, export.model.graph.outputs[0].name
+    clipped = 0
+
+    def int8(buffers: Arrays) -> Arrays:
+        nonlocal clipped
+        clipped += encode_inputs(model, buffers)[1]
+        return reference_outputs(model, buffers)
+
+    def network(run: Callable[[Arrays], Arrays], inputs: np.ndarray) -> np.ndarray:
+        buffers = load_inputs(model.graph, inputs)
+        if model.graph.stateful and input_length(model.graph, buffers) == model.graph.length:
+            return call_by_call(model.graph, run, buffers, export.batch_size)[first]
+        return run(buffers)[first]
+
+    answers = examination.answers(partial(network, int8))
+    original = examination.answers(partial(network, partial(float_outputs, export.float_graph)))
+    if clipped:
+        warn(f"{clipped:,} input values lay outside the calibrated range and were clipped.")
+    report = answers.score()
+    metric = metric_of(report)
+    report[f"float_{metric}"] = original.score()[metric]
+    if answers.labels:
+        report["agreement"] = float(np.mean(answers.classes == original.classes))
+    if export.notes.front_end:
+        report |= _by_kind(answers, "") | _by_kind(original, "float_")
+    floor = least_spread(export.float_graph, export.float_graph.outputs[0])
+    gap = distance(answers.outputs, original.outputs, floor)
+    return report | {"distance_from_float": gap, "clipped": clipped}
+
+
+def _by_kind(answers: Answers, prefix: str) -> dict[str, float | None]:
+    words, right = np.array(answers.labels)[answers.truth], answers.classes == answers.truth
+    kinds = {"keyword": ~np.isin(words, (UNKNOWN, SILENCE)), "unknown": words == UNKNOWN}
+    return {
+        f"{prefix}{kind}_accuracy": float(right[chosen].mean()) if chosen.any() else None
+        for kind, chosen in kinds.items()
+    }
+
+
+def _clips(root: Path, labels: list[str]) -> ClipExamination:
+    clips = open_clip_folder(root).test_clips()
+    if strangers := sorted({clip.word for clip in clips if not label_of(clip.word, labels)}):
+        raise InputError(
+            f"{root} has clips of {strangers[0]!r}, but the model knows only {', '.join(labels)}."
+        )
+    truth = np.array([labels.index(label_of(clip.word, labels) or "") for clip in clips])
+    return ClipExamination(clip_features(read_clips(clips)), truth, labels)
+
+
+def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:
+    """Whether y is labels or values follows from the model's first output."""
+    graph, arrays = export.model.graph, arrays_in(data, "test")
+    if len(graph.inputs) > 1:
+        raise InputError(
+            "Only a model with one input can be scored. Use `edgernn run` on this one."
+        )
+    if targets is not None:
+        arrays["y"] = next(iter(read_arrays(targets).values()))
+    if "y" not in arrays:
+        raise InputError(
+            f"{data} holds no answers. Give --targets a .npy file, or use a .npz of x and y."
+        )
+    port, y, labels = graph.outputs[0], arrays["y"], export.notes.labels
+    if y.dtype.kind in "iu" and labels and not np.isin(y.astype(str), labels).all():
+        if y.size and 0 <= y.min() <= y.max() < len(labels):
+            arrays["y"] = np.array(labels)[y]
+    elif not labels and not export.notes.table:
+        is_binary = port.width == 1 and np.isin(y, (0, 1)).all()
+        has_one_for_each = port.width > 1 and y.shape[-1:] != (port.width,) and y.dtype.kind in "iu"
+        if port.softmax or is_binary or has_one_for_each:
+            labels = [str(index) for index in range(max(port.width, 2))]
+    port = graph.inputs[0]
+    recipe = Recipe(
+        "arrays", padding=port.mask_value, tokens=bool(port.vocabulary) or not port.length
+    )
+    recipe = Recipe(**export.notes.table) if export.notes.table else recipe
+    return replace(read_labelled(arrays, data, recipe, labels)[0], is_stream=graph.stateful)

@@ -1,0 +1,47 @@
+"""The one rule by which a clip gets its label, in training and in `evaluate` alike.
+
+The clip runs from a reset, followed by 0.2 s of zeros. The label whose smoothed probability peaks
+highest wins, and silence wins only if no other label reaches 0.1.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgernn.data.answers import Answers, Network
+from edgernn.graph.spotter import SAMPLE_RATE, SMOOTHING_FRAMES
+from edgernn.messages import progress
+from edgernn.signal.detector import moving_sums
+from edgernn.signal.front_end import features
+
+TAIL_SAMPLES = SAMPLE_RATE // 5  # a word that fills its clip is named just after it ends
+LEAST_PEAK = 0.1
+FRAMES_AT_ONCE = 30_000
+
+
+def clip_features(clips: list[np.ndarray]) -> list[np.ndarray]:
+    return [features(np.pad(c, (0, TAIL_SAMPLES))) for c in progress(clips, "Computing features")]
+
+
+def padded(sequences: list[np.ndarray]) -> np.ndarray:
+    """One array, with digital silence after the shorter sequences."""
+    longest = max(map(len, sequences))
+    return np.stack([np.pad(frames, ((0, longest - len(frames)), (0, 0))) for frames in sequences])
+
+
+@dataclass(frozen=True)
+class ClipExamination:
+    sequences: list[np.ndarray]  # from clip_features
+    truth: np.ndarray
+    labels: list[str]  # silence is last
+
+    def answers(self, network: Network) -> Answers:
+        count = max(FRAMES_AT_ONCE // max(map(len, self.sequences)), 1)
+        peaks = []
+        for start in progress(range(0, len(self.sequences), count), "Scoring clips"):
+            batch = self.sequences[start : start + count]
+            smoothed = moving_sums(network(padded(batch))) / SMOOTHING_FRAMES
+            peaks += [row[: len(own)].max(axis=0) for row, own in zip(smoothed, batch, strict=True)]
+        outputs = np.array(peaks)
+        outputs[:, -1] = LEAST_PEAK
+        return Answers(outputs, self.truth, self.labels)

@@ -1,0 +1,85 @@
+"""An export's misses and false accepts on long streams, with no reset."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from edgernn.data.audio.background import read_background
+from edgernn.data.audio.clips import label_of, open_clip_folder, read_clips
+from edgernn.engines.encoding import encode, stored
+from edgernn.engines.reference import Reference
+from edgernn.graph.integer import IntegerModel
+from edgernn.graph.spotter import NEVER, SAMPLE_RATE, SCORE_ONE, SMOOTHING_FRAMES
+from edgernn.messages import note, progress
+from edgernn.signal.detector import moving_sums, probabilities
+from edgernn.tasks.keywords.clip_scores import padded
+from edgernn.tasks.keywords.trials import THRESHOLDS, Trial, splice
+
+CLIPS = 50  # of each keyword
+LONGEST_MINUTES = 120  # of speech, and of noise; any more is left out
+STREAMS_AT_ONCE = 12
+
+
+def stream_errors(
+    model: IntegerModel, labels: list[str], data: Path, background: Path
+) -> dict[str, Any]:
+    """Each keyword's test clips go into a stream of their own, all of the same speech."""
+    assert model.spotter
+    thresholds = model.spotter.thresholds / SCORE_ONE
+    keywords = np.flatnonzero(model.spotter.thresholds != NEVER).tolist()
+    clips, recordings = open_clip_folder(data).test_clips(), read_background(background, "test")
+    speech, noise = _joined(recordings.speech or recordings.noise), _joined(recordings.noise)
+    noise_trial = splice(noise, [])
+    noise_scores = _scores(model, [noise_trial])[0]
+
+    rows = []
+    for first in range(0, len(keywords), STREAMS_AT_ONCE):
+        group, trials = keywords[first : first + STREAMS_AT_ONCE], []
+        for label in progress(group, "Splicing streams"):
+            own = [clip for clip in clips if label_of(clip.word, labels) == labels[label]]
+            chosen = np.linspace(0, len(own) - 1, min(len(own), CLIPS)).astype(int)
+            trials.append(splice(speech, read_clips([own[index] for index in chosen])))
+        for label, trial, scores in zip(group, trials, _scores(model, trials), strict=True):
+            misses, false_accepts = trial.errors(scores, thresholds, label)
+            curve = trial.curve(scores, thresholds, label)
+            rows.append(
+                {
+                    "label": labels[label],
+                    "threshold": round(float(thresholds[label]), 3),
+                    "clips": len(trial.clips),
+                    "misses": misses,
+                    "false_accepts": false_accepts,
+                    "false_accepts_per_hour": round(false_accepts / trial.hours, 1),
+                    "noise_false_accepts": noise_trial.errors(noise_scores, thresholds, label)[1],
+                    "curve": {
+                        "thresholds": THRESHOLDS.round(3).tolist(),
+                        "misses": curve[:, 0].tolist(),
+                        "false_accepts_per_hour": (curve[:, 1] / trial.hours).round(1).tolist(),
+                    },
+                }
+            )
+    minutes = [round(len(samples) / SAMPLE_RATE / 60, 1) for samples in (speech, noise)]
+    return {"speech_minutes": minutes[0], "noise_minutes": minutes[1], "keywords": rows}
+
+
+def _joined(recordings: list[np.ndarray]) -> np.ndarray:
+    samples, most = (
+        np.concatenate([np.zeros(0, np.int16), *recordings]),
+        LONGEST_MINUTES * 60 * SAMPLE_RATE,
+    )
+    if len(samples) > most:
+        note(f"Using the first {LONGEST_MINUTES} minutes of the background.")
+    return samples[:most]
+
+
+def _scores(model: IntegerModel, trials: list[Trial]) -> np.ndarray:
+    """What the device's detector would see, for several streams at once."""
+    assert model.spotter
+    features = padded([trial.features for trial in trials])
+    frames = encode(model.encodings[model.graph.inputs[0].name], features)[0]
+    network = Reference(model.graph.stages[0])
+    network.reset(len(trials))
+    steps = [network.step(frames[:, t]) for t in progress(range(frames.shape[1]), "Frames heard")]
+    heard = probabilities(model.spotter, stored(model, np.stack(steps, axis=1)))
+    return moving_sums(heard) // SMOOTHING_FRAMES / SCORE_ONE

@@ -1,0 +1,95 @@
+"""Vary measurements as another sensor, worn another way by someone else, would see them."""
+
+import numpy as np
+
+from edgernn.data.tables.sequences import Sequences
+from edgernn.data.tables.table import plain
+from edgernn.errors import InputError
+from edgernn.messages import note
+from edgernn.tasks.sequences.batches import Spread
+from edgernn.training.settings import Settings, names_in
+
+# How far --augment 1 varies a sequence. Levels are in standard deviations of each feature.
+GAIN, OFFSET, NOISE, SPEED, SHIFT = 0.15, 0.15, 0.1, 0.12, 0.03
+TILT = np.radians(30)  # at most, away from the axis of --rotate
+
+
+class Augmenter:
+    """Takes and gives (sequences, steps, features). Padding stays as it is."""
+
+    def __init__(
+        self, settings: Settings, sequences: Sequences, columns: list[str], spread: Spread
+    ) -> None:
+        self._settings, self._sequences, self._spread = settings, sequences, spread
+        self._rng = np.random.default_rng([settings.seed, 1])
+        names = list(map(plain, columns))
+        self._vectors = vector_columns(names)
+        if settings.rotate and not len(self._vectors):
+            raise InputError("--rotate needs columns that come in threes, such as ax, ay and az.")
+        if len(self._vectors) and settings.augment and not settings.rotate:
+            note("If the x, y, z sensor may be worn at other angles, --rotate should help.")
+        mirrored = list(map(plain, names_in(settings.mirror)))
+        if strangers := [name for name in mirrored if name not in names]:
+            raise InputError(f"--mirror names {strangers[0]!r}, which is not a feature.")
+        self._mirrored = np.isin(names, mirrored)
+
+    def __call__(self, original: np.ndarray) -> np.ndarray:
+        settings, rng, x = self._settings, self._rng, original
+        if not (settings.augment or settings.vigour or settings.mirror or settings.rotate):
+            return original
+        is_real = (original != self._sequences.padding).any(axis=2, keepdims=True)
+        if self._sequences.rule == "whole" and self._sequences.padding is None:
+            x = self._retimed(x)
+        if settings.vigour:
+            mean = x.mean(axis=1, keepdims=True, where=is_real)
+            x = mean + (x - mean) * np.exp(rng.normal(0, settings.vigour, (len(x), 1, 1)))
+        if settings.mirror:
+            x = np.where(self._mirrored & (rng.random((len(x), 1, 1)) < 0.5), -x, x)
+        if settings.rotate:
+            x = self._rotated(x, settings.rotate)
+        if settings.augment:
+            x = self._miscalibrated(x, settings.augment)
+        return np.where(is_real, x, original).astype(np.float32)
+
+    def _retimed(self, x: np.ndarray) -> np.ndarray:
+        (count, steps, _), strength = x.shape, self._settings.augment or 0
+        limits = max(SPEED * strength, self._settings.vigour), SHIFT * strength
+        speed, shift = (self._rng.uniform(-limit, limit, (count, 1)) for limit in limits)
+        times = (np.arange(steps) - steps / 2) * np.exp(speed) + steps * (0.5 + shift)
+        return x[np.arange(count)[:, None], np.rint(times.clip(0, steps - 1)).astype(int)]
+
+    def _rotated(self, x: np.ndarray, about: str) -> np.ndarray:
+        """Each sequence gets one rotation for all its vectors."""
+        rng, count = self._rng, len(x)
+        axes = rng.normal(size=(count, 3))
+        if about != "any":
+            axes = np.tile(np.eye(3)["xyz".index(about)], (count, 1))
+        tilt = _rotations(rng.normal(size=(count, 3)), rng.uniform(-TILT, TILT, count))
+        turn = tilt @ _rotations(axes, rng.uniform(-np.pi, np.pi, count))
+        turned = x.copy()
+        turned[..., self._vectors] = x[..., self._vectors] @ turn[:, None]
+        return turned
+
+    def _miscalibrated(self, x: np.ndarray, strength: float) -> np.ndarray:
+        rng, mean, shape = self._rng, self._spread.mean, (len(x), 1, x.shape[2])
+        gain, offset = (rng.normal(0, size * strength, shape) for size in (GAIN, OFFSET))
+        noise = rng.standard_normal(x.shape, np.float32) * NOISE * strength
+        return mean + (x - mean) * np.exp(gain) + (offset + noise) * self._spread.deviation
+
+
+def vector_columns(names: list[str]) -> np.ndarray:
+    """The indices (vectors, 3) of the columns whose names differ only in an x, a y and a z."""
+    triples = [
+        [name[:place] + axis + name[place + 1 :] for axis in "xyz"]
+        for name in names
+        for place, letter in enumerate(name)
+        if letter == "x"
+    ]
+    return np.array([list(map(names.index, t)) for t in triples if set(t) <= set(names)])
+
+
+def _rotations(axes: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """Rodrigues' formula."""
+    cross = np.cross((axes / np.linalg.norm(axes, axis=1, keepdims=True))[:, None], np.eye(3))
+    angles = angles[:, None, None]
+    return np.eye(3) + np.sin(angles) * cross + (1 - np.cos(angles)) * cross @ cross
