@@ -7,6 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from edgernn.graph import integer
+from edgernn.graph.cells.gru import IntegerGru
+from edgernn.graph.cells.lstm import IntegerLstm
+from edgernn.graph.cells.simple_rnn import IntegerSimpleRnn
+from edgernn.graph.model import IntegerModel
 from edgernn.graph.spotter import BANDS, SMOOTHING_FRAMES, WINDOW
 from edgernn.graph.structure import Node, split
 from firmware_export.interface import scratch_buffers, state_offsets
@@ -80,7 +84,7 @@ FRONT_END_STACK_BYTES = 4 * WINDOW + 176
 
 
 def estimate_footprint(
-    model: integer.IntegerModel, steps: list[StepCode], kernels: tuple[Kernel, ...]
+    model: IntegerModel, steps: list[StepCode], kernels: tuple[Kernel, ...]
 ) -> Footprint:
     matrices = [linear for step in steps for linear in step.matrices.values()]
     tables = sum(table.nbytes for step in steps for table in step.tables.values())
@@ -91,7 +95,7 @@ def estimate_footprint(
     return Footprint(weights[largest], code[largest], _state_bytes(model, steps), stack)
 
 
-def _state_bytes(model: integer.IntegerModel, steps: list[StepCode]) -> int:
+def _state_bytes(model: IntegerModel, steps: list[StepCode]) -> int:
     graph = model.graph
     elements = state_offsets(graph)[1]
     if not graph.streams:
@@ -102,7 +106,7 @@ def _state_bytes(model: integer.IntegerModel, steps: list[StepCode]) -> int:
     return 2 * elements
 
 
-def _stack_bytes(model: integer.IntegerModel, steps: list[StepCode], kernel: Kernel) -> int:
+def _stack_bytes(model: IntegerModel, steps: list[StepCode], kernel: Kernel) -> int:
     def operand(columns: int) -> int:
         """Its elements, their padding and its struct."""
         return 2 * (columns + -columns % kernel.column_multiple) + (28 if kernel is HELIUM else 16)
@@ -121,7 +125,7 @@ def _stack_bytes(model: integer.IntegerModel, steps: list[StepCode], kernel: Ker
     return stack + (64 if model.spotter or not model.graph.streams else 0)  # for one more caller
 
 
-def _code_bytes(model: integer.IntegerModel, steps: list[StepCode], costs: Costs) -> int:
+def _code_bytes(model: IntegerModel, steps: list[StepCode], costs: Costs) -> int:
     nodes = model.graph.nodes
     widths = {linear.weights.shape[2] for step in steps for linear in step.matrices.values()}
     code = costs.base + sum(map(costs.product, widths)) + sum(_node_bytes(n, costs) for n in nodes)
@@ -144,11 +148,11 @@ def _node_bytes(node: Node, costs: Costs) -> int:
         case integer.Dense():
             products, copies = [node.linear], node.size // node.linear.bias.shape[1]
             calls = sum(map(len, split(node.inputs[0], node.linear.weights.shape[2]))) // copies
-        case integer.SimpleRnn():
+        case IntegerSimpleRnn():
             products, calls = [node.linear], calls + 1
-        case integer.Lstm():
+        case IntegerLstm():
             products, calls, roundings = [node.linear], calls + 1, roundings + 3
-        case integer.Gru():
+        case IntegerGru():
             products = [node.input_linear, node.recurrent_linear] * (1 if node.reset_after else 3)
             calls, roundings = calls + 1, roundings + 2
         case integer.Activate():
@@ -166,11 +170,11 @@ def _node_bytes(node: Node, costs: Costs) -> int:
 
 def _activations(node: Node) -> list[integer.Activation]:
     match node:
-        case integer.Lstm():
+        case IntegerLstm():
             return [node.gate] * 3 + [node.candidate, node.squash]
-        case integer.Gru():
+        case IntegerGru():
             return [node.gate] * 2 + [node.candidate]
-        case integer.Dense() | integer.SimpleRnn() | integer.Activate():
+        case integer.Dense() | IntegerSimpleRnn() | integer.Activate():
             return [node.activation]
     return []
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 import numpy as np
 
 from edgernn.graph import spotter
-from edgernn.graph.integer import IntegerModel
+from edgernn.graph.model import IntegerModel
 from edgernn.graph.sigmoid_table import SIGMOID_TABLE
 from edgernn.graph.structure import Length, size_of
 from firmware_export import interface

@@ -6,6 +6,9 @@ from itertools import accumulate, groupby
 import numpy as np
 
 from edgernn.graph import integer
+from edgernn.graph.cells.gru import IntegerGru
+from edgernn.graph.cells.lstm import IntegerLstm
+from edgernn.graph.cells.simple_rnn import IntegerSimpleRnn
 from edgernn.graph.structure import (
     Delay,
     Node,
@@ -167,17 +170,17 @@ class StepCode:
         name, states = identifier(node.name), ", ".join(map(self._at, node.states))
         x, h, scope = node.inputs[0], whole(node.name, node.size), self.scopes[-1]
         match node:
-            case integer.SimpleRnn():
+            case IntegerSimpleRnn():
                 self._describe_dense(node)
                 scope.elements = TILE
                 return [*self._operand("x", x + h), f"edgernn_dense(&{name}, &x, {states});"]
-            case integer.Lstm():
+            case IntegerLstm():
                 activations = map(_activation, (node.gate, node.candidate, node.squash))
                 shifts = f"{node.gate.output_bits}, {node.write_shift}, {node.output_shift}"
                 self._describe("lstm", name, self._matrix(name, node.linear), *activations, shifts)
                 scope.elements = 4 * TILE
                 return [*self._operand("x", x + h), f"edgernn_lstm(&{name}, &x, {states});"]
-            case integer.Gru():
+            case IntegerGru():
                 from_x = self._matrix(f"{name}_x", node.input_linear)
                 from_h = self._matrix(f"{name}_h", node.recurrent_linear)
                 activations = map(_activation, (node.gate, node.candidate))
@@ -195,7 +198,7 @@ class StepCode:
         lines = "".join(f"    {member},\n" for member in members)
         self.descriptions[f"edgernn_{kind}_layer {name}"] = f"{{\n{lines}}}"
 
-    def _describe_dense(self, node: integer.Dense | integer.SimpleRnn) -> None:
+    def _describe_dense(self, node: integer.Dense | IntegerSimpleRnn) -> None:
         name = identifier(node.name)
         self._describe("dense", name, self._matrix(name, node.linear), _activation(node.activation))
 
@@ -249,7 +252,7 @@ def _activation(a: integer.Activation) -> str:
     return f"{{EDGERNN_{a.function.upper()}, {a.input_shift}, {a.output_shift}, {slope}}}"
 
 
-def _is_bounded(node: integer.Gru) -> bool:
+def _is_bounded(node: IntegerGru) -> bool:
     """Whether h and the candidate stay within 16383 of zero, so that their mix cannot overflow."""
     has_initial_state = bool(node.inputs[2])
     tanh = node.candidate.function == "tanh" and node.candidate.output_shift >= 0

@@ -18,7 +18,7 @@ from edgernn.formats.export_folder import MANIFEST, export_contents
 from edgernn.formats.files import AnyPath
 from edgernn.formats.notes import Notes, read_notes, read_outputs
 from edgernn.graph.buffers import Arrays, thinned
-from edgernn.graph.floating import FloatGraph
+from edgernn.graph.model import FloatGraph
 from edgernn.graph.spotter import FEATURE_BITS, FRONT_END
 from edgernn.importers.agreement import hold_to_expected, hold_to_runtime, with_length_checked
 from edgernn.importers.models import data_inputs, float_graph, open_model

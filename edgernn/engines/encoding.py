@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgernn.graph.buffers import Arrays
-from edgernn.graph.integer import Encoding, IntegerModel
+from edgernn.graph.model import Encoding, IntegerModel
 from edgernn.graph.structure import Port
 
 

@@ -70,11 +70,14 @@ def _every_result(activation: Activation) -> np.ndarray:
     return rescale(x, activation.output_shift)
 
 
+def operand(x: np.ndarray) -> np.ndarray:
+    return np.minimum(np.maximum(x, -OPERAND_LIMIT - 1), OPERAND_LIMIT).astype(np.float64)
+
+
 def product(linear: Linear, x: np.ndarray, gates: slice = slice(None)) -> np.ndarray:
-    """(sequences, columns) to (gates, sequences, rows)."""
+    """An operand of (sequences, columns) to (gates, sequences, rows)."""
     weights, bias = _scaled(linear)
-    operand = np.minimum(np.maximum(x, -OPERAND_LIMIT - 1), OPERAND_LIMIT).astype(np.float64)
-    scaled = operand @ weights[gates]
+    scaled = x @ weights[gates]
     scaled += bias[gates]
     result = saturate(np.floor(scaled, out=scaled).astype(np.int32))
     if linear.gain is None:

@@ -1,25 +1,30 @@
-"""What the float engine and the reference share: state, masks, delays and the loop over steps."""
+"""What the float engine and the reference share: a step's values, and the loop over steps."""
 
 from abc import ABC, abstractmethod
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from edgernn.engines.chain import name_feeds
 from edgernn.graph.buffers import Arrays, gather
-from edgernn.graph.structure import Delay, Node, Recurrent, Select, Stage
+from edgernn.graph.structure import Node, Stage, Vector
+
+Kind = TypeVar("Kind", bound=Node)
 
 
-class Stepper(ABC):
+class Stepper(ABC, Generic[Kind]):
     """Runs one stage, for a batch of sequences at a time."""
 
     dtype: type
 
-    def __init__(self, stage: Stage[Node]) -> None:
+    def __init__(self, stage: Stage[Kind]) -> None:
         self.stage = stage
         self.states: Arrays = {}
+        self._values: Arrays = {}
+        self._sequences = 0
 
     def reset(self, sequences: int) -> None:
-        sizes = self.stage.state_sizes
+        sizes, self._sequences = self.stage.state_sizes, sequences
         self.states = {name: np.zeros((sequences, n), self.dtype) for name, n in sizes.items()}
 
     def step(self, step_input: np.ndarray) -> np.ndarray:
@@ -27,45 +32,21 @@ class Stepper(ABC):
 
     def advance(self, step_input: np.ndarray) -> Arrays:
         """Take one step, and return every value that it computed."""
-        values = name_feeds(self.stage.feeds, step_input.astype(self.dtype)) | self.states
+        self._values = name_feeds(self.stage.feeds, step_input.astype(self.dtype)) | self.states
         for node in self.stage.nodes:
-            if isinstance(node, Delay):
-                continue
-            inputs = [gather(values, vector) for vector in node.inputs if vector]
-            if isinstance(node, Recurrent):
-                values |= self._recur(node, values)
-            elif isinstance(node, Select):
-                values[node.name] = np.where(inputs[0] > 0, inputs[1], inputs[2])
-            else:
-                values[node.name] = self.compute(node, inputs, len(step_input))
-        self.states = {
-            name: gather(values, node.inputs[0]) if isinstance(node, Delay) else values[name]
-            for node in self.stage.nodes
-            for name in node.states
-        }
-        return values
+            self._values.update(zip(node.values, self.compute(node), strict=True))
+        self.states = self.stage.next_states(self)
+        return self._values
 
     def run(self, inputs: np.ndarray) -> np.ndarray:
         self.reset(len(inputs))
         return np.stack([self.step(inputs[:, t]) for t in range(inputs.shape[1])], axis=1)
 
-    def _recur(self, node: Recurrent, values: Arrays) -> Arrays:
-        x, mask, start, *initial = node.inputs
-        old = [values[name] for name in node.states]
-        if start:
-            starting = gather(values, start) > 0
-            old = [
-                np.where(starting, gather(values, i), s) for i, s in zip(initial, old, strict=True)
-            ]
-        new = self.cell(node, gather(values, x), old)
-        if mask:
-            new = [np.where(gather(values, mask) > 0, n, o) for n, o in zip(new, old, strict=True)]
-        return dict(zip(node.states, new, strict=True))
+    def read(self, vector: Vector) -> np.ndarray:
+        return gather(self._values, vector)
+
+    def select(self, flag: np.ndarray, chosen: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return np.where(flag > 0, chosen, other)
 
     @abstractmethod
-    def cell(self, node: Recurrent, x: np.ndarray, states: list[np.ndarray]) -> list[np.ndarray]:
-        """A recurrent node's next states."""
-
-    @abstractmethod
-    def compute(self, node: Node, inputs: list[np.ndarray], sequences: int) -> np.ndarray:
-        """Any other node's value."""
+    def compute(self, node: Kind) -> list[np.ndarray]: ...

@@ -16,8 +16,7 @@ from edgernn.formats import graphs as storage
 from edgernn.formats.files import AnyPath
 from edgernn.formats.notes import Notes
 from edgernn.graph.buffers import Arrays
-from edgernn.graph.floating import FloatGraph
-from edgernn.graph.integer import IntegerModel
+from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.spotter import HOP, SAMPLE_RATE, WINDOW
 from edgernn.graph.structure import Port
 from edgernn.tflite.writer import build_tflite

@@ -1,26 +1,39 @@
-"""Graphs as .npz bytes: one JSON tree of class and field names, and the arrays that it points to.
+"""Graphs as .npz bytes: one JSON tree of records, and the arrays that it points to.
 
-Saved graphs must open in every later release. A new field needs a default that keeps the old
-meaning, and the metadata "saved_if_set", so that other models keep their fingerprints. Any other
-change needs a new export format version and a migration.
+A record has the name that RECORDS gives it, or for a node its `saved_as`, whatever its class is
+called. Its keys are its fields, which tests/formats/graph_fields.json pins. A new field needs a
+default that keeps the old meaning, and the metadata "saved_if_set", so that other models keep
+their fingerprints. Any other change needs a new export format version and a migration.
 """
 
 import dataclasses
 import io
 import json
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
-from edgernn.graph import floating, integer, spotter, structure
+from edgernn.graph.integer import Activation, Linear
+from edgernn.graph.model import Encoding, FloatNode, IntegerModel, IntegerNode
+from edgernn.graph.spotter import Spotter
+from edgernn.graph.structure import Feed, Graph, Length, Port, Result, Span, Stage
 
-_CLASSES = {
-    f"{module.__name__.rpartition('.')[2]}.{name}": member
-    for module in (structure, floating, integer, spotter)
-    for name, member in vars(module).items()
-    if dataclasses.is_dataclass(member) and member.__module__ == module.__name__
+RECORDS: dict[str, type] = {
+    "integer.Activation": Activation,
+    "integer.Encoding": Encoding,
+    "integer.IntegerModel": IntegerModel,
+    "integer.Linear": Linear,
+    "spotter.Spotter": Spotter,
+    "structure.Feed": Feed,
+    "structure.Graph": Graph,
+    "structure.Length": Length,
+    "structure.Port": Port,
+    "structure.Result": Result,
+    "structure.Span": Span,
+    "structure.Stage": Stage,
+    **{vars(kind)["saved_as"]: kind for kind in get_args(FloatNode | IntegerNode)},  # not inherited
 }
-_NAMES: dict[Any, str] = {member: name for name, member in _CLASSES.items()}
+_NAMES = {kind: name for name, kind in RECORDS.items()}
 
 
 def to_bytes(graph: object) -> bytes:
@@ -54,7 +67,7 @@ def from_bytes(data: bytes) -> Any:
         if "$array" in fields:
             return arrays[fields["$array"]]
         if "$class" in fields:
-            kind: Any = _CLASSES[fields.pop("$class")]
+            kind = RECORDS[fields.pop("$class")]
             return kind(**{name: freeze(value) for name, value in fields.items()})
         return fields
 

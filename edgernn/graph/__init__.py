@@ -1,1 +1,1 @@
-"""The data types that every other package shares. Nothing here computes a network."""
+"""The graph that every other package shares: its shape, and each kind of node's equations."""

@@ -1,16 +1,20 @@
 """The nodes of an integer graph: the one description of the numbers that every engine follows.
 
-Every value is int16. `bits` are fraction bits, so that q stands for q / 2**bits.
+Every value is int16. `bits` are fraction bits, so that q stands for q / 2**bits. cells/ has
+the recurrent nodes.
 """
 
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 import numpy as np
 
 from edgernn.graph.floating import Operation
-from edgernn.graph.spotter import Spotter
-from edgernn.graph.structure import Graph, Node, Recurrent, cell_state
+from edgernn.graph.structure import Delay, Node, Recurrent, Select, Step, Value, Vector
 
 GATE_BITS = 15  # of what sigmoid and hard_sigmoid give
 TANH_BITS = 14  # tanh is a sigmoid less one half, read with one bit fewer
@@ -35,6 +39,18 @@ class Linear:
     shift: np.ndarray  # (gates,), 9..31
     gain: np.ndarray | None = None  # int16 (gates, rows)
     gain_shift: int = 0
+
+    @property
+    def gates(self) -> int:
+        return self.weights.shape[0]
+
+    @property
+    def rows(self) -> int:
+        return self.weights.shape[1]
+
+    @property
+    def columns(self) -> int:
+        return self.weights.shape[2]
 
 
 def _within_reach(shift: int) -> int:
@@ -67,89 +83,121 @@ class Activation:
         return self.input_bits + HARD_SIGMOID_SLOPE_BITS - GATE_BITS
 
 
+class Arithmetic(Step[Value], Protocol):
+    """The operations that integer nodes are written in. All saturate.
+
+    numpy carries them out, which gives the reference, and the .tflite writer records them.
+    """
+
+    def operand(self, *parts: Value) -> Value:
+        """The values end to end, ready for any number of products."""
+
+    def sums(
+        self, linear: Linear, operand: Value, bound_for: Sequence[Activation], first_gate: int = 0
+    ) -> Iterable[Value]:
+        """The products of successive gates, one for each activation that they are to go through."""
+
+    def activate(self, activation: Activation, x: Value) -> Value: ...
+
+    def add(self, a: Value, b: Value) -> Value: ...
+
+    def subtract(self, a: Value, b: Value) -> Value: ...
+
+    def multiply(self, a: Value, b: Value, shift: int) -> Value:
+        """a * b / 2**shift"""
+
+    def maximum(self, a: Value, b: Value) -> Value: ...
+
+    def minimum(self, a: Value, b: Value) -> Value: ...
+
+    def each_frame(self, vector: Vector, size: int, function: Callable[[Value], Value]) -> Value:
+        """What the function makes of each `size` elements, end to end."""
+
+    def constant(self, node: Constant) -> Value: ...
+
+    def row(self, node: Lookup, index: Value) -> Value: ...
+
+
+def activated(
+    ops: Arithmetic[Value], linear: Linear, operand: Value, activations: Sequence[Activation]
+) -> list[Value]:
+    """Each gate's product, through its activation."""
+    sums = ops.sums(linear, operand, activations)
+    return [ops.activate(*pair) for pair in zip(activations, sums, strict=True)]
+
+
 @dataclass(frozen=True, eq=False)
 class Dense(Node):
     """An input that is several times as long as a row is several frames, each treated alike."""
 
+    saved_as = "integer.Dense"
+
     linear: Linear
     activation: Activation
 
+    def compute(self, ops: Arithmetic[Value]) -> list[Value]:
+        def frame(x: Value) -> Value:
+            return activated(ops, self.linear, ops.operand(x), [self.activation])[0]
 
-@dataclass(frozen=True, eq=False)
-class SimpleRnn(Recurrent):
-    linear: Linear  # over x and h end to end
-    activation: Activation
-
-
-@dataclass(frozen=True, eq=False)
-class Lstm(Recurrent):
-    linear: Linear  # input, forget, candidate and output, over x and h end to end
-    gate: Activation
-    candidate: Activation
-    squash: Activation  # of c, so its input bits are c's
-    bits: int  # of h
-
-    @property
-    def states(self) -> tuple[str, ...]:
-        return (self.name, cell_state(self.name))
-
-    @property
-    def write_shift(self) -> int:
-        return self.gate.output_bits + self.candidate.output_bits - self.squash.input_bits
-
-    @property
-    def output_shift(self) -> int:
-        return self.gate.output_bits + self.squash.output_bits - self.bits
+        return [ops.each_frame(self.inputs[0], self.linear.columns, frame)]
 
 
 @dataclass(frozen=True, eq=False)
-class Gru(Recurrent):
-    input_linear: Linear  # update, reset and candidate
-    recurrent_linear: Linear
-    gate: Activation
-    candidate: Activation  # its output bits are h's
-    reset_after: bool
+class Cell(Recurrent, ABC):
+    def compute(self, ops: Arithmetic[Value]) -> list[Value]:
+        return self.advance(ops, lambda x, states: self.equations(ops, x, states))
+
+    @abstractmethod
+    def equations(self, ops: Arithmetic[Value], x: Value, states: list[Value]) -> list[Value]:
+        """The next states."""
 
 
 @dataclass(frozen=True, eq=False)
 class Activate(Node):
+    saved_as = "integer.Activate"
+
     activation: Activation
+
+    def compute(self, ops: Arithmetic[Value]) -> list[Value]:
+        return [ops.activate(self.activation, ops.read(self.inputs[0]))]
 
 
 @dataclass(frozen=True, eq=False)
 class Constant(Node):
+    saved_as = "integer.Constant"
+
     elements: np.ndarray
+
+    def compute(self, ops: Arithmetic[Value]) -> list[Value]:
+        return [ops.constant(self)]
 
 
 @dataclass(frozen=True, eq=False)
 class Elementwise(Node):
-    """Saturating. A second input of one element applies to every element of the first."""
+    """A second input of one element applies to every element of the first."""
+
+    saved_as = "integer.Elementwise"
 
     operation: Operation
     shift: int = 0  # bits that a product drops
+
+    def compute(self, ops: Arithmetic[Value]) -> list[Value]:
+        a, b = map(ops.read, self.inputs)
+        if self.operation == "multiply":
+            return [ops.multiply(a, b, self.shift)]
+        return [getattr(ops, self.operation)(a, b)]
 
 
 @dataclass(frozen=True, eq=False)
 class Lookup(Node):
     """A row of the int8 or int16 table for each element of the input, clamped to the table."""
 
+    saved_as = "integer.Lookup"
+
     table: np.ndarray
 
-
-@dataclass(frozen=True, eq=False)
-class Encoding:
-    """How a port's integers stand for the model's own units: q * scale + offset."""
-
-    scale: np.ndarray  # float32, one for each element of a frame
-    offset: np.ndarray
-    low: int
-    high: int
+    def compute(self, ops: Arithmetic[Value]) -> list[Value]:
+        return [ops.each_frame(self.inputs[0], 1, lambda index: ops.row(self, index))]
 
 
-@dataclass(frozen=True, eq=False)
-class IntegerModel:
-    graph: Graph[Node]
-    encodings: dict[str, Encoding]  # by port
-    bits: dict[str, int]  # by value; nominal where the scale differs by element
-    io: Literal["int16", "int8"]  # how inputs and outputs are stored
-    spotter: Spotter | None = None
+PlainNode = Dense | Activate | Constant | Elementwise | Lookup | Delay | Select

@@ -4,14 +4,14 @@ A graph is a chain of stages. A stage is a list of nodes that runs once for each
 bring it frames from buffers, and results put frames into buffers. A model that can stream is one
 stage, from its input buffers to its output buffers.
 
-These classes and their field names are the saved format; see storage.py before changing one.
+Field names are part of the saved format; see formats/graphs.py before changing one.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Generic, TypeVar
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Generic, Protocol, TypeVar, cast
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Port:
     @property
     def buffer_width(self) -> int:
         """A masked input has one more element: 1 to use the frame, or 0 to skip it."""
-        return self.width + (self.mask_value is not None)
+        return self.width if self.mask_value is None else self.width + 1
 
     def frames(self, input_length: int) -> int:
         return self.length.of(input_length) if self.length else 1
@@ -147,9 +147,26 @@ class Result:
         return 1 if self.last else self.length.of(input_length)
 
 
+Value = TypeVar("Value")  # an array of numpy's, or a tensor of a .tflite file
+
+
+class Step(Protocol[Value]):
+    """A time step under way, as any engine shows it to a node."""
+
+    def read(self, vector: Vector) -> Value:
+        """Until its node has run, a state is what the last step left."""
+
+    def select(self, flag: Value, chosen: Value, other: Value) -> Value: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
-    """Computes the value `name`, of `size` elements, from `inputs`."""
+    """Computes the value `name`, of `size` elements, from `inputs`.
+
+    Each kind has a method `compute`, which holds its equations and returns its `values`.
+    """
+
+    saved_as: ClassVar[str]  # each kind's name in saved graphs, which never changes
 
     name: str
     layer: str  # the user's name for the layer that this is part of
@@ -165,19 +182,33 @@ class Node:
     def values(self) -> tuple[str, ...]:
         return self.states or (self.name,)
 
+    @property
+    def output(self) -> Vector:
+        return whole(self.name, self.size)
+
 
 @dataclass(frozen=True, eq=False)
 class Delay(Node):
     """What its input was when the last step ended. The input may be computed later."""
 
+    saved_as = "structure.Delay"
+
     @property
     def states(self) -> tuple[str, ...]:
         return (self.name,)
+
+    def compute(self, step: Step[Value]) -> list[Value]:
+        return [step.read(self.output)]
 
 
 @dataclass(frozen=True, eq=False)
 class Select(Node):
     """The second input if the first, one element and never negative, is above 0; else the third."""
+
+    saved_as = "structure.Select"
+
+    def compute(self, step: Step[Value]) -> list[Value]:
+        return [step.select(*map(step.read, self.inputs))]
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,17 +219,34 @@ class Recurrent(Node):
     empty. A start flag above 0 loads the initial values first. A mask of 0 leaves the states alone.
     """
 
+    state_count: ClassVar[int] = 1  # 2 for a cell that also has c
+
     @property
     def states(self) -> tuple[str, ...]:
-        return (self.name,)
+        return (self.name, cell_state(self.name))[: self.state_count]
+
+    def advance(
+        self, step: Step[Value], equations: Callable[[Value, list[Value]], list[Value]]
+    ) -> list[Value]:
+        """`equations` take x and the states to the next states."""
+        x, mask, start, *initial = self.inputs
+        old = [step.read(whole(name, self.size)) for name in self.states]
+        if start:
+            pairs = zip(initial, old, strict=True)
+            old = [step.select(step.read(start), step.read(first), s) for first, s in pairs]
+        new = equations(step.read(x), old)
+        if mask:
+            new = [step.select(step.read(mask), n, o) for n, o in zip(new, old, strict=True)]
+        return new
 
 
 def cell_state(name: str) -> str:
-    """The name of the LSTM's other state, c."""
+    """The name of a cell's other state, c."""
     return f"{name}.c"
 
 
 AnyNode = TypeVar("AnyNode", bound=Node, covariant=True)
+OtherNode = TypeVar("OtherNode", bound=Node)
 
 
 @dataclass(frozen=True)
@@ -218,6 +266,14 @@ class Stage(Generic[AnyNode]):
     @property
     def state_sizes(self) -> dict[str, int]:
         return {state: node.size for node in self.nodes for state in node.states}
+
+    def next_states(self, step: Step[Value]) -> dict[str, Value]:
+        """Once every node has run."""
+        return {
+            name: step.read(node.inputs[0] if isinstance(node, Delay) else whole(name, node.size))
+            for node in self.nodes
+            for name in node.states
+        }
 
     def steps(self, input_length: int) -> int:
         return max(result.steps(input_length) for result in self.results)
@@ -245,6 +301,9 @@ class Graph(Generic[AnyNode]):
     whole_sequence_reason: str = ""  # why the model cannot stream, if so
     # Its framework carries state from one call, of `length` frames, to the next.
     stateful: bool = field(default=False, metadata={"saved_if_set": True})
+
+    def with_stages(self, stages: Iterable[Stage[OtherNode]]) -> Graph[OtherNode]:
+        return replace(cast("Graph[OtherNode]", self), stages=tuple(stages))
 
     @property
     def streams(self) -> bool:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgernn.engines.encoding import decode_outputs, encode_inputs, finish
-from edgernn.graph.integer import IntegerModel
+from edgernn.graph.model import IntegerModel
 from edgernn.graph.structure import Port
 from edgernn.hardware.comparison import Difference, Differs, Tally
 from edgernn.hardware.device import Device

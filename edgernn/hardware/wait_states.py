@@ -5,13 +5,14 @@ so it is taken to come from a cache or a prefetch buffer.
 """
 
 from edgernn.graph import integer
+from edgernn.graph.model import IntegerModel
 from edgernn.hardware.boards import Board
 from firmware_export.layouts import DSP, THUMB1, THUMB2
 
 KERNELS = {"cortex-m0plus": THUMB1, "cortex-m3": THUMB2}  # by cycle model; the others differ little
 
 
-def flash_wait_cycles(model: integer.IntegerModel, cycle_model: str, flash: Board) -> float:
+def flash_wait_cycles(model: IntegerModel, cycle_model: str, flash: Board) -> float:
     """For one step, or for one whole sequence of a model that cannot stream."""
     graph, kernel, read = model.graph, KERNELS.get(cycle_model, DSP), 0
     for stage in graph.stages:

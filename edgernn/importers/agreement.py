@@ -21,7 +21,7 @@ from edgernn.data.arrays import (
 from edgernn.engines.streams import call_by_call
 from edgernn.errors import InputError
 from edgernn.graph.buffers import Arrays, input_length, thinned
-from edgernn.graph.floating import FloatGraph
+from edgernn.graph.model import FloatGraph
 from edgernn.graph.structure import Length
 from edgernn.importers.models import float_graph
 from edgernn.importers.source import Runtime, Source

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from edgernn.data.arrays import Shape
 from edgernn.errors import InputError, ToolError
-from edgernn.graph.floating import FloatGraph
+from edgernn.graph.model import FloatGraph
 from edgernn.importers.file_kinds import model_format
 from edgernn.importers.keras import files as keras_files
 from edgernn.importers.keras.models import keras_source

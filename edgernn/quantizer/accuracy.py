@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgernn.engines.floating import FloatEngine
-from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, input_length, thinned
-from edgernn.graph.structure import cell_state
+from edgernn.graph.model import FloatGraph
 from edgernn.messages import warn
 from edgernn.quantizer import distance
 from edgernn.quantizer.blame import worst_layer
@@ -29,7 +28,7 @@ class Accuracy:
 
 
 def assess(
-    graph: floating.FloatGraph, quantized: Quantized, data: CalibrationData, runs_on: bool
+    graph: FloatGraph, quantized: Quantized, data: CalibrationData, runs_on: bool
 ) -> Accuracy:
     """`runs_on` says that firmware need not reset the model between sequences."""
     model, gap, layer = quantized.model, quantized.distance, None
@@ -65,12 +64,12 @@ def assess(
     )
 
 
-def _end_to_end(graph: floating.FloatGraph, sequences: Arrays) -> Arrays:
+def _end_to_end(graph: FloatGraph, sequences: Arrays) -> Arrays:
     frames = max(STREAM_STEPS * graph.frames_per_step, input_length(graph, sequences))
     return {name: x.reshape(1, -1, x.shape[-1])[:, :frames] for name, x in sequences.items()}
 
 
-def _warn_of_idle_outputs(graph: floating.FloatGraph, outputs: Arrays) -> None:
+def _warn_of_idle_outputs(graph: FloatGraph, outputs: Arrays) -> None:
     for port in graph.outputs:
         values = outputs[port.name].reshape(-1, port.width)
         if np.ptp(values, axis=0).max() < distance.least_spread(graph, port):
@@ -81,12 +80,12 @@ def _warn_of_idle_outputs(graph: floating.FloatGraph, outputs: Arrays) -> None:
             )
 
 
-def _cure(graph: floating.FloatGraph, io: str, layer: str, inputs: Arrays) -> str:
+def _cure(graph: FloatGraph, io: str, layer: str, inputs: Arrays) -> str:
     if io == "int8":
         return "Calibrate on more typical data, or use --io int16."
-    cells = [n for n in graph.nodes if n.layer == layer and isinstance(n, floating.Lstm)]
-    values = distance.traces(graph, FloatEngine, inputs) if cells else {}
-    peak = max([0, *(np.abs(values[cell_state(cell.name)]).max() for cell in cells)])
+    cell_states = [c for node in graph.nodes if node.layer == layer for c in node.states[1:]]
+    values = distance.traces(graph, FloatEngine, inputs) if cell_states else {}
+    peak = max([0, *(np.abs(values[c]).max() for c in cell_states)])
     if peak > LARGE_CELL_STATE:
         return (
             f"Its cell state reaches {peak:.0f}, which leaves few bits for the other units. Reset "

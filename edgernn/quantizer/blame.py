@@ -10,16 +10,15 @@ from edgernn.engines.chain import run_chain
 from edgernn.engines.encoding import finish
 from edgernn.engines.floating import FloatEngine
 from edgernn.graph.buffers import Arrays
-from edgernn.graph.floating import FloatGraph
-from edgernn.graph.integer import IntegerModel
-from edgernn.graph.structure import Node, Recurrent, Stage
+from edgernn.graph.model import FloatGraph, FloatNode, IntegerModel
+from edgernn.graph.structure import Node, Stage
 from edgernn.quantizer.distance import float_outputs, matrix_values, output_distance
 
 
 class _Spliced(FloatEngine):
     """Takes some nodes' values from a recording, (sequences, steps, elements)."""
 
-    def __init__(self, stage: Stage[Node], recorded: dict[Node, np.ndarray]) -> None:
+    def __init__(self, stage: Stage[FloatNode], recorded: dict[Node, np.ndarray]) -> None:
         super().__init__(stage)
         self._recorded, self._step = recorded, -1
 
@@ -27,15 +26,11 @@ class _Spliced(FloatEngine):
         self._step += 1
         return super().advance(step_input)
 
-    def cell(self, node: Recurrent, x: np.ndarray, states: list[np.ndarray]) -> list[np.ndarray]:
+    def compute(self, node: FloatNode) -> list[np.ndarray]:
+        values = super().compute(node)
         if node in self._recorded:
-            return [self._recorded[node][:, self._step], *super().cell(node, x, states)[1:]]
-        return super().cell(node, x, states)
-
-    def compute(self, node: Node, inputs: list[np.ndarray], sequences: int) -> np.ndarray:
-        if node in self._recorded:
-            return self._recorded[node][:, self._step]
-        return super().compute(node, inputs, sequences)
+            values[0] = self._recorded[node][:, self._step]
+        return values
 
 
 def worst_layer(graph: FloatGraph, model: IntegerModel, inputs: Arrays) -> str:

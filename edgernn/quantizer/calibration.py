@@ -9,8 +9,8 @@ from edgernn.engines.chain import run_chain
 from edgernn.engines.floating import FloatEngine
 from edgernn.errors import InputError
 from edgernn.graph.buffers import Arrays, gather, input_length
-from edgernn.graph.floating import FloatGraph
-from edgernn.graph.structure import Node, Recurrent, Stage, Vector
+from edgernn.graph.model import FloatGraph, FloatNode
+from edgernn.graph.structure import Recurrent, Stage, Vector
 
 SAMPLE_ROWS = 3000  # for each value; enough for the covariance of a few hundred columns
 SAMPLE_ELEMENTS = 4_000_000  # a wide value keeps fewer rows
@@ -32,7 +32,7 @@ class Statistics:
 
 
 class _Observer(FloatEngine):
-    def __init__(self, stage: Stage[Node], rows: int) -> None:
+    def __init__(self, stage: Stage[FloatNode], rows: int) -> None:
         super().__init__(stage)
         widest = max([stage.input_size, *(node.size for node in stage.nodes)])
         self._share = min(SAMPLE_ROWS, SAMPLE_ELEMENTS / widest) / rows

@@ -8,7 +8,7 @@ import numpy as np
 from edgernn.data.arrays import BATCH_VALUES, Inputs, Shape, input_buffers
 from edgernn.engines.streams import as_streams, shortened
 from edgernn.graph.buffers import Arrays, input_length
-from edgernn.graph.floating import FloatGraph
+from edgernn.graph.model import FloatGraph
 from edgernn.messages import note, progress
 
 MOST_VALUES = 1 << 21  # in the sample

@@ -6,17 +6,17 @@ from edgernn.engines.chain import by_call, keep_results, run_chain, stage_inputs
 from edgernn.engines.encoding import decode_outputs, encode_inputs, finish
 from edgernn.engines.floating import FloatEngine
 from edgernn.engines.reference import Reference
-from edgernn.engines.stepper import Stepper
+from edgernn.engines.stepper import Kind, Stepper
 from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, input_length
-from edgernn.graph.integer import IntegerModel
+from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.structure import Graph, Node, Port
 
 # A detector that stays near 0 has almost no spread, against which any rounding would look huge.
 LEAST_PROBABILITY_SPREAD = 0.02
 
 
-def float_outputs(graph: floating.FloatGraph, inputs: Arrays) -> Arrays:
+def float_outputs(graph: FloatGraph, inputs: Arrays) -> Arrays:
     outputs = run_chain(graph, [FloatEngine(stage) for stage in graph.stages], inputs)
     return {port.name: finish(port, outputs[port.name]) for port in graph.outputs}
 
@@ -34,7 +34,7 @@ def distance(actual: np.ndarray, expected: np.ndarray, least_spread: float = 0) 
     return float(np.sqrt(np.mean(np.square(actual - expected, dtype=np.float64)))) / spread
 
 
-def least_spread(graph: floating.FloatGraph, port: Port) -> float:
+def least_spread(graph: FloatGraph, port: Port) -> float:
     """What an output's errors are measured against at the least: above 0 for probabilities."""
     results = [r for stage in graph.stages for r in stage.results if r.buffer == port.name]
     values = {span.value for span in results[0].vector}
@@ -46,7 +46,7 @@ def least_spread(graph: floating.FloatGraph, port: Port) -> float:
     return LEAST_PROBABILITY_SPREAD if port.softmax or values <= sigmoids else 0
 
 
-def output_distance(graph: floating.FloatGraph, actual: Arrays, expected: Arrays) -> float:
+def output_distance(graph: FloatGraph, actual: Arrays, expected: Arrays) -> float:
     """That of the output that is furthest off."""
     return max(
         distance(actual[p.name], expected[p.name], least_spread(graph, p)) for p in graph.outputs
@@ -68,7 +68,7 @@ def feature_distance(model: IntegerModel, actual: Arrays, expected: Arrays) -> f
     return max(distances)
 
 
-def traces(graph: Graph[Node], engine: type[Stepper], inputs: Arrays) -> Arrays:
+def traces(graph: Graph[Kind], engine: type[Stepper[Kind]], inputs: Arrays) -> Arrays:
     """Every value at every step: (sequences, steps, elements)."""
     buffers, length = dict(inputs), input_length(graph, inputs)
     found: Arrays = {}
@@ -82,9 +82,7 @@ def traces(graph: Graph[Node], engine: type[Stepper], inputs: Arrays) -> Arrays:
     return found
 
 
-def matrix_values(
-    graph: floating.FloatGraph, model: IntegerModel, inputs: Arrays
-) -> dict[Node, np.ndarray]:
+def matrix_values(graph: FloatGraph, model: IntegerModel, inputs: Arrays) -> dict[Node, np.ndarray]:
     """What the integer model computes, as real values, for each float node that has a matrix."""
     actual = traces(model.graph, Reference, encode_inputs(model, inputs)[0])
     own_scales = {
@@ -104,7 +102,7 @@ def matrix_values(
 
 
 def layer_values(
-    graph: floating.FloatGraph, model: IntegerModel, inputs: Arrays
+    graph: FloatGraph, model: IntegerModel, inputs: Arrays
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """The integer and float outputs of each layer that has a matrix, both as real values."""
     expected, actual = traces(graph, FloatEngine, inputs), matrix_values(graph, model, inputs)

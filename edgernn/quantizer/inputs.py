@@ -12,7 +12,8 @@ import numpy as np
 from edgernn.errors import InputError
 from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, gather
-from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Encoding
+from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS
+from edgernn.graph.model import Encoding, FloatGraph
 from edgernn.graph.structure import Delay, Port
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.formats import HEADROOM
@@ -28,7 +29,7 @@ class InputPlan:
 
 
 def plan_input(
-    graph: floating.FloatGraph, port: Port, data: CalibrationData, io: str, grid: float
+    graph: FloatGraph, port: Port, data: CalibrationData, io: str, grid: float
 ) -> InputPlan:
     """`grid` is the step between the values that the input can take, or 0 if there is none."""
     if port.vocabulary:
@@ -89,7 +90,7 @@ def _exact_scale(scale: np.ndarray) -> np.ndarray:
     return exact
 
 
-def _readers(graph: floating.FloatGraph, port: str, period: int) -> list[tuple[np.ndarray, float]]:
+def _readers(graph: FloatGraph, port: str, period: int) -> list[tuple[np.ndarray, float]]:
     """For each matrix that reads the port: each feature's largest weight, and the largest that a
     step of a recurrent column is worth.
     """
@@ -110,7 +111,7 @@ def _readers(graph: floating.FloatGraph, port: str, period: int) -> list[tuple[n
                 largest = np.zeros(period + 1)  # the spare element takes the -1s
                 np.maximum.at(largest, features, np.resize(columns, len(features)))
                 floor = 0.0
-                if isinstance(node, floating.SimpleRnn | floating.Lstm):  # x and h share a matrix
+                if isinstance(node, floating.Cell) and node.joins_x_and_h:
                     floor = np.abs(node.recurrent_weights).max() / 2**TANH_BITS
                 readers.append((largest[:period], float(floor)))
     return readers

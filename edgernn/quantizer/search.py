@@ -7,7 +7,7 @@ import numpy as np
 
 from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, thinned
-from edgernn.graph.integer import IntegerModel
+from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.quantizer.calibration import calibrate
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import (
@@ -20,8 +20,8 @@ from edgernn.quantizer.distance import (
 )
 from edgernn.quantizer.formats import Refinement
 from edgernn.quantizer.inputs import plan_input
+from edgernn.quantizer.nodes import is_large_table
 from edgernn.quantizer.translate import translate
-from edgernn.quantizer.vectors import is_large_table
 
 # For each refinement: the distance from float that calls for it, and the share of that distance
 # that it must reach to be kept. Unseen inputs can come out twice as far off, and 3% is the limit.
@@ -48,7 +48,7 @@ class Quantized:
 
 
 def quantize(
-    graph: floating.FloatGraph,
+    graph: FloatGraph,
     data: CalibrationData,
     io: Literal["int16", "int8"] = "int16",
     input_grid: float = 0,
@@ -85,7 +85,7 @@ def quantize(
     return best
 
 
-def _costliest_first(graph: floating.FloatGraph) -> list[str]:
+def _costliest_first(graph: FloatGraph) -> list[str]:
     """The layers that can be refined, by the number of their weights."""
     sizes: dict[str, int] = {}
     for node in graph.nodes:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from edgernn.graph import floating, integer
+from edgernn.graph.model import IntegerNode
 from edgernn.graph.structure import Node, Vector, join, size_of, whole
 from edgernn.quantizer.calibration import Statistics
 from edgernn.quantizer.formats import Format, Refinement, bits_for
@@ -13,7 +14,7 @@ from edgernn.quantizer.formats import Format, Refinement, bits_for
 class StageBuilder:
     def __init__(self, statistics: Statistics) -> None:
         self.statistics = statistics
-        self.nodes: list[Node] = []
+        self.nodes: list[IntegerNode] = []
         self.formats: dict[str, Format] = {}
         self.source: Node = Node("input", "input", 0, ())  # the float node being translated
         self.refinement = Refinement.NONE  # of that node's layer
@@ -21,7 +22,7 @@ class StageBuilder:
     def helper_name(self) -> str:
         return f"{self.source.name}.{len(self.nodes)}"
 
-    def add(self, node: Node, value_format: Format | int) -> Vector:
+    def add(self, node: IntegerNode, value_format: Format | int) -> Vector:
         if isinstance(value_format, int):
             value_format = Format.of_bits(value_format, node.size)
         self.nodes.append(node)

@@ -5,20 +5,17 @@ from typing import Literal
 
 import numpy as np
 
-from edgernn.graph import floating
-from edgernn.graph.integer import Encoding, IntegerModel
+from edgernn.graph.model import Encoding, FloatGraph, IntegerModel
 from edgernn.graph.structure import Delay, Feed, Node, Result, Stage, whole
 from edgernn.quantizer.calibration import Statistics
 from edgernn.quantizer.formats import Format, Refinement
 from edgernn.quantizer.inputs import InputPlan
-from edgernn.quantizer.layers import quantize_cell, quantize_dense
+from edgernn.quantizer.nodes import close_loops, quantize_node
 from edgernn.quantizer.stage_builder import StageBuilder
-from edgernn.quantizer.standardize import quantize_standardize
-from edgernn.quantizer.vectors import close_loops, quantize_vector_node
 
 
 def translate(
-    graph: floating.FloatGraph,
+    graph: FloatGraph,
     statistics: Statistics,
     plans: dict[str, InputPlan],
     io: Literal["int16", "int8"],
@@ -45,14 +42,7 @@ def translate(
         } - read
         for node in stage.nodes:
             build.source, build.refinement = node, refinements.get(node.layer, Refinement.NONE)
-            if isinstance(node, floating.Dense):
-                quantize_dense(build, node, node.name in free)
-            elif isinstance(node, floating.Cell):
-                quantize_cell(build, node)
-            elif isinstance(node, floating.Standardize):
-                quantize_standardize(build, node)
-            else:
-                quantize_vector_node(build, node)
+            quantize_node(build, node, node.name in free)
         close_loops(build)
 
         results = []
@@ -70,7 +60,7 @@ def translate(
                 )
         stages.append(Stage(feeds, tuple(build.nodes), tuple(results)))
         bits |= {name: value_format.nominal_bits for name, value_format in build.formats.items()}
-    return IntegerModel(replace(graph, stages=tuple(stages)), encodings, bits, io)
+    return IntegerModel(graph.with_stages(stages), encodings, bits, io)
 
 
 def _feed(build: StageBuilder, feed: Feed, frame: Format, plan: InputPlan | None) -> Feed:

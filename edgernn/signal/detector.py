@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
-from edgernn.graph.integer import IntegerModel
+from edgernn.graph.model import IntegerModel
 from edgernn.graph.spotter import (
     FEATURE_BITS,
     FEATURE_GAIN_BITS,

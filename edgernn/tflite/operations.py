@@ -4,6 +4,8 @@ A runtime works out each shift from the scales of an operator's tensors, and som
 silently wrong unless those are equal. So `relabel` changes a scale and leaves the integers alone.
 """
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
 from edgernn.graph.integer import (
@@ -17,8 +19,6 @@ from edgernn.graph.integer import (
 )
 from edgernn.tflite.flatbuffer import Flatbuffer, Tensor
 
-OPERATORS = {"add": "ADD", "subtract": "SUB", "maximum": "MAXIMUM", "minimum": "MINIMUM"}
-
 
 class Operations:
     def __init__(self) -> None:
@@ -28,7 +28,7 @@ class Operations:
     def variable(self, size: int, bits: int, dtype: str = "int16") -> Tensor:
         return Tensor(self.file.tensor((1, size), dtype, 2.0**-bits), size, bits)
 
-    def constant(self, elements: np.ndarray | int, size: int, bits: int) -> Tensor:
+    def literal(self, elements: np.ndarray | int, size: int, bits: int) -> Tensor:
         data = np.broadcast_to(elements, size)
         index = self.file.tensor((1, size), "int16", 2.0**-bits, data)
         if data.min() >= 0:
@@ -43,24 +43,36 @@ class Operations:
         return output
 
     def copy(self, x: Tensor, bits: int) -> Tensor:
-        return self._multiply(x, self.constant(1, x.size, bits - x.bits), 0)
+        return self._multiply(x, self.literal(1, x.size, bits - x.bits), 0)
 
     def relabel(self, x: Tensor, bits: int) -> Tensor:
         return x if x.bits == bits else self.copy(x, bits)
 
-    def combine(self, operation: str, a: Tensor, b: Tensor | int) -> Tensor:
-        b = self.constant(b, a.size, a.bits) if isinstance(b, int) else self.relabel(b, a.bits)
-        return self.apply(OPERATORS[operation], [a, b], a.bits)
+    def add(self, a: Tensor, b: Tensor | int) -> Tensor:
+        return self._combine("ADD", a, b)
+
+    def subtract(self, a: Tensor, b: Tensor | int) -> Tensor:
+        return self._combine("SUB", a, b)
+
+    def maximum(self, a: Tensor, b: Tensor | int) -> Tensor:
+        return self._combine("MAXIMUM", a, b)
+
+    def minimum(self, a: Tensor, b: Tensor | int) -> Tensor:
+        return self._combine("MINIMUM", a, b)
+
+    def _combine(self, operator: str, a: Tensor, b: Tensor | int) -> Tensor:
+        b = self.literal(b, a.size, a.bits) if isinstance(b, int) else self.relabel(b, a.bits)
+        return self.apply(operator, [a, b], a.bits)
 
     def clamp(self, x: Tensor, low: int, high: int) -> Tensor:
-        return self.combine("maximum", self.combine("minimum", x, high), low)
+        return self.maximum(self.minimum(x, high), low)
 
     def multiply(self, a: Tensor, b: Tensor, shift: int) -> Tensor:
         if shift == 0 and b.index not in self._positive:
             # MUL doubles the product in int32, which -32768 squared overflows. Where b is
             # negative, a = -32767 saturates to the same result.
-            lowest = self.constant(-32768, b.size, b.bits)
-            a = self.combine("maximum", a, self.combine("subtract", lowest, self.clamp(b, -1, 0)))
+            lowest = self.literal(-32768, b.size, b.bits)
+            a = self.maximum(a, self.subtract(lowest, self.clamp(b, -1, 0)))
         return self._multiply(a, b, shift)
 
     def _multiply(self, a: Tensor, b: Tensor, shift: int) -> Tensor:
@@ -89,16 +101,24 @@ class Operations:
         self.file.operator("CONCATENATION", indices, output.index, axis=np.int32(1))
         return output
 
-    def select(self, flag: Tensor, a: Tensor, b: Tensor) -> Tensor:
-        chosen = self.relabel(self.clamp(flag, 0, 1), 0)
-        other = self.combine("subtract", self.constant(1, 1, 0), chosen)
-        return self.combine("add", self._multiply(a, chosen, 0), self._multiply(b, other, 0))
+    def select(self, flag: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
+        is_set = self.relabel(self.clamp(flag, 0, 1), 0)
+        is_clear = self.subtract(self.literal(1, 1, 0), is_set)
+        return self.add(self._multiply(chosen, is_set, 0), self._multiply(other, is_clear, 0))
 
-    def operand(self, x: Tensor) -> Tensor:
+    def operand(self, *parts: Tensor) -> Tensor:
         """Doubled, which with an odd bias makes every sum odd. The doubling clamps from below."""
-        return self.rescale(self.combine("minimum", x, OPERAND_LIMIT), -1)
+        return self.rescale(self.minimum(self.concatenate(list(parts)), OPERAND_LIMIT), -1)
 
-    def product(self, linear: Linear, gate: int, operand: Tensor, bits: int) -> Tensor:
+    def sums(
+        self, linear: Linear, operand: Tensor, bound_for: Sequence[Activation], first_gate: int = 0
+    ) -> Iterator[Tensor]:
+        """Each is made only when it is asked for, which keeps TFLite Micro's arena small."""
+        for gate, activation in enumerate(bound_for, first_gate):
+            doubling = 1 if activation.function == "tanh" else 0  # it is sigmoid(2x)
+            yield self._product(linear, gate, operand, activation.input_bits - doubling)
+
+    def _product(self, linear: Linear, gate: int, operand: Tensor, bits: int) -> Tensor:
         weights = linear.weights[gate]
         sum_scale = float(linear.mantissa[gate]) * 2.0 ** -int(linear.shift[gate] + bits)
         inputs = [
@@ -111,7 +131,7 @@ class Operations:
         self.file.operator("FULLY_CONNECTED", inputs, output.index)
         if linear.gain is None:
             return output
-        gain = self.constant(linear.gain[gate], output.size, linear.gain_shift)
+        gain = self.literal(linear.gain[gate], output.size, linear.gain_shift)
         return self.multiply(output, gain, linear.gain_shift)
 
     def activate(self, activation: Activation, x: Tensor) -> Tensor:
@@ -119,13 +139,13 @@ class Operations:
         if activation.function in ("sigmoid", "tanh"):
             x = self.apply("LOGISTIC", [self.relabel(x, SIGMOID_INPUT_BITS)], GATE_BITS)
         if activation.function == "tanh":  # 2 sigmoid(2x) - 1, where relabelling does the doubling
-            x = self.relabel(self.combine("subtract", x, 1 << TANH_BITS), TANH_BITS)
+            x = self.relabel(self.subtract(x, 1 << TANH_BITS), TANH_BITS)
         if activation.function == "hard_sigmoid":
-            slope = self.constant(activation.slope, x.size, HARD_SIGMOID_SLOPE_BITS)
+            slope = self.literal(activation.slope, x.size, HARD_SIGMOID_SLOPE_BITS)
             x = self.multiply(x, slope, activation.slope_shift)
-            x = self.combine("add", x, 1 << (GATE_BITS - 1))
+            x = self.add(x, 1 << (GATE_BITS - 1))
         if activation.function in ("relu", "hard_sigmoid"):
-            x = self.combine("maximum", x, 0)
+            x = self.maximum(x, 0)
         return self.rescale(x, activation.output_shift)
 
     def lookup(self, table: np.ndarray, index: Tensor, bits: int) -> Tensor:
@@ -145,5 +165,5 @@ class Operations:
 
         if table.dtype == np.int8:
             return plane(table, bits)
-        low = self.combine("add", plane((table & 255) - 128, bits), 128)
-        return self.combine("add", self.rescale(plane(table >> 8, bits - 8), -8), low)
+        low = self.add(plane((table & 255) - 128, bits), 128)
+        return self.add(self.rescale(plane(table >> 8, bits - 8), -8), low)

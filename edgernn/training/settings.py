@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 
 from edgernn.errors import InputError
 from edgernn.formats.files import AnyPath
-from edgernn.importers.lowering.recurrent import GATES
+from edgernn.graph import cells
 from edgernn.importers.source import check_weight_count
 
 CELLS = ("rnn", "gru", "lstm")
@@ -92,7 +92,7 @@ class Settings:
         sides, units = 1 + self.bidirectional, self.units or 0
         columns = self.layers * units + (self.layers - 1) * sides * units
         check_weight_count(
-            sides * GATES[self.cell] * units * columns,
+            sides * cells.CELLS[self.cell].gates * units * columns,
             "The network could not be exported: it would have",
         )
 

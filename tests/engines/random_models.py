@@ -11,7 +11,11 @@ import numpy as np
 from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
 from edgernn.graph import integer
-from edgernn.graph.integer import Activation, Encoding, IntegerModel, Linear
+from edgernn.graph.cells.gru import IntegerGru
+from edgernn.graph.cells.lstm import IntegerLstm
+from edgernn.graph.cells.simple_rnn import IntegerSimpleRnn
+from edgernn.graph.integer import Activation, Linear
+from edgernn.graph.model import Encoding, IntegerModel
 from edgernn.graph.structure import (
     Delay,
     Feed,
@@ -106,12 +110,12 @@ class Builder:
             body, squash = (self.activation(self.pick(["tanh", *FUNCTIONS])) for _ in range(2))
         if kind == "rnn":
             linear = self.linear(1, units, features + units, gains)
-            return self.add(integer.SimpleRnn, units, inputs, linear, body)
+            return self.add(IntegerSimpleRnn, units, inputs, linear, body)
         if kind == "lstm":
             linear, bits = self.linear(4, units, features + units, gains), self.between(11, 14)
-            return self.add(integer.Lstm, units, inputs, linear, gate, body, squash, bits)
+            return self.add(IntegerLstm, units, inputs, linear, gate, body, squash, bits)
         linears = (self.linear(3, units, columns, gains) for columns in (features, units))
-        return self.add(integer.Gru, units, inputs, *linears, gate, body, kind == "gru")
+        return self.add(IntegerGru, units, inputs, *linears, gate, body, kind == "gru")
 
     def model(self):
         output = join(whole(node.name, node.size) for node in self.nodes)

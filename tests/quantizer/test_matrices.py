@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgernn.engines.fixed_point import product
+from edgernn.engines import fixed_point
 from edgernn.graph.integer import OPERAND_LIMIT
 from edgernn.quantizer.formats import Format
 from edgernn.quantizer.matrices import Operand, quantize_linear
@@ -30,7 +30,7 @@ def test_rounding_errors_cancel_where_columns_move_together():
     mixing, weights = rng.normal(size=(4, 64)) / 2, rng.normal(size=(1, 32, 64)) / 16
     seen, unseen = (rng.normal(size=(2000, 4)) @ mixing for _ in range(2))
     linear = quantize_linear(weights, np.zeros((1, 32)), operand_of(seen), [12])
-    actual = product(linear, np.rint(unseen * 2**10).astype(np.int32))[0] / 2**12
+    actual = fixed_point.product(linear, fixed_point.operand(np.rint(unseen * 2**10)))[0] / 2**12
 
     step = np.abs(weights).max() / 127
     nearest = unseen @ (np.rint(weights[0] / step) * step).T

@@ -9,14 +9,13 @@ from edgernn.importers.lowering import frames as frame
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
 from edgernn.importers.lowering.recurrent import (
     GATES,
-    CellKind,
     CellWeights,
     recur,
     reversed_in_time,
 )
 
 MASKS_END_AT_CELLS = (3, 16)  # from this Keras on, a recurrent layer's output has no mask
-CELL_KINDS: dict[str, CellKind] = {
+CELL_KINDS = {
     "SimpleRNN": "rnn",
     "GRU": "gru",
     "LSTM": "lstm",

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from edgernn.errors import InputError
-from edgernn.graph.floating import Feedback, FloatGraph
+from edgernn.graph.floating import Feedback
+from edgernn.graph.model import FloatGraph, FloatNode
 from edgernn.graph.structure import (
     Feed,
     Length,
-    Node,
     Port,
     Result,
     Stage,
@@ -43,7 +43,7 @@ class OpenStage:
     recurrent: bool = False
     sources: list[OpenStage] = field(default_factory=list)  # the stages whose results it reads
     feeds: list[Feed] = field(default_factory=list)
-    nodes: list[Node] = field(default_factory=list)
+    nodes: list[FloatNode] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
 
     def lineage(self, found: list[OpenStage] | None = None) -> list[OpenStage]:
@@ -106,7 +106,7 @@ class GraphBuilder:
         self._count = 0
 
     @property
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[FloatNode]:
         return [node for stage in self._stages for node in stage.nodes]
 
     def unique(self, kind: str) -> str:
@@ -118,12 +118,12 @@ class GraphBuilder:
     def node(
         self,
         stage: OpenStage,
-        kind: Callable[..., Node],
+        kind: type[FloatNode],
         size: int,
         inputs: Sequence[Vector],
         *fields: Any,
     ) -> Vector:
-        name = self.unique(kind.__name__.lower())
+        name = self.unique(kind.saved_as.partition(".")[2].lower())
         stage.nodes.append(kind(name, self.layer, size, tuple(inputs), *fields))
         return whole(name, size)
 
@@ -324,7 +324,7 @@ class GraphBuilder:
         return in_calls(graph, self.carried)
 
 
-def _one_feed_for_each(stage: Stage[Node], ports: list[str]) -> Stage[Node]:
+def _one_feed_for_each(stage: Stage[FloatNode], ports: list[str]) -> Stage[FloatNode]:
     """A streaming step takes each input once, in the model's order."""
     first = {feed.buffer: feed for feed in reversed(stage.feeds)}
     alias = {feed.name: first[feed.buffer].name for feed in stage.feeds}

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 
 from edgernn.graph import floating
+from edgernn.graph.cells import CELLS
+from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.structure import Delay, Select, Vector, whole
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
 from edgernn.importers.lowering.frames import affine, where_masked
@@ -17,15 +18,14 @@ from edgernn.importers.lowering.windows import (
     need_sequence,
 )
 
-CellKind = Literal["rnn", "gru", "lstm"]
-GATES: dict[str, int] = {"rnn": 1, "gru": 3, "lstm": 4}
+GATES = {kind: cell.gates for kind, cell in CELLS.items()}
 
 
 @dataclass(frozen=True)
 class CellWeights:
     """As in floating.Cell: the gates come first, in Keras's order."""
 
-    kind: CellKind
+    kind: str  # a key of graph.cells.CELLS
     weights: np.ndarray
     recurrent_weights: np.ndarray
     biases: np.ndarray  # (2, gates, units): for the product with x, and with h
@@ -48,7 +48,8 @@ def recur(
     gates, units, features = cell.weights.shape
     if features != x.width or cell.recurrent_weights.shape != (gates, units, units):
         raise Unsupported(f"has weights for {features} features, but gets {x.width}")
-    state_count = 2 if cell.kind == "lstm" else 1
+    kind = CELLS[cell.kind]
+    state_count = kind.state_count
     computed = [state for state in initial if isinstance(state, Tensor)]
     if len(initial) not in (0, state_count) or any(
         s.width != units or not s.last for s in computed
@@ -76,11 +77,10 @@ def recur(
     bias, recurrent_bias = cell.biases
     if not cell.reset_after:
         bias, recurrent_bias = bias + recurrent_bias, 0 * recurrent_bias
-    kind = {"rnn": floating.SimpleRnn, "gru": floating.Gru, "lstm": floating.Lstm}[cell.kind]
     inputs = [x.vector, counted_frames(build, x), start, *start_values]
     arrays = cell.weights, cell.recurrent_weights, bias, recurrent_bias
-    options = [cell.function, cell.gate_function, *[cell.reset_after] * (cell.kind == "gru")]
-    h = build.node(x.stage, kind, units, inputs, *arrays, *options)
+    own = [cell.reset_after] if kind is FloatGru else []
+    h = build.node(x.stage, kind, units, inputs, *arrays, cell.function, cell.gate_function, *own)
     x.stage.recurrent = True
     states = [x.holding(whole(state, units)).final() for state in x.stage.nodes[-1].states]
     build.carried.update(x.stage.nodes[-1].states if stateful else ())

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from edgernn.graph.floating import Activate, Affine, Cell, Dense
-from edgernn.graph.structure import Node, Stage, join, part, whole
+from edgernn.graph.model import FloatNode
+from edgernn.graph.structure import Stage, join, part, whole
 
 
-def simplify(stage: Stage[Node]) -> Stage[Node]:
+def simplify(stage: Stage[FloatNode]) -> Stage[FloatNode]:
     stage = _pruned(stage)
     for fold in (_fold_into_producer, _fold_into_readers):
         names = [node.name for node in stage.nodes if isinstance(node, Affine | Activate)]
@@ -17,21 +18,21 @@ def simplify(stage: Stage[Node]) -> Stage[Node]:
     return _pruned(stage)
 
 
-def _pruned(stage: Stage[Node]) -> Stage[Node]:
+def _pruned(stage: Stage[FloatNode]) -> Stage[FloatNode]:
     nodes = stage.needed_for(span.value for span in stage.output)
     read = {span.value for node in nodes for vector in node.inputs for span in vector}
     read |= {span.value for span in stage.output}
     return Stage(tuple(f for f in stage.feeds if f.name in read), tuple(nodes), stage.results)
 
 
-def _readers(stage: Stage[Node], value: str) -> list[Node] | None:
+def _readers(stage: Stage[FloatNode], value: str) -> list[FloatNode] | None:
     """The nodes that read a value, or None if it also leaves the stage."""
     if any(span.value == value for span in stage.output):
         return None
     return [n for n in stage.nodes if any(s.value == value for vector in n.inputs for s in vector)]
 
 
-def _fold_into_producer(stage: Stage[Node], node: Node) -> Stage[Node]:
+def _fold_into_producer(stage: Stage[FloatNode], node: FloatNode) -> Stage[FloatNode]:
     dense = next((n for n in stage.nodes if whole(n.name, n.size) == node.inputs[0]), None)
     if not isinstance(dense, Dense) or dense.function != "linear":
         return stage
@@ -51,11 +52,11 @@ def _fold_into_producer(stage: Stage[Node], node: Node) -> Stage[Node]:
     )
 
 
-def _fold_into_readers(stage: Stage[Node], node: Node) -> Stage[Node]:
+def _fold_into_readers(stage: Stage[FloatNode], node: FloatNode) -> Stage[FloatNode]:
     readers = _readers(stage, node.name)
     if not isinstance(node, Affine) or readers is None:
         return stage
-    folded: dict[Node, Node] = {}
+    folded: dict[FloatNode, FloatNode] = {}
     for reader in readers:
         if not isinstance(reader, Dense | Cell):
             return stage

@@ -10,8 +10,9 @@ from dataclasses import replace
 import numpy as np
 
 from edgernn.errors import InputError
-from edgernn.graph.floating import Counter, FloatGraph, Lookup
-from edgernn.graph.structure import Delay, Node, Recurrent, Select, Stage, Vector, whole
+from edgernn.graph.floating import Counter, Lookup
+from edgernn.graph.model import FloatGraph, FloatNode
+from edgernn.graph.structure import Delay, Recurrent, Select, Stage, Vector, whole
 
 LONGEST_CALL = 32766  # steps; they are counted in int16
 _STEP, _ENDS, _STARTS = "call_step", "call_ends", "call_starts"
@@ -47,16 +48,18 @@ def in_calls(graph: FloatGraph, carried: set[str]) -> FloatGraph:
     return replace(graph, stages=(stage,), fixed_length=False, stateful=True)
 
 
-def _clearing(stage: Stage[Node], cleared: set[Node], steps: int, layer: str) -> Stage[Node]:
+def _clearing(
+    stage: Stage[FloatNode], cleared: set[FloatNode], steps: int, layer: str
+) -> Stage[FloatNode]:
     step, ends, starts = (whole(name, 1) for name in (_STEP, _ENDS, _STARTS))
-    nodes: list[Node] = [
+    nodes: list[FloatNode] = [
         Delay(_STARTS, layer, 1, (ends,)),
         Counter(_STEP, layer, 1, (starts,), steps, restarts=True),
         Lookup(_ENDS, layer, 1, (step,), 1.0 * (np.arange(steps + 1) == steps)[:, None]),
     ]
-    afterwards: list[Node] = []
+    afterwards: list[FloatNode] = []
 
-    def zeros(node: Node) -> Vector:
+    def zeros(node: FloatNode) -> Vector:
         name = f"{node.name}_zeros"
         nodes.append(Lookup(name, node.layer, node.size, (step,), np.zeros((1, node.size))))
         return whole(name, node.size)

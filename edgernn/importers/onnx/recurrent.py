@@ -5,11 +5,11 @@ import numpy as np
 from edgernn.graph.floating import Function
 from edgernn.importers.lowering.builder import Tensor, Unsupported
 from edgernn.importers.lowering.elements import Traced, first_of_batch, in_batch
-from edgernn.importers.lowering.recurrent import CellKind, CellWeights, recur, reversed_in_time
+from edgernn.importers.lowering.recurrent import CellWeights, recur, reversed_in_time
 from edgernn.importers.onnx.operators import Call, function_of
 
 # Each operator's cell, where Keras's gates lie among its own, and its default activations.
-CELLS: dict[str, tuple[CellKind, list[int], list[bytes]]] = {
+CELLS: dict[str, tuple[str, list[int], list[bytes]]] = {
     "RNN": ("rnn", [0], [b"Tanh"]),
     "GRU": ("gru", [0, 1, 2], [b"Sigmoid", b"Tanh"]),
     "LSTM": ("lstm", [0, 2, 3, 1], [b"Sigmoid", b"Tanh", b"Tanh"]),

@@ -9,7 +9,7 @@ from edgernn.data.audio.background import read_background
 from edgernn.data.audio.clips import label_of, open_clip_folder, read_clips
 from edgernn.engines.encoding import encode, stored
 from edgernn.engines.reference import Reference
-from edgernn.graph.integer import IntegerModel
+from edgernn.graph.model import IntegerModel
 from edgernn.graph.spotter import NEVER, SAMPLE_RATE, SCORE_ONE, SMOOTHING_FRAMES
 from edgernn.messages import note, progress
 from edgernn.signal.detector import moving_sums, probabilities

@@ -1,21 +1,32 @@
-"""Quantize the nodes that have no matrix."""
+"""What each kind of float node becomes in integers."""
 
 from dataclasses import replace
+from typing import assert_never
 
 import numpy as np
 
 from edgernn.graph import floating
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Activation
+from edgernn.graph.model import FloatNode
 from edgernn.graph.structure import Delay, Node, Select, size_of, whole
+from edgernn.quantizer.cells import quantize_cell
+from edgernn.quantizer.dense import ARGUMENT_BITS, activation_of, quantize_dense
 from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, bits_for
-from edgernn.quantizer.layers import ARGUMENT_BITS, activation_of
 from edgernn.quantizer.stage_builder import StageBuilder
+from edgernn.quantizer.standardize import quantize_standardize
 
 SMALL_TABLE = 2048  # entries; up to here, int16 costs too little flash to weigh
 
 
-def quantize_vector_node(build: StageBuilder, node: Node) -> None:
+def quantize_node(build: StageBuilder, node: FloatNode, is_free: bool) -> None:
+    """`is_free` says that only the user reads the result, which may then have any format."""
     match node:
+        case floating.Dense():
+            quantize_dense(build, node, is_free)
+        case floating.Cell():
+            quantize_cell(build, node)
+        case floating.Standardize():
+            quantize_standardize(build, node)
         case Delay():
             _delay(build, node)
         case Select():
@@ -44,7 +55,7 @@ def quantize_vector_node(build: StageBuilder, node: Node) -> None:
         case floating.Counter():
             _counter(build, node)
         case _:
-            raise NotImplementedError(node)
+            assert_never(node)
 
 
 def is_large_table(node: Node) -> bool:

@@ -1,0 +1,36 @@
+"""A whole model, before and after quantization."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from edgernn.graph import floating, integer
+from edgernn.graph.cells import FloatCell, IntegerCell
+from edgernn.graph.spotter import Spotter
+from edgernn.graph.structure import Graph
+
+# Every kind of node. A back end that matches on these cannot forget one and still pass mypy.
+FloatNode = floating.PlainNode | FloatCell
+IntegerNode = integer.PlainNode | IntegerCell
+
+FloatGraph = Graph[FloatNode]
+
+
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """How a port's integers stand for the model's own units: q * scale + offset."""
+
+    scale: np.ndarray  # float32, one for each element of a frame
+    offset: np.ndarray
+    low: int
+    high: int
+
+
+@dataclass(frozen=True, eq=False)
+class IntegerModel:
+    graph: Graph[IntegerNode]
+    encodings: dict[str, Encoding]  # by port
+    bits: dict[str, int]  # by value; nominal where the scale differs by element
+    io: Literal["int16", "int8"]  # how inputs and outputs are stored
+    spotter: Spotter | None = None

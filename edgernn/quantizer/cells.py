@@ -1,0 +1,156 @@
+"""Quantize each recurrent cell: choose the bits of its states and gates, and round its matrices."""
+
+import math
+from dataclasses import replace
+from typing import assert_never
+
+import numpy as np
+
+from edgernn.graph import floating
+from edgernn.graph.cells import FloatCell
+from edgernn.graph.cells.gru import FloatGru, IntegerGru
+from edgernn.graph.cells.lstm import FloatLstm, IntegerLstm
+from edgernn.graph.cells.simple_rnn import FloatSimpleRnn, IntegerSimpleRnn
+from edgernn.graph.integer import GATE_BITS, TANH_BITS, Activation
+from edgernn.graph.structure import Vector, cell_state, join
+from edgernn.quantizer.dense import (
+    ARGUMENT_BITS,
+    FLAT_BEYOND,
+    activation_of,
+    argument_bits,
+    linear_of,
+    result_bits,
+    stays_straight,
+)
+from edgernn.quantizer.formats import STATE_HEADROOM, Format, bits_for
+from edgernn.quantizer.matrices import Operand, finest_output_bits
+from edgernn.quantizer.operands import input_operand, state_operand
+from edgernn.quantizer.stage_builder import StageBuilder
+
+LEAST_STATE_RMS = 256  # integer steps; a state's rounding builds up, so it stays this fine
+
+
+def quantize_cell(build: StageBuilder, node: FloatCell) -> None:
+    if stays_straight(build, node):
+        node = replace(node, function="linear")
+    match node:
+        case FloatGru():
+            _gru(build, node)
+        case FloatLstm():
+            _lstm(build, node)
+        case FloatSimpleRnn():
+            _simple_rnn(build, node)
+        case _:
+            assert_never(node)
+
+
+def _simple_rnn(build: StageBuilder, node: FloatSimpleRnn) -> None:
+    x, operand, h_bits = _shared_operand(build, node)
+    weights = np.concatenate([node.weights, node.recurrent_weights], axis=2)
+    bits = min(ARGUMENT_BITS.get(node.function, h_bits), finest_output_bits(weights, operand))
+    linear = linear_of(build, weights, node.bias, operand, [bits])
+    inputs = _cell_inputs(build, node, x, [h_bits])
+    activation = activation_of(node.function, bits, h_bits)
+    rnn = IntegerSimpleRnn(node.name, node.layer, node.size, inputs, linear, activation)
+    build.add(rnn, h_bits)
+
+
+def _lstm(build: StageBuilder, node: FloatLstm) -> None:
+    peak = build.statistics.peak
+    x, operand, h_bits = _shared_operand(build, node)
+    weights = np.concatenate([node.weights, node.recurrent_weights], axis=2)
+    finest = finest_output_bits(weights, operand)
+    c_peak = max(peak(cell_state(node.name)), _initial_peak(build, node, 1), 2.0**-10)
+    c_bits = bits_for(c_peak, STATE_HEADROOM, 32767)
+    if node.function in ARGUMENT_BITS:  # finer than the function takes costs a rounding step
+        c_bits = min(c_bits, ARGUMENT_BITS[node.function] + 2 * bool(build.refinement))
+
+    gate_bits = min(argument_bits(node.gate_function, peak(f"{node.name}:gates")), finest)
+    g_bits = min(argument_bits(node.function, peak(f"{node.name}:candidate")), finest)
+    gate = _gate(node.gate_function, gate_bits)
+    # These limits keep the two shifts that follow from them within 0..30.
+    g_result_bits = min(result_bits(node.function, g_bits), c_bits + 15)
+    c_bits = min(c_bits, g_result_bits + gate.output_bits)
+    squash_bits = result_bits(node.function, c_bits)
+    squash_bits = min(max(squash_bits, h_bits - gate.output_bits), h_bits + 15)
+
+    linear = linear_of(
+        build, weights, node.bias, operand, [gate_bits, gate_bits, g_bits, gate_bits]
+    )
+    inputs = _cell_inputs(build, node, x, [h_bits, c_bits])
+    candidate = activation_of(node.function, g_bits, g_result_bits)
+    squash = activation_of(node.function, c_bits, squash_bits)
+    lstm = IntegerLstm(
+        node.name, node.layer, node.size, inputs, linear, gate, candidate, squash, h_bits
+    )
+    build.add(lstm, h_bits)
+    build.formats[cell_state(node.name)] = Format.of_bits(c_bits, node.size)
+
+
+def _gru(build: StageBuilder, node: FloatGru) -> None:
+    peak, samples = build.statistics.peak, build.statistics.samples
+    x, x_operand = input_operand(build, node)
+    h_bits = _state_bits(build, node)
+    parts = ["h"] if node.reset_after else ["h", "reset_h"]
+    h_samples = np.vstack([samples[f"{node.name}:{part}"] for part in parts])
+    h_operand = Operand.of(Format.of_bits(h_bits, node.size), h_samples)
+    finest = min(
+        finest_output_bits(node.weights, x_operand),
+        finest_output_bits(node.recurrent_weights, h_operand),
+    )
+
+    def term_bits(function: floating.Function) -> int:
+        # The term from x may saturate once nothing from h can bring it back to the slope.
+        rest = FLAT_BEYOND if function in ARGUMENT_BITS else peak(f"{node.name}:from_x")
+        fitting = bits_for(peak(f"{node.name}:from_h") + rest, 1.25, 32767)
+        return min(ARGUMENT_BITS.get(function, fitting - 1), fitting, finest)
+
+    gate_bits, n_bits = term_bits(node.gate_function), term_bits(node.function)
+    bits = [gate_bits, gate_bits, n_bits]
+    from_x = linear_of(build, node.weights, node.bias, x_operand, bits)
+    from_h = linear_of(build, node.recurrent_weights, node.recurrent_bias, h_operand, bits)
+    inputs = _cell_inputs(build, node, x, [h_bits])
+    gate = _gate(node.gate_function, gate_bits)
+    candidate = activation_of(node.function, n_bits, h_bits)
+    gru = IntegerGru(
+        node.name, node.layer, node.size, inputs, from_x, from_h, gate, candidate, node.reset_after
+    )
+    build.add(gru, h_bits)
+
+
+def _gate(function: floating.Function, input_bits: int) -> Activation:
+    bits = GATE_BITS if function in ARGUMENT_BITS else min(max(input_bits, 0), GATE_BITS)
+    return activation_of(function, input_bits, bits)
+
+
+def _initial_peak(build: StageBuilder, node: floating.Cell, state: int) -> float:
+    initial = node.inputs[3 + state]
+    return build.statistics.peak(initial) if initial else 0.0
+
+
+def _state_bits(build: StageBuilder, node: floating.Cell) -> int:
+    """The finest format for h."""
+    initial = _initial_peak(build, node, 0)
+    if node.function in ARGUMENT_BITS and node.gate_function in ARGUMENT_BITS:
+        return TANH_BITS if initial <= 1 else bits_for(initial)
+    return bits_for(max(build.statistics.peak(node.name), initial), STATE_HEADROOM)
+
+
+def _shared_operand(build: StageBuilder, node: floating.Cell) -> tuple[Vector, Operand, int]:
+    """x, the operand of x and h together, and h's bits, chosen so that one matrix suits both."""
+    h_bits = _state_bits(build, node)
+    h_step = max(float(np.abs(node.recurrent_weights).max()) * 2.0**-h_bits, 1e-300)
+    x, x_operand = input_operand(build, node, h_step)
+    x_step = float(np.abs(x_operand.widened(node.weights) * x_operand.format.scale).max())
+    h_rms = np.sqrt(np.mean(build.statistics.samples[node.name] ** 2)) * 2.0**h_bits
+    h_bits -= math.floor(math.log2(max(min(1.2 * x_step / h_step, h_rms / LEAST_STATE_RMS), 1)))
+    echo, h_operand = state_operand(build, node, h_bits)
+    return join([x, echo]), x_operand.then(h_operand), h_bits
+
+
+def _cell_inputs(
+    build: StageBuilder, node: floating.Cell, x: Vector, state_bits: list[int]
+) -> tuple[Vector, ...]:
+    _, mask, start, *initial = node.inputs
+    initial = [build.with_bits(v, bits) for v, bits in zip(initial, state_bits, strict=True)]
+    return (x, mask, start, *initial)
