@@ -8,10 +8,10 @@ from typing import Any
 
 import edgernn
 from benchmarks.layers import export_layer
-from edgernn.commands import Report
+from edgernn.commands.bench import Benchmark
 
 Shape = tuple[int, int]  # inputs and units
-Results = dict[Shape, Report]  # what `bench` reports for one cell on one device
+Results = dict[Shape, Benchmark]  # what `bench` reports for one cell on one device
 
 CORES = {"qemu-m0": "Cortex-M0+", "qemu-m4": "Cortex-M4", "qemu-m55": "Cortex-M55"}
 PEER_SHAPES = ((10, 32), (16, 64), (40, 128))

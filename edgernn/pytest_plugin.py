@@ -16,6 +16,7 @@ import pytest
 import edgernn
 
 if TYPE_CHECKING:
+    from edgernn.commands.verify import Verdict
     from edgernn.data.arrays import ArrayData
     from edgernn.formats.files import AnyPath
 
@@ -26,24 +27,22 @@ class DeviceUnderTest:
 
     _options: dict[str, Any]
 
-    def verify(self, export: "AnyPath", inputs: "ArrayData | None" = None) -> dict[str, Any]:
+    def verify(self, export: "AnyPath", inputs: "ArrayData | None" = None) -> "Verdict":
         """Fails the test at the first value that differs from the reference's."""
-        from edgernn.commands.verify import describe_mismatch
-
-        report = self._call(edgernn.verify, export, inputs=inputs)
-        if not report["passed"]:
-            pytest.fail(describe_mismatch(report["mismatch"]), pytrace=False)
-        return report
+        verdict: Verdict = self._call(edgernn.verify, export, inputs=inputs)
+        if verdict.mismatch:
+            pytest.fail(verdict.mismatch.description, pytrace=False)
+        return verdict
 
     def run(self, export: "AnyPath", inputs: "ArrayData", *, raw: bool = False) -> Any:
         """The outputs: an array, or arrays by name if there are several."""
-        return self._call(edgernn.run, export, inputs, raw=raw)["outputs"]
+        return self._call(edgernn.run, export, inputs, raw=raw).outputs
 
     def spot(self, export: "AnyPath", audio: "AnyPath") -> Any:
         """The detections, each with its time, label and score."""
-        return self._call(edgernn.spot, export, audio)["detections"]
+        return self._call(edgernn.spot, export, audio).detections
 
-    def _call(self, command: Any, *arguments: Any, **options: Any) -> dict[str, Any]:
+    def _call(self, command: Any, *arguments: Any, **options: Any) -> Any:
         try:
             return command(*arguments, **options, **self._options)
         except edgernn.EdgernnError as error:

@@ -1,11 +1,13 @@
-"""How a model's inputs, outputs and state lie in memory, for the C and for its callers."""
+"""How a model's inputs and outputs lie in memory, for the C and for its callers."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from edgernn.graph.model import Encoding
 from edgernn.graph.structure import Graph, Node, Port
-from firmware_export.steps import padded
 
 
 @dataclass(frozen=True)
@@ -16,6 +18,26 @@ class Slot:
     offset: int
     size: int
     macro: str  # its name as part of an identifier
+
+
+@dataclass(frozen=True)
+class Conversion:
+    """The constants with which NAME_quantize or NAME_dequantize converts a slot."""
+
+    slot: Slot
+    encoding: Encoding
+
+    @property
+    def offsets(self) -> np.ndarray:
+        return self.encoding.offset[: self.slot.port.width]
+
+    @property
+    def halves_per_unit(self) -> np.ndarray:
+        return np.float32(2) / self.encoding.scale[: self.slot.port.width]
+
+    @property
+    def is_uniform(self) -> bool:
+        return not (np.ptp(self.encoding.scale) or np.ptp(self.encoding.offset))
 
 
 @dataclass(frozen=True)
@@ -51,26 +73,6 @@ def row_size(slots: list[Slot]) -> int:
 def row_count(slots: list[Slot], input_length: int) -> int:
     """Rows for a whole sequence. A port with fewer frames leaves its place in later rows unused."""
     return max(slot.port.frames(input_length) for slot in slots)
-
-
-def state_offsets(graph: Graph[Node]) -> tuple[dict[str, int], int]:
-    """Where each state starts in NAME_state, and the whole length, both in int16 elements."""
-    offsets, end = {}, 0
-    for stage in graph.stages:
-        for name, size in stage.state_sizes.items():
-            offsets[name], end = end, end + padded(size)
-    return offsets, max(end, 1)  # C has no empty struct
-
-
-def scratch_buffers(graph: Graph[Node]) -> dict[str, int]:
-    """The int16 elements of each buffer that passes between stages."""
-    outputs = {port.name for port in graph.outputs}
-    return {
-        result.buffer: result.kept(graph.length) * result.width
-        for stage in graph.stages
-        for result in stage.results
-        if result.buffer not in outputs
-    }
 
 
 def macro_names(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:

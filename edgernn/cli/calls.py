@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import edgernn
-from edgernn.commands import Report
+from edgernn.formats.record import Record
+
+Report = TypeVar("Report", bound=Record)
 
 
 def call(name: str, parameters: dict[str, Any], describe: Callable[[Report], str]) -> Report:

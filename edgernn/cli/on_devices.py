@@ -1,12 +1,16 @@
 """The commands that work with boards and emulators."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
 from edgernn.cli.calls import call, table
 from edgernn.cli.options import Baud, Device, Export, Json, Port, Timeout
-from edgernn.commands import Report
+
+if TYPE_CHECKING:  # a command loads only when it is run
+    from edgernn.commands.bench import Benchmark
+    from edgernn.commands.devices import Inventory
+    from edgernn.commands.verify import Verdict
 
 
 def verify(
@@ -19,21 +23,22 @@ def verify(
     as_json: Json = False,
 ) -> None:
     """Compare a device with the numpy reference, bit for bit. The default device is qemu-m4."""
-    if not call("verify", locals(), _verdict)["passed"]:
+    if not call("verify", locals(), _verdict).passed:
         raise Exit(1)
 
 
-def _verdict(report: Report) -> str:
-    from edgernn.commands.verify import describe_mismatch
-
-    if not report["passed"]:
-        return describe_mismatch(report["mismatch"])
-    others = {"tflite_values": "the .tflite", "converted_values": "the float conversions"}
-    checked = " and ".join(what for key, what in others.items() if report[key])
+def _verdict(verdict: "Verdict") -> str:
+    if verdict.mismatch:
+        return verdict.mismatch.description
+    others = {
+        "the .tflite": verdict.tflite_values,
+        "the float conversions": verdict.converted_values,
+    }
+    checked = " and ".join(what for what, values in others.items() if values)
     return (
-        "{device} matches the reference bit for bit: {values:,} values in {steps:,} steps of "
-        "{sequences:,} sequences."
-    ).format(**report) + f" Also checked: {checked}." * bool(checked)
+        f"{verdict.device} matches the reference bit for bit: {verdict.device_values:,} values in "
+        f"{verdict.steps:,} steps of {verdict.sequences:,} sequences."
+    ) + (f" Also checked: {checked}." if checked else "")
 
 
 def bench(
@@ -58,14 +63,14 @@ def bench(
     call("bench", locals(), _costs)
 
 
-def _costs(report: Report) -> str:
+def _costs(report: "Benchmark") -> str:
     figures = [
         (key.replace("_", " "), value)
         for key, value in report.items()
         if type(value) in (int, float)
     ]
-    lines = [f"On {report['device']}{', emulated' * report['emulated']}:", table(figures)]
-    if layers := report.get("layers"):
+    lines = [f"On {report.device}{', emulated' * report.emulated}:", table(figures)]
+    if layers := report.layers:
         header = [key.replace("_", " ") for key in layers[0]]
         lines += ["", table([header, *(list(layer.values()) for layer in layers)])]
     return "\n".join(lines)
@@ -76,18 +81,17 @@ def devices(as_json: Json = False) -> None:
     call("devices", locals(), _inventory)
 
 
-def _inventory(report: Report) -> str:
+def _inventory(report: "Inventory") -> str:
     boards = [
-        (b["name"], b["kind"], b["flash_kb"] or None, b["ram_kb"] or None, b["description"])
-        for b in report["boards"]
+        (b.name, b.kind, b.flash_kb or None, b.ram_kb or None, b.description) for b in report.boards
     ]
-    ports = [f"Port {port['port']}: {port['description']}" for port in report["ports"]]
+    ports = [f"Port {port.port}: {port.description}" for port in report.ports]
     return "\n".join(
         [
             table([("device", "kind", "flash KB", "RAM KB", ""), *boards]),
             "",
             *(ports or ["No serial port was found."]),
-            *(f"{tool['tool']} is missing. {tool['cure']}" for tool in report["missing_tools"]),
+            *(f"{tool.tool} is missing. {tool.cure}" for tool in report.missing_tools),
         ]
     )
 
@@ -99,4 +103,4 @@ def flash(
     as_json: Json = False,
 ) -> None:
     """Build the test firmware, and write it to a board with pyOCD."""
-    call("flash", locals(), lambda r: f"Wrote {r['image_bytes']:,} bytes to {r['device']}.")
+    call("flash", locals(), lambda r: f"Wrote {r.image_bytes:,} bytes to {r.device}.")

@@ -1,13 +1,19 @@
 """The commands that make an export and run it on this computer."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from edgernn.cli.calls import call, kilobytes, score, table
 from edgernn.cli.options import Baud, Device, Export, Json, Port, Timeout
-from edgernn.commands import Report
+
+if TYPE_CHECKING:  # a command loads only when it is run
+    from edgernn.commands.export import Exported
+    from edgernn.commands.run import Outputs
+    from edgernn.commands.spot import Keyword
+    from edgernn.tasks.keywords.stream_errors import StreamErrors
+    from edgernn.tasks.task import Evaluation
 
 JUDGES = {"keras": "Keras", "onnxruntime": "onnxruntime", "expected": "the expected outputs"}
 
@@ -38,14 +44,14 @@ def export(
     call("export", locals(), _exported)
 
 
-def _exported(report: Report) -> str:
-    gap, on_stream = report["distance_from_float"], report["distance_on_stream"]
-    how = " as a stream" if report["stateful"] else ""
+def _exported(report: "Exported") -> str:
+    gap, on_stream = report.distance_from_float, report.distance_on_stream
+    how = " as a stream" if report.stateful else ""
     how += f", and {on_stream:.2%} with no reset" if on_stream is not None and not how else ""
-    judges = [JUDGES[check] for check in report["checked_against"]]
+    judges = [JUDGES[check] for check in report.checked_against]
     return (
-        f"Wrote {report['out']}: about {kilobytes(report['flash_bytes'])} of flash and "
-        f"{kilobytes(report['ram_bytes'])} of RAM; distance from float {gap:.2%}{how}.\n"
+        f"Wrote {report.out}: about {kilobytes(report.flash_bytes)} of flash and "
+        f"{kilobytes(report.ram_bytes)} of RAM; distance from float {gap:.2%}{how}.\n"
     ) + (
         f"The float model was checked against {' and '.join(judges)}."
         if judges
@@ -77,11 +83,11 @@ def run(
     call("run", locals(), lambda report: f"Wrote {out}." if out else _outputs(report))
 
 
-def _outputs(report: Report) -> str:
+def _outputs(report: "Outputs") -> str:
     from edgernn.data.output_files import csv_lines
 
-    outputs = report["outputs"]
-    named = outputs if isinstance(outputs, dict) else {report["output_names"][0]: outputs}
+    outputs = report.outputs
+    named = outputs if isinstance(outputs, dict) else {report.output_names[0]: outputs}
     return "\n".join(csv_lines(named))
 
 
@@ -101,8 +107,8 @@ def evaluate(
     call("evaluate", locals(), _scores)
 
 
-def _scores(report: Report) -> str:
-    lines = [f"{report['examples']:,} examples"]
+def _scores(report: "Evaluation") -> str:
+    lines = [f"{report.examples:,} examples"]
     rows = [
         (key.replace("_", " "), *(score(metric, report[k]) for k in (key, f"float_{key}")))
         for metric in ("accuracy", "mae")
@@ -110,25 +116,36 @@ def _scores(report: Report) -> str:
         if report.get(key) is not None
     ]
     lines += [table([("", "int8", "float"), *rows])] if rows else []
-    if "agreement" in report:
-        lines.append(f"The two give the same top class on {report['agreement']:.2%}.")
-    lines.append(f"Distance from float: {report['distance_from_float']:.2%}")
-    if report.get("confusion"):
-        counts = zip(report["labels"], report["confusion"], strict=True)
-        header = ("true \\ int8", *report["labels"])
+    if report.agreement is not None:
+        lines.append(f"The two give the same top class on {report.agreement:.2%}.")
+    lines.append(f"Distance from float: {report.distance_from_float:.2%}")
+    if report.labels and report.confusion:
+        counts = zip(report.labels, report.confusion, strict=True)
+        header = ("true \\ int8", *report.labels)
         lines += ["", table([header, *((label, *row) for label, row in counts if any(row))])]
-    if "streams" in report:
-        streams = report["streams"]
-        keys = ("clips", "misses", "false_accepts", "false_accepts_per_hour", "noise_false_accepts")
-        header = ("keyword", "threshold", "clips", "missed", "false accepts", "an hour", "in noise")
-        spotted = [(k["label"], k["threshold"], *map(k.get, keys)) for k in streams["keywords"]]
-        lines += [
-            "",
-            f"Spliced into {streams['speech_minutes']} min of speech, with no reset; "
-            f"and on {streams['noise_minutes']} min of noise alone:",
-            table([header, *spotted]),
-        ]
+    if streams := getattr(report, "streams", None):
+        lines += ["", _stream_errors(streams)]
     return "\n".join(lines)
+
+
+def _stream_errors(streams: "StreamErrors") -> str:
+    header = ("keyword", "threshold", "clips", "missed", "false accepts", "an hour", "in noise")
+    rows = [
+        (
+            k.label,
+            k.threshold,
+            k.clips,
+            k.misses,
+            k.false_accepts,
+            k.false_accepts_per_hour,
+            k.noise_false_accepts,
+        )
+        for k in streams.keywords
+    ]
+    return (
+        f"Spliced into {streams.speech_minutes} min of speech, with no reset; "
+        f"and on {streams.noise_minutes} min of noise alone:\n{table([header, *rows])}"
+    )
 
 
 def spot(
@@ -145,11 +162,11 @@ def spot(
 ) -> None:
     """Print the keywords in a recording, as the reference or a device hears them."""
     parameters = locals() | {"on_detection": None if as_json else _print_detection}
-    call("spot", parameters, lambda report: "" if report["detections"] else "No keyword was heard.")
+    call("spot", parameters, lambda report: "" if report.detections else "No keyword was heard.")
 
 
-def _print_detection(detection: Report) -> None:
-    print("{label}, at {time:.2f} s, score {score:.2f}".format(**detection), flush=True)
+def _print_detection(keyword: "Keyword") -> None:
+    print(f"{keyword.label}, at {keyword.time:.2f} s, score {keyword.score:.2f}", flush=True)
 
 
 def report(
@@ -161,4 +178,4 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Write one HTML page on an export's accuracy, saturation, memory and cost."""
-    call("report", locals(), lambda report: f"Wrote {report['out']}.")
+    call("report", locals(), lambda report: f"Wrote {report.out}.")

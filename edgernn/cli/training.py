@@ -1,13 +1,16 @@
 """The commands that start from data."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from edgernn.cli.calls import call, kilobytes, score, table
 from edgernn.cli.options import Device, Json
-from edgernn.commands import Report
+
+if TYPE_CHECKING:  # a command loads only when it is run
+    from edgernn.commands.compare import Comparison
+    from edgernn.commands.train import Training
 
 Data = Annotated[
     Path, Argument(help="A folder of audio or CSV files for each label, a table, or a .npz file.")
@@ -100,10 +103,10 @@ def train(
     call("train", locals(), _trained)
 
 
-def _trained(report: Report) -> str:
-    metric = report["metric"]
+def _trained(report: "Training") -> str:
+    metric = report.metric
     return (
-        f"Wrote {report['out']}: {report['parameters']:,} parameters, validation {metric} "
+        f"Wrote {report.out}: {report.parameters:,} parameters, validation {metric} "
         f"{score(metric, report[f'validation_{metric}'])}."
     )
 
@@ -147,23 +150,23 @@ def compare(
     call("compare", locals(), _comparison)
 
 
-def _comparison(report: Report) -> str:
-    metric = report["metric"]
+def _comparison(report: "Comparison") -> str:
+    metric = report.metric
     header = ("cell", "units", "parameters", f"float {metric}", f"int8 {metric}", "flash", "RAM")
     rows = [
         (
-            *(row["cell"], row["units"], row["parameters"]),
+            *(row.cell, row.units, row.parameters),
             *(score(metric, row[key]) for key in (f"float_{metric}", metric)),
-            *(kilobytes(row["flash_bytes"]), kilobytes(row["ram_bytes"])),
-            row["instructions_per_step"],
+            *(kilobytes(row.flash_bytes), kilobytes(row.ram_bytes)),
+            row.instructions_per_step,
         )
-        for row in report["models"]
+        for row in report.models
     ]
-    saved = f" It is saved as {report['out']}." if report["out"] else ""
+    saved = f" It is saved as {report.out}." if report.out else ""
     return (
         table([(*header, "instructions a step"), *rows])
-        + f"\nScores are on validation data, and costs on the emulated {report['device']}. "
-        + f"The best is the {report['best']}.{saved}"
+        + f"\nScores are on validation data, and costs on the emulated {report.device}. "
+        + f"The best is the {report.best}.{saved}"
     )
 
 
@@ -175,4 +178,4 @@ def download(
     as_json: Json = False,
 ) -> None:
     """Fetch a public data set, and check it."""
-    call("download", locals(), lambda r: f"Unpacked {r['files']:,} files in {r['out']}.")
+    call("download", locals(), lambda r: f"Unpacked {r.files:,} files in {r.out}.")

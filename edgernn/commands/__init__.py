@@ -1,5 +1,1 @@
-"""The public functions, one for each command. Each returns what `--json` prints."""
-
-from typing import Any
-
-Report = dict[str, Any]
+"""The public functions, one for each command. Each returns a Record, which `--json` prints."""

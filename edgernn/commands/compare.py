@@ -8,26 +8,53 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from edgernn.commands import Report
 from edgernn.commands.bench import bench
 from edgernn.commands.export import export
 from edgernn.commands.train import check_model_path
-from edgernn.data.answers import metric_of
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath, replacing
+from edgernn.formats.record import Record, optional
 from edgernn.hardware.boards import DEFAULT_BOARD, find_board
 from edgernn.hardware.tools import require
 from edgernn.messages import note
+from edgernn.tasks.choice import open_trainer
 from edgernn.tasks.evaluation import examine
 from edgernn.training.settings import CELLS, Settings
-from edgernn.training.task import Task, Trained, open_task
+from edgernn.training.trained import Trained, Trainer
 
 MOST_UNITS = 128  # that a budget may buy, unless --units says otherwise
 UNIT_STEP = 4  # the kernels take rows four at a time, so sizes in between cost as much
 COSTS = ("flash_bytes", "ram_bytes", "instructions_per_step")
 
 Budget = dict[str, float]  # by the key of a cost
+
+
+class Candidate(Record):
+    cell: str
+    units: int
+    parameters: int
+    flash_bytes: int
+    ram_bytes: int
+    instructions_per_step: int
+    # On validation data, once it has been trained.
+    accuracy: float | None = optional()
+    float_accuracy: float | None = optional()
+    mae: float | None = optional()
+    float_mae: float | None = optional()
+
+    @property
+    def error(self) -> float:
+        """Lower is better."""
+        return (self.mae or 0) if self.accuracy is None else 1 - self.accuracy
+
+
+class Comparison(Record):
+    device: str
+    metric: str
+    models: list[Candidate]
+    best: str
+    out: str | None
 
 
 def compare(
@@ -39,7 +66,7 @@ def compare(
     max_instructions: int | None = None,
     out: AnyPath | None = None,
     **options: Any,
-) -> Report:
+) -> Comparison:
     """Train each cell on the same split. `models` has what each scores on validation and costs.
 
     Budgets are in KB and in instructions a step. With one, each cell is as large as fits, and the
@@ -55,33 +82,34 @@ def compare(
     out = out or ("model.keras" if budget else None)
     if out is not None:
         check_model_path(Path(out))
-    task = open_task(Path(data), settings)
+    trainer = open_trainer(Path(data), settings)
 
     with tempfile.TemporaryDirectory(prefix="edgernn-") as folder:
-        trials = [_Trial(task, replace(settings, cell=c), device, Path(folder, c)) for c in CELLS]
+        trials = [
+            _Trial(trainer, replace(settings, cell=c), device, Path(folder, c)) for c in CELLS
+        ]
         rows = [row for trial in trials if (row := trial.within(budget))]
         if not rows:
             raise InputError(
                 f"No cell fits the budget, even with {UNIT_STEP} units. Try --filters 0."
             )
-        metric = metric_of(rows[0])
-        sign = -1 if metric == "accuracy" else 1
-        best = min(rows, key=lambda row: (sign * row[metric], row["instructions_per_step"]))["cell"]
+        best = min(rows, key=lambda row: (row.error, row.instructions_per_step)).cell
         if out is not None:
             with replacing(Path(out)) as new:
                 shutil.copy(Path(folder, best, "model.keras"), new)
     saved = None if out is None else str(out)
-    return {"device": board.name, "metric": metric, "models": rows, "best": best, "out": saved}
+    metric = "mae" if rows[0].accuracy is None else "accuracy"
+    return Comparison(device=board.name, metric=metric, models=rows, best=best, out=saved)
 
 
 class _Trial:
     """One cell, in a folder of its own."""
 
-    def __init__(self, task: Task, settings: Settings, device: AnyPath, folder: Path) -> None:
-        self._task, self._settings, self._device = task, settings, device
+    def __init__(self, trainer: Trainer, settings: Settings, device: AnyPath, folder: Path) -> None:
+        self._trainer, self._settings, self._device = trainer, settings, device
         self._model, self._export = folder / "model.keras", folder / "export"
 
-    def within(self, budget: Budget) -> Report | None:
+    def within(self, budget: Budget) -> Candidate | None:
         """The largest that fits. Trained weights may need finer arithmetic, and so a second try."""
         if not budget:
             return self._trained(self._settings.units)
@@ -92,7 +120,7 @@ class _Trial:
         def too_large(units: int) -> bool:
             note(f"Sizing the {self._settings.cell}: trying {units} units")
             try:
-                costs = self._costs(self._task.untrained, units)
+                costs = self._costs(self._trainer.untrained, units)
             except InputError:  # it does not even fit the device
                 if units == UNIT_STEP:
                     raise
@@ -103,26 +131,34 @@ class _Trial:
             row = self._trained(sizes[-1])
             if all(row[cost] <= limit for cost, limit in budget.items()):
                 return row
-            expected = self._costs(self._task.untrained, sizes.pop())
+            expected = self._costs(self._trainer.untrained, sizes.pop())
             surprise = {cost: row[cost] / expected[cost] for cost in budget}
         note(f"No {self._settings.cell} fits the budget.")
         return None
 
-    def _trained(self, units: int | None) -> Report:
+    def _trained(self, units: int | None) -> Candidate:
         note(f"Training the {self._settings.cell}")
-        costs = self._costs(self._task.train, units)
-        scores = examine(open_export(self._export), self._task.validation)
-        metric = metric_of(scores)
-        return costs | {key: scores[key] for key in (metric, f"float_{metric}")}
+        costs = self._costs(self._trainer.train, units)
+        scores = examine(open_export(self._export), self._trainer.validation)
+        return replace(
+            costs,
+            accuracy=scores.accuracy,
+            float_accuracy=scores.float_accuracy,
+            mae=scores.mae,
+            float_mae=scores.float_mae,
+        )
 
-    def _costs(self, make: Callable[[Settings], Trained], units: int | None) -> Report:
+    def _costs(self, make: Callable[[Settings], Trained], units: int | None) -> Candidate:
         trained = make(replace(self._settings, units=units))
         trained.save(self._model)
         export(self._model, out=self._export)
-        row = {
-            "cell": self._settings.cell,
-            "units": trained.units,
-            "parameters": trained.model.count_params(),
-        }
         measured = bench(self._export, device=self._device)
-        return row | {cost: measured[cost] for cost in COSTS}
+        assert measured.instructions_per_step is not None  # the device is emulated
+        return Candidate(
+            cell=self._settings.cell,
+            units=trained.units,
+            parameters=trained.model.count_params(),
+            flash_bytes=measured.flash_bytes,
+            ram_bytes=measured.ram_bytes,
+            instructions_per_step=measured.instructions_per_step,
+        )

@@ -10,9 +10,9 @@ from http.client import HTTPException
 from pathlib import Path
 from urllib.request import urlopen
 
-from edgernn.commands import Report
 from edgernn.errors import InputError, ToolError
 from edgernn.formats.files import AnyPath, replacing
+from edgernn.formats.record import Record
 from edgernn.messages import note, progress
 
 # The address and SHA-256 of each archive.
@@ -26,9 +26,14 @@ MEGABYTE = 1_000_000
 TIMEOUT = 60  # seconds that the server may say nothing for
 
 
+class Download(Record):
+    out: str
+    files: int
+
+
 def download(
     name: str, *, out: AnyPath | None = None, url: str | None = None, sha256: str | None = None
-) -> Report:
+) -> Download:
     """Fetch a data set, check its SHA-256, and unpack it as the folder `out`, whole or not at all.
 
     `url` names a mirror. With `sha256` too, it may be any other tar archive.
@@ -56,7 +61,7 @@ def download(
                 "dropped. Try again, or check --url."
             )
         note("The checksum is right. Unpacking.")
-        return {"out": str(folder), "files": _unpack(archive, new)}
+        return Download(out=str(folder), files=_unpack(archive, new))
 
 
 def _fetch(url: str) -> Iterator[bytes]:

@@ -1,15 +1,18 @@
 """edgernn evaluate"""
 
+from dataclasses import replace
 from pathlib import Path
 
-from edgernn.commands import Report
 from edgernn.data.splits import part_of
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath, check_writable, replacing
 from edgernn.reports import charts
 from edgernn.tasks.evaluation import examine, open_examination
+from edgernn.tasks.keywords.chart import detection_curves
 from edgernn.tasks.keywords.stream_errors import stream_errors
+from edgernn.tasks.keywords.task import KeywordEvaluation
+from edgernn.tasks.task import Evaluation
 
 
 def evaluate(
@@ -19,7 +22,7 @@ def evaluate(
     targets: AnyPath | None = None,
     background: AnyPath | None = None,
     plot: AnyPath | None = None,
-) -> Report:
+) -> Evaluation:
     """`accuracy` and `float_accuracy`, or `mae` and `float_mae`, on the test part of the data.
 
     With `background`, `streams` has each keyword's misses and false accepts.
@@ -35,12 +38,12 @@ def evaluate(
     report = examine(
         opened, open_examination(opened, Path(data), Path(targets) if targets else None)
     )
-    if background is not None:
-        clips = part_of(Path(data), "test")
-        report["streams"] = stream_errors(
-            opened.model, opened.notes.labels, clips, Path(background)
-        )
+    if background is None:
+        return report
+    assert isinstance(report, KeywordEvaluation)
+    clips = part_of(Path(data), "test")
+    streams = stream_errors(opened.model, opened.notes.labels, clips, Path(background))
     if plot is not None:
         with replacing(Path(plot)) as new:
-            charts.detection_curves(report["streams"]["keywords"]).savefig(new)
-    return report
+            detection_curves(streams.keywords).savefig(new)
+    return replace(report, streams=streams)

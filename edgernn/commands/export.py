@@ -1,21 +1,20 @@
 """edgernn export"""
 
-import json
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from edgernn.commands import Report
 from edgernn.data.arrays import ArrayData, Inputs
 from edgernn.errors import InputError
+from edgernn.exporter.contents import Compiled, export_contents
 from edgernn.exporter.names import check_name
 from edgernn.exporter.writing import check_replaceable, write_folder
-from edgernn.formats.export_folder import MANIFEST, export_contents
 from edgernn.formats.files import AnyPath
+from edgernn.formats.manifest import Summary
 from edgernn.formats.notes import Notes, read_notes, read_outputs
 from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.model import FloatGraph
@@ -30,11 +29,16 @@ from edgernn.quantizer.search import CALIBRATION_SEQUENCES, quantize
 from edgernn.signal.detector import make_spotter
 from edgernn.tasks.inputs import unlabelled_inputs
 from firmware_export.interface import Usage
-from firmware_export.layouts import TARGETS
+from firmware_export.kernels import TARGETS
 
 STORED_SAMPLES = 4
 STORED_FRAMES = 64  # of each sample of a stateful model, if its calls are shorter
-SIZES = ("flash_bytes", "ram_bytes", "weights_bytes", "state_bytes", "stack_bytes")
+
+
+class Exported(Summary):
+    out: str
+    refined_layers: list[str]
+    kept_files: list[str]  # that the user had edited
 
 
 def export(
@@ -47,7 +51,7 @@ def export(
     name: str = "net",
     out: AnyPath = "export",
     feedback: str | None = None,
-) -> Report:
+) -> Exported:
     """Quantize a model file or a live Keras model, and write it as a .tflite and a C library.
 
     `calibration` is typical input in the model's own units; a model from `train` carries its own.
@@ -80,9 +84,9 @@ def export(
     if notes.front_end:
         spotter = make_spotter(integer_model, notes.thresholds)
         integer_model = replace(integer_model, spotter=spotter)
-    findings = {"checked_against": checks, **asdict(assess(graph, quantized, data, usage.runs_on))}
-    samples = _samples(graph, data)
-    contents = export_contents(integer_model, graph, samples, notes, name, target, usage, findings)
+    findings = replace(assess(graph, quantized, data, usage.runs_on), checked_against=checks)
+    compiled = Compiled(integer_model, graph, _samples(graph, data), notes, usage, findings)
+    manifest, contents = export_contents(compiled, name, target)
     kept = write_folder(folder, contents)
 
     if not graph.streams:
@@ -90,13 +94,10 @@ def export(
             f"This model cannot stream, because {graph.whole_sequence_reason}. "
             f"Its C has {name}_run but no {name}_step."
         )
-    manifest = json.loads(contents[MANIFEST])
-    keys = ("name", "target", "fingerprint", "streams", "stateful", "window", *SIZES, *findings)
-    return {key: manifest[key] for key in keys} | {
-        "out": str(folder),
-        "refined_layers": quantized.refined_layers,
-        "kept_files": kept,
-    }
+    summary = {own.name: getattr(manifest, own.name) for own in fields(Summary)}
+    return Exported(
+        **summary, out=str(folder), refined_layers=quantized.refined_layers, kept_files=kept
+    )
 
 
 def _check_options(target: str, io: str) -> None:
@@ -157,14 +158,14 @@ def _hold_to_own_framework(
 
 
 def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
-    table, shapes = notes.table or {}, source.input_shapes.values()
-    is_endless = bool(source.stateful or notes.front_end or table.get("carry_state"))
+    table, shapes = notes.table, source.input_shapes.values()
+    is_endless = bool(source.stateful or notes.front_end or (table and table.carry_state))
     has_length = bool(table) or graph.fixed_length or any(shape and shape[0] for shape in shapes)
     return Usage(
         window=graph.length if has_length and not is_endless else 0,
         runs_on=graph.streams and (is_endless or (graph.answers_every_step and not has_length)),
         streams=source.batch_size if graph.stateful else 1,
-        columns=table.get("columns", ()),
+        columns=table.columns if table else (),
     )
 
 

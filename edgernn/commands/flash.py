@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from edgernn.commands import Report
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath
+from edgernn.formats.record import Record
 from edgernn.hardware.boards import DESCRIPTION, find_board
 from edgernn.hardware.firmware import build_firmware
 from edgernn.hardware.tools import FLASHER, require, run_tool
@@ -18,7 +18,12 @@ J_LINK_NEEDS = (
 )
 
 
-def flash(export: AnyPath, *, device: AnyPath, probe: str | None = None) -> Report:
+class Flashing(Record):
+    device: str
+    image_bytes: int
+
+
+def flash(export: AnyPath, *, device: AnyPath, probe: str | None = None) -> Flashing:
     """Build the test firmware and write it to a real board, replacing the program that it has.
 
     `probe` is all or part of a debug probe's id, and is needed only where there are several.
@@ -52,4 +57,4 @@ def flash(export: AnyPath, *, device: AnyPath, probe: str | None = None) -> Repo
             *([f"--uid={probe}"] if probe else []),
         ]
         run_tool(FLASHER, "load", *options, binary, known_failures=known_failures)
-        return {"device": board.name, "image_bytes": binary.stat().st_size}
+        return Flashing(device=board.name, image_bytes=binary.stat().st_size)

@@ -1,22 +1,28 @@
 """edgernn report"""
 
+from dataclasses import replace
 from pathlib import Path
 
-from edgernn.commands import Report
 from edgernn.commands.bench import bench
 from edgernn.data.arrays import load_inputs
 from edgernn.errors import ToolError
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath, check_writable, replacing
+from edgernn.formats.record import Record
 from edgernn.graph.buffers import thinned
 from edgernn.hardware.boards import DEFAULT_BOARD
 from edgernn.messages import warn
 from edgernn.reports.charts import require_matplotlib
-from edgernn.reports.page import render_page
+from edgernn.reports.page import Facts, render_page
+from edgernn.tasks.choice import task_of
 from edgernn.tasks.evaluation import examine, open_examination
 from edgernn.tasks.inputs import unlabelled_inputs
 
 TRACED_SEQUENCES = 32
+
+
+class Page(Record):
+    out: str
 
 
 def report(
@@ -26,7 +32,7 @@ def report(
     targets: AnyPath | None = None,
     device: AnyPath | None = None,
     out: AnyPath = "report.html",
-) -> Report:
+) -> Page:
     """Write one self-contained page. Without `data`, it shows what the export itself holds."""
     opened = open_export(export)
     check_writable(Path(out), own_mark=b": edgernn report</title>")
@@ -38,7 +44,8 @@ def report(
         if targets is not None or Path(data).suffix.lower() != ".npy":
             answers = Path(targets) if targets else None
             scores = examine(opened, open_examination(opened, Path(data), answers))
-    cost, cost_note = opened.manifest, ""
+    cost: Record = opened.manifest
+    cost_note = ""
     try:
         cost = bench(export, device=device or DEFAULT_BOARD)
     except ToolError as error:
@@ -47,7 +54,11 @@ def report(
         cost_note = f"Instructions were not counted: {error}"
         warn(cost_note)
     name = None if data is None else Path(data).resolve().name
-    page = render_page(opened, inputs, scores, data=name, cost=cost, cost_note=cost_note)
+    section = None
+    if scores is not None:
+        section = task_of(replace(opened.notes, labels=scores.labels or [])).section(scores)
+    facts = Facts(data=name, scores=scores, section=section, cost=cost, cost_note=cost_note)
+    page = render_page(opened, inputs, facts)
     with replacing(Path(out)) as new:
         new.write_text(page, encoding="utf-8")
-    return {"out": str(out)}
+    return Page(out=str(out))

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from edgernn.commands import Report
 from edgernn.data.arrays import ArrayData, Inputs, input_buffers, inputs_of
 from edgernn.data.output_files import check_output_path, write_outputs
 from edgernn.engines.chain import Engine, run_chain
@@ -19,6 +18,7 @@ from edgernn.engines.streams import call_by_call
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
+from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.structure import Graph, Node
 from edgernn.hardware.connect import BAUD, connect
@@ -29,6 +29,12 @@ from edgernn.quantizer.distance import float_outputs
 from edgernn.tasks.inputs import unlabelled_inputs
 
 ENGINES = ("reference", "float", "litert", "tflm")
+
+
+class Outputs(Record):
+    outputs: np.ndarray | Arrays
+    output_names: list[str]
+    clipped: int  # input values
 
 
 def run(
@@ -43,7 +49,7 @@ def run(
     raw: bool = False,
     stream: bool = False,
     out: AnyPath | None = None,
-) -> Report:
+) -> Outputs:
     """Run each sequence from a reset. `outputs` is an array, or several by name.
 
     They are in the model's own units and Keras's shapes, or with `raw` the integers themselves.
@@ -58,7 +64,7 @@ def run(
         raise InputError("The float engine has no integers, so --raw does not apply to it.")
     if out is not None:
         files = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else []
-        own = [opened.folder / path for path in opened.manifest["files"]]
+        own = [opened.folder / path for path in opened.manifest.files]
         check_output_path(Path(out), [*files, *own])
     graph = opened.model.graph
     batches = _batches(graph, inputs_of(graph, unlabelled_inputs(inputs, opened.notes)), stream)
@@ -75,7 +81,7 @@ def run(
             return results
 
         if stream:
-            parts = [call_by_call(graph, run_batch, first, opened.batch_size)]
+            parts = [call_by_call(graph, run_batch, first, opened.manifest.batch_size)]
         else:
             parts = list(map(run_batch, chain([first], batches)))
     outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -83,7 +89,7 @@ def run(
         warn(f"{clipped} input values lay outside the calibrated range and were clipped.")
     if out is not None:
         write_outputs(Path(out), outputs)
-    return {"outputs": one_or_all(outputs), "output_names": list(outputs), "clipped": clipped}
+    return Outputs(outputs=one_or_all(outputs), output_names=list(outputs), clipped=clipped)
 
 
 def _batches(graph: Graph[Node], inputs: Inputs, stream: bool) -> Iterator[Arrays]:
@@ -129,10 +135,10 @@ def _engines(export: Export, engine: str) -> list[Engine]:
         return [Reference(stage) for stage in export.model.graph.stages]
     try:
         return [
-            LiteRt(export.read(stage["tflite"]))
+            LiteRt(export.read(stage.tflite))
             if engine == "litert"
-            else TfliteMicro(export.read(stage["tflite"]), len(stage["states"]))
-            for stage in export.manifest["stages"]
+            else TfliteMicro(export.read(stage.tflite), len(stage.states))
+            for stage in export.manifest.stages
         ]
     except (ValueError, RuntimeError) as error:
         raise InputError(

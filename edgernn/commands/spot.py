@@ -10,11 +10,11 @@ from typing import cast
 
 import numpy as np
 
-from edgernn.commands import Report
 from edgernn.data.audio.files import read_blocks, read_pipe
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath
+from edgernn.formats.record import Record
 from edgernn.graph.spotter import HOP, SAMPLE_RATE, SCORE_ONE
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.device import Device
@@ -28,6 +28,17 @@ MICROPHONE = "-"
 Feed = Callable[[np.ndarray], list[Detection]]
 
 
+class Keyword(Record):
+    time: float  # in seconds
+    label: str
+    score: float
+
+
+class Heard(Record):
+    detections: list[Keyword]
+    seconds: float
+
+
 def spot(
     export: AnyPath,
     audio: AnyPath,
@@ -36,8 +47,8 @@ def spot(
     port: str | None = None,
     baud: int = BAUD,
     timeout: float = PATIENCE,
-    on_detection: Callable[[Report], None] | None = None,
-) -> Report:
+    on_detection: Callable[[Keyword], None] | None = None,
+) -> Heard:
     """The keywords in a file, or with "-" in a WAV or raw 16 kHz 16-bit mono on standard input.
 
     Each of `detections` has a time in seconds, a label and a score, and is also passed to
@@ -59,15 +70,15 @@ def spot(
             connected.from_reset(partial(listener.hear, partial(_feed_device, connected)))
     else:
         listener.hear(ReferenceSpotter(opened.model).feed)
-    return {"detections": listener.detections, "seconds": listener.samples / SAMPLE_RATE}
+    return Heard(detections=listener.detections, seconds=listener.samples / SAMPLE_RATE)
 
 
 class _Listener:
     def __init__(
-        self, labels: list[str], audio: AnyPath, on_detection: Callable[[Report], None] | None
+        self, labels: list[str], audio: AnyPath, on_detection: Callable[[Keyword], None] | None
     ) -> None:
         self._labels, self._audio, self._on_detection = labels, audio, on_detection
-        self.detections: list[Report] = []
+        self.detections: list[Keyword] = []
         self.samples = 0
 
     def hear(self, feed: Feed) -> None:
@@ -86,10 +97,10 @@ class _Listener:
     def _report(self, found: list[Detection]) -> None:
         for detection in found:
             time, score = detection.milliseconds / 1000, round(detection.score / SCORE_ONE, 4)
-            if self.detections and time <= self.detections[-1]["time"]:
+            if self.detections and time <= self.detections[-1].time:
                 continue
             self.detections.append(
-                {"time": time, "label": self._labels[detection.label], "score": score}
+                Keyword(time=time, label=self._labels[detection.label], score=score)
             )
             if self._on_detection:
                 self._on_detection(self.detections[-1])

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from dataclasses import asdict
+from dataclasses import field, replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,17 +10,17 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from edgernn.commands import Report
 from edgernn.data.arrays import ArrayData, load_inputs, read_arrays
 from edgernn.data.audio.files import SUFFIXES, read_clip
 from edgernn.engines.encoding import encode_inputs
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
+from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.spotter import SAMPLE_RATE
 from edgernn.hardware.boards import DEFAULT_BOARD
-from edgernn.hardware.comparison import Differs, compare_audio, compare_sequence
+from edgernn.hardware.comparison import Difference, Differs, compare_audio, compare_sequence
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.conversions import compare_conversions
 from edgernn.hardware.device import Device, sequences_of
@@ -36,6 +36,37 @@ ENCODED = "encoded:"  # marks arrays in a replay file, which hold integers that 
 Stimulus = Arrays | np.ndarray  # one encoded sequence, or audio samples
 
 
+class Mismatch(Difference):
+    sequence: int
+    replay: str | None  # a file of the inputs that show it
+
+    @property
+    def description(self) -> str:
+        if not self.layer:
+            return f"Mismatch: {self.judged} {self.what}. Export again."
+        values = f"the reference has {self.expected} and {self.judged} {self.actual}."
+        if self.replay is None:
+            return f"Mismatch in {self.what}, element {self.unit} of {self.layer!r}: {values}"
+        return (
+            f"Mismatch in sequence {self.sequence}, step {self.step}, layer {self.layer!r}, unit "
+            f"{self.unit} ({self.what}): {values}\nTo replay it, verify with --inputs {self.replay}"
+        )
+
+
+class Verdict(Record):
+    device: str
+    passed: bool
+    mismatch: Mismatch | None
+    sequences: int
+    steps: int
+    # The values that were compared.
+    device_values: int = field(metadata={"key": "values"})
+    converted_values: int
+    tflite_values: int = 0
+    repeated_requests: int
+    device_resets: int
+
+
 def verify(
     export: AnyPath,
     *,
@@ -44,7 +75,7 @@ def verify(
     baud: int = BAUD,
     timeout: float = PATIENCE,
     inputs: ArrayData | None = None,
-) -> Report:
+) -> Verdict:
     """Compare every output and all state on a device with the reference.
 
     The device's NAME_quantize and NAME_dequantize, and the folder's .tflite, are compared too.
@@ -55,10 +86,8 @@ def verify(
     opened = open_export(export)
     stimuli = stimuli_for(opened, inputs)
     with connect(opened, device, port, baud, timeout) as connected:
-        report = verify_on(connected, stimuli)
-    if report["passed"]:
-        report |= _verify_tflite(opened, stimuli)
-    return {"device": port or str(device or DEFAULT_BOARD), "tflite_values": 0, **report}
+        verdict = _verify_device(connected, stimuli, port or str(device or DEFAULT_BOARD))
+    return _with_tflite(verdict, opened, stimuli) if verdict.passed else verdict
 
 
 def stimuli_for(export: Export, inputs: ArrayData | None) -> list[Stimulus]:
@@ -89,72 +118,59 @@ def _replayed(export: Export, saved: Arrays, path: Path) -> Arrays:
     return buffers
 
 
-def verify_on(device: Device, stimuli: list[Stimulus]) -> Report:
-    report: Report = {"passed": True, "sequences": 0, "steps": 0, "values": 0, "mismatch": None}
+def _verify_device(device: Device, stimuli: list[Stimulus], name: str) -> Verdict:
+    tallies, mismatch, converted = [], None, 0
     for index, stimulus in enumerate(progress(stimuli, "Verifying")):
         try:
             if isinstance(stimulus, dict):
-                tally = device.from_reset(partial(compare_sequence, device, stimulus))
+                tallies.append(device.from_reset(partial(compare_sequence, device, stimulus)))
             else:
-                tally = device.from_reset(partial(compare_audio, device, stimulus))
+                tallies.append(device.from_reset(partial(compare_audio, device, stimulus)))
         except Differs as differs:
-            report |= _failure(differs, index, stimulus)
+            mismatch = _mismatch(differs, index, stimulus)
             break
-        report["sequences"] += 1
-        report["steps"] += tally.steps
-        report["values"] += tally.values
-    report["converted_values"] = 0
-    if report["passed"]:
-        report |= _verify_conversions(device)
-    return report | {"repeated_requests": device.link.repeats, "device_resets": device.restarts}
+    else:
+        try:
+            converted = device.from_reset(partial(compare_conversions, device)).values
+        except Differs as differs:
+            mismatch = _mismatch(differs)
+        except Refused:
+            net = device.export.name
+            warn(f"The firmware's runner is too old to show {net}_quantize and {net}_dequantize.")
+    return Verdict(
+        device=name,
+        passed=mismatch is None,
+        mismatch=mismatch,
+        sequences=len(tallies),
+        steps=sum(tally.steps for tally in tallies),
+        device_values=sum(tally.values for tally in tallies),
+        converted_values=converted,
+        repeated_requests=device.link.repeats,
+        device_resets=device.restarts,
+    )
 
 
-def _verify_conversions(device: Device) -> Report:
-    try:
-        return {"converted_values": device.from_reset(partial(compare_conversions, device)).values}
-    except Differs as differs:
-        return _failure(differs)
-    except Refused:
-        name = device.export.name
-        warn(f"The firmware's runner is too old to show {name}_quantize and {name}_dequantize.")
-        return {}
-
-
-def _verify_tflite(export: Export, stimuli: list[Stimulus]) -> Report:
+def _with_tflite(verdict: Verdict, export: Export, stimuli: list[Stimulus]) -> Verdict:
     if not find_spec("ai_edge_litert"):
         warn("LiteRT is not installed, so the .tflite was not checked.")
-        return {}
+        return verdict
     sequences = [stimulus for stimulus in stimuli if isinstance(stimulus, dict)]
     try:
         files, values = TfliteFiles(export), 0
     except Differs as differs:
-        return _failure(differs)
+        return replace(verdict, passed=False, mismatch=_mismatch(differs))
     sequences = sequences or sequences_of(stored_vectors(export))  # audio does not reach them
     for index, sequence in enumerate(progress(sequences, "Verifying the .tflite")):
         try:
             values += files.compare(sequence).values
         except Differs as differs:
-            return _failure(differs, index, sequence)
-    return {"tflite_values": values}
+            return replace(verdict, passed=False, mismatch=_mismatch(differs, index, sequence))
+    return replace(verdict, tflite_values=values)
 
 
-def _failure(differs: Differs, sequence: int = 0, stimulus: Stimulus | None = None) -> Report:
+def _mismatch(differs: Differs, sequence: int = 0, stimulus: Stimulus | None = None) -> Mismatch:
     replay = None if stimulus is None else _save(stimulus)
-    mismatch = {"sequence": sequence, **asdict(differs.difference), "replay": replay}
-    return {"passed": False, "mismatch": mismatch}
-
-
-def describe_mismatch(mismatch: Report) -> str:
-    if not mismatch["layer"]:
-        return "Mismatch: {judged} {what}. Export again.".format(**mismatch)
-    values = "the reference has {expected} and {judged} {actual}.".format(**mismatch)
-    if mismatch["replay"] is None:
-        return "Mismatch in {what}, element {unit} of {layer!r}: ".format(**mismatch) + values
-    place = "sequence {sequence}, step {step}, layer {layer!r}, unit {unit} ({what})"
-    return (
-        f"Mismatch in {place.format(**mismatch)}: {values}\n"
-        f"To replay it, verify with --inputs {mismatch['replay']}"
-    )
+    return Mismatch(**differs.difference, sequence=sequence, replay=replay)
 
 
 def _save(stimulus: Stimulus) -> str:

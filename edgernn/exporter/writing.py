@@ -15,7 +15,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from edgernn.errors import InputError
-from edgernn.formats.export_folder import FORMAT_VERSION, INTEGER_GRAPH, MANIFEST
+from edgernn.formats.export_folder import INTEGER_GRAPH, MANIFEST
+from edgernn.formats.manifest import FORMAT_VERSION
 from edgernn.messages import note, warn
 
 CHECKSUMS = "extras/checksums.json"

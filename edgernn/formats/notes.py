@@ -5,7 +5,7 @@ import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import field, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,8 @@ import numpy as np
 
 from edgernn.errors import InputError
 from edgernn.formats.recipe import Recipe
+from edgernn.formats.record import Record
+from edgernn.formats.scores import Epoch, Scores
 from edgernn.graph.buffers import Arrays
 
 FORMAT_VERSION = 1
@@ -20,25 +22,23 @@ NOTES_MEMBER, CALIBRATION_MEMBER = "edgernn.json", "edgernn_calibration.npz"
 OUTPUTS_MEMBER = "edgernn_outputs.npy"  # what Keras gave for the first calibration sequences
 
 
-@dataclass(frozen=True)
-class Notes:
+class Notes(Record):
     labels: list[str] = field(default_factory=list)
     front_end: str | None = None  # set for a model that hears audio
     thresholds: list[float | None] = field(default_factory=list)  # None where a label never fires
-    table: dict[str, Any] | None = None  # how a table was cut into sequences: a TableRecipe
+    table: Recipe | None = None  # how a table was cut into sequences
     feedback: str | None = None  # the input that, on the device, is the last step's output
-    history: list[dict[str, float]] = field(default_factory=list)  # one entry for each epoch
-    validation: dict[str, Any] | None = None  # the float model's scores: Answers.score()
+    history: list[Epoch] = field(default_factory=list)
+    validation: Scores | None = None  # of the float model
 
-    @staticmethod
-    def of(saved: dict[str, Any], source: Path) -> "Notes":
-        for kind, keys in ((Notes, saved), (Recipe, saved.get("table") or {})):
-            if unknown := sorted(set(keys) - {known.name for known in fields(kind)}):
+    def check_known(self, source: Path) -> None:
+        """A key from a later release may change what the others mean."""
+        for record in filter(None, (self, self.table)):
+            if unknown := sorted(set(record) - {known.name for known in fields(record)}):
                 raise InputError(
                     f"{source} has the key {unknown[0]!r} among its training notes, which this "
                     "edgernn does not know. Upgrade edgernn, or remove the key."
                 )
-        return Notes(**saved)
 
 
 def add_notes(
@@ -47,9 +47,7 @@ def add_notes(
     arrays = io.BytesIO()
     np.savez_compressed(arrays, **calibration)  # type: ignore[arg-type]
     with zipfile.ZipFile(model_file, "a") as archive:
-        archive.writestr(
-            NOTES_MEMBER, json.dumps({"format_version": FORMAT_VERSION, **asdict(notes)})
-        )
+        archive.writestr(NOTES_MEMBER, json.dumps({"format_version": FORMAT_VERSION, **notes}))
         archive.writestr(CALIBRATION_MEMBER, arrays.getvalue())
         if outputs is not None:
             with archive.open(OUTPUTS_MEMBER, "w") as member:
@@ -72,7 +70,9 @@ def read_notes(model: Any) -> tuple[Notes, Arrays | None]:
         saved = json.loads(archive.read(NOTES_MEMBER))
         if saved.pop("format_version") > FORMAT_VERSION:
             raise InputError(f"{model} was trained by a newer edgernn. Upgrade edgernn.")
-        return Notes.of(saved, model), dict(np.load(io.BytesIO(archive.read(CALIBRATION_MEMBER))))
+        notes = Notes.of(saved)
+        notes.check_known(model)
+        return notes, dict(np.load(io.BytesIO(archive.read(CALIBRATION_MEMBER))))
 
 
 def read_outputs(model: Any) -> np.ndarray | None:

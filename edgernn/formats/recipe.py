@@ -1,13 +1,14 @@
 """How a model's training data was read and cut, saved so that all data is treated alike."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
+
+from edgernn.formats.record import Record
 
 Layout = Literal["folders", "rows", "lines", "forecast", "arrays"]
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Record):
     """A new field needs a default that keeps the meaning of saved recipes."""
 
     layout: Layout

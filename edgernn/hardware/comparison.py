@@ -8,6 +8,7 @@ import numpy as np
 from edgernn.engines.chain import run_chain
 from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
+from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.spotter import HOP
 from edgernn.graph.structure import Delay, Node, Stage
@@ -20,8 +21,7 @@ from firmware_export.interface import output_slots
 CHUNK_SIZES = (HOP, HOP, 1, HOP - 1, 7, HOP, HOP // 2, HOP)
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(Record):
     step: int
     layer: str
     what: str  # such as "state", "cell state" or "output"
@@ -53,8 +53,12 @@ class Tally:
         expected, actual = np.ravel(expected), np.ravel(actual)
         self.values += len(expected)
         for index in np.flatnonzero(expected != actual)[:1].tolist():
-            values = int(expected[index]), int(actual[index])
-            raise Differs(Difference(step, layer, what, first_unit + index, *values))
+            wanted, found, unit = int(expected[index]), int(actual[index]), first_unit + index
+            raise Differs(
+                Difference(
+                    step=step, layer=layer, what=what, unit=unit, expected=wanted, actual=found
+                )
+            )
 
     def compare_states(self, step: int, reference: Reference, actual: Arrays) -> None:
         for node in reference.stage.nodes:

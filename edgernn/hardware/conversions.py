@@ -63,6 +63,10 @@ def _compare_dequantize(device: Device, tally: Tally, row: int, rng: np.random.G
         slack = SOFTMAX_ERROR + 2 * slack.max() if slot.port.softmax else slack
         for unit in np.flatnonzero(~(np.abs(given - expected) <= slack))[:1].tolist():
             found = float(given[unit]) if np.isfinite(given[unit]) else None
-            what = f"{device.export.name}_dequantize"
-            raise Differs(Difference(row, name, what, unit, float(expected[unit]), found))
+            what, wanted = f"{device.export.name}_dequantize", float(expected[unit])
+            raise Differs(
+                Difference(
+                    step=row, layer=name, what=what, unit=unit, expected=wanted, actual=found
+                )
+            )
         tally.values += slot.size

@@ -38,13 +38,13 @@ class Device:
         self.restarts = 0
         self._graph = export.model.graph
         self._io = np.dtype(export.model.io).newbyteorder("<")
-        self._offsets, self._state_size = interface.state_offsets(self._graph)
+        self._offsets, self._state_size = export.code.state_offsets, export.code.state_size
         self._sizes = {
             name: n for stage in self._graph.stages for name, n in stage.state_sizes.items()
         }
         self._inputs = interface.input_slots(self._graph)
         self._outputs = interface.output_slots(self._graph)
-        link.handshake(export.manifest["fingerprint"])
+        link.handshake(export.manifest.fingerprint)
 
     def from_reset(self, work: Callable[[], Result]) -> Result:
         """Reset the model and do the work; if the device restarts meanwhile, do both again."""
@@ -55,7 +55,7 @@ class Device:
             except DeviceRestarted:
                 warn("The device was reset, so this sequence starts again.")
                 self.restarts += 1
-                self.link.handshake(self.export.manifest["fingerprint"])
+                self.link.handshake(self.export.manifest.fingerprint)
         self.link.request(Command.RESET)
         return work()
 

@@ -77,7 +77,7 @@ def symbols(image: Path) -> list[tuple[str, int, int]]:
 
 def _check_fits(export: Export, board: Board, image: Path) -> None:
     flash, ram = section_sizes(image)
-    ram += export.manifest["stack_bytes"] + RUNNER_STACK_BYTES
+    ram += export.manifest.stack_bytes + RUNNER_STACK_BYTES
     for memory, needed, size in (
         ("flash", flash, board.flash_kb << 10),
         ("RAM", ram, board.ram_kb << 10),

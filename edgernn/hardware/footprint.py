@@ -1,6 +1,7 @@
 """What a model adds to a firmware, measured by linking it alone."""
 
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
 from edgernn.formats.export_folder import Export
@@ -9,8 +10,16 @@ from edgernn.hardware.firmware import C_FLAGS, link, model_sources, section_size
 from edgernn.hardware.tools import CROSS_COMPILER, run_tool
 
 
-def measure_image(export: Export, board: Board) -> dict[str, int]:
-    """Code includes tables and library functions, but not the optional float conversions."""
+@dataclass(frozen=True)
+class ImageSizes:
+    """In bytes."""
+
+    code: int  # with tables and library functions, but not the optional float conversions
+    weights: int
+    state: int
+
+
+def measure_image(export: Export, board: Board) -> ImageSizes:
     name, model = export.name, export.model
     if model.spotter:
         calls, kept = ["spotter_reset", "spotter_feed"], ["spotter"]
@@ -35,9 +44,4 @@ def measure_image(export: Export, board: Board) -> dict[str, int]:
             for symbol, _, size in symbols(image)
             if symbol.endswith(("_weights", "_table")) and not symbol.startswith("edgernn_")
         )
-    return {
-        "code_bytes": flash - weights,
-        "weights_bytes": weights,
-        "flash_bytes": flash,
-        "state_bytes": state,
-    }
+    return ImageSizes(flash - weights, weights, state)

@@ -18,13 +18,15 @@ class Unusable(Differs):
     """A file gives no values to compare."""
 
     def __init__(self, file: str, problem: str) -> None:
-        super().__init__(Difference(0, "", problem, 0, 0, None, file))
+        super().__init__(
+            Difference(step=0, layer="", what=problem, unit=0, expected=0, actual=None, judged=file)
+        )
 
 
 class TfliteFiles:
     def __init__(self, export: Export) -> None:
         self._model = export.model
-        self._files = [stage["tflite"] for stage in export.manifest["stages"]]
+        self._files = [stage.tflite for stage in export.manifest.stages]
         self._runtimes = [_loaded(export, file) for file in self._files]
         _compare_c_arrays(export, self._files)
 

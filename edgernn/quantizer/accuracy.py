@@ -1,10 +1,9 @@
 """What `export` says of an integer model's accuracy: figures, and warnings that name a cure."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from edgernn.engines.floating import FloatEngine
+from edgernn.formats.manifest import Findings
 from edgernn.graph.buffers import Arrays, input_length, thinned
 from edgernn.graph.model import FloatGraph
 from edgernn.messages import warn
@@ -19,17 +18,9 @@ TRACED_SEQUENCES, TRACED_STEPS = 32, 8192  # at most, since every value of each 
 LARGE_CELL_STATE = 64  # from here on, c is coarser than tanh's argument
 
 
-@dataclass(frozen=True)
-class Accuracy:
-    distance_from_float: float
-    largest_error: float
-    distance_on_stream: float | None  # with no reset, for a model that may be run so
-    worst_layer: str | None  # named only where a distance is large
-
-
 def assess(
     graph: FloatGraph, quantized: Quantized, data: CalibrationData, runs_on: bool
-) -> Accuracy:
+) -> Findings:
     """`runs_on` says that firmware need not reset the model between sequences."""
     model, gap, layer = quantized.model, quantized.distance, None
     steps = int(np.prod(next(iter(data.runs.values())).shape[1:-1]))
@@ -56,11 +47,11 @@ def assess(
                 f"Reset it every {graph.length:,} frames, or calibrate on sequences as long as it "
                 "will run."
             )
-    return Accuracy(
-        round(gap, 5),
-        float(f"{quantized.largest_error:.4g}"),
-        None if stream_gap is None else round(stream_gap, 5),
-        layer,
+    return Findings(
+        distance_from_float=round(gap, 5),
+        largest_error=float(f"{quantized.largest_error:.4g}"),
+        distance_on_stream=None if stream_gap is None else round(stream_gap, 5),
+        worst_layer=layer,
     )
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import io
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from edgernn.errors import ToolError
+from edgernn.formats.scores import Epoch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -38,7 +39,7 @@ def svg(figure: Figure) -> str:
     return file.getvalue()
 
 
-def _chart(x_label: str, y_label: str, width: float = 5) -> tuple[Figure, Axes]:
+def chart(x_label: str, y_label: str, width: float = 5) -> tuple[Figure, Axes]:
     from matplotlib.figure import Figure
 
     figure = Figure((width, 3.3), layout="constrained")
@@ -49,7 +50,7 @@ def _chart(x_label: str, y_label: str, width: float = 5) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _legend(axes: Axes, names: list[str]) -> None:
+def legend(axes: Axes, names: list[str]) -> None:
     """Naming the lines here keeps a leading _ from hiding one, and a $ from starting a formula."""
     for text in axes.legend(
         axes.lines[: len(names)], names, frameon=False, fontsize="small"
@@ -57,30 +58,8 @@ def _legend(axes: Axes, names: list[str]) -> None:
         text.set_parse_math(False)
 
 
-def detection_curves(keywords: list[dict[str, Any]]) -> Figure:
-    figure, axes = _chart("false accepts an hour", "missed, %", width=7)
-    for keyword in keywords:
-        percent = 100 / max(keyword["clips"], 1)
-        curve = keyword["curve"]
-        (line,) = axes.plot(curve["false_accepts_per_hour"], np.array(curve["misses"]) * percent)
-        axes.scatter(
-            keyword["false_accepts_per_hour"],
-            keyword["misses"] * percent,
-            color=line.get_color(),
-            zorder=3,
-            clip_on=False,
-        )
-    _legend(axes, [keyword["label"] for keyword in keywords])
-    axes.set_xscale("symlog", linthresh=10)
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.set(
-        xlim=(0, None), ylim=(0, 50), title="As each threshold moves; a dot marks the export's"
-    )
-    return figure
-
-
 def int8_against_float(int8: np.ndarray, original: np.ndarray) -> Figure:
-    figure, axes = _chart("float output", "int8 output")
+    figure, axes = chart("float output", "int8 output")
     # Evenly spaced by size, so that the rare large values show too.
     order = np.argsort(original, axis=None)
     levels = np.linspace(original.min(), original.max(), MOST_POINTS)
@@ -93,24 +72,16 @@ def int8_against_float(int8: np.ndarray, original: np.ndarray) -> Figure:
 
 
 def error_over_time(distances: dict[str, np.ndarray]) -> Figure:
-    figure, axes = _chart("step", "distance from float, %")
+    figure, axes = chart("step", "distance from float, %")
     for by_step in distances.values():
         axes.plot(np.arange(1, len(by_step) + 1), 100 * by_step, "-" if len(by_step) > 1 else "o")
-    _legend(axes, list(distances))
+    legend(axes, list(distances))
     axes.set_ylim(bottom=0)
     return figure
 
 
-def series(true: list[float], predicted: list[float]) -> Figure:
-    figure, axes = _chart("example", "value", width=10)
-    axes.plot(true, color="#555", linewidth=1)
-    axes.plot(predicted, color=INT8)
-    _legend(axes, ["true", "predicted"])
-    return figure
-
-
-def training_curve(history: list[dict[str, float]], key: str) -> Figure:
-    figure, axes = _chart("epoch", key.replace("_", " "))
+def training_curve(history: list[Epoch], key: str) -> Figure:
+    figure, axes = chart("epoch", key.replace("_", " "))
     axes.plot(range(1, len(history) + 1), [epoch[key] for epoch in history], ".-", color=INT8)
     axes.locator_params("x", integer=True)
     return figure

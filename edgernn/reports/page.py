@@ -1,7 +1,7 @@
 """What the report page shows, worked out and filled in."""
 
 import base64
-from typing import Any
+from dataclasses import dataclass
 
 import jinja2
 import numpy as np
@@ -9,20 +9,33 @@ import numpy as np
 from edgernn.engines.encoding import encode_inputs
 from edgernn.engines.reference import Reference
 from edgernn.formats.export_folder import Export
+from edgernn.formats.record import Record
+from edgernn.formats.scores import Scores
 from edgernn.graph.buffers import Arrays
 from edgernn.quantizer import distance
 from edgernn.reports import charts
+from edgernn.reports.section import Section
 
 _TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("edgernn.reports", ""),
+    loader=jinja2.PackageLoader("edgernn", ""),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
 )
 
 
-def render_page(export: Export, inputs: Arrays, scores: dict[str, Any] | None, **facts: Any) -> str:
-    """`facts` are the name of the data, the cost, and why that is only stated, if it is."""
+@dataclass(frozen=True, kw_only=True)
+class Facts:
+    """What the command found out. Each field is a variable of the page."""
+
+    data: str | None  # the name of what was scored
+    scores: Scores | None
+    section: Section | None
+    cost: Record  # as `bench` measured it, or else as the manifest states it,
+    cost_note: str  # and why
+
+
+def render_page(export: Export, inputs: Arrays, facts: Facts) -> str:
     model, graph, history = export.model, export.float_graph, export.notes.history
     int8, original = (
         distance.reference_outputs(model, inputs),
@@ -33,8 +46,8 @@ def render_page(export: Export, inputs: Arrays, scores: dict[str, Any] | None, *
         "outputs": charts.int8_against_float(int8[first], original[first]),
         "time": charts.error_over_time({name: _by_step(*pair) for name, pair in values.items()}),
     }
-    if scores and "series" in scores:
-        figures["series"] = charts.series(**scores["series"])
+    if facts.section:
+        figures |= facts.section.charts
     if history:
         for place, key in zip(("loss", "validation"), history[0], strict=True):
             figures[place] = charts.training_curve(history, key)
@@ -45,16 +58,15 @@ def render_page(export: Export, inputs: Arrays, scores: dict[str, Any] | None, *
         {"name": name, "distance": distance.distance(*pair), **_saturation(export, integers, name)}
         for name, pair in values.items()
     ]
-    return _TEMPLATES.get_template("page.html.jinja").render(
+    return _TEMPLATES.get_template("reports/page.html.jinja").render(
         manifest=export.manifest,
-        scores=scores,
         distance=distance.output_distance(graph, int8, original),
         sequences=len(int8[first]),
         clipped=clipped,
         layers=layers,
         charts={place: _embedded(charts.svg(figure)) for place, figure in figures.items()},
         zip=zip,
-        **facts,
+        **vars(facts),
     )
 
 

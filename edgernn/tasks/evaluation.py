@@ -4,16 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from edgernn.data.answers import Answers, Examination, metric_of
+from edgernn.data.answers import Examination
 from edgernn.data.arrays import load_inputs, read_arrays
-from edgernn.data.audio.clips import SILENCE, UNKNOWN, label_of, open_clip_folder, read_clips
 from edgernn.data.splits import ARRAY_SUFFIXES, part_of
 from edgernn.data.tables.array_layout import arrays_in, read_labelled
-from edgernn.data.tables.reading import read_for_scoring
 from edgernn.engines.encoding import encode_inputs
 from edgernn.engines.streams import call_by_call
 from edgernn.errors import InputError
@@ -22,29 +19,29 @@ from edgernn.formats.recipe import Recipe
 from edgernn.graph.buffers import Arrays, input_length
 from edgernn.messages import warn
 from edgernn.quantizer.distance import distance, float_outputs, least_spread, reference_outputs
-from edgernn.tasks.keywords.clip_scores import ClipExamination, clip_features
+from edgernn.tasks.choice import task_of
+from edgernn.tasks.task import BothAnswers, Evaluation
 
 
 def open_examination(export: Export, data: Path, targets: Path | None) -> Examination:
-    notes, data = export.notes, part_of(data, "test")
+    data = part_of(data, "test")
     if not data.exists():
         raise InputError(f"There is no file or folder at {data}.")
     is_arrays = data.suffix.lower() in ARRAY_SUFFIXES
     if targets is not None and not is_arrays:
         raise InputError("--targets goes with a .npy file of inputs.")
-    if notes.table and targets is None and data.suffix.lower() != ".npy":
-        return read_for_scoring(data, Recipe(**notes.table), notes.labels)
+    own = task_of(export.notes).examination(data, export.notes) if targets is None else None
+    if own is not None:
+        return own
     if is_arrays:
         return _arrays(export, data, targets)
-    if notes.front_end:
-        return _clips(data, notes.labels)
     raise InputError(
         f"edgernn did not train this model, so it cannot tell how {data} becomes its inputs. "
         "Give a .npz file of x and y."
     )
 
 
-def examine(export: Export, examination: Examination) -> dict[str, Any]:
+def examine(export: Export, examination: Examination) -> Evaluation:
     model, first = export.model, export.model.graph.outputs[0].name
     clipped = 0
 
@@ -56,42 +53,17 @@ def examine(export: Export, examination: Examination) -> dict[str, Any]:
     def network(run: Callable[[Arrays], Arrays], inputs: np.ndarray) -> np.ndarray:
         buffers = load_inputs(model.graph, inputs)
         if model.graph.stateful and input_length(model.graph, buffers) == model.graph.length:
-            return call_by_call(model.graph, run, buffers, export.batch_size)[first]
+            return call_by_call(model.graph, run, buffers, export.manifest.batch_size)[first]
         return run(buffers)[first]
 
     answers = examination.answers(partial(network, int8))
     original = examination.answers(partial(network, partial(float_outputs, export.float_graph)))
     if clipped:
         warn(f"{clipped:,} input values lay outside the calibrated range and were clipped.")
-    report = answers.score()
-    metric = metric_of(report)
-    report[f"float_{metric}"] = original.score()[metric]
-    if answers.labels:
-        report["agreement"] = float(np.mean(answers.classes == original.classes))
-    if export.notes.front_end:
-        report |= _by_kind(answers, "") | _by_kind(original, "float_")
     floor = least_spread(export.float_graph, export.float_graph.outputs[0])
     gap = distance(answers.outputs, original.outputs, floor)
-    return report | {"distance_from_float": gap, "clipped": clipped}
-
-
-def _by_kind(answers: Answers, prefix: str) -> dict[str, float | None]:
-    words, right = np.array(answers.labels)[answers.truth], answers.classes == answers.truth
-    kinds = {"keyword": ~np.isin(words, (UNKNOWN, SILENCE)), "unknown": words == UNKNOWN}
-    return {
-        f"{prefix}{kind}_accuracy": float(right[chosen].mean()) if chosen.any() else None
-        for kind, chosen in kinds.items()
-    }
-
-
-def _clips(root: Path, labels: list[str]) -> ClipExamination:
-    clips = open_clip_folder(root).test_clips()
-    if strangers := sorted({clip.word for clip in clips if not label_of(clip.word, labels)}):
-        raise InputError(
-            f"{root} has clips of {strangers[0]!r}, but the model knows only {', '.join(labels)}."
-        )
-    truth = np.array([labels.index(label_of(clip.word, labels) or "") for clip in clips])
-    return ClipExamination(clip_features(read_clips(clips)), truth, labels)
+    task = task_of(replace(export.notes, labels=answers.labels))  # arrays may bring their own
+    return task.evaluation(BothAnswers(answers, original, gap, clipped))
 
 
 def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:
@@ -118,7 +90,7 @@ def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:
             labels = [str(index) for index in range(max(port.width, 2))]
     port = graph.inputs[0]
     recipe = Recipe(
-        "arrays", padding=port.mask_value, tokens=bool(port.vocabulary) or not port.length
+        layout="arrays", padding=port.mask_value, tokens=bool(port.vocabulary) or not port.length
     )
-    recipe = Recipe(**export.notes.table) if export.notes.table else recipe
+    recipe = export.notes.table or recipe
     return replace(read_labelled(arrays, data, recipe, labels)[0], is_stream=graph.stateful)

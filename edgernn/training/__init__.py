@@ -1,1 +1,1 @@
-"""Training with Keras. Nothing outside this package imports TensorFlow."""
+"""What every task trains with: the settings, the recurrent layers and one loop."""

@@ -10,8 +10,8 @@ import keras
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from edgernn.data.answers import Examination, Network, metric_of
 from edgernn.errors import InputError
+from edgernn.formats.scores import Epoch, Scores
 from edgernn.messages import note, progress
 
 PEAK_LEARNING_RATE = 4e-3
@@ -40,12 +40,11 @@ def fit(
     batches: Iterator[Batch],
     epochs: int,
     steps_per_epoch: int,
-    validation: Examination,
-    as_saved: Callable[[], Network],
-) -> tuple[list[dict[str, float]], dict[str, Any]]:
+    validate: Callable[[], tuple[Scores, float]],
+) -> tuple[list[Epoch], Scores]:
     """Leaves `model` at the epoch that validated best. Returns the history, and that one's scores.
 
-    `as_saved` gives the network that would be saved now, which is the one that is validated.
+    `validate` scores the network that would be saved now, and gives its merit: higher is better.
     """
     model.compile(_optimizer(epochs * steps_per_epoch), loss, jit_compile=False)
     states = [s for it in model.layers if getattr(it, "stateful", False) for s in it.states]
@@ -67,16 +66,20 @@ def fit(
                 mean_loss += step_loss / steps_per_epoch
             if not np.isfinite(mean_loss):
                 raise InputError("Training diverged. Look for extreme values in the data.")
-            answers = validation.answers(as_saved())
-            scores, merit = answers.score(), answers.merit()
+            scores, merit = validate()
             if best is None or merit >= best[0]:
                 best = merit, model.get_weights(), scores
-            metric = metric_of(scores)
-            history.append({"loss": float(mean_loss), f"validation_{metric}": scores[metric]})
+            history.append(
+                Epoch(
+                    loss=float(mean_loss),
+                    validation_accuracy=scores.accuracy,
+                    validation_mae=scores.mae,
+                )
+            )
             left = (time.monotonic() - started) / epoch * (epochs - epoch)
             note(
-                f"Epoch {epoch} of {epochs}: loss {mean_loss:.4f}, validation {metric} "
-                f"{scores[metric]:.4g}, {left / 60:.1f} min left"
+                f"Epoch {epoch} of {epochs}: loss {mean_loss:.4f}, validation {scores.metric} "
+                f"{scores.score:.4g}, {left / 60:.1f} min left"
             )
     assert best is not None
     model.set_weights(best[1])

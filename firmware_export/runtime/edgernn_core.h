@@ -1,4 +1,4 @@
-/* edgernn runtime: picks the kernels for the core being compiled for.
+/* edgernn runtime: what differs by compiler, and what every kernel shares.
  *
  * The runtime is all static, so that each layer's sizes and shifts become constants in its code
  * and any number of exports link into one firmware. SPDX-License-Identifier: Apache-2.0 */
@@ -8,20 +8,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* The model defines EDGERNN_HAS_x for each weight layout that it was exported with. */
 #if defined(__GNUC__) && defined(__ARM_ARCH_PROFILE) && !defined(__ARM_BIG_ENDIAN)
 #if __ARM_ARCH_PROFILE == 'M'
+#define EDGERNN_CORTEX_M /* with a compiler that takes the kernels' assembly */
 #ifdef __ARM_FEATURE_DSP
 #define EDGERNN_DSP_INSTRUCTIONS /* cores with Helium have these too */
-#endif
-#if defined(EDGERNN_HAS_HELIUM) && defined(__ARM_FEATURE_MVE)
-#define EDGERNN_HELIUM
-#elif defined(EDGERNN_HAS_DSP) && defined(__ARM_FEATURE_DSP)
-#define EDGERNN_DSP
-#elif defined(EDGERNN_HAS_THUMB1) && __ARM_ARCH_ISA_THUMB == 1
-#define EDGERNN_THUMB1
-#elif defined(EDGERNN_HAS_THUMB2) && __ARM_ARCH_ISA_THUMB == 2
-#define EDGERNN_THUMB2
 #endif
 #endif
 #endif
@@ -49,6 +40,7 @@
 #endif
 #define EDGERNN_ASSEMBLY \
     EDGERNN_FUNCTION __attribute__((naked, no_instrument_function, EDGERNN_UNPROTECTED))
+#define EDGERNN_STRUCT __extension__ static const /* C++ has named fields only from C++20 on */
 #define EDGERNN_UNUSED __attribute__((unused))
 #define EDGERNN_ALIGNED __attribute__((aligned(4)))
 #define EDGERNN_RARELY(condition) __builtin_expect(!!(condition), 0)
@@ -57,6 +49,7 @@
 #else
 #define EDGERNN_INLINE static inline
 #define EDGERNN_FUNCTION static inline EDGERNN_CODE
+#define EDGERNN_STRUCT static const
 #define EDGERNN_UNUSED
 #define EDGERNN_ALIGNED
 #define EDGERNN_RARELY(condition) (condition)

@@ -3,8 +3,8 @@
 #ifndef EDGERNN_FRONT_END_H
 #define EDGERNN_FRONT_END_H
 
-#include "edgernn_core.h"
 #include "edgernn_front_end_tables.h"
+#include "edgernn_kernel.h"
 
 #define EDGERNN_POINTS (EDGERNN_WINDOW / 2) /* the real FFT is a complex one of half the length */
 

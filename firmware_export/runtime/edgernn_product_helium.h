@@ -17,25 +17,33 @@ typedef uint32_t edgernn_weight;
 #define EDGERNN_OPERAND_SIZE(columns) (EDGERNN_ROUND_UP(columns, 16) + 8)
 #define EDGERNN_KERNEL(columns) edgernn_product_##columns
 
-EDGERNN_INLINE void edgernn_append_lanes(int8_t *low, int8_t *high, int16x8_t values)
-{
-    int16x8_t doubled = vqshlq_n_s16(vminq_s16(values, vdupq_n_s16(16383)), 1);
-    vstrbq_s16(low, veorq_s16(doubled, vdupq_n_s16(128)));
-    vstrbq_s16(high, vshrq_n_s16(doubled, 8));
-}
-
+/* The loop is in assembly because gcc 12 makes none that predicates its own tail. That costs one
+ * instruction a turn, and no more for a count that is odd or not known until it runs. */
 EDGERNN_INLINE void edgernn_append(edgernn_operand *x, int32_t at, const int16_t *values,
                                    int32_t count)
 {
     int8_t *low = (int8_t *)x->elements + at;
     int8_t *high = low + EDGERNN_OPERAND_SIZE(x->columns);
-    int32_t i = 0;
-    for (; i + 8 <= count; i += 8) {
-        edgernn_append_lanes(low + i, high + i, edgernn_load(values + i));
+    if (__builtin_constant_p(count) && count <= EDGERNN_LANES) { /* which needs no loop */
+        int16x8_t doubled = vminq_s16(edgernn_load_some(values, count), vdupq_n_s16(16383));
+        doubled = vqshlq_n_s16(doubled, 1);
+        vstrbq_s16(low, veorq_s16(doubled, vdupq_n_s16(128)));
+        vstrbq_s16(high, vshrq_n_s16(doubled, 8));
+        return;
     }
-    if (i < count) {
-        edgernn_append_lanes(low + i, high + i, edgernn_load_some(values + i, count - i));
-    }
+    __asm__ volatile("dlstp.16 lr, %[count]\n"
+                     "1: vldrh.u16 q0, [%[values]], #16\n"
+                     "vmin.s16  q0, q0, %q[limit]\n"
+                     "vqshl.s16 q0, q0, #1\n"
+                     "veor      q1, q0, %q[offset]\n"
+                     "vstrb.16  q1, [%[low]], #8\n"
+                     "vshr.s16  q0, q0, #8\n"
+                     "vstrb.16  q0, [%[high]], #8\n"
+                     "letp lr, 1b"
+                     : [values] "+&r"(values), [low] "+&l"(low), [high] "+&l"(high)
+                     : [count] "r"(count), [limit] "w"(vdupq_n_s16(16383)),
+                       [offset] "w"(vdupq_n_s16(128))
+                     : "q0", "q1", "lr", "memory");
 }
 
 /* r1 weights, r3 and r5 the planes, r7 where sums go, r9 blocks left, r11 scratch. A sum must be

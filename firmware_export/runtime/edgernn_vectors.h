@@ -3,13 +3,7 @@
 #ifndef EDGERNN_VECTORS_H
 #define EDGERNN_VECTORS_H
 
-#include "edgernn_core.h"
-
-#ifdef EDGERNN_HELIUM
-#include "edgernn_lanes_helium.h"
-#else
-#include "edgernn_lanes_scalar.h"
-#endif
+#include "edgernn_kernel.h"
 
 typedef enum {
     EDGERNN_LINEAR,
@@ -97,13 +91,18 @@ EDGERNN_INLINE void edgernn_elementwise(edgernn_operation operation, int shift, 
 }
 
 /* Works upward, so `to` may overlap the start of `from`. Small C libraries copy byte by byte, so
- * this neither calls memmove nor lets the compiler do so. */
+ * this neither calls memmove nor lets the compiler do so. `count` is at least 1. */
 EDGERNN_FUNCTION void edgernn_copy(int16_t *to, const int16_t *from, int32_t count)
 {
+#ifdef EDGERNN_HELIUM
+    __asm__ volatile("dlstp.16 lr, %2\n"
+                     "1: vldrh.u16 q0, [%0], #16\n"
+                     "vstrh.16 q0, [%1], #16\n"
+                     "letp lr, 1b"
+                     : "+&r"(from), "+&r"(to) : "r"(count) : "q0", "lr", "memory");
+#else
     for (const int16_t *end = from + (count & ~7); from != end; to += 8, from += 8) {
-#if defined(EDGERNN_HELIUM)
-        edgernn_store(to, edgernn_load(from));
-#elif defined(EDGERNN_DSP)
+#ifdef EDGERNN_DSP
         uint32_t a, b, c, d;
         __builtin_memcpy(&a, from, 4), __builtin_memcpy(&b, from + 2, 4);
         __builtin_memcpy(&c, from + 4, 4), __builtin_memcpy(&d, from + 6, 4);
@@ -118,6 +117,7 @@ EDGERNN_FUNCTION void edgernn_copy(int16_t *to, const int16_t *from, int32_t cou
         EDGERNN_OPAQUE(i);
         to[i] = from[i];
     }
+#endif
 }
 
 /* In place of memset, so that an export needs no C library. */
@@ -134,6 +134,19 @@ EDGERNN_FUNCTION void edgernn_widen(int16_t *to, const int8_t *from, int32_t cou
     for (int32_t i = 0; i < count; i++) {
         to[i] = from[i];
     }
+}
+
+/* A row of a table of `rows` rows, or the nearest that there is. */
+EDGERNN_INLINE void edgernn_look_up(int16_t *to, const int16_t *table, int32_t rows, int32_t width,
+                                    const int16_t *row)
+{
+    edgernn_copy(to, table + width * edgernn_clamp(*row, 0, rows - 1), width);
+}
+
+EDGERNN_INLINE void edgernn_look_up_int8(int16_t *to, const int8_t *table, int32_t rows,
+                                         int32_t width, const int16_t *row)
+{
+    edgernn_widen(to, table + width * edgernn_clamp(*row, 0, rows - 1), width);
 }
 
 EDGERNN_FUNCTION void edgernn_narrow(int8_t *to, const int16_t *from, int32_t count)

@@ -9,7 +9,10 @@ import numpy as np
 
 from edgernn.hardware.boards import find_board
 from firmware_export import interface
-from firmware_export.library import build_library
+from firmware_export.costs import footprint
+from firmware_export.kernels import TARGETS
+from firmware_export.lower import make_plan
+from firmware_export.render.library import Library, render_library
 from tests.tools import gcc_8
 
 WARNINGS = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wundef", "-Werror"]
@@ -27,7 +30,10 @@ def run(*command, **options):
 
 def write_sources(model, folder, name="net", target="cortex-m", labels=()):
     """Writes src/ alone, and returns the path of its C file."""
-    for path, content in build_library(model, name, target, "0", labels, {}).files.items():
+    plan = make_plan(model)
+    known = {"name": name, "target": target, "fingerprint": "0", "labels": labels}
+    library = Library(model=model, plan=plan, footprint=footprint(plan, TARGETS[target]), **known)
+    for path, content in render_library(library).items():
         if path.startswith("src/"):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(content)
@@ -40,7 +46,7 @@ class Program:
     def __init__(
         self, model, folder, device="host", compiler="gcc", flags=(), rows=1, cpp=False, **options
     ):
-        self.model, self.folder, self.rows = model, folder, rows
+        self.model, self.folder, self.rows, self.plan = model, folder, rows, make_plan(model)
         self.board = board = find_board(device)
         source = write_sources(model, folder, **options)
         common = [f"-I{source.parent}", f"-DROWS={rows}", DRIVER, "-o", folder / "program"]
@@ -101,7 +107,7 @@ class Program:
         return [[output, *self.states(state)] for output, state in answers]
 
     def states(self, state):
-        offsets = interface.state_offsets(self.model.graph)[0]
+        offsets = {member.value: member.array.offset for member in self.plan.state}
         sizes = self.model.graph.stages[0].state_sizes
         return [state[offsets[name] : offsets[name] + size] for name, size in sizes.items()]
 
@@ -109,7 +115,7 @@ class Program:
         graph, io = self.model.graph, self.model.io
         inputs = interface.row_size(interface.input_slots(graph))
         outputs = interface.row_size(interface.output_slots(graph))
-        step = [(io, outputs), ("i2", interface.state_offsets(graph)[1])]
+        step = [(io, outputs), ("i2", self.plan.state_size)]
         return {
             Order.RESET: [],
             Order.STEP: step,

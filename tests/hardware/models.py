@@ -45,7 +45,8 @@ def export_model(out, *, units=9, seed=0, both_ways=False, labels=(), nudge=None
     arrays = {f"{group}/cell": weights["memory"] for group in groups} | {"dense": weights["head"]}
     model = out.with_name(f"{out.name}.keras")
     _save(model, _layer("Sequential", "model", layers=layers), arrays)
-    notes = Notes(list(labels), FRONT_END, [0.01] * len(labels)) if labels else Notes()
+    front_end, thresholds = FRONT_END if labels else None, [0.01] * len(labels)
+    notes = Notes(labels=list(labels), front_end=front_end, thresholds=thresholds)
     add_notes(model, notes, {"x": rng.normal(0, 1, (8, STEPS, features)).astype(np.float32)})
     edgernn.export(model, out=out, **options)
     return out

@@ -45,10 +45,10 @@ def test_weights_and_kernels_land_in_the_sections_named_and_run_from_ram(device,
     board = board_like(device, tmp_path / "board", *sections[device == "qemu-m0" :])
     image = build_firmware(open_export(export), find_board(board), tmp_path)
     in_ram = {name for name, address, _ in symbols(image) if address >= 0x20000000}
-    code = {"net_step", "layer_lstm2", "edgernn_append", "edgernn_log_mel"}
+    code = {"net_step", "memory_layer", "edgernn_append", "edgernn_log_mel"}
     assert code <= {name.partition(".")[0] for name in in_ram}
     assert any(name.startswith("edgernn_product") for name in in_ram)
-    weights = {"lstm2_weights", "edgernn_hann"}
+    weights = {"memory_weights", "edgernn_hann"}
     assert weights & in_ram == (weights if device == "qemu-m4" else set())
     assert edgernn.verify(export, device=board)["passed"]
 

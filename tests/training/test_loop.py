@@ -2,7 +2,7 @@ import keras
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from edgernn.tasks.keywords.clip_scores import ClipExamination
+from edgernn.formats.scores import Scores
 from edgernn.training.loop import Batch, fit
 
 
@@ -19,15 +19,7 @@ def test_batches_are_made_on_one_blas_thread_and_the_callers_count_returns():
             seen.update(threads())
             yield Batch(inputs, inputs[..., :2])
 
-    validation = ClipExamination(list(inputs), np.array([0]), ["yes", "silence"])
+    scores = Scores(examples=1, mae=0.0)
     with blas.limit(limits=2):
-        fit(
-            model,
-            keras.losses.mean_squared_error,
-            batches(),
-            1,
-            2,
-            validation,
-            lambda: model.predict_on_batch,
-        )
+        fit(model, keras.losses.mean_squared_error, batches(), 1, 2, lambda: (scores, 0.0))
         assert (seen, threads()) == ({1}, {2})

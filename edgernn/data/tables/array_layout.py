@@ -31,6 +31,11 @@ def arrays_in(path: Path, part: Part) -> Arrays:
     return found
 
 
+def holds_values(path: Path) -> bool:
+    """Whether the answers in a file of training arrays are numbers, and not labels."""
+    return not read_labelled(arrays_in(path, "train"), path, None, None)[0].labels
+
+
 def read_labelled(
     arrays: Arrays, source: object, recipe: Recipe | None, labels: list[str] | None
 ) -> Reading:
@@ -44,7 +49,7 @@ def read_labelled(
             "steps, features) or (sequences, steps), and y must have an entry for each sequence."
         )
     is_new = recipe is None
-    recipe = recipe or Recipe("arrays", tokens=x.ndim == 2 and x.dtype.kind in "iu")
+    recipe = recipe or Recipe(layout="arrays", tokens=x.ndim == 2 and x.dtype.kind in "iu")
     x = x[..., None] if x.ndim == 2 else x
     lengths = _lengths(x, arrays.get("lengths"), source)
     real = np.arange(x.shape[1]) < lengths[:, None]

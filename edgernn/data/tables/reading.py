@@ -17,7 +17,6 @@ from edgernn.data.tables.text_layouts import (
     read_unlabelled,
 )
 from edgernn.errors import InputError
-from edgernn.formats.notes import Notes
 from edgernn.formats.recipe import Recipe
 
 CARRIED_ROWS = 2048  # a model that carries its state is scored on runs of this many rows
@@ -57,9 +56,8 @@ def read_for_scoring(path: Path, recipe: Recipe, labels: list[str]) -> Sequences
     return _cut(path, recordings, recipe)
 
 
-def read_inputs(path: Path, part: Part, notes: Notes, most: int) -> ArrayData:
+def read_inputs(path: Path, part: Part, recipe: Recipe, labels: list[str], most: int) -> ArrayData:
     """Sequences for a model that edgernn trained, from data that need not have answers."""
-    recipe = Recipe(**notes.table or {})
     if path.suffix.lower() in ARRAY_SUFFIXES:
         arrays = arrays_in(path, part)
         if "x" not in arrays:
@@ -68,7 +66,7 @@ def read_inputs(path: Path, part: Part, notes: Notes, most: int) -> ArrayData:
         arrays["y"] = np.zeros(arrays["x"].shape[:1])
         recordings = read_labelled(arrays, path, recipe, [])[0]
     elif recipe.layout in ("lines", "arrays"):
-        recordings = read_recordings(path, part, recipe, notes.labels)[0]
+        recordings = read_recordings(path, part, recipe, labels)[0]
     else:
         recordings = read_unlabelled(path, recipe)
     sequences = _cut(path, recordings, recipe)

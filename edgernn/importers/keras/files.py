@@ -10,7 +10,7 @@ from pathlib import Path
 import h5py
 
 from edgernn.errors import InputError
-from edgernn.importers.keras import weights as weights
+from edgernn.importers.keras import weights
 from edgernn.importers.keras.config import Layer, parse_layer
 from edgernn.importers.keras.support import check_supported
 from edgernn.importers.lowering.builder import MISTAKES

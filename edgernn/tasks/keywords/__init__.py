@@ -1,1 +1,1 @@
-""""""
+"""Spot spoken keywords in a stream of audio."""

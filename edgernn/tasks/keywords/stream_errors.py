@@ -1,7 +1,6 @@
 """An export's misses and false accepts on long streams, with no reset."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -9,6 +8,7 @@ from edgernn.data.audio.background import read_background
 from edgernn.data.audio.clips import label_of, open_clip_folder, read_clips
 from edgernn.engines.encoding import encode, stored
 from edgernn.engines.reference import Reference
+from edgernn.formats.record import Record
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.spotter import NEVER, SAMPLE_RATE, SCORE_ONE, SMOOTHING_FRAMES
 from edgernn.messages import note, progress
@@ -21,9 +21,34 @@ LONGEST_MINUTES = 120  # of speech, and of noise; any more is left out
 STREAMS_AT_ONCE = 12
 
 
+class Curve(Record):
+    """As one keyword's threshold moves."""
+
+    thresholds: list[float]
+    misses: list[int]
+    false_accepts_per_hour: list[float]
+
+
+class KeywordErrors(Record):
+    label: str
+    threshold: float
+    clips: int
+    misses: int
+    false_accepts: int
+    false_accepts_per_hour: float
+    noise_false_accepts: int
+    curve: Curve
+
+
+class StreamErrors(Record):
+    speech_minutes: float
+    noise_minutes: float
+    keywords: list[KeywordErrors]
+
+
 def stream_errors(
     model: IntegerModel, labels: list[str], data: Path, background: Path
-) -> dict[str, Any]:
+) -> StreamErrors:
     """Each keyword's test clips go into a stream of their own, all of the same speech."""
     assert model.spotter
     thresholds = model.spotter.thresholds / SCORE_ONE
@@ -43,24 +68,25 @@ def stream_errors(
         for label, trial, scores in zip(group, trials, _scores(model, trials), strict=True):
             misses, false_accepts = trial.errors(scores, thresholds, label)
             curve = trial.curve(scores, thresholds, label)
+            rates = (curve[:, 1] / trial.hours).round(1)
             rows.append(
-                {
-                    "label": labels[label],
-                    "threshold": round(float(thresholds[label]), 3),
-                    "clips": len(trial.clips),
-                    "misses": misses,
-                    "false_accepts": false_accepts,
-                    "false_accepts_per_hour": round(false_accepts / trial.hours, 1),
-                    "noise_false_accepts": noise_trial.errors(noise_scores, thresholds, label)[1],
-                    "curve": {
-                        "thresholds": THRESHOLDS.round(3).tolist(),
-                        "misses": curve[:, 0].tolist(),
-                        "false_accepts_per_hour": (curve[:, 1] / trial.hours).round(1).tolist(),
-                    },
-                }
+                KeywordErrors(
+                    label=labels[label],
+                    threshold=round(float(thresholds[label]), 3),
+                    clips=len(trial.clips),
+                    misses=misses,
+                    false_accepts=false_accepts,
+                    false_accepts_per_hour=round(false_accepts / trial.hours, 1),
+                    noise_false_accepts=noise_trial.errors(noise_scores, thresholds, label)[1],
+                    curve=Curve(
+                        thresholds=THRESHOLDS.round(3).tolist(),
+                        misses=curve[:, 0].tolist(),
+                        false_accepts_per_hour=rates.tolist(),
+                    ),
+                )
             )
     minutes = [round(len(samples) / SAMPLE_RATE / 60, 1) for samples in (speech, noise)]
-    return {"speech_minutes": minutes[0], "noise_minutes": minutes[1], "keywords": rows}
+    return StreamErrors(speech_minutes=minutes[0], noise_minutes=minutes[1], keywords=rows)
 
 
 def _joined(recordings: list[np.ndarray]) -> np.ndarray:

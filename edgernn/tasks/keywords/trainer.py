@@ -12,7 +12,8 @@ from edgernn.formats.notes import Notes
 from edgernn.graph.spotter import BANDS, FRONT_END, SAMPLE_RATE, SMOOTHING_FRAMES
 from edgernn.messages import progress
 from edgernn.signal.detector import moving_sums
-from edgernn.tasks.keywords import networks as networks
+from edgernn.tasks.classify.score import judge
+from edgernn.tasks.keywords import networks
 from edgernn.tasks.keywords.batches import STREAMS, stream_batches
 from edgernn.tasks.keywords.clip_scores import ClipExamination, clip_features, padded
 from edgernn.tasks.keywords.examples import KeywordData
@@ -20,7 +21,7 @@ from edgernn.tasks.keywords.scenes import Composer, play
 from edgernn.tasks.keywords.trials import choose_thresholds, splice, threshold_costs
 from edgernn.training.loop import fit, seeded
 from edgernn.training.settings import Settings
-from edgernn.training.task import Trained
+from edgernn.training.trained import Trained
 
 EPOCHS = 28  # under half an hour on two cores, for 8,600 clips
 CLIPS_PER_STEP = 14  # sets an epoch's length; a step hears about five times as many
@@ -33,7 +34,7 @@ TRIAL_VOICES = ((1.0, 1.0), (0.9, 0.5), (1.12, 1.5))  # speed and gain, for more
 TRIAL_ROW_FRAMES = 3000
 
 
-class KeywordTask:
+class KeywordTrainer:
     def __init__(self, data: KeywordData) -> None:
         self._data = data
         sequences = clip_features(data.validation_clips)
@@ -46,7 +47,7 @@ class KeywordTask:
         thresholds = [0.5 if i in data.keywords else None for i in range(len(data.labels))]
         return Trained(
             networks.plain_network(settings, BANDS, len(data.labels)),
-            Notes(data.labels, FRONT_END, thresholds),
+            Notes(labels=data.labels, front_end=FRONT_END, thresholds=thresholds),
             {"input": padded(scenes).astype(np.float16)},
             settings.units or networks.UNITS,
         )
@@ -64,7 +65,9 @@ class KeywordTask:
         batches = stream_batches(composer, networks.context(settings), rng)
         steps = int(np.clip(len(data.material.words) // CLIPS_PER_STEP, *STEPS_PER_EPOCH))
         epochs = settings.epochs or EPOCHS
-        history, scores = fit(model, _loss, batches, epochs, steps, self.validation, folded)
+        history, scores = fit(
+            model, _loss, batches, epochs, steps, lambda: judge(self.validation.answers(folded()))
+        )
         thresholds = self._thresholds(folded())
         notes = replace(result.notes, thresholds=thresholds, history=history, validation=scores)
         return replace(result, notes=notes)

@@ -10,8 +10,6 @@ from edgernn.training.loop import Batch
 
 BATCH = 64
 JUMP_CHANCE = 1 / 16  # that a stream starts again somewhere else, before each window
-# A decoder that has only seen true values trusts its own errors too much.
-TEACHER_NOISE = 0.4
 
 
 @dataclass(frozen=True)
@@ -58,13 +56,3 @@ def _batch(sequences: Sequences, chosen: np.ndarray, steps: int) -> Batch:
     inputs, targets, real = sequences.batch(chosen, steps)
     has_idle_steps = sequences.rule == "every" and sequences.padding is not None
     return Batch(inputs, targets, weights=real.astype(np.float32) if has_idle_steps else None)
-
-
-def teacher_forced(batch: Batch, spread: Spread, rng: np.random.Generator) -> Batch:
-    """Adds the decoder's input: zeros, then each right answer a step late."""
-    targets = batch.targets.reshape(*batch.targets.shape[:2], -1)
-    previous = np.roll(
-        targets + rng.normal(size=targets.shape) * spread.deviation * TEACHER_NOISE, 1, 1
-    )
-    previous[:, 0] = 0
-    return Batch([np.asarray(batch.inputs), previous.astype(np.float32)], targets)

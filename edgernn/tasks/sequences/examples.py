@@ -14,7 +14,7 @@ from edgernn.data.tables.text_layouts import has_a_sequence_a_line
 from edgernn.errors import InputError
 from edgernn.formats.recipe import Recipe
 from edgernn.messages import listed, note, warn
-from edgernn.training.settings import RANGES, Settings, names_in
+from edgernn.training.settings import ONLY_FOR_AUDIO, RANGES, Settings, names_in
 
 WINDOW = 64
 LONGEST_WHOLE = 256  # rows; without --window, recordings up to this long are not cut
@@ -64,6 +64,7 @@ def read_sequence_data(path: Path, settings: Settings) -> SequenceData:
         seen = set(validation.targets[validation.recordings].tolist())
         if unseen := [label for n, label in enumerate(training.labels) if n not in seen]:
             warn(f"Nothing validates {listed(unseen)}, for want of recordings to hold out.")
+    settings.refuse(ONLY_FOR_AUDIO, "to tables or arrays")
     return SequenceData(recipe, training, validation)
 
 
@@ -71,9 +72,9 @@ def _recipe(path: Path, settings: Settings) -> Recipe:
     """The layout, from the options and a look at the data."""
     by_rows = ["forecast", "label", "window", "columns", "carry_state", "order"]
     recipe = Recipe(
-        "rows",
-        names_in(settings.columns),
-        settings.label,
+        layout="rows",
+        columns=names_in(settings.columns),
+        target=settings.label,
         carry_state=settings.carry_state,
         order=settings.order,
         decimal=settings.decimal,
@@ -82,7 +83,7 @@ def _recipe(path: Path, settings: Settings) -> Recipe:
         settings.refuse(["horizon"], "without --forecast")
     if path.suffix.lower() in ARRAY_SUFFIXES:
         settings.refuse([*by_rows, "layout", "decimal"], "to arrays")
-        return Recipe("arrays")
+        return Recipe(layout="arrays")
     if settings.forecast is not None:
         horizon = settings.horizon or 1
         return replace(recipe, layout="forecast", target=settings.forecast, horizon=horizon)
@@ -95,7 +96,7 @@ def _recipe(path: Path, settings: Settings) -> Recipe:
         settings.refuse(
             by_rows, "to a file with one sequence a line; for a label on each row, give --label"
         )
-        return Recipe("lines", decimal=settings.decimal)
+        return Recipe(layout="lines", decimal=settings.decimal)
     return replace(recipe, target="1") if table and not table.dialect.header else recipe
 
 

@@ -102,7 +102,14 @@ def test_a_heart_rate_that_falls_is_not_the_hour(tmp_path):
 
 
 def test_an_order_given_in_training_yields_to_a_later_files_own_dates(tmp_path):
-    recipe = Recipe("forecast", ["sales"], "sales", 4, 1, order="newest-first")
+    recipe = Recipe(
+        layout="forecast",
+        columns=["sales"],
+        target="sales",
+        window=4,
+        horizon=1,
+        order="newest-first",
+    )
     path = csv(tmp_path / "a.csv", {"date": MONTHS, "sales": SALES})
     assert read_unlabelled(path, recipe).values.ravel().tolist() == SALES.tolist()
 

@@ -1,0 +1,172 @@
+"""Every file of an export folder, in memory."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+
+import numpy as np
+
+from edgernn.formats import graphs
+from edgernn.formats import manifest as entries
+from edgernn.formats.export_folder import FLOAT_GRAPH, INTEGER_GRAPH, MANIFEST, SAMPLES
+from edgernn.formats.manifest import FORMAT_VERSION, Findings, Manifest
+from edgernn.formats.notes import Notes
+from edgernn.graph.buffers import Arrays
+from edgernn.graph.model import FloatGraph, IntegerModel
+from edgernn.graph.spotter import HOP, SAMPLE_RATE, WINDOW
+from edgernn.graph.structure import Length, Node, Stage
+from edgernn.tflite.writer import build_tflite
+from firmware_export import costs, interface
+from firmware_export.kernels import TARGETS
+from firmware_export.lower import make_plan
+from firmware_export.render.library import Library, render_library
+
+RUNNER_FILES = ("edgernn_runner.c", "edgernn_runner.h", "edgernn_frames.h")
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """A model, and all that is known of it."""
+
+    model: IntegerModel
+    graph: FloatGraph
+    samples: Arrays
+    notes: Notes
+    usage: interface.Usage
+    findings: Findings
+
+
+def export_contents(
+    compiled: Compiled, name: str, target: str
+) -> tuple[Manifest, dict[str, bytes]]:
+    """The manifest, and each file by its path."""
+    model, stages = compiled.model, compiled.model.graph.stages
+    stored_model, plan = graphs.to_bytes(model), make_plan(model)
+    stems = [name] if len(stages) == 1 else [f"{name}_stage{index}" for index in range(len(stages))]
+    built = {stem: build_tflite(model, stage) for stem, stage in zip(stems, stages, strict=True)}
+    arenas = {stem: file.arena_bytes for stem, file in built.items()}
+    library = Library(
+        model=model,
+        plan=plan,
+        footprint=costs.footprint(plan, TARGETS[target]),
+        name=name,
+        target=target,
+        fingerprint=hashlib.sha256(stored_model).hexdigest()[:16],
+        labels=compiled.notes.labels,
+        usage=compiled.usage,
+        flatbuffers={stem: file.to_bytes() for stem, file in built.items()},
+        micro=interface.MicroNeeds(max(arenas.values()), built[stems[0]].operator_names),
+    )
+
+    contents = render_library(library)
+    contents |= {f"{stem}.tflite": data for stem, data in library.flatbuffers.items()}
+    contents |= {INTEGER_GRAPH: stored_model, FLOAT_GRAPH: graphs.to_bytes(compiled.graph)}
+    contents[SAMPLES] = graphs.to_bytes(list(compiled.samples.items()))
+    runner = files("edgernn_devices") / "runner"
+    contents |= {f"extras/runner/{file}": (runner / file).read_bytes() for file in RUNNER_FILES}
+    for file in (*RUNNER_FILES, "edgernn_runner_model.h"):  # Arduino builds what lies by a sketch
+        contents[f"examples/Verify/{file}"] = contents[f"extras/runner/{file}"]
+    manifest = _manifest(compiled, library, arenas, sorted([*contents, MANIFEST]))
+    return manifest, contents | {MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n"}
+
+
+def _manifest(
+    compiled: Compiled, library: Library, arenas: dict[str, int], paths: list[str]
+) -> Manifest:
+    model, graph, plan, notes = compiled.model, compiled.model.graph, library.plan, compiled.notes
+    counts = {k.target: costs.instructions(plan, k) for k in TARGETS[library.target]}
+    steps = 1 if graph.streams else graph.length
+    return Manifest(
+        **compiled.findings,
+        **asdict(library.footprint),
+        format_version=FORMAT_VERSION,
+        name=library.name,
+        target=library.target,
+        fingerprint=library.fingerprint,
+        io=model.io,
+        streams=graph.streams,
+        steps=graph.length,
+        stateful=graph.stateful,
+        batch_size=compiled.usage.streams,
+        window=compiled.usage.window or None,
+        frames_per_step=graph.frames_per_step,
+        inputs=[_port(model, slot) for slot in interface.input_slots(graph)],
+        outputs=[_port(model, slot) for slot in interface.output_slots(graph)],
+        stages=[
+            _stage(stage, *file) for stage, file in zip(graph.stages, arenas.items(), strict=True)
+        ],
+        labels=notes.labels,
+        audio=entries.AudioEntry(sample_rate=SAMPLE_RATE, window=WINDOW, hop=HOP)
+        if notes.front_end
+        else None,
+        flash_bytes=library.footprint.flash_bytes,
+        ram_bytes=library.footprint.ram_bytes,
+        estimated_instructions_per_step={
+            core: round(n / steps) for core, n in sorted(counts.items()) if n
+        },
+        tflite_micro_arena_bytes=max(arenas.values()),
+        code=entries.CodeEntry(
+            layers={layer.name: layer.title for layer in plan.layers},
+            state_offsets={member.value: member.array.offset for member in plan.state},
+            state_size=plan.state_size,
+        ),
+        training=notes,
+        files=paths,
+    )
+
+
+def _port(model: IntegerModel, slot: interface.Slot) -> entries.PortEntry:
+    port, encoding = slot.port, model.encodings[slot.port.name]
+    steps = [port.frames(model.graph.length)] if port.length else []
+    return entries.PortEntry(
+        name=port.name,
+        shape=steps if port.vocabulary else [*steps, port.width],
+        row_offset=slot.offset,
+        row_size=slot.size,
+        scale=np.asarray(encoding.scale, float).tolist(),
+        offset=np.asarray(encoding.offset, float).tolist(),
+        range=[encoding.low, encoding.high],
+        vocabulary=port.vocabulary,
+        mask_value=port.mask_value,
+        softmax=port.softmax,
+    )
+
+
+def _stage(stage: Stage[Node], stem: str, arena_bytes: int) -> entries.StageEntry:
+    feeds = [
+        entries.FeedEntry(
+            buffer=f.buffer,
+            width=f.width,
+            length=_length(f.length),
+            frames=f.frames,
+            first=f.first,
+            reverse=f.reverse,
+            edge=f.edge,
+        )
+        for f in stage.feeds
+    ]
+    results = [
+        entries.ResultEntry(
+            buffer=r.buffer,
+            width=r.width,
+            length=_length(r.length),
+            skip=r.skip,
+            last=r.last,
+            reverse=r.reverse,
+            frames=r.frames,
+        )
+        for r in stage.results
+    ]
+    states = [entries.StateEntry(layer=n.layer, size=n.size) for n in stage.nodes for _ in n.states]
+    return entries.StageEntry(
+        tflite=f"{stem}.tflite",
+        arena_bytes=arena_bytes,
+        feeds=feeds,
+        results=results,
+        states=states,
+    )
+
+
+def _length(length: Length) -> entries.LengthEntry:
+    return entries.LengthEntry(times=length.times, add=length.add, divisor=length.divisor)

@@ -1,0 +1,122 @@
+"""edgernn.json in an export folder. docs/export-folder.md explains each key.
+
+A key with a default is one that the first exports of this version lack.
+"""
+
+from dataclasses import field
+
+from edgernn.formats.notes import Notes
+from edgernn.formats.record import Record
+
+FORMAT_VERSION = 1
+
+
+class PortEntry(Record):
+    name: str
+    shape: list[int]
+    row_offset: int
+    row_size: int
+    scale: list[float]
+    offset: list[float]
+    range: list[int]
+    vocabulary: int
+    mask_value: float | None
+    softmax: bool
+
+
+class LengthEntry(Record):
+    times: int
+    add: int
+    divisor: int
+
+
+class FeedEntry(Record):
+    buffer: str
+    width: int
+    length: LengthEntry
+    frames: int
+    first: int
+    reverse: bool
+    edge: bool
+
+
+class ResultEntry(Record):
+    buffer: str
+    width: int
+    length: LengthEntry
+    skip: int
+    last: bool
+    reverse: bool
+    frames: int
+
+
+class StateEntry(Record):
+    layer: str
+    size: int
+
+
+class StageEntry(Record):
+    tflite: str
+    arena_bytes: int | None = None
+    feeds: list[FeedEntry]
+    results: list[ResultEntry]
+    states: list[StateEntry]
+
+
+class AudioEntry(Record):
+    sample_rate: int
+    window: int
+    hop: int
+
+
+class CodeEntry(Record):
+    """What `verify` and `bench` must know of the folder's C, whichever release wrote it."""
+
+    layers: dict[str, str]  # the user's name for the layer that each function computes
+    state_offsets: dict[str, int]  # in elements, by the graph's name for the value
+    state_size: int
+
+
+class Findings(Record):
+    """What export found out about the model's accuracy."""
+
+    checked_against: list[str] = field(default_factory=list)
+    distance_from_float: float
+    largest_error: float | None = None
+    distance_on_stream: float | None = None  # with no reset, for a model that may be run so
+    worst_layer: str | None = None  # named only where a distance is large
+
+
+class Summary(Findings):
+    """The part that `export` also reports."""
+
+    name: str
+    target: str
+    fingerprint: str
+    streams: bool
+    stateful: bool = False
+    window: int | None = None
+    flash_bytes: int
+    ram_bytes: int
+    weights_bytes: int
+    state_bytes: int
+    stack_bytes: int
+    estimated_instructions_per_step: dict[str, int] = field(default_factory=dict)  # by target
+
+
+class Manifest(Summary):
+    format_version: int
+    io: str
+    steps: int
+    batch_size: int = 1
+    frames_per_step: int
+    inputs: list[PortEntry]
+    outputs: list[PortEntry]
+    stages: list[StageEntry]
+    labels: list[str]
+    audio: AudioEntry | None
+    code_bytes: int
+    tflite_micro_arena_bytes: int | None = None
+    code: CodeEntry | None = None
+    training: Notes
+    files: list[str]

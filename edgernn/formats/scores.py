@@ -1,0 +1,33 @@
+"""How well a model does on some examples, as training notes it and `evaluate` reports it."""
+
+from edgernn.formats.record import Record, optional
+
+
+class Series(Record):
+    true: list[float]
+    predicted: list[float]
+
+
+class Scores(Record):
+    """Classes score by accuracy, and values by their mean absolute error."""
+
+    examples: int
+    accuracy: float | None = optional()
+    labels: list[str] | None = optional()
+    confusion: list[list[int]] | None = optional()  # a row for each true label
+    mae: float | None = optional()
+    series: Series | None = optional()
+
+    @property
+    def metric(self) -> str:
+        return "mae" if self.accuracy is None else "accuracy"
+
+    @property
+    def score(self) -> float:
+        return float(getattr(self, self.metric))
+
+
+class Epoch(Record):
+    loss: float
+    validation_accuracy: float | None = optional()
+    validation_mae: float | None = optional()

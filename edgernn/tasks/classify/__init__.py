@@ -1,0 +1,1 @@
+"""Name the class of a sequence, or of each of its steps."""

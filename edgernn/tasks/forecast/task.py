@@ -1,0 +1,47 @@
+"""The task of --forecast, and of arrays whose answers are not labels."""
+
+from pathlib import Path
+
+from edgernn.data.splits import ARRAY_SUFFIXES
+from edgernn.formats.notes import Notes
+from edgernn.formats.scores import Scores
+from edgernn.reports import charts
+from edgernn.reports.section import Section
+from edgernn.tasks.forecast.score import score
+from edgernn.tasks.sequences.task import SequenceTask
+from edgernn.tasks.task import BothAnswers, Evaluation
+from edgernn.training.settings import Settings
+from edgernn.training.trained import Trainer
+
+
+class Forecast(SequenceTask):
+    def trainer(self, data: Path, settings: Settings) -> Trainer | None:
+        from edgernn.data.tables.array_layout import holds_values
+        from edgernn.tasks.sequences.examples import read_sequence_data
+
+        is_arrays = data.suffix.lower() in ARRAY_SUFFIXES
+        if settings.forecast is None and not (is_arrays and holds_values(data)):
+            return None
+        sequences = read_sequence_data(data, settings)
+        from edgernn.tasks.forecast.trainer import ValueTrainer
+
+        return ValueTrainer(sequences)
+
+    def suits(self, notes: Notes) -> bool:
+        return not notes.labels
+
+    def evaluation(self, answers: BothAnswers) -> Evaluation:
+        return Evaluation(
+            **score(answers.int8),
+            float_mae=score(answers.original).mae,
+            distance_from_float=answers.distance,
+            clipped=answers.clipped,
+        )
+
+    def section(self, scores: Scores) -> Section:
+        assert scores.series
+        figure, axes = charts.chart("example", "value", width=10)
+        axes.plot(scores.series.true, color="#555", linewidth=1)
+        axes.plot(scores.series.predicted, color=charts.INT8)
+        charts.legend(axes, ["true", "predicted"])
+        return Section("Forecast", "tasks/forecast/section.html.jinja", {"series": figure})

@@ -1,0 +1,102 @@
+"""The task of any folder that holds audio."""
+
+from pathlib import Path
+
+import numpy as np
+
+from edgernn.data.answers import Answers, Examination
+from edgernn.data.arrays import ArrayData
+from edgernn.data.audio.clips import (
+    LONGEST_CLIP_SECONDS,
+    NOISE_FOLDER,
+    SILENCE,
+    UNKNOWN,
+    label_of,
+    open_clip_folder,
+    read_clips,
+)
+from edgernn.data.audio.files import SUFFIXES, read_clip
+from edgernn.data.folders import visible_files
+from edgernn.data.splits import ARRAY_SUFFIXES, Part, part_of
+from edgernn.errors import InputError
+from edgernn.formats.notes import Notes
+from edgernn.formats.record import optional
+from edgernn.formats.scores import Scores
+from edgernn.messages import note, progress
+from edgernn.reports.section import Section
+from edgernn.tasks.classify import score
+from edgernn.tasks.classify.task import CONFUSION
+from edgernn.tasks.keywords.clip_scores import ClipExamination, clip_features, padded
+from edgernn.tasks.keywords.examples import read_keyword_data
+from edgernn.tasks.keywords.stream_errors import StreamErrors
+from edgernn.tasks.task import BothAnswers, Evaluation, Task
+from edgernn.training.settings import ONLY_FOR_TABLES, Settings
+from edgernn.training.trained import Trainer
+
+
+class KeywordEvaluation(Evaluation):
+    """Each accuracy is None where there are no such clips."""
+
+    keyword_accuracy: float | None
+    unknown_accuracy: float | None
+    float_keyword_accuracy: float | None
+    float_unknown_accuracy: float | None
+    streams: StreamErrors | None = optional()
+
+
+class Keywords(Task):
+    def trainer(self, data: Path, settings: Settings) -> Trainer | None:
+        if not (data.is_dir() and visible_files(data, SUFFIXES)):
+            return None
+        settings.refuse(ONLY_FOR_TABLES, "to audio")
+        recordings = read_keyword_data(data, settings)
+        from edgernn.tasks.keywords.trainer import KeywordTrainer
+
+        return KeywordTrainer(recordings)
+
+    def suits(self, notes: Notes) -> bool:
+        return notes.front_end is not None
+
+    def inputs(self, path: Path, notes: Notes, part: Part, most: int) -> ArrayData:
+        path = part_of(path, part)
+        if path.suffix.lower() in ARRAY_SUFFIXES:
+            return path
+        paths = visible_files(path, SUFFIXES) if path.is_dir() else [path]
+        paths = [p for p in paths if p.parent.name.casefold() != NOISE_FOLDER] or paths
+        if not paths:
+            raise InputError(f"{path} holds no audio clips.")
+        if 0 < most < len(paths):
+            note(f"Using {most} of {len(paths):,} clips.")
+            paths = [paths[index] for index in np.linspace(0, len(paths) - 1, most).astype(int)]
+        clips = [read_clip(path, LONGEST_CLIP_SECONDS) for path in progress(paths, "Reading clips")]
+        return padded(clip_features(clips))
+
+    def examination(self, path: Path, notes: Notes) -> Examination | None:
+        if path.suffix.lower() in ARRAY_SUFFIXES:
+            return None
+        clips, labels = open_clip_folder(path).test_clips(), notes.labels
+        if strangers := sorted({clip.word for clip in clips if not label_of(clip.word, labels)}):
+            raise InputError(
+                f"{path} has clips of {strangers[0]!r}, but the model knows only "
+                f"{', '.join(labels)}."
+            )
+        truth = np.array([labels.index(label_of(clip.word, labels) or "") for clip in clips])
+        return ClipExamination(clip_features(read_clips(clips)), truth, labels)
+
+    def evaluation(self, answers: BothAnswers) -> KeywordEvaluation:
+        words = np.array(answers.int8.labels)[answers.int8.truth]
+        keywords, unknown = ~np.isin(words, (UNKNOWN, SILENCE)), words == UNKNOWN
+        return KeywordEvaluation(
+            **score.evaluation(answers),
+            keyword_accuracy=_accuracy(answers.int8, keywords),
+            unknown_accuracy=_accuracy(answers.int8, unknown),
+            float_keyword_accuracy=_accuracy(answers.original, keywords),
+            float_unknown_accuracy=_accuracy(answers.original, unknown),
+        )
+
+    def section(self, scores: Scores) -> Section:
+        return CONFUSION
+
+
+def _accuracy(answers: Answers, chosen: np.ndarray) -> float | None:
+    return float((answers.classes == answers.truth)[chosen].mean()) if chosen.any() else None

@@ -1,0 +1,67 @@
+"""What each task provides. Its modules load TensorFlow and pandas only once they are needed."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgernn.data.answers import Answers, Examination
+from edgernn.data.arrays import ArrayData
+from edgernn.data.splits import Part
+from edgernn.formats.notes import Notes
+from edgernn.formats.record import optional
+from edgernn.formats.scores import Scores
+from edgernn.reports.section import Section
+from edgernn.training.settings import Settings
+from edgernn.training.trained import Trainer
+
+
+class Evaluation(Scores):
+    """The int8 model's scores, and those of its float original."""
+
+    float_accuracy: float | None = optional()
+    float_mae: float | None = optional()
+    agreement: float | None = optional()  # the share of examples with the same top class in both
+    distance_from_float: float
+    clipped: int
+
+    @property
+    def float_score(self) -> float:
+        return float(getattr(self, f"float_{self.metric}"))
+
+
+@dataclass(frozen=True)
+class BothAnswers:
+    int8: Answers
+    original: Answers
+    distance: float
+    clipped: int  # input values
+
+
+class Task(ABC):
+    @abstractmethod
+    def trainer(self, data: Path, settings: Settings) -> Trainer | None:
+        """None if the data and options ask for another job.
+
+        It reads the data before TensorFlow loads, so that a mistake in that is named at once.
+        """
+
+    @abstractmethod
+    def suits(self, notes: Notes) -> bool:
+        """Whether a model with these notes does this job."""
+
+    @abstractmethod
+    def inputs(self, path: Path, notes: Notes, part: Part, most: int) -> ArrayData:
+        """Data laid out as for training, as `most` of the model's sequences, or with 0 as all."""
+
+    @abstractmethod
+    def examination(self, path: Path, notes: Notes) -> Examination | None:
+        """The same with its answers, or None to take the file as plain arrays."""
+
+    @abstractmethod
+    def evaluation(self, answers: BothAnswers) -> Evaluation: ...
+
+    @abstractmethod
+    def section(self, scores: Scores) -> Section:
+        """Its part of the report page."""

@@ -1,0 +1,157 @@
+"""Flash, RAM and instructions, read from a plan without a compiler.
+
+Weights and state are exact. The rest is priced by each kernel's figures, and tests hold the totals
+to linked images and to an emulator's counts.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from edgernn.graph.integer import Linear
+from edgernn.graph.spotter import BANDS, SMOOTHING_FRAMES, WINDOW
+from firmware_export.kernels.kernel import TILE, Bytes, Instructions, Kernel
+from firmware_export.plan import Array, Body, Call, Effort, If, Loop, Operands, Plan, padded, walk
+
+FRONT_END_STACK_BYTES = 4 * WINDOW + 176
+CALLER_STACK_BYTES = 64  # of a function between the user's call and the step
+CALLS_IN_A_MOVE = 3  # what fetching or keeping a frame of a chain costs, beside its elements
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The flash of the kernel that takes most flash, and the RAM of the one that takes most RAM."""
+
+    weights_bytes: int
+    code_bytes: int
+    state_bytes: int  # the state or spotter, and any scratch
+    stack_bytes: int
+
+    @property
+    def flash_bytes(self) -> int:
+        return self.weights_bytes + self.code_bytes
+
+    @property
+    def ram_bytes(self) -> int:
+        return self.state_bytes + self.stack_bytes
+
+    def stack_bound(self, optimized: bool) -> int:
+        """With room for other compilers and flags. The tests measure each against it."""
+        return padded(self.stack_bytes + (256 if optimized else 1280))
+
+
+def footprint(plan: Plan, kernels: Sequence[Kernel]) -> Footprint:
+    tables = sum(table.nbytes for table in plan.tables.values())
+    flashes = [
+        (
+            tables + sum(kernel.stream(m).nbytes for m in plan.matrices.values()),
+            _code_bytes(plan, kernel.bytes),
+        )
+        for kernel in kernels
+    ]
+    stack = max(_stack_bytes(plan, kernel) for kernel in kernels)
+    return Footprint(*max(flashes, key=sum), _state_bytes(plan), stack)
+
+
+def instructions(plan: Plan, kernel: Kernel) -> int | None:
+    """For a step with an output, or for the longest sequence of a model that cannot stream."""
+    if (prices := kernel.instructions) is None:
+        return None
+    total = sum(times * _instructions(effort, kernel, prices) for effort, times in _efforts(plan))
+    moves = sum(each.most_steps * len(each.fetches + each.keeps) for each in plan.passes)
+    return round(total + (CALLS_IN_A_MOVE - 1) * prices.call * moves)
+
+
+def weight_bytes_read(plan: Plan, kernel: Kernel) -> int:
+    """Over as long as `instructions` counts."""
+    sizes = {linear: kernel.stream(linear).nbytes for linear in plan.matrices.values()}
+    return sum(
+        times * sizes[linear] for effort, times in _efforts(plan) for linear in effort.products
+    )
+
+
+def _efforts(plan: Plan) -> Iterator[tuple[Effort, int]]:
+    """Each call's effort, and how often it is made."""
+    if not plan.passes:
+        yield from _repeated(plan.steps[0].body, 1, 1)
+    for each in plan.passes:
+        outputs = 1 if each.only_last_output else each.most_steps
+        yield from _repeated(
+            (*each.fetches, *each.step.body, *each.keeps), each.most_steps, outputs
+        )
+
+
+def _repeated(body: Body, times: int, outputs: int) -> Iterator[tuple[Effort, int]]:
+    """A test of an element counts as true."""
+    for statement in body:
+        if isinstance(statement, Call):
+            yield statement.effort, times
+        elif isinstance(statement, Loop):
+            yield from _repeated(statement.body, times * statement.count, outputs)
+        elif isinstance(statement, If) and isinstance(statement.flag, Array):
+            yield from _repeated(statement.body, outputs, outputs)
+        else:
+            yield from _repeated(statement.body, times, outputs)
+
+
+def _instructions(effort: Effort, kernel: Kernel, prices: Instructions) -> float:
+    total = prices.call + prices.appended * effort.appended + prices.copied * effort.copied
+    each = prices.loop + prices.operation * effort.operations + prices.rounding * effort.roundings
+    total += effort.elements * (each + prices.sigmoid * effort.sigmoids)
+    for linear in effort.products:
+        rows = linear.gates * (linear.rows + -linear.rows % kernel.row_multiple)
+        total += rows // kernel.block_rows * prices.block(linear.columns)
+        total += prices.call * effort.product_sites * -(-linear.rows // TILE)
+        if linear.gain is not None:
+            total += rows * (prices.loop + 5 * prices.operation + prices.rounding)
+    return total
+
+
+def _state_bytes(plan: Plan) -> int:
+    elements = plan.state_size + plan.scratch_size
+    if plan.spotted_labels:
+        elements += WINDOW + BANDS + (SMOOTHING_FRAMES + 2) * plan.spotted_labels + 4
+    return 2 * elements
+
+
+def _stack_bytes(plan: Plan, kernel: Kernel) -> int:
+    def declared(operands: Operands) -> int:
+        columns = [n + -n % kernel.column_multiple for _, n in operands.columns]
+        sums = max(call.effort.stack_elements for call in operands.body if isinstance(call, Call))
+        return 2 * (sums + sum(columns)) + kernel.bytes.operand * len(columns)
+
+    stack = kernel.bytes.stack + max(
+        2 * step.work_size
+        + max((declared(s) for s in walk(step.body) if isinstance(s, Operands)), default=0)
+        for step in plan.steps
+    )
+    if plan.spotted_labels:  # the FFT's array has gone before the network runs
+        stack = max(stack, FRONT_END_STACK_BYTES) + 2 * BANDS + 4 * plan.spotted_labels
+    return stack + (CALLER_STACK_BYTES if plan.spotted_labels or plan.passes else 0)
+
+
+def _code_bytes(plan: Plan, prices: Bytes) -> int:
+    efforts = [call.effort for call in plan.calls]
+    loops = sum(isinstance(s, Loop) for step in plan.steps for s in walk(step.body))
+    code = prices.base + sum(map(prices.for_width, plan.widths)) + prices.loop * loops
+    code += sum(_inlined_bytes(effort, prices) for effort in efforts)
+    if any(effort.sigmoids for effort in efforts):
+        code += prices.table
+    if plan.passes:
+        code += prices.chain + prices.loop * sum(len(p.fetches + p.keeps) for p in plan.passes)
+    return code + (prices.spotter if plan.spotted_labels else 0)
+
+
+def _inlined_bytes(effort: Effort, prices: Bytes) -> int:
+    if not effort.elements:
+        return prices.call
+    code = prices.sigmoid * effort.sigmoids + prices.rounding * effort.roundings
+    products = sum(_product_bytes(linear, prices) for linear in effort.products)
+    return code + (effort.product_sites * products if products else prices.loop)
+
+
+def _product_bytes(linear: Linear, prices: Bytes) -> int:
+    """Tiles need a loop, a last tile that is short needs another, and gains a third."""
+    is_tiled = linear.rows > TILE
+    loops = 1 + is_tiled + (is_tiled and linear.rows % TILE > 0)
+    gains = prices.loop + prices.rounding if linear.gain is not None else 0
+    return prices.loop * loops + gains

@@ -1,0 +1,65 @@
+"""The product with SMLAD. runtime/edgernn_product_dsp.h explains the layout."""
+
+import numpy as np
+
+from firmware_export.kernels.kernel import Bytes, Instructions, Kernel, blocks_of
+
+
+def _pack(weights: np.ndarray, bias: np.ndarray, mantissa: int, shift: int) -> np.ndarray:
+    starts, stored = bias.copy(), weights.copy()
+    starts[:, 0::2] += 256 * bias[:, 1::2]
+    stored[:, 0::2] += 128
+    # (row pair, A or B, column pair, column) to (column pair, row pair, column, A or B)
+    interleaved = stored.reshape(len(bias), 2, 2, -1, 2).transpose(0, 3, 1, 4, 2)
+    return blocks_of(starts, interleaved, mantissa << (32 - shift))
+
+
+def _passes(columns: int) -> tuple[int, int, int]:
+    """Groups of eight columns, the passes of the loop over them, and the pairs left over."""
+    eights, pairs = divmod((columns + 1) // 2, 4)
+    return eights, max(-(-eights // 6), 1), pairs
+
+
+def _code_bytes(columns: int) -> int:
+    eights, passes, pairs = _passes(columns)
+    return 112 + 108 * -(-eights // passes) + 30 * pairs
+
+
+def _block_instructions(columns: int) -> int:
+    eights, passes, pairs = _passes(columns)
+    return 21 + 27 * eights + 7 * pairs + (3 * passes if passes > 1 else 0)
+
+
+KERNEL = Kernel(
+    name="dsp",
+    target="cortex-m4",
+    cores="Cortex-M4, M7, M33",
+    condition="defined(__ARM_FEATURE_DSP)",
+    rank=20,
+    block_rows=4,
+    row_multiple=4,
+    column_multiple=2,
+    pack=_pack,
+    bytes=Bytes(
+        base=300,
+        table=2048,
+        for_width=_code_bytes,
+        loop=24,
+        call=16,
+        sigmoid=62,
+        rounding=18,
+        chain=630,
+        spotter=5800,
+        stack=144,
+    ),
+    instructions=Instructions(
+        block=_block_instructions,
+        call=20,
+        appended=3,
+        copied=1,
+        loop=2,
+        operation=1,
+        rounding=3,
+        sigmoid=8,
+    ),
+)

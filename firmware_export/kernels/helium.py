@@ -1,0 +1,58 @@
+"""The product with VMLADAVA. runtime/edgernn_product_helium.h explains the layout."""
+
+import numpy as np
+
+from firmware_export.kernels.kernel import Bytes, Instructions, Kernel, blocks_of
+
+
+def _pack(weights: np.ndarray, bias: np.ndarray, mantissa: int, shift: int) -> np.ndarray:
+    starts = bias + 128 * weights.sum(axis=2)  # the low bytes come with 128 taken off
+    interleaved = weights.reshape(len(bias), 4, -1, 16).swapaxes(1, 2)
+    return blocks_of(starts, interleaved, mantissa << (31 - shift))
+
+
+def _code_bytes(columns: int) -> int:
+    chunks = -(-columns // 16)
+    return 90 + 56 * (chunks if chunks < 12 else 12 + (chunks - 2) % 10)
+
+
+def _block_instructions(columns: int) -> int:
+    chunks = -(-columns // 16)
+    reloads = 2 * (chunks - 2) + 1 if chunks > 3 else 0  # of what does not stay in registers
+    return 13 + 12 * chunks + reloads
+
+
+KERNEL = Kernel(
+    name="helium",
+    target="cortex-m55",
+    cores="Cortex-M55, M85",
+    condition="defined(__ARM_FEATURE_MVE)",
+    rank=10,
+    lanes="helium",
+    block_rows=4,
+    row_multiple=8,
+    column_multiple=16,
+    pack=_pack,
+    bytes=Bytes(
+        base=300,
+        for_width=_code_bytes,
+        loop=40,
+        call=44,
+        sigmoid=110,
+        rounding=40,
+        chain=560,
+        spotter=5820,
+        stack=300,
+        operand=28,
+    ),
+    instructions=Instructions(
+        block=_block_instructions,
+        call=20,
+        appended=3,
+        copied=1,
+        loop=2,
+        operation=1,
+        rounding=3,
+        sigmoid=8,
+    ),
+)

@@ -1,0 +1,43 @@
+"""The product with MULS. runtime/edgernn_product_thumb1.h explains the layout."""
+
+import numpy as np
+
+from firmware_export.kernels.kernel import Bytes, Instructions, Kernel, blocks_of
+
+
+def _pack(weights: np.ndarray, bias: np.ndarray, mantissa: int, shift: int) -> np.ndarray:
+    starts = bias - 32768 * weights.sum(axis=2)  # the inputs come with 32768 added
+    for row in (2, 1, 0):
+        starts[:, row::4] += 256 * starts[:, row + 1 :: 4]
+    load_order = [6, 7, 1, 2, 3, 5, 0, 4]
+    return blocks_of(starts[:, load_order], weights.swapaxes(1, 2) + 128, mantissa, shift - 8)
+
+
+def _block_instructions(columns: int) -> int:
+    return 148 + 24 * columns + 5 * -(-columns // 16)
+
+
+KERNEL = Kernel(
+    name="thumb1",
+    target="cortex-m0",
+    cores="Cortex-M0, M0+, M23",
+    condition="__ARM_ARCH_ISA_THUMB == 1",
+    rank=30,
+    block_rows=8,
+    row_multiple=8,
+    column_multiple=1,
+    pack=_pack,
+    bytes=Bytes(
+        base=1420, loop=26, call=26, sigmoid=100, rounding=22, chain=1280, spotter=7480, stack=152
+    ),
+    instructions=Instructions(
+        block=_block_instructions,
+        call=20,
+        appended=3,
+        copied=1,
+        loop=2,
+        operation=1,
+        rounding=3,
+        sigmoid=8,
+    ),
+)

@@ -1,0 +1,42 @@
+"""The product with MLA. runtime/edgernn_product_thumb2.h explains the layout."""
+
+import numpy as np
+
+from firmware_export.kernels.kernel import Bytes, Instructions, Kernel, blocks_of
+
+
+def _pack(weights: np.ndarray, bias: np.ndarray, mantissa: int, shift: int) -> np.ndarray:
+    starts = bias.copy()
+    for row in (2, 1, 0):
+        starts[:, row::4] += 256 * starts[:, row + 1 :: 4]
+    return blocks_of(starts, weights.swapaxes(1, 2) + 128, mantissa << (32 - shift))
+
+
+def _block_instructions(columns: int) -> int:
+    return 57 + 16 * columns + 2 * -(-columns // 16)
+
+
+KERNEL = Kernel(
+    name="thumb2",
+    target="cortex-m3",
+    cores="Cortex-M3",
+    condition="__ARM_ARCH_ISA_THUMB == 2",
+    rank=40,
+    block_rows=8,
+    row_multiple=8,
+    column_multiple=1,
+    pack=_pack,
+    bytes=Bytes(
+        base=1280, loop=22, call=20, sigmoid=76, rounding=14, chain=640, spotter=5840, stack=140
+    ),
+    instructions=Instructions(
+        block=_block_instructions,
+        call=20,
+        appended=3,
+        copied=1,
+        loop=2,
+        operation=1,
+        rounding=3,
+        sigmoid=8,
+    ),
+)

@@ -1,0 +1,76 @@
+"""The calls for each kind of integer node."""
+
+from typing import assert_never
+
+import numpy as np
+
+from edgernn.graph import integer
+from edgernn.graph.model import IntegerNode
+from edgernn.graph.structure import Delay, Select, Span, split
+from firmware_export.lower.cells import lower_cell
+from firmware_export.lower.efforts import loop_effort
+from firmware_export.lower.matrices import dense_call, with_operands
+from firmware_export.lower.memory import Memory
+from firmware_export.lower.symbols import activation_struct
+from firmware_export.plan import Call, Effort, If, Index, Slice, Statement
+
+
+def lower_node(memory: Memory, node: IntegerNode, start: int = 0) -> list[Statement]:
+    """A node that has been cut into pieces makes the elements of its value from `start` on."""
+    own, calls = Span(node.name, start, node.size), list[Statement]()
+    match node:
+        case integer.Constant() | Delay():  # these are only ever read
+            pass
+        case integer.Cell():
+            calls += lower_cell(memory, node)
+        case integer.Dense():
+            call = dense_call(memory, node.linear, node.activation, memory.store(own))
+            calls.append(with_operands(memory, call, x=node.inputs[0]))
+        case integer.Activate():
+            struct = memory.symbols.struct(
+                node.layer, "activation", activation_struct(node.activation)
+            )
+            arguments = (
+                struct,
+                memory.gathered(node.inputs[0], calls),
+                memory.store(own),
+                node.size,
+            )
+            effort = loop_effort(node.size, [node.activation], operations=2)
+            calls.append(Call("edgernn_activate_all", arguments, effort, sweeps=True))
+        case integer.Elementwise():
+            a, b = (memory.gathered(vector, calls) for vector in node.inputs)
+            calls.append(_elementwise(node, a, b, memory.store(own)))
+        case integer.Lookup():
+            calls += _lookups(memory, node)
+        case Select():
+            (flag,), chosen, other = node.inputs
+            branches = (tuple(memory.copies(memory.write(own), v)) for v in (chosen, other))
+            calls.append(If(memory.read(flag), *branches))
+        case _:
+            assert_never(node)
+    return calls
+
+
+def _elementwise(node: integer.Elementwise, a: Slice, b: Slice, y: Slice) -> Call:
+    operation, one_b = f"EDGERNN_{node.operation.upper()}", int(b.size == 1)
+    saturates = node.operation not in ("maximum", "minimum")
+    effort = loop_effort(node.size, [], operations=4 + saturates, roundings=int(node.shift > 0))
+    arguments = (operation, node.shift, a, b, one_b, y, node.size)
+    return Call("edgernn_elementwise", arguments, effort, sweeps=True)
+
+
+def _lookups(memory: Memory, node: integer.Lookup) -> list[Statement]:
+    rows, width = node.table.shape
+    table = Slice(memory.symbols.table(node.layer, node.table), Index(0), node.table.size)
+    routine = "edgernn_look_up_int8" if node.table.dtype == np.int8 else "edgernn_look_up"
+    return [
+        Call(
+            routine,
+            (memory.write(row), table, rows, width, memory.read(index)),
+            Effort(copied=width),
+        )
+        for (row,), (index,) in zip(
+            split(node.output, width), split(node.inputs[0], 1), strict=True
+        )
+    ]

@@ -1,0 +1,132 @@
+"""One time step of a stage: its layers in order, its memory placed, and its repeats as loops."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from edgernn.graph import integer
+from edgernn.graph.model import IntegerNode
+from edgernn.graph.structure import Delay, Graph, Node, Stage
+from firmware_export.allocate import Moment, allocate
+from firmware_export.loops import rolled
+from firmware_export.lower.frames import lower_layer
+from firmware_export.lower.memory import Memory, move
+from firmware_export.lower.symbols import Symbols
+from firmware_export.plan import (
+    Argument,
+    Array,
+    Body,
+    Call,
+    If,
+    Index,
+    Layer,
+    Slice,
+    StateMember,
+    Statement,
+    Step,
+    padded,
+    slices_of,
+    walk,
+    with_arguments,
+)
+
+INPUT, OUTPUT = Array("input", "caller"), Array("output", "caller")
+
+
+def state_members(graph: Graph[Node]) -> tuple[StateMember, ...]:
+    """Their names and order are part of the C interface, and of any state that firmware saved."""
+    members, offset = [], 0
+    for node in graph.nodes:
+        for value in node.states:
+            array = Array(value.replace(".", "_"), "state", offset)
+            members.append(StateMember(value, node.layer, array, padded(node.size)))
+            offset += padded(node.size)
+    return tuple(members)
+
+
+def lower_step(
+    name: str,
+    stage: Stage[IntegerNode],
+    state: Sequence[StateMember],
+    symbols: Symbols,
+    is_narrow: bool,
+) -> Step:
+    """`is_narrow` says that the caller's input and output are int8."""
+    memory = Memory(symbols)
+    body = _take_input(memory, stage, is_narrow)
+    for member in state:
+        memory.place(member.value, member.array)
+    computed = []
+    for node in stage.nodes:
+        memory.layer = node.layer
+        if isinstance(node, integer.Constant):
+            memory.constants[node.name] = node.elements
+        elif not isinstance(node, Delay):
+            computed.append(node)
+            if not node.states:
+                memory.place(node.name, memory.work_array())
+
+    for_states = set(stage.needed_for(stage.state_sizes))
+    body += _layers(memory, [node for node in computed if node in for_states], stage)
+    head = _layers(memory, [node for node in computed if node not in for_states], stage)
+    routine = "edgernn_narrow" if is_narrow else "edgernn_copy"
+    head += memory.copies(Slice(OUTPUT, Index(0), 0), stage.output, routine)
+    body.append(If(OUTPUT, tuple(head)))
+    _update_histories(memory, body, [node for node in stage.nodes if isinstance(node, Delay)])
+
+    placed, work_size = _placed(tuple(body), memory)
+    return Step(name, rolled(placed), work_size)
+
+
+def _take_input(memory: Memory, stage: Stage[IntegerNode], is_narrow: bool) -> list[Statement]:
+    array, start = memory.work_array() if is_narrow else INPUT, 0
+    for feed in stage.feeds:
+        memory.place(feed.name, array, start)
+        start += feed.size
+    wide, narrow = Slice(array, Index(0), start, is_written=True), Slice(INPUT, Index(0), start)
+    return [move("edgernn_widen", wide, narrow)] if is_narrow else []
+
+
+def _layers(memory: Memory, nodes: list[IntegerNode], stage: Stage[IntegerNode]) -> list[Statement]:
+    layers: list[Statement] = []
+    for memory.layer, own in groupby(nodes, lambda node: node.layer):
+        body = tuple(lower_layer(memory, list(own), stage))
+        layers.append(Layer(memory.symbols.name(memory.layer, "layer"), memory.layer, body))
+    return layers
+
+
+def _update_histories(memory: Memory, body: list[Statement], delays: list[Delay]) -> None:
+    """Each as early as may be, so that its sources need not stay in memory until the step ends."""
+    histories = {memory.read(delay.output[0]).array for delay in delays}
+    uses = [_uses(statement) for statement in body]
+    for delay in reversed(delays):  # a later one may hold a history of an earlier one
+        memory.layer, history = delay.layer, memory.write(delay.output[0])
+        update = memory.copies(history, delay.inputs[0])
+        sources = {memory.read(span).array for span in delay.inputs[0]} - histories
+        waits_for = {(history.array, False), *((source, True) for source in sources)}
+        place = max((n + 1 for n, used in enumerate(uses) if used & waits_for), default=0)
+        body[place:place], uses[place:place] = update, map(_uses, update)
+
+
+def _uses(statement: Statement) -> set[tuple[Array, bool]]:
+    return {(s.array, s.is_written) for inner in walk([statement]) for s in slices_of(inner)}
+
+
+def _placed(body: Body, memory: Memory) -> tuple[Body, int]:
+    """A layer's arrays that come to lie at one offset are one array in the C, with one name."""
+    moments = [Moment(slices_of(s), isinstance(s, Call) and s.sweeps) for s in walk(body)]
+    offsets, size = allocate(moments, "work")
+    written = [s.array for moment in moments for s in moment.slices if s.is_written]
+    last = {memory.owners[array]: offsets[array] for array in written if array in offsets}
+    arrays: dict[tuple[str, int], Array] = {}
+
+    def moved(argument: Argument) -> Argument:
+        if not isinstance(argument, Slice) or argument.array.home != "work":
+            return argument
+        key = layer, offset = memory.owners[argument.array], offsets[argument.array]
+        if key not in arrays:
+            name = memory.symbols.name(layer, "out" if offset == last[layer] else "temp")
+            arrays[key] = Array(name, "work", offset)
+        return replace(argument, array=arrays[key])
+
+    return with_arguments(body, moved), size

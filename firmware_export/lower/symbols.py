@@ -1,0 +1,73 @@
+"""The names and the constants of one C file. Each is named after the user's layer."""
+
+import re
+from itertools import count
+
+import numpy as np
+
+from edgernn.graph.integer import Activation, Linear
+from firmware_export.plan import Array, Reference, Struct, padded
+
+LONGEST_STEM = 40
+
+
+class Symbols:
+    def __init__(self) -> None:
+        self.structs: dict[str, Struct] = {}
+        self.matrices: dict[str, Linear] = {}
+        self.tables: dict[str, np.ndarray] = {}
+        self._names: set[str] = set()
+        self._known: dict[object, str] = {}  # constants by their contents, so that each stands once
+
+    def name(self, layer: str, role: str) -> str:
+        """A new identifier. It ends in its role, as no keyword, macro or exported name does."""
+        stem = re.sub("[^a-z0-9]+", "_", layer.lower())[-LONGEST_STEM:].strip("_")
+        if not stem[:1].isalpha() or stem.startswith("edgernn"):
+            stem = f"layer_{stem}".rstrip("_")
+        names = (f"{stem}_{role}" if n == 1 else f"{stem}_part{n}_{role}" for n in count(1))
+        name = next(name for name in names if name not in self._names)
+        self._names.add(name)
+        return name
+
+    def struct(self, layer: str, role: str, struct: Struct) -> Reference:
+        name = self._named((layer, struct), layer, role)
+        self.structs[name] = struct
+        return Reference(name)
+
+    def table(self, layer: str, elements: np.ndarray, role: str = "table") -> Array:
+        name = self._named((elements.dtype, elements.tobytes()), layer, role)
+        self.tables[name] = elements
+        return Array(name, "flash")
+
+    def matrix(self, layer: str, linear: Linear, role: str = "weights") -> Struct:
+        weights, gains = self._named(linear, layer, role), "NULL"
+        self.matrices[weights] = linear
+        if linear.gain is not None:
+            spare = padded(linear.rows) - linear.rows
+            gains = self.table(layer, np.pad(linear.gain, ((0, 0), (0, spare))), "gain_table").name
+        return Struct.of(
+            "edgernn_matrix",
+            kernel=f"EDGERNN_KERNEL({linear.columns})",
+            weights=weights,
+            gates=linear.gates,
+            rows=linear.rows,
+            columns=linear.columns,
+            gains=gains,
+            gain_shift=linear.gain_shift,
+        )
+
+    def _named(self, contents: object, layer: str, role: str) -> str:
+        if contents not in self._known:
+            self._known[contents] = self.name(layer, role)
+        return self._known[contents]
+
+
+def activation_struct(activation: Activation) -> Struct:
+    return Struct.of(
+        "edgernn_activation",
+        function=f"EDGERNN_{activation.function.upper()}",
+        input_shift=activation.input_shift,
+        output_shift=activation.output_shift,
+        slope=activation.slope,
+        slope_shift=activation.slope_shift if activation.slope else 0,
+    )

@@ -1,0 +1,249 @@
+"""The plan: which routine runs, in which loop, on which bytes. The C says exactly this.
+
+Sizes and offsets count elements, and every name is a C identifier.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from edgernn.graph.integer import Linear
+from edgernn.graph.structure import Length
+
+VECTOR = 8  # elements that the widest kernel stores at once
+
+
+def padded(size: int) -> int:
+    return -(-size // VECTOR) * VECTOR  # EDGERNN_PADDED
+
+
+@dataclass(frozen=True)
+class Array:
+    """Work lasts for part of a step, and scratch for part of a sequence, so both are shared."""
+
+    name: str
+    home: Literal["state", "work", "scratch", "flash", "caller"]
+    offset: int = 0  # within the work or scratch memory
+
+
+@dataclass(frozen=True)
+class Index:
+    """start + stride * counter, summed over the loops around it, innermost first."""
+
+    start: int
+    strides: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Elements that a call reads or writes. It gets their address."""
+
+    array: Array
+    start: Index
+    size: int = field(compare=False)
+    is_written: bool = False
+
+
+@dataclass(frozen=True)
+class Struct:
+    """A constant of the runtime's, such as a layer's sizes and shifts. A text is a C name."""
+
+    kind: str
+    fields: tuple[tuple[str, int | str | Struct], ...]
+
+    @classmethod
+    def of(cls, kind: str, /, **fields: int | str | Struct) -> Struct:
+        """The fields go in the order that the runtime declares them, as C++ requires."""
+        return cls(kind, tuple(fields.items()))
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The address of a Struct or an operand."""
+
+    name: str
+
+
+Argument = int | str | Index | Slice | Reference | Length
+
+
+@dataclass(frozen=True)
+class Effort:
+    """What a call does, in the units that each kernel puts a price on."""
+
+    appended: int = 0  # elements, into an operand
+    copied: int = 0
+    products: tuple[Linear, ...] = ()  # each matrix is read once,
+    product_sites: int = 1  # from this many places in the code
+    # An inlined loop over elements, and what it does to each.
+    elements: int = 0
+    operations: int = 0  # loads, stores, sums, products and comparisons
+    roundings: int = 0
+    sigmoids: int = 0
+    stack_elements: int = 0
+
+
+@dataclass(frozen=True)
+class Call:
+    routine: str
+    arguments: tuple[Argument, ...]
+    effort: Effort = field(compare=False)
+    header: str = "vectors"  # the runtime's, which defines the routine
+    # It goes upward and reads each element before it writes that one, so it can work in place.
+    sweeps: bool = False
+
+
+@dataclass(frozen=True)
+class Operands:
+    """Inputs of matrices, which the body fills and uses. They lie on the stack."""
+
+    columns: tuple[tuple[str, int], ...]  # by name
+    body: tuple[Statement, ...]
+
+
+@dataclass(frozen=True)
+class Loop:
+    count: int
+    body: tuple[Statement, ...]
+
+
+@dataclass(frozen=True)
+class If:
+    """Tests whether an element is above 0, or whether the caller's array is not NULL."""
+
+    flag: Slice | Array
+    body: tuple[Statement, ...]
+    otherwise: tuple[Statement, ...] = ()
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A function of its own, so that `bench` can count it and its stack is given back."""
+
+    name: str
+    title: str  # the user's name for it
+    body: tuple[Statement, ...]
+
+
+Statement = Call | Operands | Loop | If | Layer
+
+
+@dataclass(frozen=True)
+class Step:
+    """One time step of one stage."""
+
+    name: str
+    body: tuple[Statement, ...]
+    work_size: int
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Each step makes `frames` frames, and `length` are needed after the first `skip`."""
+
+    frames: int
+    skip: int
+    length: Length
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A stage's loop over a whole sequence, whose counter is t. It ends when every goal is met."""
+
+    step: Step
+    goals: tuple[Goal, ...]
+    most_steps: int
+    fetches: tuple[Call, ...]
+    step_input: Slice
+    step_output: Slice
+    only_last_output: bool  # so earlier steps skip the layers that only the output needs
+    keeps: tuple[Call, ...]
+
+
+@dataclass(frozen=True)
+class StateMember:
+    value: str  # in the graph
+    layer: str
+    array: Array
+    size: int  # with its padding
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: tuple[Step, ...]  # a model that streams has one,
+    passes: tuple[Pass, ...]  # and none of these
+    state: tuple[StateMember, ...]
+    scratch_size: int
+    structs: dict[str, Struct]
+    matrices: dict[str, Linear]
+    tables: dict[str, np.ndarray]
+    spotted_labels: int  # 0 without a spotter
+
+    @property
+    def state_size(self) -> int:
+        return max(sum(member.size for member in self.state), 1)  # C has no empty struct
+
+    @property
+    def layers(self) -> list[Layer]:
+        return [s for step in self.steps for s in walk(step.body) if isinstance(s, Layer)]
+
+    @property
+    def calls(self) -> list[Call]:
+        moves = [call for each in self.passes for call in (*each.fetches, *each.keeps)]
+        return [s for step in self.steps for s in walk(step.body) if isinstance(s, Call)] + moves
+
+    @property
+    def widths(self) -> list[int]:
+        """The numbers of columns that the matrices have. Some kernels are built for each."""
+        return sorted({linear.columns for linear in self.matrices.values()})
+
+
+def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
+    """Each statement and all within it, as they stand in the text."""
+    for statement in statements:
+        yield statement
+        if not isinstance(statement, Call):
+            yield from walk(statement.body)
+        if isinstance(statement, If):
+            yield from walk(statement.otherwise)
+
+
+def slices_of(statement: Statement) -> list[Slice]:
+    """Those that it uses itself, apart from its body."""
+    if isinstance(statement, Call):
+        return [argument for argument in statement.arguments if isinstance(argument, Slice)]
+    return (
+        [statement.flag] if isinstance(statement, If) and isinstance(statement.flag, Slice) else []
+    )
+
+
+Body = tuple[Statement, ...]
+
+
+def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
+    if isinstance(statement, Call):
+        return statement
+    if isinstance(statement, If):
+        return replace(
+            statement, body=change(statement.body), otherwise=change(statement.otherwise)
+        )
+    return replace(statement, body=change(statement.body))
+
+
+def with_arguments(body: Body, change: Callable[[Argument], Argument]) -> Body:
+    """Every argument and flag at any depth, changed in the order of `walk`."""
+
+    def changed(statement: Statement) -> Statement:
+        if isinstance(statement, Call):
+            return replace(statement, arguments=tuple(map(change, statement.arguments)))
+        if isinstance(statement, If) and isinstance(statement.flag, Slice):
+            flag = change(statement.flag)
+            assert isinstance(flag, Slice)
+            statement = replace(statement, flag=flag)
+        return with_bodies(statement, lambda inner: with_arguments(inner, change))
+
+    return tuple(map(changed, body))

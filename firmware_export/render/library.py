@@ -1,0 +1,119 @@
+"""The files of an export that a firmware build uses: the C in src/, and its packaging."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+
+import numpy as np
+
+from edgernn.graph import spotter
+from edgernn.graph.model import IntegerModel
+from edgernn.graph.sigmoid_table import SIGMOID_TABLE
+from firmware_export import interface
+from firmware_export.costs import Footprint
+from firmware_export.kernels import PORTABLE, TARGETS
+from firmware_export.plan import Plan
+from firmware_export.render import statements
+from firmware_export.render.c_text import render
+
+# The template of each file that every export has.
+FILES = {
+    "src/{name}.h": "model.h",
+    "src/{name}_edgernn.h": "alias.h",
+    "src/{name}.c": "model.c",
+    "src/{name}_weights.h": "weights.h",
+    "src/edgernn_kernel.h": "kernel.h",
+    "src/edgernn_sigmoid_table.h": "sigmoid_table.h",
+    "extras/{name}_tflite.h": "tflite.h",
+    "extras/{name}_tflite.c": "tflite.c",
+    "extras/runner/edgernn_runner_model.h": "runner_model.h",
+    "examples/Basic/Basic.ino": "Basic.ino",
+    "examples/Verify/Verify.ino": "Verify.ino",
+    "extras/pico/CMakeLists.txt": "pico_CMakeLists.txt",
+    "extras/pico/main.c": "pico_main.c",
+    "zephyr/module.yml": "zephyr_module.yml",
+    "zephyr/CMakeLists.txt": "zephyr_CMakeLists.txt",
+    "zephyr/Kconfig": "zephyr_Kconfig",
+    "CMakeLists.txt": "CMakeLists.txt",
+    "library.properties": "library.properties",
+    "library.json": "library.json",
+    "README.md": "README.md",
+}
+SPOTTER_FILES = {
+    "src/edgernn_front_end_tables.h": "front_end_tables.h",
+    "examples/Microphone/Microphone.ino": "Microphone.ino",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Library:
+    """All that the files say. Each field is a variable of the templates."""
+
+    model: IntegerModel
+    plan: Plan
+    footprint: Footprint
+    name: str
+    target: str
+    fingerprint: str
+    labels: Sequence[str] = ()
+    usage: interface.Usage = field(default_factory=interface.Usage)
+    flatbuffers: dict[str, bytes] = field(default_factory=dict)  # by name without the suffix
+    micro: interface.MicroNeeds | None = None
+
+
+def render_library(library: Library) -> dict[str, bytes]:
+    """By path in the export folder."""
+    model, graph = library.model, library.model.graph
+    kernels = list(dict.fromkeys([*TARGETS[library.target], PORTABLE]))
+    inputs, outputs = interface.input_slots(graph), interface.output_slots(graph)
+    headers = {"units", "vectors", *(call.header for call in library.plan.calls)}
+    templates = dict(FILES)
+    if model.spotter:
+        headers |= {"front_end", "detector"}
+        templates |= SPOTTER_FILES
+    if library.micro and graph.streams:
+        templates["extras/{name}_tflite_micro.h"] = "tflite_micro.h"
+    values = {
+        **vars(library),
+        **_sigmoid_tables(),
+        **_front_end_tables(),
+        "NAME": library.name.upper(),
+        "graph": graph,
+        "kernels": kernels,
+        "headers": sorted(headers),
+        "inputs": inputs,
+        "outputs": outputs,
+        "conversions": {
+            s: interface.Conversion(s, model.encodings[s.port.name]) for s in inputs + outputs
+        },
+        "column_macros": interface.macro_names(library.usage.columns, taken=["COUNT"]),
+        "flatbuffers": {
+            stem: np.frombuffer(data, np.uint8) for stem, data in library.flatbuffers.items()
+        },
+        "interface": interface,
+        "c": statements,
+    }
+    included = {"core", "matrix", *headers}
+    included |= {part for k in kernels for part in (f"product_{k.name}", f"lanes_{k.lanes}")}
+    runtime = files("firmware_export") / "runtime"
+    return {
+        **{
+            f"src/edgernn_{h}.h": (runtime / f"edgernn_{h}.h").read_bytes()
+            for h in sorted(included)
+        },
+        **{path.format(name=library.name): render(t, **values) for path, t in templates.items()},
+    }
+
+
+def _sigmoid_tables() -> dict[str, np.ndarray]:
+    return {"table": SIGMOID_TABLE, "segments": SIGMOID_TABLE[:-1] * 65536 + np.diff(SIGMOID_TABLE)}
+
+
+def _front_end_tables() -> dict[str, object]:
+    twiddles = spotter.SINE * 65536 + (spotter.COSINE & 65535)
+    return {
+        "audio": spotter,
+        "bin_twiddles": twiddles[: spotter.POINTS // 2 + 1],
+        "fft_twiddles": twiddles[np.outer(np.arange(spotter.POINTS // 4), [2, 4, 6])],
+        "segment_starts": np.searchsorted(spotter.BIN_SEGMENT, np.arange(spotter.BANDS + 2)),
+    }

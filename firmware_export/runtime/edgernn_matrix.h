@@ -1,0 +1,103 @@
+/* edgernn runtime: matrices, Dense, and what the recurrent cells share, for any core.
+ * SPDX-License-Identifier: Apache-2.0
+ *
+ * A cell works through its units a tile at a time, so its stack does not grow with its gates. It
+ * may overwrite h as it goes, because the operand holds a copy. */
+#ifndef EDGERNN_MATRIX_H
+#define EDGERNN_MATRIX_H
+
+#include "edgernn_vectors.h"
+
+#define EDGERNN_TILE 32
+
+/* The weights lie tile by tile, within a tile gate by gate, and within a gate block by block. */
+typedef struct {
+    void (*kernel)(const edgernn_weight *, const edgernn_operand *, int16_t *sums, int32_t blocks);
+    const edgernn_weight *weights;
+    int32_t gates, rows, columns;
+    const int16_t *gains; /* EDGERNN_PADDED(rows) for each gate, or NULL */
+    int gain_shift;
+} edgernn_matrix;
+
+typedef struct {
+    edgernn_matrix matrix;
+    edgernn_activation activation;
+} edgernn_dense_layer;
+
+/* Rows are stored in whole blocks and whole vectors. */
+EDGERNN_INLINE int32_t edgernn_stored_rows(const edgernn_matrix *m)
+{
+    return EDGERNN_ROUND_UP(EDGERNN_ROUND_UP(m->rows, EDGERNN_BLOCK_ROWS), EDGERNN_LANES);
+}
+
+/* How many of `rows` lie in the tile that starts at `first`. */
+EDGERNN_INLINE int32_t edgernn_tile_rows(int32_t rows, int32_t first)
+{
+    return rows % EDGERNN_TILE == 0 || rows - first > EDGERNN_TILE ? EDGERNN_TILE : rows - first;
+}
+
+/* The distance from one gate's sums to the next. */
+EDGERNN_INLINE int32_t edgernn_stride(const edgernn_matrix *m)
+{
+    return edgernn_tile_rows(edgernn_stored_rows(m), 0);
+}
+
+/* The sums of `gates` gates from `gate` on, for the tile that starts at row `first`. */
+EDGERNN_INLINE void edgernn_sums(const edgernn_matrix *m, const edgernn_operand *x, int32_t gate,
+                                 int32_t gates, int32_t first, int16_t *sums)
+{
+    const int32_t stride = edgernn_stride(m), block = EDGERNN_BLOCK_SIZE(m->columns);
+    const int32_t rows = edgernn_tile_rows(edgernn_stored_rows(m), first);
+    const int32_t blocks = (int32_t)((uint32_t)rows / EDGERNN_BLOCK_ROWS);
+    const int32_t blocks_before = (int32_t)((uint32_t)first / EDGERNN_BLOCK_ROWS) * m->gates;
+    const edgernn_weight *weights = m->weights + (blocks_before + gate * blocks) * block;
+    if (rows == stride) {
+        m->kernel(weights, x, sums, gates * blocks);
+    } else {
+        for (int32_t g = 0; g < gates; g++) {
+            m->kernel(weights + g * blocks * block, x, sums + g * stride, blocks);
+        }
+    }
+    for (int32_t g = 0; m->gains && g < gates; g++, sums += stride) {
+        const int16_t *gains = m->gains + (gate + g) * EDGERNN_PADDED(m->rows) + first;
+        edgernn_elementwise(EDGERNN_MULTIPLY, m->gain_shift, sums, gains, 0, sums, rows);
+    }
+}
+
+/* gate * x. A Q15 gate is never negative, so dropping 15 bits or more brings that within int16. */
+EDGERNN_INLINE edgernn_lanes edgernn_gated(const edgernn_activation *kind, edgernn_lanes gate,
+                                           edgernn_lanes x, int shift)
+{
+    const int fits = kind->function >= EDGERNN_SIGMOID && shift >= 15;
+    x = edgernn_multiply(gate, x, shift);
+    return fits ? x : edgernn_saturate(x);
+}
+
+/* f(sum) */
+EDGERNN_INLINE edgernn_lanes edgernn_of(const edgernn_activation *f, const int16_t *sum)
+{
+    return edgernn_activate(f, edgernn_load(sum), 0);
+}
+
+/* f(sum + more) */
+EDGERNN_INLINE edgernn_lanes edgernn_of_both(const edgernn_activation *f, const int16_t *sum,
+                                             edgernn_lanes more)
+{
+    return edgernn_activate(f, edgernn_add(edgernn_load(sum), more), 1);
+}
+
+/* With x and h in its operand and h as its output, this is also the simple RNN. */
+EDGERNN_INLINE void edgernn_dense(const edgernn_dense_layer *layer, const edgernn_operand *x,
+                                  int16_t *y)
+{
+    EDGERNN_ALIGNED int16_t sums[EDGERNN_TILE];
+    for (int32_t first = 0; first < layer->matrix.rows; first += EDGERNN_TILE) {
+        const int32_t count = edgernn_tile_rows(layer->matrix.rows, first);
+        edgernn_sums(&layer->matrix, x, 0, 1, first, sums);
+        for (int32_t u = 0; u < count; u += EDGERNN_LANES) {
+            edgernn_store(y + first + u, edgernn_of(&layer->activation, sums + u));
+        }
+    }
+}
+
+#endif
