@@ -95,14 +95,14 @@ def _repeated(body: Body, times: int, outputs: int) -> Iterator[tuple[Effort, in
 
 def _instructions(effort: Effort, kernel: Kernel, prices: Instructions) -> float:
     total = prices.call + prices.appended * effort.appended + prices.copied * effort.copied
-    each = prices.loop + prices.operation * effort.operations + prices.rounding * effort.roundings
+    each = prices.operation * effort.operations + prices.rounding * effort.roundings
     total += effort.elements * (each + prices.sigmoid * effort.sigmoids)
     for linear in effort.products:
         rows = linear.gates * (linear.rows + -linear.rows % kernel.row_multiple)
         total += rows // kernel.block_rows * prices.block(linear.columns)
         total += prices.call * effort.product_sites * -(-linear.rows // TILE)
         if linear.gain is not None:
-            total += rows * (prices.loop + 5 * prices.operation + prices.rounding)
+            total += rows * (5 * prices.operation + prices.rounding)
     return total
 
 

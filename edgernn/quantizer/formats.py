@@ -49,6 +49,10 @@ class Format:
     def tiled(self, times: int) -> Format:
         return Format.join([self] * times)
 
+    def resized(self, size: int) -> Format:
+        """Repeated as often as that takes, the last time perhaps in part."""
+        return Format(np.resize(self.scale, size), np.resize(self.offset, size))
+
     @property
     def nominal_bits(self) -> int:
         return round(-math.log2(self.scale.max()))

@@ -8,7 +8,7 @@ import numpy as np
 from edgernn.graph import floating
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Activation
 from edgernn.graph.model import FloatNode
-from edgernn.graph.structure import Delay, Node, Select, size_of, whole
+from edgernn.graph.structure import Delay, Node, Select, whole
 from edgernn.quantizer.cells import quantize_cell
 from edgernn.quantizer.dense import ARGUMENT_BITS, activation_of, quantize_dense
 from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, bits_for
@@ -74,7 +74,7 @@ def close_loops(build: StageBuilder) -> None:
 def _delay(build: StageBuilder, node: Delay) -> None:
     newest = tuple(span for span in node.inputs[0] if span.value != node.name)
     if all(span.value in build.formats for span in newest):  # a history of earlier values
-        build.add(node, build.format_of(newest).tiled(node.size // size_of(newest)))
+        build.add(node, build.format_of(newest).resized(node.size))
     elif isinstance(node, floating.Feedback):
         # A decoder's own output. Each feature has its own scale, but no offset, to start at zero.
         peaks = np.abs(build.statistics.range(newest)).max(axis=0).clip(1e-30)

@@ -64,7 +64,7 @@ def translate(
 
 
 def _feed(build: StageBuilder, feed: Feed, frame: Format, plan: InputPlan | None) -> Feed:
-    stored = Format(np.resize(frame.scale, feed.size), np.resize(frame.offset, feed.size))
+    stored = frame.resized(feed.size)
     if plan is None or plan.gain is None:
         build.formats[feed.name] = stored
         return feed

@@ -47,12 +47,11 @@ KERNEL = Kernel(
     ),
     instructions=Instructions(
         block=_block_instructions,
-        call=20,
-        appended=3,
-        copied=1,
-        loop=2,
-        operation=1,
-        rounding=3,
-        sigmoid=8,
+        call=16,
+        appended=0.8,
+        copied=0.6,
+        operation=0,
+        rounding=1.6,
+        sigmoid=3.7,
     ),
 )

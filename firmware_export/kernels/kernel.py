@@ -34,12 +34,13 @@ class Bytes:
 
 @dataclass(frozen=True, kw_only=True)
 class Instructions:
+    """`block` is counted from the assembly. The rest is fitted to QEMU's counts of 60 models."""
+
     block: Callable[[int], int]  # for one block of this many columns
     call: float
     # For each element.
     appended: float
     copied: float
-    loop: float
     operation: float
     rounding: float
     sigmoid: float

@@ -32,12 +32,11 @@ KERNEL = Kernel(
     ),
     instructions=Instructions(
         block=_block_instructions,
-        call=20,
-        appended=3,
-        copied=1,
-        loop=2,
-        operation=1,
-        rounding=3,
-        sigmoid=8,
+        call=24,
+        appended=9.7,
+        copied=6.5,
+        operation=2.2,
+        rounding=0,
+        sigmoid=26,
     ),
 )

@@ -27,16 +27,15 @@ KERNEL = Kernel(
     column_multiple=1,
     pack=_pack,
     bytes=Bytes(
-        base=1280, loop=22, call=20, sigmoid=76, rounding=14, chain=640, spotter=5840, stack=140
+        base=1280, loop=22, call=26, sigmoid=76, rounding=14, chain=640, spotter=5840, stack=140
     ),
     instructions=Instructions(
         block=_block_instructions,
-        call=20,
-        appended=3,
-        copied=1,
-        loop=2,
-        operation=1,
-        rounding=3,
-        sigmoid=8,
+        call=16,
+        appended=6.2,
+        copied=5.2,
+        operation=1.3,
+        rounding=0,
+        sigmoid=20,
     ),
 )

@@ -15,7 +15,14 @@ from firmware_export.plan import Array, Call, Effort, Goal, Index, Pass, Slice, 
 class _Buffer:
     layer: str  # that it is named after
     place: Slice
-    layout: Struct
+    width: int  # of its rows,
+    pitch: int  # which start this far apart
+    is_int8: bool = False
+
+    def layout(self, frame_width: int) -> Struct:
+        """Rows with no gaps between them may as well be the frames, each moved in one piece."""
+        width, pitch = (frame_width,) * 2 if self.width == self.pitch else (self.width, self.pitch)
+        return Struct.of("edgernn_layout", width=width, pitch=pitch, is_int8=int(self.is_int8))
 
 
 def lower_chain(
@@ -33,7 +40,7 @@ def lower_chain(
         for result in (result for result in stage.results if result.buffer not in buffers):
             layer = _maker(stage, result, buffers)
             place = in_scratch(result.buffer, symbols.name(layer, "frames"))
-            buffers[result.buffer] = _Buffer(layer, place, _layout(result.width, result.width))
+            buffers[result.buffer] = _Buffer(layer, place, result.width, result.width)
         rows = [in_scratch(key, key) for key in _row_names(step)]
         passes.append(
             Pass(
@@ -59,15 +66,13 @@ def _ports(model: IntegerModel) -> dict[str, _Buffer]:
         slot.port.name: _Buffer(
             slot.port.name,
             Slice(Array(side, "caller"), Index(slot.offset), slot.size),
-            _layout(slot.size, interface.row_size(slots), is_int8=model.io == "int8"),
+            slot.size,
+            interface.row_size(slots),
+            is_int8=model.io == "int8",
         )
         for side, slots in sides.items()
         for slot in slots
     }
-
-
-def _layout(width: int, pitch: int, is_int8: bool = False) -> Struct:
-    return Struct.of("edgernn_layout", width=width, pitch=pitch, is_int8=int(is_int8))
 
 
 def _maker(stage: Stage[Node], result: Result, buffers: dict[str, _Buffer]) -> str:
@@ -112,7 +117,7 @@ def _fetches(
         buffer = buffers[feed.buffer]
         struct = Struct.of(
             "edgernn_feed",
-            layout=buffer.layout,
+            layout=buffer.layout(feed.width),
             width=feed.width,
             frames=feed.frames,
             first=feed.first,
@@ -134,7 +139,7 @@ def _keeps(
         buffer, size = buffers[result.buffer], size_of(result.vector)
         struct = Struct.of(
             "edgernn_result",
-            layout=buffer.layout,
+            layout=buffer.layout(result.width),
             frames=result.frames,
             skip=result.skip,
             last=int(result.last),

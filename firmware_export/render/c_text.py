@@ -30,7 +30,7 @@ def number(value: float) -> str:
 
 def string(text: str) -> str:
     """A string literal in plain ASCII, safe against trigraphs and inside a comment too."""
-    plain = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-+.,:()"
+    plain = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789 _-+.,:()/"
     data = text.encode(errors="replace")
     return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in data) + '"'
 

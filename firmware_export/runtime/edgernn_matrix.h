@@ -86,17 +86,37 @@ EDGERNN_INLINE edgernn_lanes edgernn_of_both(const edgernn_activation *f, const 
     return edgernn_activate(f, edgernn_add(edgernn_load(sum), more), 1);
 }
 
+/* y = f(sums). Beside a function as short as relu the loop would show, so that takes two a turn. */
+EDGERNN_INLINE void edgernn_store_rows(const edgernn_activation *f, const int16_t *sums, int16_t *y,
+                                       int32_t count)
+{
+    const int is_paired = EDGERNN_LANES == 1 && f->function <= EDGERNN_RELU;
+    for (int32_t u = 0; u < count; u += is_paired ? 2 : EDGERNN_LANES) {
+#ifdef EDGERNN_DSP
+        if (f->function == EDGERNN_RELU && !f->input_shift && !f->output_shift) {
+            uint32_t pair;
+            __builtin_memcpy(&pair, sums + u, 4);
+            __asm__("usat16 %0, #15, %0" : "+r"(pair));
+            __builtin_memcpy(y + u, &pair, 4);
+            continue;
+        }
+#endif
+        edgernn_store(y + u, edgernn_of(f, sums + u));
+        if (is_paired) {
+            edgernn_store(y + u + 1, edgernn_of(f, sums + u + 1));
+        }
+    }
+}
+
 /* With x and h in its operand and h as its output, this is also the simple RNN. */
 EDGERNN_INLINE void edgernn_dense(const edgernn_dense_layer *layer, const edgernn_operand *x,
                                   int16_t *y)
 {
+    const int32_t rows = layer->matrix.rows;
     EDGERNN_ALIGNED int16_t sums[EDGERNN_TILE];
-    for (int32_t first = 0; first < layer->matrix.rows; first += EDGERNN_TILE) {
-        const int32_t count = edgernn_tile_rows(layer->matrix.rows, first);
+    for (int32_t first = 0; first < rows; first += EDGERNN_TILE) {
         edgernn_sums(&layer->matrix, x, 0, 1, first, sums);
-        for (int32_t u = 0; u < count; u += EDGERNN_LANES) {
-            edgernn_store(y + first + u, edgernn_of(&layer->activation, sums + u));
-        }
+        edgernn_store_rows(&layer->activation, sums, y + first, edgernn_tile_rows(rows, first));
     }
 }
 

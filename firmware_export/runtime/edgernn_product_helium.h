@@ -25,8 +25,9 @@ EDGERNN_INLINE void edgernn_append(edgernn_operand *x, int32_t at, const int16_t
     int8_t *low = (int8_t *)x->elements + at;
     int8_t *high = low + EDGERNN_OPERAND_SIZE(x->columns);
     if (__builtin_constant_p(count) && count <= EDGERNN_LANES) { /* which needs no loop */
-        int16x8_t doubled = vminq_s16(edgernn_load_some(values, count), vdupq_n_s16(16383));
-        doubled = vqshlq_n_s16(doubled, 1);
+        int16x8_t doubled = count < EDGERNN_LANES ? edgernn_load_some(values, count)
+                                                  : edgernn_load(values);
+        doubled = vqshlq_n_s16(vminq_s16(doubled, vdupq_n_s16(16383)), 1);
         vstrbq_s16(low, veorq_s16(doubled, vdupq_n_s16(128)));
         vstrbq_s16(high, vshrq_n_s16(doubled, 8));
         return;
@@ -81,9 +82,13 @@ EDGERNN_INLINE void edgernn_append(edgernn_operand *x, int32_t at, const int16_t
     "mov   r9, r3\n"                                                                             \
     "ldr   r3, [r1]\n"                                                                           \
     "mov   r1, r0\n"                                                                             \
+    ".if .Lchunks < 256\n"                                                                       \
+    "addw  r5, r3, #16 * .Lchunks + 8\n"                                                         \
+    ".else\n"                                                                                    \
     "movw  r5, #.Lchunks\n"                                                                      \
     "add   r5, r3, r5, lsl #4\n"                                                                 \
     "adds  r5, #8\n"                                                                             \
+    ".endif\n"                                                                                   \
     EDGERNN_LOAD_PLANES("q4", "q5")                                                              \
     ".if .Lchunks > 1\n" EDGERNN_LOAD_PLANES("q6", "q7") ".endif\n"                              \
     ".if .Lchunks == 3\n" EDGERNN_LOAD_PLANES("q2", "q3") ".endif\n"                             \

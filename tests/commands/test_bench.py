@@ -41,6 +41,8 @@ def test_size_stays_within_its_targets_and_near_what_export_states(cell, device,
     assert all(report[key] <= most for key, most in MOST_BYTES.items())
     for key in ("flash_bytes", "ram_bytes"):
         assert 0.75 * stated[key] <= report[key] <= 1.02 * stated[key]
+    estimate = stated["estimated_instructions_per_step"][device.replace("qemu", "cortex")]
+    assert estimate == pytest.approx(report["instructions_per_step"], rel=0.05)
 
 
 def test_wait_states_are_estimated_from_the_weights_that_are_read(tmp_path, capsys):

@@ -72,6 +72,26 @@ def export_convolutions(out, nudged_filter=None):
     return out
 
 
+def export_pooled(out, frames):
+    """Four causal convolutions, a maximum over this many frames, and a GRU, on six channels."""
+    rng = np.random.default_rng(0)
+    same = {"kernel_size": [3], "strides": [1], "padding": "causal", "activation": "relu"}
+    gates = {"activation": "tanh", "recurrent_activation": "sigmoid", "reset_after": True}
+    layers = [
+        _layer("InputLayer", "x", batch_input_shape=[None, None, 6]),
+        *(_layer("Conv1D", f"conv_{n}", filters=24, use_bias=False, **same) for n in range(1, 5)),
+        _layer("MaxPooling1D", "pool", pool_size=[frames], padding="valid"),
+        _layer("GRU", "gru", units=32, use_bias=False, **gates),
+    ]
+    shapes = {f"conv1d_{n}": [(3, 24, 24)] for n in (1, 2, 3)}
+    shapes |= {"conv1d": [(3, 6, 24)], "gru/cell": [(24, 96), (32, 96)]}
+    arrays = {group: [rng.uniform(-0.2, 0.2, s) for s in own] for group, own in shapes.items()}
+    model = out.with_name(f"{out.name}.keras")
+    _save(model, _layer("Sequential", "model", layers=layers), arrays)
+    edgernn.export(model, calibration=rng.normal(size=(16, 96, 6)), out=out)
+    return out
+
+
 def random_inputs(sequences=2, steps=STEPS):
     return np.random.default_rng(1).uniform(-1, 1, (sequences, steps, FEATURES)).astype(np.float32)
 

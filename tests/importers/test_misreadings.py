@@ -3,6 +3,7 @@
 import json
 import zipfile
 from contextlib import nullcontext
+from dataclasses import replace
 
 import h5py
 import keras
@@ -251,7 +252,8 @@ def test_what_is_no_model_file_is_told_apart_from_damage(tmp_path):
 
 
 def test_a_fault_in_the_importer_is_not_called_damage(tmp_path, monkeypatch):
-    monkeypatch.setitem(keras_layers.LOWERINGS, "Dense", lambda *_: [][0])
+    broken = replace(keras_layers.LAYERS["Dense"], lower=lambda *_: [][0])
+    monkeypatch.setitem(keras_layers.LAYERS, "Dense", broken)
     path = saved(after_a_gru(layers.Dense(2, name="head")), tmp_path / "m.keras")
     message = refusal(path, tmp_path)
     assert "edgernn failed on layer 'head'" in message and "damaged" not in message

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from edgernn.graph.floating import Function
+from edgernn.importers.lowering.frames import Function
 
 MODEL_CLASSES = ("Sequential", "Functional", "Model")
 OPERATION_MODULES = ("keras.src.ops.", "keras.src.activations.")

@@ -1,14 +1,13 @@
 """Walk a Sequential or Functional model, lowering each layer in turn."""
 
-from dataclasses import replace
 from functools import partial
 
 from edgernn.importers.keras.config import MODEL_CLASSES, Call, Layer, Reference, references
-from edgernn.importers.keras.layers import LOWERINGS, ONLY_IN_TRAINING
+from edgernn.importers.keras.layers import LAYERS, ONLY_IN_TRAINING
 from edgernn.importers.keras.operations import lower_operation
 from edgernn.importers.keras.recurrent import MASKS_END_AT_CELLS
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
-from edgernn.importers.lowering.frames import with_mask_of
+from edgernn.importers.lowering.masks import with_mask_of
 from edgernn.importers.source import Source
 
 
@@ -96,7 +95,7 @@ class _Walk:
 
     def _layer(self, layer: Layer, call: Call, inputs: list[Tensor]) -> list[Tensor]:
         if layer.version < (3, 0) and call.options.get("mask", True) is None:  # set by hand
-            inputs = [replace(x, mask=()) for x in inputs]
+            inputs = [x.unmasked() for x in inputs]
         if layer.kind in MODEL_CLASSES:
             return list(self.model(layer, inputs, call).values())
         self._build.layer = layer.name
@@ -108,9 +107,9 @@ class _Walk:
         if layer.origin == "operation":
             outputs = [lower_operation(self._build, layer, call, inputs)]
         else:
-            outputs = LOWERINGS[layer.kind](self._build, layer, call, inputs)
+            outputs = LAYERS[layer.kind].lower(self._build, layer, call, inputs)
         self.first_outputs[layer.name] = outputs[0]
-        return [replace(y, mask=()) for y in outputs] if _loses_mask(layer) else outputs
+        return [y.unmasked() for y in outputs] if _loses_mask(layer) else outputs
 
 
 def _named_mask(call: Call, by_name: dict[str, Layer]) -> Reference | None:

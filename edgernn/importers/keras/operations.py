@@ -7,9 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from edgernn.importers.keras.config import Call, Layer
-from edgernn.importers.keras.layers import LOWERINGS
-from edgernn.importers.lowering import frames as frame
-from edgernn.importers.lowering import windows as window
+from edgernn.importers.keras.layers import LAYERS
+from edgernn.importers.lowering import frames, windows
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
 
 Operation = Callable[[GraphBuilder, Layer, Call, list[Tensor]], Tensor]
@@ -17,25 +16,25 @@ Operation = Callable[[GraphBuilder, Layer, Call, list[Tensor]], Tensor]
 
 def lower_operation(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
     """An operation, unlike a layer, neither heeds a mask nor passes it on."""
-    return _OPERATIONS[layer.kind](build, layer, call, [replace(x, mask=()) for x in inputs])
+    return _OPERATIONS[layer.kind](build, layer, call, [x.unmasked() for x in inputs])
 
 
 def _as_the_layer(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
     if layer.kind == "Concatenate":  # its default is the batch's axis; the layer's is the last
         layer = replace(layer, config={"axis": 0} | layer.config)
-    return LOWERINGS[layer.kind](build, layer, call, inputs)[0]
+    return LAYERS[layer.kind].lower(build, layer, call, inputs)[0]
 
 
 def _relu(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
-    return frame.activate(build, inputs[0], "relu")
+    return frames.activate(build, inputs[0], "relu")
 
 
 def _mean(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
     axis = layer.config.get("axis")
     if inputs[0].last or np.ravel(np.array(axis)).tolist() not in ([1], [-2]):
         raise Unsupported(f"averages along axis {axis}, which is not time")
-    mean = window.pool_globally(build, inputs[0], largest=False)
-    return window.repeat(build, mean, 1) if layer.config.get("keepdims") else mean
+    mean = windows.pool_globally(build, inputs[0], largest=False)
+    return windows.repeat(build, mean, 1) if layer.config.get("keepdims") else mean
 
 
 def _reshape(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
@@ -47,7 +46,7 @@ def _reshape(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]
         keeps_batch = batch == (call.batch_size or 1)
     if not keeps_batch or not shape:
         raise Unsupported(f"reshapes to {(batch, *shape)}, which changes the axis of sequences")
-    return window.reshape(build, x, tuple(shape))
+    return windows.reshape(build, x, tuple(shape))
 
 
 _OPERATIONS: dict[str, Operation] = {

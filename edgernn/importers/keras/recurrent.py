@@ -1,12 +1,11 @@
-"""Keras's recurrent layers and Bidirectional, in terms of the shared lowerings."""
-
-from dataclasses import replace
+"""Keras's recurrent layers and Bidirectional, in terms of the lowering."""
 
 import numpy as np
 
 from edgernn.importers.keras.config import Call, Layer
-from edgernn.importers.lowering import frames as frame
+from edgernn.importers.lowering import frames
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
+from edgernn.importers.lowering.masks import with_mask_of
 from edgernn.importers.lowering.recurrent import (
     GATES,
     CellWeights,
@@ -45,13 +44,13 @@ def bidirectional(
         outputs.append(reversed_in_time(build, output) if sequences and is_second else output)
         states += final if config.get("return_state") else []
 
-    outputs = [replace(output, mask=()) for output in outputs]
+    outputs = [output.unmasked() for output in outputs]
     mode = layer.config.get("merge_mode")
     if mode == "concat":
-        outputs = [frame.concatenate(build, outputs)]
+        outputs = [frames.concatenate(build, outputs)]
     elif mode is not None:
-        merged = frame.merge(build, outputs, "multiply" if mode == "mul" else "add")
-        outputs = [frame.affine(build, merged, 0.5, 0) if mode == "ave" else merged]
+        merged = frames.merge(build, outputs, "multiply" if mode == "mul" else "add")
+        outputs = [frames.affine(build, merged, 0.5, 0) if mode == "ave" else merged]
     return [_with_mask(build, layer, output, inputs[0]) for output in outputs] + states
 
 
@@ -74,14 +73,14 @@ def _recur(
 def _as_seen(layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
     """Keras 3 hands a layer its input's mask only where that input is the call's one tensor."""
     is_lost = len(inputs) > 1 and layer.version >= (3, 0) and not call.options.get("mask")
-    return replace(inputs[0], mask=()) if is_lost else inputs[0]
+    return inputs[0].unmasked() if is_lost else inputs[0]
 
 
 def _with_mask(build: GraphBuilder, layer: Layer, y: Tensor, x: Tensor) -> Tensor:
     """The output with the input's mask, which Keras never turns round."""
     if y.last or not x.mask or layer.version >= MASKS_END_AT_CELLS:
-        return replace(y, mask=())
-    return frame.with_mask_of(build, y, x)
+        return y.unmasked()
+    return with_mask_of(build, y, x)
 
 
 def _cell(layer: Layer) -> CellWeights:

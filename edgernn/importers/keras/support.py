@@ -7,61 +7,15 @@ be one that edgernn follows, one that only training uses, or switched off.
 from typing import Any
 
 from edgernn.importers.keras.config import MODEL_CLASSES, OPERATION_CLASSES, Layer, references
-from edgernn.importers.keras.layers import LOWERINGS, ONLY_IN_TRAINING
+from edgernn.importers.keras.layers import LAYERS, ONLY_IN_TRAINING, class_of
 from edgernn.importers.keras.recurrent import CELL_KINDS
 from edgernn.importers.source import refuse
 
 FUNCTIONS = ("linear", "relu", "tanh", "sigmoid", "hard_sigmoid")
 WRAPPABLE = {
     "Bidirectional": (*CELL_KINDS, "RNN"),
-    "RNN": ("SimpleRNNCell", "GRUCell", "LSTMCell"),
-    "TimeDistributed": (
-        *ONLY_IN_TRAINING,
-        *("Dense", "Activation", "ReLU", "LeakyReLU", "Softmax", "Rescaling"),
-        *("Normalization", "BatchNormalization", "LayerNormalization"),
-    ),
-}
-
-_RNN = "return_sequences return_state go_backwards stateful zero_output_for_mask unroll use_cudnn"
-_CELL = "units activation use_bias dropout recurrent_dropout implementation enable_caching_device"
-_GATES = {"SimpleRNN": "", "GRU": "reset_after", "LSTM": "unit_forget_bias"}
-_LORA = "lora_rank lora_alpha"  # an archive holds the weights with LoRA's part added
-_BATCH_STATISTICS = (
-    "momentum synchronized fused renorm renorm_clipping renorm_momentum virtual_batch_size"
-)
-# By class: the settings that its lowering reads, or that make no difference outside training.
-LAYER_SETTINGS = {
-    **{
-        kind: f"{_RNN} {_CELL} recurrent_activation input_dim {own}"
-        for cell, own in _GATES.items()
-        for kind in (cell, f"{cell}Cell", f"CuDNN{cell}")
-    },
-    **dict.fromkeys(ONLY_IN_TRAINING, "rate noise_shape stddev l1 l2"),
-    **dict.fromkeys(["MaxPooling1D", "AveragePooling1D"], "pool_size strides padding"),
-    **dict.fromkeys(["GlobalMaxPooling1D", "GlobalAveragePooling1D"], "keepdims"),
-    **dict.fromkeys(
-        ["BatchNormalization", "BatchNormalizationV1"],
-        f"axis epsilon center scale {_BATCH_STATISTICS}",
-    ),
-    "Activation": "activation",
-    "Bidirectional": "layer backward_layer merge_mode",
-    "Concatenate": "axis",
-    "Conv1D": "filters kernel_size strides padding dilation_rate activation use_bias " + _LORA,
-    "Cropping1D": "cropping",
-    "Dense": f"units activation use_bias {_LORA}",
-    "Embedding": f"input_dim output_dim mask_zero {_LORA}",
-    "LayerNormalization": "axis epsilon center scale",
-    "LeakyReLU": "alpha negative_slope",
-    "Masking": "mask_value",
-    "Normalization": "axis mean variance invert",
-    "ReLU": "negative_slope",
-    "RepeatVector": "n",
-    "Rescaling": "scale offset",
-    "Reshape": "target_shape",
-    "RNN": f"{_RNN} cell",
-    "Softmax": "axis",
-    "TimeDistributed": "layer",
-    "ZeroPadding1D": "padding",
+    "RNN": tuple(f"{kind}Cell" for kind in CELL_KINDS),
+    "TimeDistributed": tuple(kind for kind, own in LAYERS.items() if own.is_by_frame),
 }
 OPERATION_SETTINGS = {
     **dict.fromkeys(["Concatenate", "Softmax", "Average"], "axis"),
@@ -101,9 +55,9 @@ def _problems(layer: Layer, is_wrapped: bool = False) -> list[str]:
     if layer.origin == "custom":
         return ["is a class of your own, which only its code can explain"]
     is_operation = layer.origin == "operation"
-    if not is_wrapped and layer.kind not in (OPERATION_CLASSES if is_operation else LOWERINGS):
+    if not is_wrapped and layer.kind not in (OPERATION_CLASSES if is_operation else LAYERS):
         return ["is of a kind that edgernn does not know"]
-    own = (OPERATION_SETTINGS if is_operation else LAYER_SETTINGS).get(layer.kind, "")
+    own = OPERATION_SETTINGS.get(layer.kind, "") if is_operation else class_of(layer).settings
     found = [
         f"has {setting}={value!r:.60}"
         for setting, value in layer.config.items()

@@ -8,7 +8,9 @@ import numpy as np
 
 from edgernn.errors import InputError
 from edgernn.importers.keras.config import Layer
+from edgernn.importers.keras.layers import LAYERS, class_of
 from edgernn.importers.keras.recurrent import CELL_KINDS
+from edgernn.importers.keras.support import WRAPPABLE
 from edgernn.importers.source import check_weight_count, checked_weights
 
 Datasets = dict[str, h5py.Dataset]  # by path in a file, or by the name of a weight
@@ -20,24 +22,15 @@ ONLY_FOR_TRAINING = ("count", "moving_stddev", "renorm_", "seed_generator_state"
 
 def weight_names(layer: Layer) -> list[str]:
     """What a layer with this config must have, in the order that Keras makes them."""
-
-    def switched(**names: str) -> list[str]:
-        return [name for setting, name in names.items() if layer.config.get(setting, True)]
-
-    if layer.kind.removesuffix("Cell") in CELL_KINDS:
-        return ["kernel", "recurrent_kernel", *switched(use_bias="bias")]
-    match layer.kind:
-        case "Dense" | "Conv1D":
-            return ["kernel", *switched(use_bias="bias")]
-        case "Embedding":
-            return ["embeddings"]
-        case "LayerNormalization":
-            return switched(scale="gamma", center="beta")
-        case "BatchNormalization" | "BatchNormalizationV1":
-            return [*switched(scale="gamma", center="beta"), "moving_mean", "moving_variance"]
-        case "Normalization" if layer.config.get("mean") is None:  # adapted to data
-            return ["mean", "variance"]
-    return []
+    has_own_statistics = layer.kind == "Normalization" and layer.config.get("mean") is not None
+    if (
+        layer.origin == "operation"
+        or layer.kind not in (*LAYERS, *WRAPPABLE["RNN"])
+        or has_own_statistics
+    ):
+        return []
+    entries = (entry.partition("?") for entry in class_of(layer).weights.split())
+    return [name for name, _, setting in entries if layer.config.get(setting, True)]
 
 
 def datasets_in(file: h5py.File) -> Datasets:

@@ -78,6 +78,9 @@ class Tensor:
         """A tensor with the same timing and other contents."""
         return replace(self, vector=vector, width=size_of(vector) // len(self.frames), buffer="")
 
+    def unmasked(self) -> Tensor:
+        return replace(self, mask=())
+
     def final(self) -> Tensor:
         end = self.length.then(self.skip)
         return replace(self, length=end, skip=0, last=True, mask=(), buffer="")

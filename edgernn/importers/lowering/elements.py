@@ -1,6 +1,6 @@
-"""Follow a model's values through ONNX's transposes, slices and reshapes.
+"""Follow a model's values through transposes, slices and reshapes.
 
-Exporters wrap each layer in their own mix of these. So an ONNX tensor is stood in for by an array
+Exporters wrap each layer in their own mix of these. So a tensor is stood in for by an array
 of ids, one for each element of the first sequence in the batch. Rearranging runs on the ids, and
 a layer then reads from them which frames of which earlier layer it has been given.
 """
@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from edgernn.graph.structure import join, part
-from edgernn.importers.lowering import windows as window
+from edgernn.importers.lowering import windows
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
 from edgernn.importers.lowering.frames import concatenate
 from edgernn.importers.lowering.recurrent import reversed_in_time
@@ -23,7 +23,7 @@ OUT_OF_ORDER = "reads its input in an order that is neither frame by frame nor f
 
 @dataclass(frozen=True)
 class Traced:
-    """An ONNX tensor that depends on the model's input."""
+    """A tensor of any shape that depends on the model's input."""
 
     ids: np.ndarray
     # Real numbers that were cast to integers are "truncated". Only as token ids are they unchanged.
@@ -109,17 +109,17 @@ class Elements:
             return _picked(self._vector(x, int(frames[0, 0])), columns[0])
         flat = (frames * x.width + columns).ravel()
         if not sequence:
-            return _picked(window.reshape(self.build, x, (-1,)), flat)
+            return _picked(windows.reshape(self.build, x, (-1,)), flat)
         if not np.array_equal(flat, range(self._frame_count(x) * x.width)):
             raise Unsupported(OUT_OF_ORDER)
-        return window.reshape(self.build, x, frames.shape)
+        return windows.reshape(self.build, x, frames.shape)
 
     def _vector(self, x: Tensor, frame: int) -> Tensor:
         if x.last:
             return x
         if frame < self._frame_count(x) - 1:
-            x = window.pad(self.build, x, 0, frame + 1 - self.build.fix_length(x))
-        return window.frame_by_frame(self.build, x).final()
+            x = windows.pad(self.build, x, 0, frame + 1 - self.build.fix_length(x))
+        return windows.frame_by_frame(self.build, x).final()
 
     def _sequence(self, x: Tensor, frames: np.ndarray) -> Tensor:
         every, first = np.arange(self._frame_count(x)), int(frames[0])
@@ -129,10 +129,10 @@ class Elements:
             return reversed_in_time(self.build, x)
         if (frames == first).all():
             self.build.fixed_length = True  # the number of repeats may have come from the length
-            return window.repeat(self.build, self._vector(x, first), len(frames))
+            return windows.repeat(self.build, self._vector(x, first), len(frames))
         if (np.diff(frames) != 1).any():
             raise Unsupported(OUT_OF_ORDER)
-        return window.pad(self.build, x, -first, first + len(frames) - self.build.fix_length(x))
+        return windows.pad(self.build, x, -first, first + len(frames) - self.build.fix_length(x))
 
 
 def _picked(x: Tensor, columns: np.ndarray) -> Tensor:

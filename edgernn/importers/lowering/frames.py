@@ -1,12 +1,16 @@
-"""Layers that treat each frame by itself, lowered to graph nodes. Shared by every file format."""
+"""Operations that treat each frame by itself."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from edgernn.graph import floating
-from edgernn.graph.structure import Select, Vector, join, size_of, split, whole
+from edgernn.graph.structure import Vector, join, size_of
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
+
+Function = floating.Function
+Operation = floating.Operation
+Term = np.ndarray | float  # one for each feature, or one for all
 
 
 def dense(build: GraphBuilder, x: Tensor, weights: np.ndarray, bias: np.ndarray) -> Tensor:
@@ -17,7 +21,7 @@ def dense(build: GraphBuilder, x: Tensor, weights: np.ndarray, bias: np.ndarray)
     return x.holding(build.node(x.stage, floating.Dense, size, [x.vector], weights, bias))
 
 
-def activate(build: GraphBuilder, x: Tensor, function: floating.Function) -> Tensor:
+def activate(build: GraphBuilder, x: Tensor, function: Function) -> Tensor:
     if function == "linear":
         return x
     return x.holding(
@@ -32,9 +36,7 @@ def rectify(build: GraphBuilder, x: Tensor, negative_slope: float) -> Tensor:
     return merge(build, [x, leak], "maximum" if negative_slope < 1 else "minimum")
 
 
-def affine(
-    build: GraphBuilder, x: Tensor, gain: np.ndarray | float, offset: np.ndarray | float
-) -> Tensor:
+def affine(build: GraphBuilder, x: Tensor, gain: Term, offset: Term) -> Tensor:
     if any(np.size(term) not in (1, x.width) for term in (gain, offset)):
         raise Unsupported("scales along an axis other than the last")
     if not np.isfinite(gain + offset).all():
@@ -44,9 +46,31 @@ def affine(
     return x.holding(build.node(x.stage, floating.Affine, size, [x.vector], gain, offset))
 
 
-def standardize(build: GraphBuilder, x: Tensor, epsilon: float) -> Tensor:
+def normalization_terms(
+    mean: np.ndarray, variance: np.ndarray, epsilon: float, gamma: Term, beta: Term
+) -> tuple[np.ndarray, np.ndarray]:
+    """Batch normalization, as the gain and offset of `affine`."""
+    gain = gamma / np.sqrt(variance + epsilon)
+    return gain, beta - mean * gain
+
+
+def normalize_layer(
+    build: GraphBuilder, x: Tensor, epsilon: float, gamma: Term, beta: Term
+) -> Tensor:
     kind = floating.Standardize
-    return x.holding(join(build.node(x.stage, kind, x.width, [f], epsilon) for f in x.frames))
+    standard = join(build.node(x.stage, kind, x.width, [frame], epsilon) for frame in x.frames)
+    return affine(build, x.holding(standard), gamma, beta)
+
+
+def softmax(x: Tensor) -> Tensor:
+    """It is left to whoever decodes the output, so it can only end a model."""
+    return replace(x, softmax=True)
+
+
+def hard_sigmoid(slope: float, offset: float) -> Function | None:
+    """The function that is clip(slope * x + offset, 0, 1), if there is one."""
+    slopes = floating.HARD_SIGMOID_SLOPES.items()
+    return next((name for name, own in slopes if np.allclose([slope, offset], [own, 0.5])), None)
 
 
 def embed(build: GraphBuilder, x: Tensor, table: np.ndarray, mask_zero: bool) -> Tensor:
@@ -56,29 +80,13 @@ def embed(build: GraphBuilder, x: Tensor, table: np.ndarray, mask_zero: bool) ->
     return replace(tokens.holding(rows), mask=tokens.vector if mask_zero else ())
 
 
-def mask(build: GraphBuilder, x: Tensor, mask_value: float) -> Tensor:
-    """Mask and zero the frames that hold just this value, which only unrounded numbers show."""
-    maker = next((n for n in x.stage.nodes if whole(n.name, n.size) == x.vector), None)
-    if not isinstance(maker, floating.Lookup):
-        return build.masked_input(x, mask_value)
-    used = (maker.table != np.float32(mask_value)).any(axis=1, keepdims=True)
-    rows = build.node(x.stage, floating.Lookup, maker.size, maker.inputs, maker.table * used)
-    flags = build.node(x.stage, floating.Lookup, len(x.frames), maker.inputs, 1.0 * used)
-    return replace(x.holding(rows), mask=flags)
-
-
-def with_mask_of(build: GraphBuilder, y: Tensor, x: Tensor) -> Tensor:
-    y, flags = build.align([replace(y, mask=()), replace(x.holding(x.mask), mask=())])
-    return replace(y, mask=flags.vector)
-
-
 def elementwise(
-    build: GraphBuilder, x: Tensor, operation: floating.Operation, a: Vector, b: Vector
+    build: GraphBuilder, x: Tensor, operation: Operation, a: Vector, b: Vector
 ) -> Vector:
     return build.node(x.stage, floating.Elementwise, size_of(a), [a, b], operation)
 
 
-def merge(build: GraphBuilder, tensors: list[Tensor], operation: floating.Operation) -> Tensor:
+def merge(build: GraphBuilder, tensors: list[Tensor], operation: Operation) -> Tensor:
     first, *others = tensors = build.align(tensors)
     if any(other.width != first.width for other in others):
         raise Unsupported("combines tensors of different widths")
@@ -88,14 +96,12 @@ def merge(build: GraphBuilder, tensors: list[Tensor], operation: floating.Operat
     return first.holding(vector)
 
 
+def average(build: GraphBuilder, tensors: list[Tensor]) -> Tensor:
+    return affine(build, merge(build, tensors, "add"), 1 / len(tensors), 0)
+
+
 def concatenate(build: GraphBuilder, tensors: list[Tensor]) -> Tensor:
     tensors = build.align(tensors)
     frames = zip(*(tensor.frames for tensor in tensors), strict=True)
     vector = join(piece for pieces in frames for piece in pieces)
     return tensors[0].holding(vector)
-
-
-def where_masked(build: GraphBuilder, x: Tensor, filler: Tensor) -> Tensor:
-    """x, but with the filler's frames where x is masked."""
-    choices = zip(split(x.mask, 1), x.frames, filler.frames, strict=True)
-    return x.holding(join(build.node(x.stage, Select, x.width, choice) for choice in choices))

@@ -1,7 +1,7 @@
-"""Recurrent layers in either direction, lowered to graph nodes. Shared by every file format."""
+"""Recurrent layers in either direction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from edgernn.graph.cells import CELLS
 from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.structure import Delay, Select, Vector, whole
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
-from edgernn.importers.lowering.frames import affine, where_masked
+from edgernn.importers.lowering.masks import zeroed_where_masked
 from edgernn.importers.lowering.windows import (
     by_step,
     counted_frames,
@@ -87,7 +87,7 @@ def recur(
 
     outputs = x.holding(h)
     if x.mask and zero_masked:
-        outputs = where_masked(build, outputs, affine(build, outputs, 0, 0))
+        outputs = zeroed_where_masked(build, outputs)
     elif x.mask and (initial or stateful):  # a masked step repeats the last output: at first 0
         held, shown = build.unique("delay"), build.unique("select")
         x.stage.nodes.append(Delay(held, build.layer, units, (whole(shown, units),)))
@@ -98,6 +98,6 @@ def recur(
 
 def reversed_in_time(build: GraphBuilder, x: Tensor) -> Tensor:
     if build.is_lone_frame(x):
-        return replace(x, mask=())
-    buffer = build.store(replace(x, mask=()), reverse=True)
+        return x.unmasked()
+    buffer = build.store(x.unmasked(), reverse=True)
     return build.feed(build.new_stage("runs backwards"), buffer, x.width, x.length)

@@ -1,4 +1,4 @@
-"""Find the outputs of an ONNX step model that the caller hands back as its state inputs.
+"""Find the outputs of a step model that the caller hands back as its state inputs.
 
 Each element of a state input gets a number, which follows it through any slicing to the cell that
 it starts. The input is carried if the outputs hold those cells' states, however they are packed.

@@ -1,4 +1,4 @@
-"""Layers that look at several frames: convolution, pooling and reshaping."""
+"""Operations that look at several frames: convolution, pooling and reshaping."""
 
 from dataclasses import replace
 from typing import Literal
@@ -45,11 +45,20 @@ def convolve(
 
 
 def pool(
-    build: GraphBuilder, x: Tensor, largest: bool, size: int, stride: int, padding: Padding
+    build: GraphBuilder,
+    x: Tensor,
+    largest: bool,
+    size: int,
+    stride: int,
+    padding: Padding,
+    counts_padding: bool = False,
 ) -> Tensor:
+    """`counts_padding` makes the padding zeros like any other, which lower an average."""
     before, after = padding_of(build, x, size - 1, stride, padding)
+    if counts_padding and (before or after):
+        return pool(build, pad(build, x, before, after), largest, size, stride, "valid")
     if build.is_lone_frame(x) and not x.last and 0 <= before + after - (size - 1) < stride:
-        return replace(x, mask=())
+        return x.unmasked()
     # Repeating the edge frame leaves a maximum as it is, and zeros leave a sum.
     windows = _windows(build, x, size, stride, 1, padding, edge=largest)
     taps = [join(part(w, tap * x.width, x.width) for w in windows.frames) for tap in range(size)]
@@ -106,9 +115,9 @@ def pad(build: GraphBuilder, x: Tensor, before: int, after: int, edge: bool = Fa
     """Add frames of zeros at each end, or copies of the edge frames. Negative counts crop."""
     need_sequence(x)
     if before == after == 0:
-        return replace(x, mask=())
+        return x.unmasked()
     stage = build.new_stage("pads or crops the sequence")
-    padded = build.move(replace(x, mask=()), stage, first=-before, edge=edge)
+    padded = build.move(x.unmasked(), stage, first=-before, edge=edge)
     padded = replace(padded, length=x.length.then(before + after), buffer="")
     if not edge and min(before, after) >= 0:
         build.note_padding(padded)

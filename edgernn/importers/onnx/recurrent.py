@@ -1,11 +1,12 @@
-"""ONNX's GRU, LSTM and RNN, in terms of the shared lowerings."""
+"""ONNX's GRU, LSTM and RNN, in terms of the lowering."""
 
 import numpy as np
 
-from edgernn.graph.floating import Function
-from edgernn.importers.lowering.builder import Tensor, Unsupported
-from edgernn.importers.lowering.elements import Traced, first_of_batch, in_batch
-from edgernn.importers.lowering.recurrent import CellWeights, recur, reversed_in_time
+from edgernn.importers.lowering import arrays
+from edgernn.importers.lowering.builder import Unsupported
+from edgernn.importers.lowering.elements import Traced
+from edgernn.importers.lowering.frames import Function
+from edgernn.importers.lowering.recurrent import CellWeights
 from edgernn.importers.onnx.operators import Call, function_of
 
 # Each operator's cell, where Keras's gates lie among its own, and its default activations.
@@ -19,22 +20,16 @@ LENGTHS, INITIAL_H, INITIAL_C, PEEPHOLES = 4, 5, 6, 7  # positions among the inp
 
 def recurrent(call: Call) -> list[Traced]:
     """The output at every step, and each final state."""
-    ids, elements = call.ids(), call.elements
+    ids = call.ids()
     _check_shapes(call)
-    rows = first_of_batch(ids, 1)
-    if (call.weights(LENGTHS, len(rows)) != len(rows)).any() or call.weights(PEEPHOLES, 0).any():
+    if (call.weights(LENGTHS, len(ids)) != len(ids)).any() or call.weights(PEEPHOLES, 0).any():
         raise Unsupported("has peepholes or sequence lengths")
-    x = elements.tensor(rows, sequence=True)
-    outputs, finals = [], []
-    for side in range(len(call.weights(1))):
-        backwards = bool(side) or call.attributes.get("direction") == b"reverse"
-        y, states = recur(elements.build, x, _cell(call, side), _initial(call, side), backwards)
-        outputs.append(elements.ids_of(reversed_in_time(elements.build, y) if backwards else y))
-        finals.append([elements.ids_of(state)[0] for state in states])
-    return [
-        in_batch(np.stack(outputs, axis=1), 2, ids.shape[1]),
-        *(in_batch(np.stack(sides), 1, ids.shape[1]) for sides in zip(*finals, strict=True)),
+    is_reversed = call.attributes.get("direction") == b"reverse"
+    directions = [
+        arrays.Direction(_cell(call, side), _initial(call, side), is_reversed or side == 1)
+        for side in range(len(call.weights(1)))
     ]
+    return arrays.recurrent(call.elements, ids, directions)
 
 
 def _check_shapes(call: Call) -> None:
@@ -90,17 +85,8 @@ def _functions(call: Call, defaults: list[bytes]) -> list[Function]:
     ]
 
 
-def _initial(call: Call, side: int) -> list[Tensor | np.ndarray]:
-    """Empty if all are zero, which is what a reset gives."""
-    units = call.weights(2).shape[2]
-    states: list[Tensor | np.ndarray] = []
-    for index in (INITIAL_H, INITIAL_C)[: 1 + (call.kind == "LSTM")]:
-        if isinstance(call.input(index), Traced):
-            row = first_of_batch(call.ids(index), 1)[side]
-            states.append(call.elements.tensor(row[None], sequence=False))
-        else:
-            by_sequence = call.weights(index, np.zeros((2, 1, units)))[side]
-            if (by_sequence != by_sequence[0]).any():
-                raise Unsupported("starts each sequence of the batch from a state of its own")
-            states.append(by_sequence[0])
-    return states if any(isinstance(s, Tensor) or s.any() for s in states) else []
+def _initial(call: Call, side: int) -> list[arrays.Operand]:
+    zeros = np.zeros((2, 1, call.weights(2).shape[2]))
+    places = (INITIAL_H, INITIAL_C) if call.kind == "LSTM" else (INITIAL_H,)
+    states = [call.operand(place, zeros) for place in places]
+    return [Traced(s.ids[side]) if isinstance(s, Traced) else s[side] for s in states]

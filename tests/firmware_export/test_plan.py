@@ -1,0 +1,109 @@
+"""Loops and shared memory change no bit, and the plan knows what they cost."""
+
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import edgernn
+from edgernn.importers.lowering import frames, windows
+from edgernn.importers.lowering.builder import build_graph
+from edgernn.quantizer.calibration import calibrate
+from edgernn.quantizer.calibration_data import CalibrationData
+from edgernn.quantizer.formats import Refinement
+from edgernn.quantizer.inputs import plan_input
+from edgernn.quantizer.translate import translate
+from firmware_export.lower import make_plan
+from firmware_export.plan import Loop, walk
+from tests.engines.random_models import SEEDS, assert_same_steps, case, hard_rows
+from tests.firmware_export.program import Program
+from tests.hardware.models import export_pooled
+
+
+def many_frames(seed):
+    """Convolutions, scalings, skips and pooling at odd widths, with gains and echoes."""
+
+    def lower(build):
+        rng = np.random.default_rng(seed)
+        x = build.input("x", (144, int(rng.integers(1, 10))), declared=False)
+        for index, stride in enumerate(rng.permutation([1, 1, 1, 2, 3, int(rng.integers(2, 5))])):
+            build.layer, taps, stride = f"layer {index}", int(rng.integers(1, 6)), int(stride)
+            if stride > 1 and rng.random() < 0.7:
+                x = windows.pool(build, x, rng.random() < 0.5, stride, stride, "valid")
+                continue
+            width = x.width if rng.random() < 0.3 else int(rng.integers(2, 20))
+            kernel = rng.normal(size=(taps, x.width, width)) * rng.lognormal(0, 1, (x.width, 1))
+            kernel /= np.sqrt((kernel**2).sum(axis=(0, 1)))
+            dilation = int(rng.integers(1, 4)) if stride == 1 else 1
+            padding = "causal" if stride == 1 and not x.skip else "valid"
+            y = windows.convolve(
+                build, x, kernel, rng.normal(size=width), stride, dilation, padding
+            )
+            y = frames.activate(build, y, rng.choice(["relu", "tanh", "linear"]))
+            y = frames.affine(build, y, rng.uniform(0.5, 2, width), rng.normal(size=width))
+            is_alike = (y.width, y.length, y.skip) == (x.width, x.length, x.skip)
+            x = frames.merge(build, [x, y], "add") if is_alike else y
+        return {"y": x}
+
+    graph, rng = build_graph(lower), np.random.default_rng(seed)
+    x = {"x": rng.normal(size=(4, 480, graph.inputs[0].width)).astype(np.float32)}
+    io = rng.choice(["int16", "int8"])
+    plans = {"x": plan_input(graph, graph.inputs[0], CalibrationData(x, x, x), io, 0)}
+    refinements = {node.layer: Refinement(rng.integers(3)) for node in graph.nodes}
+    return translate(graph, calibrate(graph, x), plans, io, refinements)
+
+
+@pytest.mark.parametrize("device", ["host", "qemu-m0", "qemu-m4", "qemu-m55"])
+@pytest.mark.parametrize("seed", range(4 * len(SEEDS)))
+def test_steps_of_many_frames_give_the_references_bits(seed, device, tmp_path):
+    model = many_frames(seed)
+    assert any(isinstance(s, Loop) for s in walk(make_plan(model).steps[0].body))
+    rows = hard_rows(model, seed, steps=16)
+    assert_same_steps(model, rows, Program(model, tmp_path, device).steps(rows))
+
+
+@pytest.fixture(scope="module")
+def pooled(tmp_path_factory):
+    return [export_pooled(tmp_path_factory.mktemp("pool") / "net", count) for count in (2, 12)]
+
+
+@pytest.mark.parametrize("core", ["m0", "m3", "m4", "m55"])
+def test_cost_hardly_grows_with_the_frames_in_a_step_and_is_as_estimated(core, pooled):
+    few, many = reports = [edgernn.bench(export, device=f"qemu-{core}") for export in pooled]
+    assert many.code_bytes <= 1.15 * few.code_bytes and many.ram_bytes <= 2 * few.ram_bytes
+    for export, report in zip(pooled, reports, strict=True):
+        stated = json.loads((export / "edgernn.json").read_text())
+        estimate = stated["estimated_instructions_per_step"][f"cortex-{core}"]
+        assert estimate == pytest.approx(report.instructions_per_step, rel=0.1)
+        assert report.ram_bytes <= stated["ram_bytes"]
+
+
+def test_the_c_is_in_the_users_own_names(pooled):
+    text = (pooled[1] / "src" / "net.c").read_text()
+    assert "conv_2_layer(state, work);" in text and ".weights = conv_2_weights" in text
+    assert not re.search(r"(dense|activate|elementwise)\d", text)
+
+
+@pytest.mark.parametrize("cpp", [False, True])
+def test_any_names_of_layers_give_c_that_compiles(cpp, tmp_path):
+    names = [
+        "int",
+        "",
+        "/*",
+        "2",
+        "edgernn_dense",
+        "net",
+        "층",
+        "a b",
+        "a_b",
+        "A-B",
+        "x" * 300,
+        "\\\n",
+    ]
+    model, rows = case("every_node", 0)
+    (stage,) = model.graph.stages
+    nodes = [replace(n, layer=names[i % len(names)]) for i, n in enumerate(stage.nodes)]
+    model = replace(model, graph=model.graph.with_stages([replace(stage, nodes=tuple(nodes))]))
+    assert_same_steps(model, rows, Program(model, tmp_path, "qemu-m4", cpp=cpp).steps(rows))
