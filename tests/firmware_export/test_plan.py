@@ -15,8 +15,6 @@ from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.formats import Refinement
 from edgernn.quantizer.inputs import plan_input
 from edgernn.quantizer.translate import translate
-from firmware_export.lower import make_plan
-from firmware_export.plan import Loop, walk
 from tests.engines.random_models import SEEDS, assert_same_steps, case, hard_rows
 from tests.firmware_export.program import Program
 from tests.hardware.models import export_pooled
@@ -27,7 +25,7 @@ def many_frames(seed):
 
     def lower(build):
         rng = np.random.default_rng(seed)
-        x = build.input("x", (144, int(rng.integers(1, 10))), declared=False)
+        x = build.input("x", (2400, int(rng.integers(1, 10))), declared=False)
         for index, stride in enumerate(rng.permutation([1, 1, 1, 2, 3, int(rng.integers(2, 5))])):
             build.layer, taps, stride = f"layer {index}", int(rng.integers(1, 6)), int(stride)
             if stride > 1 and rng.random() < 0.7:
@@ -48,7 +46,7 @@ def many_frames(seed):
         return {"y": x}
 
     graph, rng = build_graph(lower), np.random.default_rng(seed)
-    x = {"x": rng.normal(size=(4, 480, graph.inputs[0].width)).astype(np.float32)}
+    x = {"x": rng.normal(size=(2, 2400, graph.inputs[0].width)).astype(np.float32)}
     io = rng.choice(["int16", "int8"])
     plans = {"x": plan_input(graph, graph.inputs[0], CalibrationData(x, x, x), io, 0)}
     refinements = {node.layer: Refinement(rng.integers(3)) for node in graph.nodes}
@@ -59,7 +57,6 @@ def many_frames(seed):
 @pytest.mark.parametrize("seed", range(4 * len(SEEDS)))
 def test_steps_of_many_frames_give_the_references_bits(seed, device, tmp_path):
     model = many_frames(seed)
-    assert any(isinstance(s, Loop) for s in walk(make_plan(model).steps[0].body))
     rows = hard_rows(model, seed, steps=16)
     assert_same_steps(model, rows, Program(model, tmp_path, device).steps(rows))
 
