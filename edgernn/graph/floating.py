@@ -9,6 +9,7 @@ from typing import ClassVar, Literal, Protocol
 
 import numpy as np
 
+from edgernn.graph.curves import CURVES
 from edgernn.graph.structure import Delay, Node, Recurrent, Select, Step, Vector
 
 # hard_sigmoid is clip(x / 6 + 1/2, 0, 1), and hard_sigmoid_5 has the slope 1/5 of Keras 2.
@@ -185,8 +186,49 @@ class Standardize(Node):
         return [centred / np.sqrt(centred.var(axis=1, keepdims=True) + self.epsilon)]
 
 
+@dataclass(frozen=True, eq=False)
+class Constant(Node):
+    """Fixed values. Its input only tells how many sequences there are, unless `shares_format`."""
+
+    saved_as = "floating.Constant"
+
+    elements: np.ndarray
+    shares_format: bool  # it is stored as its input is, so that it can pad or bound that
+
+    def compute(self, step: FloatStep) -> list[np.ndarray]:
+        return [np.broadcast_to(self.elements, (len(step.read(self.inputs[0])), self.size))]
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Node):
+    saved_as = "floating.Curve"
+
+    function: str  # a key of CURVES
+    parameter: float = 1
+
+    def of(self, x: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):  # calibration names a layer that gives no finite number
+            return CURVES[self.function](x, self.parameter)
+
+    def compute(self, step: FloatStep) -> list[np.ndarray]:
+        return [self.of(step.read(self.inputs[0]))]
+
+
+@dataclass(frozen=True, eq=False)
+class Magnitude(Node):
+    """Of the complex numbers whose real and imaginary parts are its two inputs."""
+
+    saved_as = "floating.Magnitude"
+
+    def compute(self, step: FloatStep) -> list[np.ndarray]:
+        return [np.hypot(*map(step.read, self.inputs))]
+
+
 PlainNode = (
     Dense
+    | Constant
+    | Curve
+    | Magnitude
     | Activate
     | Affine
     | Elementwise

@@ -5,6 +5,7 @@ Then every column of a matrix uses all of int8, whatever units the features come
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,6 +45,8 @@ def plan_input(
     # After a Reshape, several features meet the same weights, and so must be encoded alike.
     widths = [f.width for stage in graph.stages for f in stage.feeds if f.buffer == port.name]
     period = math.gcd(port.buffer_width, *widths)
+    if _slides_over_features(graph, port.name, period):
+        period = 1
     width = min(period, port.width)
     frames = frames[:, : port.width].reshape(-1, width)
     extremes = data.extremes[port.name][:, : port.width].reshape(-1, width).astype(np.float64)
@@ -95,23 +98,38 @@ def _readers(graph: FloatGraph, port: str, period: int) -> list[tuple[np.ndarray
     step of a recurrent column is worth.
     """
     readers = []
+    for node, features in _features_read(graph, port, period):
+        columns = np.abs(node.weights).reshape(-1, node.weights.shape[-1]).max(axis=0)
+        largest = np.zeros(period + 1)  # the spare element takes the -1s
+        np.maximum.at(largest, features, np.resize(columns, len(features)))
+        floor = 0.0
+        if isinstance(node, floating.Cell) and node.joins_x_and_h:
+            floor = np.abs(node.recurrent_weights).max() / 2**TANH_BITS
+        readers.append((largest[:period], float(floor)))
+    return readers
+
+
+def _slides_over_features(graph: FloatGraph, port: str, period: int) -> bool:
+    """As a convolution over frequency does, so that one column of it meets several features."""
+    for node, features in _features_read(graph, port, period):
+        by_column = features.reshape(-1, node.weights.shape[-1])
+        if ((by_column >= 0) & (by_column != by_column.max(axis=0))).any():
+            return True
+    return False
+
+
+def _features_read(
+    graph: FloatGraph, port: str, period: int
+) -> Iterator[tuple[floating.Dense | floating.Cell, np.ndarray]]:
+    """Each node with a matrix, and which feature each element of its x is a copy of, or -1."""
     for stage in graph.stages:
-        # Which feature each element of each value is a copy of, or -1.
         origin: Arrays = {v: np.full(node.size, -1) for node in stage.nodes for v in node.values}
         for feed in stage.feeds:
             features = np.arange(feed.size) % period
             origin[feed.name] = features if feed.buffer == port else np.full(feed.size, -1)
         for node in stage.nodes:
             if isinstance(node, Delay):
-                newest = gather(origin, tuple(s for s in node.inputs[0] if s.value != node.name))
-                origin[node.name] = np.resize(newest, node.size)
+                newest = tuple(span for span in node.inputs[0] if span.value != node.name)
+                origin[node.name] = np.resize(gather(origin, newest) if newest else -1, node.size)
             elif isinstance(node, floating.Dense | floating.Cell):
-                columns = np.abs(node.weights).reshape(-1, node.weights.shape[-1]).max(axis=0)
-                features = gather(origin, node.inputs[0])
-                largest = np.zeros(period + 1)  # the spare element takes the -1s
-                np.maximum.at(largest, features, np.resize(columns, len(features)))
-                floor = 0.0
-                if isinstance(node, floating.Cell) and node.joins_x_and_h:
-                    floor = np.abs(node.recurrent_weights).max() / 2**TANH_BITS
-                readers.append((largest[:period], float(floor)))
-    return readers
+                yield node, gather(origin, node.inputs[0])

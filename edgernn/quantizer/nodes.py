@@ -5,13 +5,15 @@ from typing import assert_never
 
 import numpy as np
 
-from edgernn.graph import floating
+from edgernn.graph import floating, integer
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Activation
 from edgernn.graph.model import FloatNode
 from edgernn.graph.structure import Delay, Node, Select, whole
 from edgernn.quantizer.cells import quantize_cell
+from edgernn.quantizer.curves import quantize_curve
 from edgernn.quantizer.dense import ARGUMENT_BITS, activation_of, quantize_dense
 from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, bits_for
+from edgernn.quantizer.magnitude import quantize_magnitude
 from edgernn.quantizer.stage_builder import StageBuilder
 from edgernn.quantizer.standardize import quantize_standardize
 
@@ -27,6 +29,12 @@ def quantize_node(build: StageBuilder, node: FloatNode, is_free: bool) -> None:
             quantize_cell(build, node)
         case floating.Standardize():
             quantize_standardize(build, node)
+        case floating.Curve():
+            quantize_curve(build, node)
+        case floating.Magnitude():
+            quantize_magnitude(build, node)
+        case floating.Constant():
+            _constant(build, node)
         case Delay():
             _delay(build, node)
         case Select():
@@ -69,6 +77,15 @@ def close_loops(build: StageBuilder) -> None:
             build.source = node
             update = build.in_format(node.inputs[0], build.formats[node.name])
             build.nodes[index] = replace(node, inputs=(update,))
+
+
+def _constant(build: StageBuilder, node: floating.Constant) -> None:
+    own = Format.of_bits(bits_for(np.abs(node.elements).max()), node.size)
+    stored = build.format_of(node.inputs[0]) if node.shares_format else own
+    elements = np.rint((node.elements - stored.offset) / stored.scale).clip(-32768, 32767)
+    build.add(
+        integer.Constant(node.name, node.layer, node.size, (), elements.astype(np.int16)), stored
+    )
 
 
 def _delay(build: StageBuilder, node: Delay) -> None:
