@@ -33,7 +33,16 @@ ONLY = {
             "data.arrays",
             "importers.source",
             "importers.lowering",
+            "importers.tracing",
         ),
+    ),
+    "importers.tracing": (
+        "errors",
+        "messages",
+        "graph",
+        "data.arrays",
+        "importers.source",
+        "importers.lowering",
     ),
     "importers.lowering": ("errors", "graph"),
 }

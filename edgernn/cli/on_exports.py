@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from edgernn.cli.calls import call, kilobytes, score, table
 from edgernn.cli.options import Baud, Device, Export, Json, Port, Timeout
+from edgernn.errors import InputError
 
 if TYPE_CHECKING:  # a command loads only when it is run
     from edgernn.commands.export import Exported
@@ -15,13 +16,20 @@ if TYPE_CHECKING:  # a command loads only when it is run
     from edgernn.tasks.keywords.stream_errors import StreamErrors
     from edgernn.tasks.task import Evaluation
 
-JUDGES = {"keras": "Keras", "onnxruntime": "onnxruntime", "expected": "the expected outputs"}
+JUDGES = {
+    "keras": "Keras",
+    "onnxruntime": "onnxruntime",
+    "litert": "LiteRT",
+    "expected": "the expected outputs",
+}
 
 Targets = Annotated[Path | None, Option(help="A .npy file of the right answers for a .npy DATA.")]
 
 
 def export(
-    model: Annotated[Path, Argument(help="A .keras, .h5 or .onnx file.")] = Path("model.keras"),
+    model: Annotated[Path, Argument(help="A .keras, .h5, .onnx or .tflite file.")] = Path(
+        "model.keras"
+    ),
     target: Annotated[
         str, Option(help="cortex-m, cortex-m0, cortex-m3, cortex-m4, cortex-m55 or portable.")
     ] = "cortex-m",
@@ -38,10 +46,31 @@ def export(
     feedback: Annotated[
         str | None, Option(help="A decoder's input that, on the device, is its previous output.")
     ] = None,
+    set: Annotated[
+        list[str] | None, Option(metavar="INPUT=VALUE", help="Fix an input, as in sr=16000.")
+    ] = None,
+    state: Annotated[
+        list[str] | None,
+        Option(metavar="INPUT=OUTPUT", help="An output that is handed back as an input."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Quantize a model to int8, and write it as a .tflite and a C library."""
-    call("export", locals(), _exported)
+    call(
+        "export",
+        locals() | {"set": _by_name("--set", set), "state": _by_name("--state", state)},
+        _exported,
+    )
+
+
+def _by_name(option: str, items: list[str] | None) -> dict[str, str]:
+    named: dict[str, str] = {}
+    for item in items or []:
+        name, _, value = item.partition("=")
+        if not name or not value or name in named:
+            raise InputError(f"{option} takes NAME=VALUE, once for each name, not {item!r}.")
+        named[name] = value
+    return named
 
 
 def _exported(report: "Exported") -> str:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -20,8 +21,9 @@ from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.model import FloatGraph
 from edgernn.graph.spotter import FEATURE_BITS, FRONT_END
 from edgernn.importers.agreement import hold_to_expected, hold_to_runtime, with_length_checked
-from edgernn.importers.models import data_inputs, float_graph, open_model
+from edgernn.importers.models import data_inputs, float_graph, open_model, shapes_in
 from edgernn.importers.source import CannotRun, Rejected, Source
+from edgernn.importers.tracing.program import Wiring
 from edgernn.messages import note, warn
 from edgernn.quantizer.accuracy import assess
 from edgernn.quantizer.calibration_data import CalibrationData, Pieces, read_calibration
@@ -51,25 +53,30 @@ def export(
     name: str = "net",
     out: AnyPath = "export",
     feedback: str | None = None,
+    set: Mapping[str, Any] | None = None,
+    state: Mapping[str, str] | None = None,
 ) -> Exported:
     """Quantize a model file or a live Keras model, and write it as a .tflite and a C library.
 
     `calibration` is typical input in the model's own units; a model from `train` carries its own.
     `expected` is what the model's own framework gives for that input, to hold the export to.
     `feedback` names a decoder's input that, on the device, is its own previous output.
+    `set` fixes inputs, as {"sr": 16000}. `state` names the output that is each input's next value.
     """
     _check_options(target, io)
     check_name(name)
     folder = Path(out)
     check_replaceable(folder)
     model = Path(model) if isinstance(model, str | os.PathLike) else model
-    source = open_model(model)
+    wired = open_model(model)
     notes, own_calibration = read_notes(model)
     if notes.front_end not in (None, FRONT_END):
         raise InputError(f"The model needs the front end {notes.front_end!r}. Upgrade edgernn.")
     notes = replace(notes, feedback=feedback or notes.feedback)
 
-    inputs = _calibration_inputs(source, notes, calibration, own_calibration)
+    given = _calibration_data(notes, calibration, own_calibration)
+    source = wired(Wiring(partial(shapes_in, given), set or {}, state or {}, notes.feedback))
+    inputs = _calibration_inputs(source, given, notes)
     pieces = Pieces(inputs, source.input_shapes)
     graph = float_graph(source, pieces.shapes, notes.feedback)
     data = read_calibration(graph, pieces, source.batch_size)
@@ -107,15 +114,17 @@ def _check_options(target: str, io: str) -> None:
         raise InputError(f"--io must be int16 or int8, not {io!r}.")
 
 
-def _calibration_inputs(
-    source: Source, notes: Notes, given: ArrayData | None, own: Arrays | None
-) -> Inputs:
+def _calibration_data(notes: Notes, given: ArrayData | None, own: Arrays | None) -> ArrayData:
     data = own if given is None else unlabelled_inputs(given, notes, "train", CALIBRATION_SEQUENCES)
     if data is None:
         raise InputError(
             "The model carries no calibration data. Give --calibration a .npy file of typical "
             "inputs, with the shape (sequences, steps, features)."
         )
+    return data
+
+
+def _calibration_inputs(source: Source, data: ArrayData, notes: Notes) -> Inputs:
     inputs = Inputs(data, data_inputs(source, notes.feedback), "The calibration data")
     named = inputs.given if isinstance(inputs.given, Mapping) else {}
     for place, name in enumerate(source.zero_inputs, len(inputs.shapes)):

@@ -172,7 +172,8 @@ def _shape(given: tuple[int, ...], shape: Shape | None, what: str) -> tuple[int,
     elif len(shape) == 1:  # a vector, or token ids
         wanted, fits = f"{shape[0] or 'steps'}", len(given) == 2
     else:
-        given += (1,) if len(given) == 2 and shape[1] == 1 else ()
+        if len(given) > 3 or (len(given) == 2 and shape[1] == 1):  # a frame is flattened
+            given = (*given[:2], math.prod(given[2:]))
         wanted = f"steps, {shape[1] or 'features'}"
         fits = len(given) == 3 and shape[1] in (None, given[2])
     if not fits:

@@ -24,11 +24,9 @@ from edgernn.graph.buffers import Arrays, input_length, thinned
 from edgernn.graph.model import FloatGraph
 from edgernn.graph.structure import Length
 from edgernn.importers.models import float_graph
-from edgernn.importers.source import Runtime, Source
+from edgernn.importers.source import HALF_PRECISION_TOLERANCE, TOLERANCE, Runtime, Source
 from edgernn.quantizer.distance import float_outputs, least_spread
 
-# Of an output's spread, as RMS; one value may be ten times as far off. float32 stays far below.
-TOLERANCE, HALF_PRECISION_TOLERANCE = 0.003, 0.05
 CHECKED_SEQUENCES, CHECKED_STREAMS = 32, 2
 CHECKED_CALLS, CHECKED_FRAMES = 32, 512  # of each stream, at most, but never under three calls
 LONGEST_EXPECTED_STREAM = 1 << 21  # values; a stream cannot be checked a batch at a time
@@ -107,7 +105,7 @@ def _gap_to_runtime(
 ) -> _Gap | None:
     ours = _outputs(graph, inputs)
     theirs = dict(zip(ours, runtime.outputs(inputs, layer), strict=True))
-    tolerance = HALF_PRECISION_TOLERANCE if runtime.is_half_precision else TOLERANCE
+    tolerance = runtime.tolerance
     if _gap(graph, ours, theirs, tolerance) is None:
         return None
     # Some networks magnify float32's rounding. Nudging the inputs by as much shows how far.
@@ -170,13 +168,14 @@ def hold_to_expected(
     arrays = in_order(given, names, what, "outputs")
     wanted = {name: np.asarray(numbers(y, what)) for name, y in zip(names, arrays, strict=True)}
     is_half = any(y.dtype == np.float16 for y in wanted.values())
-    is_half |= bool(source.runtime and source.runtime.is_half_precision)
+    tolerance = HALF_PRECISION_TOLERANCE if is_half else TOLERANCE
+    tolerance = max(tolerance, source.runtime.tolerance if source.runtime else 0)
 
     gaps = []
     for ours, share in _readings(graph, inputs, source.batch_size):
         turned = {name: _with_axes_of(ours[name], y) for name, y in wanted.items()}
         theirs = {name: y.ravel()[: int(y.size * share + 0.5)] for name, y in turned.items()}
-        gap = _gap(graph, ours, theirs, HALF_PRECISION_TOLERANCE if is_half else TOLERANCE)
+        gap = _gap(graph, ours, theirs, tolerance)
         if gap is None:
             return
         gaps.append((gap, ours[gap.output].shape))

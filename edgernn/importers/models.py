@@ -5,19 +5,23 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from edgernn.data.arrays import Shape
+from edgernn.data.arrays import ArrayData, Shape, in_order, numbers, opened
 from edgernn.errors import InputError, ToolError
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.file_kinds import model_format
 from edgernn.importers.keras import files as keras_files
+from edgernn.importers.keras.config import Layer
 from edgernn.importers.keras.models import keras_source
 from edgernn.importers.keras.runtime import KerasRuntime
 from edgernn.importers.lowering.builder import MISTAKES, GraphBuilder, Tensor, build_graph
 from edgernn.importers.source import LARGEST_FILE, Source
+from edgernn.importers.tracing.program import DataShapes, Wiring
+from edgernn.importers.tracing.sources import traced_source
 
 # What the libraries raise for bytes that are not as their format says.
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, *MISTAKES)
@@ -25,26 +29,45 @@ DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, *MISTAKES)
 Content = TypeVar("Content")
 
 
-def open_model(model: Path | Any) -> Source:
-    """`model` is a file, known by its contents rather than its name, or a live Keras model."""
+def open_model(model: Path | Any) -> Callable[[Wiring], Source]:
+    """`model` is a file, known by its contents rather than its name, or a live Keras model.
+
+    It is read at once. Which of its inputs are state is settled once the data is known.
+    """
     if not isinstance(model, Path):
-        return _live_source(model)
+        return partial(_keras_source, _saved(model), model)
     if not model.exists():
         raise InputError(f"There is no model file at {model}. Give one, or run `edgernn train`.")
     if model.stat().st_size > LARGEST_FILE:
         raise InputError(f"{model} is larger than {LARGEST_FILE >> 20} MB, the limit.")
     match _read(model_format, model):
         case "hdf5":
-            return keras_source(_read(keras_files.read_hdf5, model))
+            return partial(_keras_source, _read(keras_files.read_hdf5, model), None)
         case "archive":
-            return keras_source(_read(keras_files.read_archive, model))
+            return partial(_keras_source, _read(keras_files.read_archive, model), None)
         case "onnx":
             if not find_spec("onnx"):
                 raise ToolError("Reading an ONNX model needs onnx: pip install onnx onnxruntime")
             from edgernn.importers.onnx.files import read_onnx
-            from edgernn.importers.onnx.models import onnx_source
+            from edgernn.importers.onnx.models import OnnxProgram
 
-            return onnx_source(_read(read_onnx, model))
+            proto = _read(read_onnx, model)
+            return lambda wiring: traced_source(OnnxProgram(proto, wiring.fixed), wiring)
+
+
+def _keras_source(saved: Layer, live: Any, wiring: Wiring) -> Source:
+    source = keras_source(saved)
+    return replace(source, runtime=live and KerasRuntime(live, saved, source.batch_size))
+
+
+def shapes_in(data: ArrayData, names: list[str]) -> DataShapes | None:
+    """Of the data, if it has an array for each of these inputs."""
+    given, what = opened(data, "The calibration data")
+    try:
+        arrays = in_order(given, names, what, "inputs")
+    except InputError:
+        return None
+    return {name: numbers(x, what).shape[1:] for name, x in zip(names, arrays, strict=True)}
 
 
 def _read(reader: Callable[[Path], Content], path: Path) -> Content:
@@ -59,7 +82,7 @@ def _read(reader: Callable[[Path], Content], path: Path) -> Content:
         ) from error
 
 
-def _live_source(model: Any) -> Source:
+def _saved(model: Any) -> Layer:
     if not getattr(model, "built", False):
         raise InputError("The model must be a path, or a Keras model that has been built.")
     with tempfile.TemporaryDirectory() as folder:
@@ -67,9 +90,7 @@ def _live_source(model: Any) -> Source:
             model.save(f"{folder}/model.keras")
         except MISTAKES as error:
             raise InputError(f"Keras cannot save the model: {error}") from error
-        saved = keras_files.read_archive(Path(folder, "model.keras"))
-    source = keras_source(saved)
-    return replace(source, runtime=KerasRuntime(model, saved, source.batch_size))
+        return keras_files.read_archive(Path(folder, "model.keras"))
 
 
 def data_inputs(source: Source, feedback: str | None) -> dict[str, Shape | None]:

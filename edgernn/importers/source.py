@@ -13,6 +13,8 @@ from edgernn.importers.lowering.builder import GraphBuilder, Tensor
 
 LARGEST_FILE = 256 << 20  # bytes, also when unpacked
 MOST_WEIGHTS = 8_000_000
+# Of an output's spread, as RMS; one value may be ten times as far off. float32 stays far below.
+TOLERANCE, HALF_PRECISION_TOLERANCE = 0.003, 0.05
 
 
 class CannotRun(Exception):
@@ -27,7 +29,7 @@ class Runtime(Protocol):
     """The framework that a model comes from, as the judge of what the model computes."""
 
     name: str
-    is_half_precision: bool
+    tolerance: float  # how far its own rounding may take it from float64
 
     def layers(self) -> list[str]:
         """Those whose output can be asked for, in the order that they run."""

@@ -144,7 +144,9 @@ def _batch_normalization(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor
 
 def _layer_normalization(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
     _need_last_axis(layer, x)
-    return frames.normalize_layer(build, x, layer.config["epsilon"], *_gamma_and_beta(layer))
+    return frames.affine(
+        build, frames.standardize(build, x, layer.config["epsilon"]), *_gamma_and_beta(layer)
+    )
 
 
 def _normalization(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:

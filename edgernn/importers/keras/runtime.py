@@ -10,7 +10,7 @@ import numpy as np
 from edgernn.graph.buffers import Arrays
 from edgernn.importers.keras.config import Layer, references
 from edgernn.importers.keras.support import dtype_of
-from edgernn.importers.source import CannotRun
+from edgernn.importers.source import HALF_PRECISION_TOLERANCE, TOLERANCE, CannotRun
 
 
 class KerasRuntime:
@@ -19,7 +19,8 @@ class KerasRuntime:
     def __init__(self, live: Any, saved: Layer, batch_size: int) -> None:
         self._live, self._saved, self._batch_size = live, saved, batch_size
         cores = [core for leaf in saved.leaves() for core in (leaf, *leaf.cores())]
-        self.is_half_precision = any("float16" in dtype_of(core) for core in cores)
+        is_half = any("float16" in dtype_of(core) for core in cores)
+        self.tolerance = HALF_PRECISION_TOLERANCE if is_half else TOLERANCE
         self._layers = list(_layers_in(live))
 
     def layers(self) -> list[str]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 from edgernn.errors import InputError
 from edgernn.graph.floating import Feedback
@@ -111,6 +112,10 @@ class GraphBuilder:
     @property
     def nodes(self) -> list[FloatNode]:
         return [node for stage in self._stages for node in stage.nodes]
+
+    @property
+    def stage_count(self) -> int:
+        return len(self._stages)
 
     def unique(self, kind: str) -> str:
         """A name for a value or buffer. No user's text is in it, so it is safe anywhere."""
@@ -349,15 +354,24 @@ def build_graph(
     groups: dict[str, int] = {}
     while True:
         builder = GraphBuilder(groups, stateful)
-        try:
+        with suppress(_Regroup), blaming(builder):
             return builder._finish(lower(builder))
-        except _Regroup:
-            continue
-        except Unsupported as problem:
-            raise InputError(f"Layer {builder.layer!r} {problem}.") from None
-        except MISTAKES as error:
-            raise InputError(
-                f"edgernn failed on layer {builder.layer!r} ({type(error).__name__}: {error}). If "
-                "the model runs in its own framework, the fault is edgernn's: please report it, "
-                "and meanwhile write that layer another way."
-            ) from error
+
+
+class AtLayer(Protocol):
+    layer: str
+
+
+@contextmanager
+def blaming(work: AtLayer) -> Iterator[None]:
+    """Turn a failure into an error that names the layer at which the work stands."""
+    try:
+        yield
+    except Unsupported as problem:
+        raise InputError(f"Layer {work.layer!r} {problem}.") from None
+    except MISTAKES as error:
+        raise InputError(
+            f"edgernn failed on layer {work.layer!r} ({type(error).__name__}: {error}). If "
+            "the model runs in its own framework, the fault is edgernn's: please report it, "
+            "and meanwhile write that layer another way."
+        ) from error

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any, Self
 
 import numpy as np
 
 from edgernn.graph import floating
-from edgernn.graph.cells import CELLS
+from edgernn.graph.cells import CELLS, FloatCell
 from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.structure import Delay, Select, Vector, whole
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
@@ -19,6 +21,7 @@ from edgernn.importers.lowering.windows import (
 )
 
 GATES = {kind: cell.gates for kind, cell in CELLS.items()}
+STATE_COUNTS = {kind: cell.state_count for kind, cell in CELLS.items()}
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,36 @@ class CellWeights:
     function: floating.Function
     gate_function: floating.Function
     reset_after: bool = False
+
+    def node(self, name: str, layer: str, inputs: Sequence[Vector]) -> FloatCell:
+        bias, recurrent_bias = self.biases
+        if not self.reset_after:
+            bias, recurrent_bias = bias + recurrent_bias, 0 * recurrent_bias
+        fields: list[Any] = [self.weights, self.recurrent_weights, bias, recurrent_bias]
+        fields += [self.function, self.gate_function]
+        fields += [self.reset_after] if CELLS[self.kind] is FloatGru else []
+        return CELLS[self.kind](name, layer, self.weights.shape[1], tuple(inputs), *fields)
+
+    def after_one_step(self, x: np.ndarray) -> list[np.ndarray]:
+        """The states that each row of x leads to from zeros."""
+        node = self.node("", "", [])
+        zeros = [np.zeros((len(x), node.size))] * node.state_count
+        from_x = floating.product(node.weights, node.bias, x)
+        from_h = floating.product(node.recurrent_weights, node.recurrent_bias, zeros[0])
+        unwatched: Any = SimpleNamespace(observe=lambda node, **parts: None)
+        return node.equations(unwatched, from_x, from_h, zeros)
+
+    def equals(self, other: Self) -> bool:
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return all(np.array_equal(own, others) for own, others in pairs)
+
+
+def add_cell(build: GraphBuilder, x: Tensor, cell: CellWeights, *inputs: Vector) -> list[Vector]:
+    """Its states. `inputs` are those of a Recurrent node, after x."""
+    name = build.unique(CELLS[cell.kind].saved_as.partition(".")[2].lower())
+    x.stage.nodes.append(node := cell.node(name, build.layer, [x.vector, *inputs]))
+    x.stage.recurrent = True
+    return [whole(state, node.size) for state in node.states]
 
 
 def recur(
@@ -48,8 +81,7 @@ def recur(
     gates, units, features = cell.weights.shape
     if features != x.width or cell.recurrent_weights.shape != (gates, units, units):
         raise Unsupported(f"has weights for {features} features, but gets {x.width}")
-    kind = CELLS[cell.kind]
-    state_count = kind.state_count
+    state_count = STATE_COUNTS[cell.kind]
     computed = [state for state in initial if isinstance(state, Tensor)]
     if len(initial) not in (0, state_count) or any(
         s.width != units or not s.last for s in computed
@@ -74,15 +106,8 @@ def recur(
             for state in initial
         ]
 
-    bias, recurrent_bias = cell.biases
-    if not cell.reset_after:
-        bias, recurrent_bias = bias + recurrent_bias, 0 * recurrent_bias
-    inputs = [x.vector, counted_frames(build, x), start, *start_values]
-    arrays = cell.weights, cell.recurrent_weights, bias, recurrent_bias
-    own = [cell.reset_after] if kind is FloatGru else []
-    h = build.node(x.stage, kind, units, inputs, *arrays, cell.function, cell.gate_function, *own)
-    x.stage.recurrent = True
-    states = [x.holding(whole(state, units)).final() for state in x.stage.nodes[-1].states]
+    vectors = add_cell(build, x, cell, counted_frames(build, x), start, *start_values)
+    h, states = vectors[0], [x.holding(vector).final() for vector in vectors]
     build.carried.update(x.stage.nodes[-1].states if stateful else ())
 
     outputs = x.holding(h)

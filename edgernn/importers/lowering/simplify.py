@@ -39,7 +39,9 @@ def _fold_into_producer(stage: Stage[FloatNode], node: FloatNode) -> Stage[Float
     if _readers(stage, dense.name) != [node]:
         return stage
     if isinstance(node, Affine):
-        gain, offset = node.gain[: len(dense.bias)], node.offset[: len(dense.bias)]
+        if not (terms := _shared_by_frames(node.gain, node.offset, len(dense.bias))):
+            return stage
+        gain, offset = terms
         merged = replace(
             dense, weights=dense.weights * gain[:, None], bias=dense.bias * gain + offset
         )
@@ -66,8 +68,10 @@ def _fold_into_readers(stage: Stage[FloatNode], node: FloatNode) -> Stage[FloatN
             parts.append(part(node.inputs[0], span.start, span.size) if scaled else (span,))
             gains.append(node.gain[span.elements] if scaled else np.ones(span.size))
             offsets.append(node.offset[span.elements] if scaled else np.zeros(span.size))
-        columns = reader.weights.shape[-1]  # any further frames repeat the first
-        gain, offset = np.hstack(gains)[:columns], np.hstack(offsets)[:columns]
+        terms = _shared_by_frames(np.hstack(gains), np.hstack(offsets), reader.weights.shape[-1])
+        if not terms or any(s.value == node.name for other in reader.inputs[1:] for s in other):
+            return stage
+        gain, offset = terms
         folded[reader] = replace(
             reader,
             inputs=(join(parts), *reader.inputs[1:]),
@@ -75,3 +79,11 @@ def _fold_into_readers(stage: Stage[FloatNode], node: FloatNode) -> Stage[FloatN
             bias=reader.bias + reader.weights @ offset,
         )
     return replace(stage, nodes=tuple(folded.get(n, n) for n in stage.nodes))
+
+
+def _shared_by_frames(
+    gain: np.ndarray, offset: np.ndarray, width: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The first frame's terms, if the others have the same, as they must to share one matrix."""
+    is_shared = all((term.reshape(-1, width) == term[:width]).all() for term in (gain, offset))
+    return (gain[:width], offset[:width]) if is_shared else None

@@ -1,5 +1,6 @@
 """Operations that look at several frames: convolution, pooling and reshaping."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
@@ -40,7 +41,7 @@ def convolve(
         if 0 <= before + after - reach < stride:  # one window, in which all other taps meet zeros
             tap = kernel[np.arange(len(kernel)) * dilation == before].sum(axis=0)
             return replace(dense(build, x, tap.T, bias), mask=())
-    windows = _windows(build, x, len(kernel), stride, dilation, padding)
+    windows = windows_of(build, x, len(kernel), stride, dilation, padding)
     return dense(build, windows, kernel.reshape(-1, kernel.shape[2]).T, bias)
 
 
@@ -60,7 +61,7 @@ def pool(
     if build.is_lone_frame(x) and not x.last and 0 <= before + after - (size - 1) < stride:
         return x.unmasked()
     # Repeating the edge frame leaves a maximum as it is, and zeros leave a sum.
-    windows = _windows(build, x, size, stride, 1, padding, edge=largest)
+    windows = windows_of(build, x, size, stride, 1, padding, edge=largest)
     taps = [join(part(w, tap * x.width, x.width) for w in windows.frames) for tap in range(size)]
     total = taps[0]
     for tap in taps[1:]:
@@ -90,7 +91,7 @@ def pool_globally(build: GraphBuilder, x: Tensor, largest: bool) -> Tensor:
     so_far = whole(name, x.width)
     position = len(x.stage.nodes)
     if largest:
-        started = by_step(build, x, (np.arange(x.skip + 3) > x.skip + 1)[:, None])
+        started = after_first_frame(build, x)
         larger = elementwise(build, x, "maximum", so_far, x.vector)
         pooled = build.node(x.stage, Select, x.width, [started, larger, x.vector])
     else:
@@ -167,6 +168,11 @@ def by_step(build: GraphBuilder, x: Tensor, table: np.ndarray, mask: Vector = ()
     return build.node(x.stage, floating.Lookup, table.shape[1], [count], table.astype(float))
 
 
+def after_first_frame(build: GraphBuilder, x: Tensor) -> Vector:
+    """A flag that is 0 up to and at x's first real frame."""
+    return by_step(build, x, (np.arange(x.skip + 3) > x.skip + 1)[:, None])
+
+
 def counted_frames(build: GraphBuilder, x: Tensor) -> Vector:
     """A mask that is 0 during warm-up and on masked frames, or none if there are neither."""
     if x.skip:  # convolution and pooling drop masks, so there are never both
@@ -177,14 +183,21 @@ def counted_frames(build: GraphBuilder, x: Tensor) -> Vector:
 def padding_of(
     build: GraphBuilder, x: Tensor, reach: int, stride: int, padding: Padding
 ) -> tuple[int, int]:
+    return padding_for(padding, reach, stride, lambda: build.fix_length(x))
+
+
+def padding_for(
+    padding: Padding, reach: int, stride: int, length: Callable[[], int]
+) -> tuple[int, int]:
+    """`length` is asked only if it matters."""
     if padding == "same":
-        spare = (build.fix_length(x) - 1) % stride if stride > 1 else 0
+        spare = (length() - 1) % stride if stride > 1 else 0
         total = max(reach - spare, 0)
         return total // 2, total - total // 2
     return padding if isinstance(padding, tuple) else (reach * (padding == "causal"), 0)
 
 
-def _windows(
+def windows_of(
     build: GraphBuilder,
     x: Tensor,
     taps: int,

@@ -1,93 +1,51 @@
-"""Open an ONNX model: work out which axis is which, and whether it carries state between calls."""
+"""An ONNX model as a program to trace."""
 
-from functools import partial
-from itertools import islice, product
+from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
-from edgernn.data.arrays import Shape
-from edgernn.errors import InputError
-from edgernn.importers.lowering.builder import GraphBuilder, Tensor, build_graph
-from edgernn.importers.onnx.files import OnnxModel
-from edgernn.importers.onnx.runtime import OnnxRuntime
+import onnx
+
+from edgernn.importers.lowering.ids import Operand
+from edgernn.importers.onnx.files import tensors_in
+from edgernn.importers.onnx.runtime import OnnxSession
+from edgernn.importers.onnx.support import check_supported, only_starts_cells
 from edgernn.importers.onnx.walk import Walk
-from edgernn.importers.source import Source
-from edgernn.messages import note
+from edgernn.importers.source import HALF_PRECISION_TOLERANCE, TOLERANCE
+from edgernn.importers.tracing.program import Input, Program, Session
+from edgernn.importers.tracing.tape import Tape
 
-# What an input's axes may be, by their number and whether it holds integers: Batch, Time, Features.
-# Token ids count as features until an embedding reads them.
-LAYOUTS = {
-    (3, False): ("BTF", "TBF", "BFT"),
-    (2, False): ("BF", "BT", "TF"),
-    (2, True): ("BF", "FB"),
-    (1, True): ("F",),
-}
-AXES = {"B": "sequences", "T": "steps", "F": "features"}
-MOST_TRIALS = 81
-TRIAL_SIZE = 240  # of an axis that the file leaves open
+HALF_TYPES = (onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16)
 
 
-def onnx_source(model: OnnxModel) -> Source:
-    walk = _best_walk(model, stateful=False)
-    if walk.pairs:
-        walk = _best_walk(model, stateful=True)
-    carried = {pair.state_input: pair.outputs[0] for pair in walk.pairs}
-    for name in model.state_inputs:
-        kind = (
-            f"state, and {carried[name]!r} its next value" if name in carried else "a first state"
-        )
-        note(f"The input {name!r} is {kind}. The export keeps it inside, and it is 0 at a reset.")
-    for name, layout in walk.layouts.items():
-        if len(layout) == 3 and layout != "BTF":
-            axes = ", ".join(AXES[axis] for axis in layout)
-            note(f"The input {name!r} is ({axes}). Give edgernn (sequences, steps, features).")
-    zero_inputs = tuple(name for name in model.state_inputs if name not in carried)
-    return Source(
-        _shapes(walk), walk.lower, bool(carried), 1, zero_inputs, OnnxRuntime(walk), is_traced=True
-    )
+class OnnxProgram(Program):
+    runtime, shows_states = "onnxruntime", True
 
+    def __init__(self, model: onnx.ModelProto, fixed: Collection[str]) -> None:
+        self._model, graph = model, model.graph
+        weights = {tensor.name for tensor in graph.initializer}
+        self.inputs = {
+            given.name: Input(
+                tuple(axis.dim_value if axis.dim_value > 0 else None for axis in kind.shape.dim),
+                onnx.helper.tensor_dtype_to_np_dtype(kind.elem_type),
+                only_starts_cells(graph, given.name),
+            )
+            for given in graph.input
+            if given.name not in weights and (kind := given.type.tensor_type)
+        }
+        self.outputs = [output.name for output in graph.output]
+        check_supported(graph, {n for n, given in self.inputs.items() if given.shape} - set(fixed))
+        types = [tensor.data_type for tensor in tensors_in(graph)]
+        types += [node.attribute[-1].i for node in graph.node if node.op_type == "Cast"]
+        self.tolerance = HALF_PRECISION_TOLERANCE if {*types} & {*HALF_TYPES} else TOLERANCE
 
-def _best_walk(model: OnnxModel, stateful: bool) -> Walk:
-    """ONNX does not say which axis is which. The reading that takes fewest stages is the one."""
-    choices = {}
-    for name, given in model.inputs.items():
-        if name not in model.state_inputs:
-            choices[name] = LAYOUTS.get((len(given.shape), given.is_integer), ())
-            if not choices[name]:
-                raise InputError(
-                    f"The input {name!r} has the shape {given.shape}, but edgernn runs only "
-                    "sequences of features, token ids and vectors."
-                )
-    readings, failures = [], []
-    for choice in islice(product(*choices.values()), MOST_TRIALS):
-        walk = Walk(model, dict(zip(choices, choice, strict=True)))
-        try:
-            stages = len(build_graph(partial(_trial, walk), stateful).stages)
-        except InputError as error:
-            failures.append((walk.nodes_done, error))
-            continue
-        # A batch of open size is tried with one sequence, in which any reading passes for right.
-        sizes = [
-            dict(zip(axes, model.inputs[n].shape, strict=True)) for n, axes in walk.layouts.items()
-        ]
-        is_hollow = any(size.get("B", 1) is None and size.get("T") == 1 for size in sizes)
-        if stages == 1 and not is_hollow:
-            return walk
-        readings.append(((is_hollow, stages), walk))
-    if not readings:
-        raise max(failures, key=lambda failure: failure[0])[1]
-    return min(readings, key=lambda reading: reading[0])[1]
+    def trace(self, tape: Tape, inputs: dict[str, Operand]) -> dict[str, Operand]:
+        version = next(s.version for s in self._model.opset_import if s.domain in ("", "ai.onnx"))
+        made: list[Any] = Walk(tape, version).graph(self._model.graph, dict(inputs))
+        return dict(zip(self.outputs, made, strict=True))
 
+    def layers(self) -> list[str]:
+        return [node.name for node in self._model.graph.node]
 
-def _trial(walk: Walk, build: GraphBuilder) -> dict[str, Tensor]:
-    inputs = [
-        build.input(name, tuple(size or TRIAL_SIZE for size in shape or ()), declared=False)
-        for name, shape in _shapes(walk).items()
-    ]
-    return walk.lower(build, inputs)
-
-
-def _shapes(walk: Walk) -> dict[str, Shape | None]:
-    shapes: dict[str, Shape | None] = {}
-    for name, layout in walk.layouts.items():
-        sizes = dict(zip(layout, walk.model.inputs[name].shape, strict=True))
-        shapes[name] = (sizes["T"], sizes.get("F", 1)) if "T" in sizes else (sizes["F"],)
-    return shapes
+    def session(self, layer: str | None) -> AbstractContextManager[Session]:
+        return nullcontext(OnnxSession(self._model, layer))

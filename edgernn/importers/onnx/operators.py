@@ -1,229 +1,191 @@
-"""What each ONNX operator that computes means, in terms of the lowering."""
+"""What each ONNX operator that computes means, as operations on a tape."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import partial
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import onnx
 
-from edgernn.importers.lowering import arrays, frames, windows
-from edgernn.importers.lowering.builder import Tensor, Unsupported
-from edgernn.importers.lowering.elements import (
-    Elements,
-    Traced,
-)
-from edgernn.importers.source import checked_weights
+from edgernn.importers.lowering import frames
+from edgernn.importers.lowering.builder import Unsupported
+from edgernn.importers.lowering.ids import Operand, Traced
+from edgernn.importers.lowering.sliding import Window
+from edgernn.importers.onnx.calls import Call
+from edgernn.importers.tracing import operations as ops
 
-Value = Traced | np.ndarray | None  # an array is a constant, and None an input left out
-TRUNCATED = "gets numbers that were cast to integers, which only an embedding's token ids may be"
-ARITHMETIC = {
+ARITHMETIC: dict[str, ops.Arithmetic] = {
     "Add": "add",
+    "Sum": "add",
     "Sub": "subtract",
     "Mul": "multiply",
     "Div": "divide",
     "Max": "maximum",
     "Min": "minimum",
 }
+# Each operator's function, and the default of its alpha or its exponent.
+FUNCTIONS: dict[str, tuple[str, float]] = {
+    **{name: (name.lower(), 1) for name in ("Abs", "Elu", "Erf", "Exp", "Log", "Mish", "Relu")},
+    **{name: (name.lower(), 1) for name in ("Sigmoid", "Softplus", "Softsign", "Tanh")},
+    "HardSwish": ("hard_swish", 1),
+    "LeakyRelu": ("leaky_relu", 0.01),
+    "Reciprocal": ("power", -1),
+    "Sqrt": ("power", 0.5),
+}
+REDUCTIONS: dict[str, frames.Reduction] = {
+    **dict.fromkeys(["ReduceMax", "GlobalMaxPool"], "max"),
+    **dict.fromkeys(["ReduceMean", "GlobalAveragePool"], "mean"),
+    "ReduceMin": "min",
+    "ReduceSum": "sum",
+}
+SELU_ALPHA, SELU_GAMMA = 1.6732632, 1.050701
 
 
-@dataclass(frozen=True)
-class Call:
-    """A node and the values that it is given."""
-
-    kind: str
-    inputs: list[Value]
-    attributes: dict[str, Any]
-    elements: Elements
-    operator_set: int
-
-    def input(self, index: int) -> Value:
-        return self.inputs[index] if index < len(self.inputs) else None
-
-    def ids(self, index: int = 0) -> np.ndarray:
-        value = self.input(index)
-        if not isinstance(value, Traced):
-            raise Unsupported(f"({self.kind}) must get the model's data as its input {index + 1}")
-        return value.ids
-
-    def weights(self, index: int, default: Any = None) -> np.ndarray:
-        value = self.input(index)
-        if isinstance(value, Traced):
-            raise Unsupported(f"({self.kind}) must get a constant as its input {index + 1}")
-        layer = self.elements.build.layer
-        return checked_weights(np.asarray(default if value is None else value), layer)
-
-    def operand(self, index: int, default: Any = None) -> Traced | np.ndarray:
-        value = self.input(index)
-        return value if isinstance(value, Traced) else self.weights(index, default)
-
-    def integers(self, name: str, index: int, default: Any = None) -> list[int]:
-        """An option that was an attribute in early operator sets, and is an input in later ones."""
-        return self.weights(index, self.attributes.get(name, default)).astype(int).tolist()
+def _product(call: Call) -> Operand:
+    options, tape = call.attributes, call.tape
+    a, b = (
+        ops.moved(call.operand(index), np.transpose) if options.get(key) else call.operand(index)
+        for index, key in enumerate(["transA", "transB"])
+    )
+    b, addend = ops.scale(tape, b, options.get("alpha", 1), 0), call.operand(2, 0)
+    addend = ops.scale(tape, addend, options.get("beta", 1), 0)
+    return ops.arithmetic(tape, "add", ops.product(tape, a, b), addend)
 
 
-def function_of(name: str, alpha: float = 0.2, beta: float = 0.5) -> frames.Function:
-    plain: dict[str, frames.Function] = {"Relu": "relu", "Tanh": "tanh", "Sigmoid": "sigmoid"}
-    if name in plain:
-        return plain[name]
-    if name == "Affine" and (alpha, beta) == (1, 0):
-        return "linear"
-    if name == "HardSigmoid" and (function := frames.hard_sigmoid(alpha, beta)):
-        return function
-    raise Unsupported(f"has the activation {name!r}, with alpha {alpha:g} and beta {beta:g}")
+def _arithmetic(call: Call) -> Operand:
+    operands = map(call.operand, range(len(call.inputs)))
+    return reduce(lambda a, b: ops.arithmetic(call.tape, ARITHMETIC[call.kind], a, b), operands)
 
 
-def _dense(call: Call) -> Traced:
-    ids, kernel, options = call.ids(), call.weights(1), call.attributes
-    ids, kernel = ids.T if options.get("transA") else ids, kernel * options.get("alpha", 1)
-    weights = kernel if options.get("transB") else kernel.T
-    if weights.ndim != 2 or weights.shape[1] != ids.shape[-1]:
-        raise Unsupported(f"has weights of shape {kernel.shape} for an input of {ids.shape}")
-    addend = np.atleast_2d(call.weights(2, 0) * options.get("beta", 1))
-    if (addend != addend[0]).any():
-        raise Unsupported("has a bias that differs from row to row")
-    return arrays.dense(call.elements, ids, weights, np.broadcast_to(addend[0], len(weights)))
+def _function(call: Call) -> Operand:
+    name, default = FUNCTIONS[call.kind]
+    return ops.function(call.tape, name, call.x, call.attributes.get("alpha", default))
 
 
-def _arithmetic(call: Call) -> Traced:
-    operands = list(map(call.operand, range(len(call.inputs))))
-    return arrays.arithmetic(call.elements, ARITHMETIC[call.kind], operands)
+def _hard_sigmoid(call: Call) -> Operand:
+    slope, offset = call.attributes.get("alpha", 0.2), call.attributes.get("beta", 0.5)
+    if name := frames.hard_sigmoid(slope, offset):
+        return ops.function(call.tape, name, call.x)
+    return ops.clip(call.tape, ops.scale(call.tape, call.x, slope, offset), 0, 1)
 
 
-def _activation(call: Call) -> Traced:
-    if call.kind == "LeakyRelu":
-        lower = partial(frames.rectify, negative_slope=call.attributes.get("alpha", 0.01))
-    else:
-        lower = partial(frames.activate, function=function_of(call.kind, **call.attributes))
-    return arrays.by_element(call.elements, [call.operand(0)], lower)
+def _selu(call: Call) -> Operand:
+    y = ops.function(call.tape, "elu", call.x, call.attributes.get("alpha", SELU_ALPHA))
+    return ops.scale(call.tape, y, call.attributes.get("gamma", SELU_GAMMA), 0)
 
 
-def _softmax(call: Call) -> Traced:
-    axis, shape = call.attributes.get("axis", -1), call.ids().shape
+def _gelu(call: Call) -> Operand:
+    is_tanh = call.attributes.get("approximate") == b"tanh"
+    return ops.function(call.tape, "gelu_tanh" if is_tanh else "gelu", call.x)
+
+
+def _clip(call: Call) -> Operand:
+    return ops.clip(
+        call.tape, call.x, call.option("min", 1, -np.inf), call.option("max", 2, np.inf)
+    )
+
+
+def _softmax(call: Call) -> Operand:
+    axes = [call.attributes.get("axis", -1)]
     if call.operator_set < 13:  # it then took all the axes from `axis` on as one
-        spanned = np.arange(len(shape))[call.attributes.get("axis", 1) :]
-        if sum(shape[a] > 1 for a in spanned) > 1:
-            raise Unsupported("is a softmax over several axes at once")
-        axis = max(spanned, key=lambda a: shape[a])
-    return arrays.softmax(call.elements, call.ids(), axis)
+        axes = list(range(len(call.shape))[call.attributes.get("axis", 1) :])
+    return ops.across(
+        call.tape, "softmax" if call.kind == "Softmax" else "log_softmax", call.x, axes
+    )
 
 
-def _cast(call: Call) -> Traced:
+def _cast(call: Call) -> Operand:
     given, like = call.inputs[0], call.input(1)
-    if not isinstance(given, Traced):
-        raise Unsupported(f"({call.kind}) must get the model's data as its input 1")
     if isinstance(like, Traced):
         target = "float32" if like.numbers == "real" else "int64"
     elif like is not None:
-        target = like.dtype.name
+        target = np.asarray(like).dtype.name
     else:
         target = onnx.helper.tensor_dtype_to_np_dtype(call.attributes["to"]).name
-    if target in ("int32", "int64"):
-        return replace(given, numbers="whole" if given.numbers == "whole" else "truncated")
-    if target not in ("float16", "bfloat16", "float32", "float64"):
-        raise Unsupported(f"casts to {target}, which changes the numbers")
-    if given.numbers == "truncated":
-        raise Unsupported(TRUNCATED)
-    return Traced(given.ids)
+    return ops.cast(given, target) if isinstance(given, Traced) else np.asarray(given, target)
 
 
-def _batch_normalization(call: Call) -> Traced:
+def _batch_normalization(call: Call) -> Operand:
     gamma, beta, mean, variance = (
-        call.weights(index).reshape(-1, *[1] * (call.ids().ndim - 2)) for index in range(1, 5)
+        call.weights(index).reshape(-1, *[1] * (len(call.shape) - 2)) for index in range(1, 5)
     )
-    terms = frames.normalization_terms(
-        mean, variance, call.attributes.get("epsilon", 1e-5), gamma, beta
+    epsilon = call.attributes.get("epsilon", 1e-5)
+    return ops.scale(
+        call.tape, call.x, *frames.normalization_terms(mean, variance, epsilon, gamma, beta)
     )
-    return arrays.by_element(call.elements, [call.operand(0), *terms], frames.affine)
 
 
-def _layer_normalization(call: Call) -> Traced:
-    ids, build = call.ids(), call.elements.build
-    if call.attributes.get("axis", -1) not in (-1, ids.ndim - 1):
-        raise Unsupported("works along more than the last axis")
-    terms = call.attributes.get("epsilon", 1e-5), call.weights(1), call.weights(2, 0)
-    return arrays.by_row(call.elements, ids, lambda x: frames.normalize_layer(build, x, *terms))
+def _layer_normalization(call: Call) -> Operand:
+    axes = range(len(call.shape))[call.attributes.get("axis", -1) :]
+    y = ops.across(call.tape, "standardize", call.x, axes, call.attributes.get("epsilon", 1e-5))
+    return ops.scale(call.tape, y, call.weights(1), call.weights(2, 0))
 
 
-def _dropout(call: Call) -> Traced:
+def _dropout(call: Call) -> Operand:
     if call.weights(2, False).any():
         raise Unsupported("drops values, as in training. Export the model in evaluation mode")
-    return Traced(call.ids())
+    return call.x
 
 
-def _embedding(call: Call) -> Traced:
-    table, ids = call.weights(0), call.ids(1)
-    if table.ndim != 2 or call.attributes.get("axis", 0):
+def _embedding(call: Call) -> Operand:
+    table, tokens = call.weights(0), call.operand(1)
+    if table.ndim != 2 or call.attributes.get("axis", 0) or not isinstance(tokens, Traced):
         raise Unsupported("must pick rows of a table")
-    return arrays.embed(call.elements, ids, table)
+    return ops.embed(call.tape, tokens, table)
 
 
-def _windowed(call: Call) -> Traced:
-    """Convolution or pooling of (batch, channels, steps), where tf2onnx adds an axis of 1."""
-    ids, options, build = call.ids(), call.attributes, call.elements.build
-    spatial = ids.shape[2:]
+def _windowed(call: Call) -> Operand:
+    options, count = call.attributes, len(call.shape) - 2
     taps = call.weights(1).shape[2:] if call.kind == "Conv" else options["kernel_shape"]
-    time = int(np.argmax(np.add(spatial, taps)))
-    pads = np.reshape(options.get("pads", [0, 0] * len(spatial)), (2, -1))
-    if np.prod(spatial) * np.prod(taps) != spatial[time] * taps[time] or (
-        pads.sum() != pads[:, time].sum()
-    ):
-        raise Unsupported("slides along more than one axis")
-    stride, dilation = (
-        options.get(key, [1] * len(spatial))[time] for key in ("strides", "dilations")
-    )
-    padding: windows.Padding = (int(pads[0, time]), int(pads[1, time]))
-    padding = "same" if options.get("auto_pad") == b"SAME_UPPER" else padding
-
-    def lower(x: Tensor) -> Tensor:
-        if call.kind == "Conv":
-            kernel = call.weights(1).reshape(-1, ids.shape[1], taps[time]).T
-            bias = call.weights(2, np.zeros(kernel.shape[2]))
-            return windows.convolve(build, x, kernel, bias, stride, dilation, padding)
-        if dilation > 1:
-            raise Unsupported("is a dilated pooling")
-        largest, counts_padding = call.kind == "MaxPool", bool(options.get("count_include_pad"))
-        return windows.pool(build, x, largest, taps[time], stride, padding, counts_padding)
-
-    y = arrays.over_windows(call.elements, ids.reshape(*ids.shape[:2], -1), lower).ids
-    return Traced(
-        y.reshape(*y.shape[:2], *(-1 if axis == time else 1 for axis in range(len(spatial))))
-    )
+    pads: Any = map(tuple, np.reshape(options.get("pads", [0, 0] * count), (2, -1)).T.tolist())
+    pads = ["same"] * count if options.get("auto_pad") == b"SAME_UPPER" else pads
+    steps = (options.get(key, [1] * count) for key in ("strides", "dilations"))
+    along = [Window(*own) for own in zip(taps, *steps, pads, strict=True)]
+    if call.kind == "Conv":
+        return ops.convolve(call.tape, call.x, call.weights(1), call.weights(2, 0), along)
+    counts_padding = bool(options.get("count_include_pad"))
+    return ops.pool(call.tape, call.x, along, call.kind == "MaxPool", counts_padding)
 
 
-def _global_pooling(call: Call) -> Traced:
-    ids = call.ids()
-    axes = call.integers("axes", 1, range(2 * call.kind.startswith("Global"), ids.ndim))
-    pooled = arrays.pool_globally(call.elements, ids, axes, "Max" in call.kind)
-    return (
-        Traced(np.expand_dims(pooled.ids, axes)) if call.attributes.get("keepdims", 1) else pooled
-    )
+def _reduction(call: Call) -> Operand:
+    axes = call.option("axes", 1, [])
+    if not axes and call.attributes.get("noop_with_empty_axes"):
+        return call.x
+    axes = axes or range(2 * call.kind.startswith("Global"), len(call.shape))
+    x, tape, keeps_axes = call.x, call.tape, bool(call.attributes.get("keepdims", 1))
+    if call.kind != "ReduceL2":
+        return ops.reduce(tape, x, axes, REDUCTIONS[call.kind], keeps_axes)
+    total = ops.reduce(tape, ops.function(tape, "power", x, 2), axes, "sum", keeps_axes)
+    return ops.function(tape, "power", total, 0.5)
 
 
-def _pad(call: Call) -> Traced:
-    ids, pads = call.ids(), np.reshape(call.integers("pads", 1), (2, -1))
-    if not pads.any():
-        return Traced(ids)
-    padded = np.flatnonzero(pads.any(axis=0))
-    if len(padded) > 1 or call.weights(2, call.attributes.get("value", 0)).any():
-        raise Unsupported("must put zeros along the time axis alone")
-    axis = call.integers("axes", 3, range(ids.ndim))[padded[0]]
-    return arrays.pad(call.elements, ids, axis, *pads[:, padded[0]].tolist())
+def _pad(call: Call) -> Operand:
+    widths = np.zeros((len(call.shape), 2), int)
+    widths[call.option("axes", 3, range(len(widths)))] = np.reshape(
+        call.option("pads", 1), (2, -1)
+    ).T
+    mode = call.attributes.get("mode", b"constant").decode()
+    return ops.pad(call.tape, call.x, widths, mode, float(np.sum(call.option("value", 2, 0))))
 
 
-LOWERINGS: dict[str, Callable[[Call], Traced]] = {
+LOWERINGS: dict[str, Callable[[Call], Operand]] = {
     **dict.fromkeys(ARITHMETIC, _arithmetic),
-    **dict.fromkeys(["Relu", "Tanh", "Sigmoid", "HardSigmoid", "LeakyRelu"], _activation),
+    **dict.fromkeys(FUNCTIONS, _function),
+    **dict.fromkeys([*REDUCTIONS, "ReduceL2"], _reduction),
     **dict.fromkeys(["Conv", "MaxPool", "AveragePool"], _windowed),
-    **dict.fromkeys(["GlobalMaxPool", "GlobalAveragePool"], _global_pooling),
-    **dict.fromkeys(["ReduceMax", "ReduceMean"], _global_pooling),
-    **dict.fromkeys(["MatMul", "Gemm"], _dense),
+    **dict.fromkeys(["MatMul", "Gemm"], _product),
     **dict.fromkeys(["Cast", "CastLike"], _cast),
+    **dict.fromkeys(["Softmax", "LogSoftmax"], _softmax),
     "BatchNormalization": _batch_normalization,
+    "Clip": _clip,
     "Dropout": _dropout,
     "Gather": _embedding,
+    "Gelu": _gelu,
+    "HardSigmoid": _hard_sigmoid,
     "LayerNormalization": _layer_normalization,
+    "Neg": lambda call: ops.scale(call.tape, call.x, -1, 0),
     "Pad": _pad,
-    "Softmax": _softmax,
+    "Pow": lambda call: ops.function(call.tape, "power", call.x, call.weights(1)),
+    "PRelu": lambda call: ops.function(call.tape, "leaky_relu", call.x, call.weights(1)),
+    "Selu": _selu,
 }

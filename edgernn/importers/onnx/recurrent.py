@@ -1,13 +1,14 @@
-"""ONNX's GRU, LSTM and RNN, in terms of the lowering."""
+"""ONNX's GRU, LSTM and RNN, as operations on a tape."""
 
 import numpy as np
 
-from edgernn.importers.lowering import arrays
+from edgernn.importers.lowering import frames
 from edgernn.importers.lowering.builder import Unsupported
-from edgernn.importers.lowering.elements import Traced
 from edgernn.importers.lowering.frames import Function
+from edgernn.importers.lowering.ids import Operand, Traced
 from edgernn.importers.lowering.recurrent import CellWeights
-from edgernn.importers.onnx.operators import Call, function_of
+from edgernn.importers.onnx.calls import Call
+from edgernn.importers.tracing import operations as ops
 
 # Each operator's cell, where Keras's gates lie among its own, and its default activations.
 CELLS: dict[str, tuple[str, list[int], list[bytes]]] = {
@@ -18,27 +19,29 @@ CELLS: dict[str, tuple[str, list[int], list[bytes]]] = {
 LENGTHS, INITIAL_H, INITIAL_C, PEEPHOLES = 4, 5, 6, 7  # positions among the inputs
 
 
-def recurrent(call: Call) -> list[Traced]:
+def recurrent(call: Call) -> list[Operand]:
     """The output at every step, and each final state."""
-    ids = call.ids()
+    steps, is_reversed = call.shape[0], call.attributes.get("direction") == b"reverse"
     _check_shapes(call)
-    if (call.weights(LENGTHS, len(ids)) != len(ids)).any() or call.weights(PEEPHOLES, 0).any():
+    if (call.weights(LENGTHS, steps) != steps).any() or call.weights(PEEPHOLES, 0).any():
         raise Unsupported("has peepholes or sequence lengths")
-    is_reversed = call.attributes.get("direction") == b"reverse"
-    directions = [
-        arrays.Direction(_cell(call, side), _initial(call, side), is_reversed or side == 1)
+    sides = [
+        ops.recur(
+            call.tape, call.x, _cell(call, side), _initial(call, side), is_reversed or side == 1
+        )
         for side in range(len(call.weights(1)))
     ]
-    return arrays.recurrent(call.elements, ids, directions)
+    outputs, *states = ([y.ids for y in same] for same in zip(*sides, strict=True))
+    return [Traced(np.stack(outputs, 1)), *(Traced(np.stack(state)) for state in states)]
 
 
 def _check_shapes(call: Call) -> None:
     """ONNX's checker does not, and PyTorch writes an LSTM with proj_size in the wrong shapes."""
-    gates, features = len(CELLS[call.kind][1]), call.ids().shape[-1]
+    gates, features = len(CELLS[call.kind][1]), call.shape[-1]
     sides = 2 if call.attributes.get("direction") == b"bidirectional" else 1
     units = int(call.attributes.get("hidden_size") or call.weights(2).shape[-1])
     rows = gates * units
-    batch = call.ids().shape[1]
+    batch = call.shape[1]
     needed = {
         "W": (1, (sides, rows, features)),
         "R": (2, (sides, rows, units)),
@@ -47,9 +50,7 @@ def _check_shapes(call: Call) -> None:
         "initial_c": (INITIAL_C, (sides, batch, units)),
     }
     for name, (index, shape) in needed.items():
-        value = call.input(index)
-        array = value.ids if isinstance(value, Traced) else value
-        if array is not None and (given := array.shape) != shape:
+        if call.input(index) is not None and (given := ops.shape_of(call.operand(index))) != shape:
             cause = ". ONNX cannot hold PyTorch's proj_size" * (name in ("R", "initial_c"))
             raise Unsupported(
                 f"has {name} of shape {given}, but {units} units on {features} features need "
@@ -78,15 +79,25 @@ def _functions(call: Call, defaults: list[bytes]) -> list[Function]:
     """Only the activations that have an alpha and a beta take one from the lists."""
     alphas, betas = (iter(call.attributes.get(f"activation_{k}", [])) for k in ("alpha", "beta"))
     return [
-        function_of(name, next(alphas, 0.2), next(betas, 0.5))
+        _function(name, next(alphas, 0.2), next(betas, 0.5))
         if name in ("HardSigmoid", "Affine")
-        else function_of(name)
+        else _function(name)
         for name in map(bytes.decode, call.attributes.get("activations", defaults))
     ]
 
 
-def _initial(call: Call, side: int) -> list[arrays.Operand]:
-    zeros = np.zeros((2, 1, call.weights(2).shape[2]))
+def _function(name: str, alpha: float = 0.2, beta: float = 0.5) -> Function:
+    plain: dict[str, Function] = {"Relu": "relu", "Tanh": "tanh", "Sigmoid": "sigmoid"}
+    if name in plain:
+        return plain[name]
+    if name == "Affine" and (alpha, beta) == (1, 0):
+        return "linear"
+    if name == "HardSigmoid" and (function := frames.hard_sigmoid(alpha, beta)):
+        return function
+    raise Unsupported(f"has the activation {name!r}, with alpha {alpha:g} and beta {beta:g}")
+
+
+def _initial(call: Call, side: int) -> list[Operand]:
+    zeros = np.zeros((2, call.shape[1], call.weights(2).shape[2]))
     places = (INITIAL_H, INITIAL_C) if call.kind == "LSTM" else (INITIAL_H,)
-    states = [call.operand(place, zeros) for place in places]
-    return [Traced(s.ids[side]) if isinstance(s, Traced) else s[side] for s in states]
+    return [ops.moved(call.operand(place, zeros), lambda x: x[side]) for place in places]

@@ -1,0 +1,1 @@
+"""Follow a file's operations on a tape, find the cells and the state in it, and lower it."""

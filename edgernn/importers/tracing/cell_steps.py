@@ -1,0 +1,159 @@
+"""Recognize one step of a GRU, an LSTM or a plain RNN that is spelt out as products and gates."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any, get_args
+
+import numpy as np
+
+from edgernn.importers.lowering import frames
+from edgernn.importers.lowering.ids import first_appearances
+from edgernn.importers.lowering.recurrent import CellWeights
+from edgernn.importers.tracing.algebra import Algebra, Atom, Linear, NoMatch, Polynomial, vector
+
+FUNCTIONS = get_args(frames.Function)
+GATE_FUNCTIONS = ("sigmoid", "hard_sigmoid", "hard_sigmoid_5")
+
+Guesses = Callable[[np.ndarray], list[np.ndarray]]  # which of the ids that gates read may be h
+
+
+@dataclass(frozen=True)
+class Step:
+    x: np.ndarray
+    cell: CellWeights
+    before: list[np.ndarray]  # h, and an LSTM's c
+    after: list[np.ndarray]
+
+
+def steps_ending_in(algebra: Algebra, h: np.ndarray, guesses: Guesses) -> list[Step]:
+    """Every way found to read h as a cell's next output. Each computes the same."""
+    found: list[Step] = []
+    for reader in (_gru, _lstm, _rnn):
+        with suppress(NoMatch):
+            found += reader(algebra, h, guesses)
+    return [step for step in found if step.x.size]
+
+
+def _is(polynomial: Polynomial, *terms: tuple[int, tuple[Atom, ...]]) -> bool:
+    wanted = {tuple(sorted(factors)): sign for sign, factors in terms}
+    return polynomial.keys() == wanted.keys() and all(
+        (polynomial[factors] == sign).all() for factors, sign in wanted.items()
+    )
+
+
+def _atoms(polynomial: Polynomial, count: int) -> Iterator[tuple[Atom, ...]]:
+    """In every order."""
+    atoms = dict.fromkeys(atom for factors in polynomial for atom in factors)
+    return permutations(atoms) if len(atoms) == count else iter(())
+
+
+def _gate(algebra: Algebra, atom: Atom, names: tuple[str, ...]) -> tuple[Any, Linear]:
+    name, sums = algebra.function(atom, names)
+    return name, algebra.linear(algebra.expand(sums), len(sums))
+
+
+def _parts(forms: list[Linear], h: np.ndarray) -> tuple[np.ndarray, ...]:
+    """x, which is all that the gates read but h, the weights on each of the two, and the biases."""
+    read = first_appearances(np.concatenate([form.reads() for form in forms]))
+    x, bias = read[~np.isin(read, h)], np.stack([form.bias for form in forms])
+    weights, recurrent = (np.stack([form.matrix(ids) for form in forms]) for ids in (x, h))
+    return x, weights, recurrent, np.stack([bias, 0 * bias])
+
+
+def _rnn(algebra: Algebra, h: np.ndarray, guesses: Guesses) -> Iterator[Step]:
+    function, form = _gate(algebra, h.tobytes(), FUNCTIONS)
+    for old in guesses(form.reads()):
+        x, weights, recurrent, biases = _parts([form], old)
+        yield Step(
+            x, CellWeights("rnn", weights, recurrent, biases, function, "sigmoid"), [old], [h]
+        )
+
+
+def _lstm(algebra: Algebra, h: np.ndarray, guesses: Guesses) -> Iterator[Step]:
+    output = algebra.expand(h)
+    for o, squashed in _atoms(output, 2):
+        with suppress(NoMatch):
+            if _is(output, (1, (o, squashed))):
+                yield from _lstm_with(algebra, h, o, squashed, guesses)
+                return
+
+
+def _lstm_with(
+    algebra: Algebra, h: np.ndarray, o: Atom, squashed: Atom, guesses: Guesses
+) -> list[Step]:
+    gate_function, output_gate = _gate(algebra, o, GATE_FUNCTIONS)
+    function: Any
+    function, c = algebra.function(squashed, FUNCTIONS)
+    update = algebra.expand(c)
+    for i, f, g, old_c in _atoms(update, 4):
+        with suppress(NoMatch):
+            if _is(update, (1, (f, old_c)), (1, (i, g))):
+                named = ((i, gate_function), (f, gate_function), (g, function))
+                forms = [*(_gate(algebra, atom, (name,))[1] for atom, name in named), output_gate]
+                steps = []
+                for old in guesses(output_gate.reads()):
+                    x, weights, recurrent, biases = _parts(forms, old)
+                    cell = CellWeights("lstm", weights, recurrent, biases, function, gate_function)
+                    steps.append(Step(x, cell, [old, vector(old_c)], [h, c]))
+                return steps
+    raise NoMatch
+
+
+def _gru(algebra: Algebra, h: np.ndarray, guesses: Guesses) -> Iterator[Step]:
+    blend = algebra.expand(h)
+    for z, n, old in _atoms(blend, 3):
+        keeps = _is(blend, (1, (z, old)), (1, (n,)), (-1, (z, n)))
+        if keeps or _is(blend, (1, (z, n)), (1, (old,)), (-1, (z, old))):
+            with suppress(NoMatch):
+                yield _gru_with(algebra, h, z, n, vector(old), keeps)
+
+
+def _gru_with(
+    algebra: Algebra, h: np.ndarray, z: Atom, n: Atom, old: np.ndarray, z_keeps: bool
+) -> Step:
+    """Unless z is the share of the old state that is kept, it is the share of the new."""
+    gate_function, update = _gate(algebra, z, GATE_FUNCTIONS)
+    if not z_keeps:  # 1 - gate(x) is gate(-x)
+        update = Linear([(ids, -weights) for ids, weights in update.products], -update.bias)
+    function: Any
+    function, sums = algebra.function(n, FUNCTIONS)
+    terms = algebra.expand(sums)
+    reset_after = any(len(factors) == 2 for factors in terms)
+    r, from_x, from_h = (_reset_after if reset_after else _reset_before)(algebra, terms, old)
+    if np.isin(from_x.reads(), old).any() or not np.isin(from_h.reads(), old).all():
+        raise NoMatch
+    x, weights, recurrent, biases = _parts(
+        [update, _gate(algebra, r, (gate_function,))[1], from_x], old
+    )
+    recurrent[2], biases[1, 2] = from_h.matrix(old), from_h.bias
+    cell = CellWeights("gru", weights, recurrent, biases, function, gate_function, reset_after)
+    return Step(x, cell, [old], [h])
+
+
+def _reset_after(algebra: Algebra, terms: Polynomial, h: np.ndarray) -> tuple[Atom, Linear, Linear]:
+    """r and the two sums in from_x + r * from_h."""
+    for r in next(factors for factors in terms if len(factors) == 2):
+        with suppress(NoMatch):
+            algebra.function(r, GATE_FUNCTIONS)
+            from_x = {factors: c for factors, c in terms.items() if r not in factors}
+            from_h = {f[: f.index(r)] + f[f.index(r) + 1 :]: c for f, c in terms.items() if r in f}
+            return r, algebra.linear(from_x, len(h)), algebra.linear(from_h, len(h))
+    raise NoMatch
+
+
+def _reset_before(
+    algebra: Algebra, terms: Polynomial, h: np.ndarray
+) -> tuple[Atom, Linear, Linear]:
+    """r and the two sums in from_x + from_h, where from_h reads r * h."""
+    form = algebra.linear(terms, len(h))
+    for reset in algebra.vectors_among(form.reads(), len(h)):
+        with suppress(NoMatch):
+            product = algebra.expand(reset)
+            for r, other in _atoms(product, 2):
+                if other == h.tobytes() and _is(product, (1, (r, other))):
+                    x = first_appearances(form.reads()[~np.isin(form.reads(), reset)])
+                    from_h = Linear([(h, form.matrix(reset))], 0 * form.bias)
+                    return r, Linear([(x, form.matrix(x))], form.bias), from_h
+    raise NoMatch

@@ -1,0 +1,161 @@
+"""One way to read a program: which inputs get data, how that is laid out, and which are state."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from edgernn.errors import InputError
+from edgernn.graph.buffers import Arrays
+from edgernn.importers.lowering import windows
+from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported, blaming
+from edgernn.importers.lowering.elements import Elements
+from edgernn.importers.lowering.ids import MIXES_SEQUENCES, OTHER_SEQUENCE, ZERO, Operand, Traced
+from edgernn.importers.lowering.steps import StepElements
+from edgernn.importers.tracing import idioms
+from edgernn.importers.tracing.cells import fuse_cells, roll_up
+from edgernn.importers.tracing.entries import Recur
+from edgernn.importers.tracing.layouts import Layout
+from edgernn.importers.tracing.operations import real_ids
+from edgernn.importers.tracing.player import Player
+from edgernn.importers.tracing.program import Program
+from edgernn.importers.tracing.states import Carry, Pair, find_pairs, only_starts_cells
+from edgernn.importers.tracing.tape import Tape
+
+NO_DATA = (
+    "The input {0!r} gets no data, and no output has its shape {1}, so it is not state. Give the "
+    "calibration an array for it, fix it with --set {0}=VALUE, or pair it with --state {0}=OUTPUT."
+)
+
+
+@dataclass(frozen=True)
+class Trace:
+    tape: Tape
+    data: Arrays  # the ids of each input that gets data, as (frames, width)
+    pairs: dict[str, Pair]
+    carry: Carry
+
+
+@dataclass(eq=False)
+class Reading:
+    program: Program
+    layouts: dict[str, Layout]  # of the inputs that get data
+    fixed: Arrays
+    named_pairs: dict[str, str]
+    is_step: bool = False
+    may_shuffle: bool = False
+    progress: int = 0  # operations that the latest trace came to, also if it failed
+    latest: Trace = field(init=False)
+    # For each output of the latest lowering: where in the flattened tensor each frame lies.
+    places: Arrays = field(default_factory=dict)
+
+    @cached_property
+    def first_states(self) -> Arrays:
+        """Of the inputs that get neither data nor a fixed value."""
+        return {
+            name: np.zeros([size or 1 for size in given.shape], given.dtype)
+            for name, given in self.program.inputs.items()
+            if name not in self.layouts and name not in self.fixed
+        }
+
+    def trace(self, shapes: list[tuple[int, int]]) -> Trace:
+        """`shapes` are those of the data, as (frames, width)."""
+        if hasattr(self, "latest") and shapes == [ids.shape for ids in self.latest.data.values()]:
+            return self.latest
+        tape = Tape()
+        try:
+            with blaming(tape), np.errstate(all="ignore"):
+                self.latest = self._trace(tape, shapes)
+        finally:
+            self.progress = tape.operations
+        return self.latest
+
+    def _trace(self, tape: Tape, shapes: list[tuple[int, int]]) -> Trace:
+        data = dict(zip(self.layouts, map(tape.input, shapes), strict=True))
+        states = {name: tape.input(zeros.shape) for name, zeros in self.first_states.items()}
+        inputs: dict[str, Operand] = {name: Traced(ids) for name, ids in states.items()}
+        for name, layout in self.layouts.items():
+            numbers = "whole" if layout.given.is_integer else "real"
+            inputs[name] = Traced(layout.arranged(data[name]), numbers)  # type: ignore[arg-type]
+        for name, value in self.program.trace(tape, inputs | self.fixed).items():
+            tape.layer = name
+            tape.outputs[name] = real_ids(value)
+        pairs = find_pairs(tape, states, self.named_pairs)
+        for name in states.keys() - pairs.keys():
+            _start_at_zero(tape, name, states[name], Carry(tape, states, pairs))
+        tape.settle()
+        for idiom in (idioms.activation, idioms.magnitude, idioms.across_row):
+            idioms.rewrite(tape, idiom)
+        lengths = fuse_cells(tape, Carry(tape, states, pairs))
+        if not self.is_step:
+            roll_up(tape, lengths)
+            idioms.rewrite(tape, idioms.attention)
+        return Trace(tape, data, pairs, Carry(tape, states, pairs))
+
+    def lower(
+        self, build: GraphBuilder, inputs: list[Tensor], layer: str | None = None
+    ) -> dict[str, Tensor]:
+        is_vector = inputs[0].last
+        if self.is_step:
+            inputs = [windows.repeat(build, x, 1) if x.last else x for x in inputs]
+            inputs = build.align(inputs)
+        trace = self.trace([(1 if x.last else x.length.of(build.length), x.width) for x in inputs])
+        tape, carry, elements = trace.tape, trace.carry, Elements(build, self.may_shuffle)
+        if self.is_step:
+            elements = StepElements(build, inputs[0], len(carry.states))
+        player = Player(tape, carry, elements)
+        if isinstance(elements, StepElements):
+            player.bind(carry.states, elements.states)
+        for ids, x in zip(trace.data.values(), inputs, strict=True):
+            player.bind(ids, elements.ids_of(x))
+
+        wanted = {layer: tape.layers[layer]} if layer else self._results(trace)
+        played = player.ids(*wanted.values())
+        self.places, outputs = {}, {}
+        for name, ids in zip(wanted, played, strict=True):
+            build.layer = name
+            outputs[name] = self._output(elements, name, ids)
+        if isinstance(elements, StepElements):
+            elements.close(lambda places: player.ids(carry.following[places])[0])
+            return {name: y.final() if is_vector else y for name, y in outputs.items()}
+        return outputs
+
+    def _results(self, trace: Trace) -> Arrays:
+        """The outputs that are of use other than as the next state."""
+        outputs = trace.tape.outputs
+        handed_back = {name for pair in trace.pairs.values() for name in pair.outputs}
+        if self.program.shows_states and not self.is_step:
+            cells = [entry for entry in trace.tape.entries if isinstance(entry, Recur)]
+            ends = [end for cell in cells for end in enumerate(cell.ids[cell.steps :])]
+            handed_back = {  # only a bundle of h and c goes
+                name
+                for name in handed_back
+                if len({state for state, ids in ends if np.isin(ids[0], outputs[name]).any()}) > 1
+            }
+        return {name: ids for name, ids in outputs.items() if name not in handed_back} or outputs
+
+    def _output(self, elements: Elements, name: str, ids: np.ndarray) -> Tensor:
+        if not (ids >= 0).any():
+            is_mixed = (ids == OTHER_SEQUENCE).any()
+            raise Unsupported(
+                MIXES_SEQUENCES if is_mixed else "is an output that does not depend on the input"
+            )
+        places = np.arange(ids.size)[None] if self.is_step else elements.frame_places(ids)
+        axes = sum(np.ptp(place) > 0 for place in np.nonzero(ids != OTHER_SEQUENCE))
+        if axes == 1 and (np.diff(places.ravel()) < 0).any():  # flattened channel by channel
+            places = np.sort(places, axis=None)[None]
+        self.places[name] = places
+        is_batched = all("B" in layout.axes for layout in self.layouts.values())
+        is_vector = len(places) == 1 and ids.ndim <= 1 + is_batched
+        return elements.tensor(ids.ravel()[places], False if is_vector else None, is_output=True)
+
+
+def _start_at_zero(tape: Tape, name: str, ids: np.ndarray, carry: Carry) -> None:
+    """For an input that gets no data, and is not handed back."""
+    if not only_starts_cells(tape, ids):
+        raise InputError(NO_DATA.format(name, ids.shape))
+    for cell in (entry for entry in tape.entries if isinstance(entry, Recur)):
+        starts = np.array(cell.inputs[1:])
+        if np.isin(starts, ids).any() and np.isin(starts, carry.states).any():
+            raise InputError(f"Layer {cell.layer!r} carries only one of its h and c. Carry both.")
+    tape.replace(ids, np.array(ZERO))
