@@ -20,7 +20,12 @@ from edgernn.formats.notes import Notes, read_notes, read_outputs
 from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.model import FloatGraph
 from edgernn.graph.spotter import FEATURE_BITS, FRONT_END
-from edgernn.importers.agreement import hold_to_expected, hold_to_runtime, with_length_checked
+from edgernn.importers.agreement import (
+    hold_to_expected,
+    hold_to_runtime,
+    with_length_checked,
+    without_idle_clips,
+)
 from edgernn.importers.models import data_inputs, float_graph, open_model, shapes_in
 from edgernn.importers.source import CannotRun, Rejected, Source
 from edgernn.importers.tracing.program import Wiring
@@ -80,6 +85,7 @@ def export(
     pieces = Pieces(inputs, source.input_shapes)
     graph = float_graph(source, pieces.shapes, notes.feedback)
     data = read_calibration(graph, pieces, source.batch_size)
+    source, graph = without_idle_clips(source, graph, data.runs, pieces.shapes)
     checks = _hold_to_own_framework(model, source, graph, data, notes, own_calibration, expected)
     graph = with_length_checked(source, graph, data.sequences)
     if expected is not None:

@@ -67,6 +67,20 @@ def hold_to_runtime(source: Source, graph: FloatGraph, runs: Arrays, feedback: s
         )
 
 
+def without_idle_clips(
+    source: Source, graph: FloatGraph, runs: Arrays, shapes: dict[str, tuple[int, ...]]
+) -> tuple[Source, FloatGraph]:
+    """TFLite's converter gives every LSTM a clip, which most never come to."""
+    if not source.clips_cells:
+        return source, graph
+    plain_source = replace(source, clips_cells=False)
+    plain = float_graph(plain_source, shapes)
+    streams = {n: x if graph.stateful else x[:, None] for n, x in runs.items()}
+    inputs = {port.name: as_given(port, streams[port.name]) for port in graph.inputs}
+    is_idle = _gap(graph, _outputs(graph, inputs), _outputs(plain, inputs), TOLERANCE / 10) is None
+    return (plain_source, plain) if is_idle else (source, graph)
+
+
 def with_length_checked(source: Source, graph: FloatGraph, sequences: Arrays) -> FloatGraph:
     """A traced graph may hold for one length alone, as where it takes "step 5" for "the last"."""
     shapes = [source.input_shapes[port.name] for port in graph.inputs]

@@ -34,7 +34,7 @@ _MEMBERS = {
 }
 
 
-def model_format(path: Path) -> Literal["hdf5", "archive", "onnx"]:
+def model_format(path: Path) -> Literal["hdf5", "archive", "onnx", "tflite"]:
     if path.is_dir():
         raise InputError(f"{path} is {_by_members([p.name for p in path.iterdir()], 'a folder')}")
     if h5py.is_hdf5(path):
@@ -42,10 +42,7 @@ def model_format(path: Path) -> Literal["hdf5", "archive", "onnx"]:
     with path.open("rb") as file:
         start = file.read(64)
     if start[4:8] == b"TFL3":
-        raise InputError(
-            f"{path} is a TFLite model, which edgernn writes but does not read. Give the Keras or "
-            "ONNX model that it was converted from."
-        )
+        return "tflite"
     if start.startswith(b"PK") and zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
             names = archive.namelist()
@@ -62,13 +59,18 @@ def model_format(path: Path) -> Literal["hdf5", "archive", "onnx"]:
             raise InputError(f"{path} is {kind}")
     if path.suffix.lower() == ".onnx" or start.startswith(b"\x08"):  # the tag of its IR version
         return "onnx"
-    if path.suffix.lower() in (".keras", ".h5", ".hdf5"):
-        raise InputError(f"{path} is damaged: it is not a whole Keras file. Save or copy it again.")
-    raise InputError(f"{path} is not a Keras (.keras, .h5) or ONNX (.onnx) model.")
+    if path.suffix.lower() in (".keras", ".h5", ".hdf5", ".tflite"):
+        kind = "TFLite" if path.suffix.lower() == ".tflite" else "Keras"
+        raise InputError(
+            f"{path} is damaged: it is not a whole {kind} file. Save or copy it again."
+        )
+    raise InputError(f"{path} is not a Keras (.keras, .h5), ONNX or TFLite model.")
 
 
 def _by_members(names: list[str], container: str) -> str:
     kinds = [kind for name, kind in _MEMBERS.items() if name in names]
     return (
-        kinds[0] if kinds else f"{container}, not a Keras model. Give a .keras, .h5 or .onnx file."
+        kinds[0]
+        if kinds
+        else f"{container}, not a Keras model. Give a .keras, .h5, .onnx or .tflite file."
     )

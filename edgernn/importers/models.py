@@ -53,6 +53,13 @@ def open_model(model: Path | Any) -> Callable[[Wiring], Source]:
 
             proto = _read(read_onnx, model)
             return lambda wiring: traced_source(OnnxProgram(proto, wiring.fixed), wiring)
+        case "tflite":
+            if not find_spec("ai_edge_litert"):
+                raise ToolError("Reading a .tflite model needs LiteRT: pip install ai-edge-litert")
+            from edgernn.importers.tflite.files import read_tflite
+            from edgernn.importers.tflite.models import tflite_source
+
+            return partial(tflite_source, _read(read_tflite, model))
 
 
 def _keras_source(saved: Layer, live: Any, wiring: Wiring) -> Source:
@@ -131,7 +138,7 @@ def float_graph(
     """
 
     def lower(build: GraphBuilder) -> dict[str, Tensor]:
-        inputs, build.is_partial = [], layer is not None
+        inputs, build.is_partial, build.clips_cells = [], layer is not None, source.clips_cells
         for name, declared in source.input_shapes.items():
             if name == feedback:
                 inputs.append(build.feedback_input(name, *declared))  # type: ignore[misc]

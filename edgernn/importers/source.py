@@ -15,6 +15,7 @@ LARGEST_FILE = 256 << 20  # bytes, also when unpacked
 MOST_WEIGHTS = 8_000_000
 # Of an output's spread, as RMS; one value may be ten times as far off. float32 stays far below.
 TOLERANCE, HALF_PRECISION_TOLERANCE = 0.003, 0.05
+QUANTIZED_TOLERANCE = 0.2  # the runtime rounds every activation to 8 bits, and edgernn does not
 
 
 class CannotRun(Exception):
@@ -51,6 +52,7 @@ class Source:
     runtime: Runtime | None = None  # there is none for a Keras file, which is only ever data
     # Lowering follows one length, and may take in constants that hang on it.
     is_traced: bool = False
+    clips_cells: bool = False  # some LSTM may clip its c
 
 
 def check_weight_count(count: int, subject: str = "The model has") -> None:

@@ -95,6 +95,7 @@ class GraphBuilder:
     def __init__(self, groups: dict[str, int], stateful: bool = False) -> None:
         self.stateful = stateful  # the model carries some state from call to call
         self.carried: set[str] = set()  # the values that are that state
+        self.clips_cells = False  # follow the clip of an LSTM, which costs instructions
         self.is_partial = False  # only part of the model is wanted, so inputs may go unused
         self.layer = "input"  # the name of the layer being lowered
         self.length = 1  # of the input that sets the number of steps

@@ -125,7 +125,7 @@ def standardize(build: GraphBuilder, x: Tensor, epsilon: float) -> Tensor:
 
 
 def softmax(x: Tensor) -> Tensor:
-    """It is left to whoever decodes the output, unless a later layer asks for it to be `settled`."""
+    """It is left to whoever decodes the output, unless a later layer needs it `settled`."""
     return replace(x, softmax=True)
 
 

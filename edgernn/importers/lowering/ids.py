@@ -63,7 +63,7 @@ def is_own(ids: np.ndarray) -> np.ndarray:
 
 
 def tidy_order(rows: np.ndarray) -> np.ndarray:
-    """An order for the columns in which they lie in long runs, which spares copies on the device."""
+    """An order for the columns that gives long runs, which spares copies on the device."""
     data = rows[:, (rows >= 0).any(axis=0)]
     fullest = rows[(data >= 0).sum(axis=1).argmax()]
     orders = [np.arange(rows.shape[1]), rows.max(axis=0).argsort(kind="stable")]

@@ -1,7 +1,7 @@
 """Recurrent layers in either direction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from edgernn.graph.cells import CELLS, FloatCell
 from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.structure import Delay, Select, Vector, whole
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
+from edgernn.importers.lowering.frames import bound, constant
 from edgernn.importers.lowering.masks import zeroed_where_masked
 from edgernn.importers.lowering.windows import (
     by_step,
@@ -35,6 +36,7 @@ class CellWeights:
     function: floating.Function
     gate_function: floating.Function
     reset_after: bool = False
+    clip: float = 0  # of an LSTM's c. It must be where the function is flat already, or 0 for none
 
     def node(self, name: str, layer: str, inputs: Sequence[Vector]) -> FloatCell:
         bias, recurrent_bias = self.biases
@@ -61,10 +63,24 @@ class CellWeights:
 
 def add_cell(build: GraphBuilder, x: Tensor, cell: CellWeights, *inputs: Vector) -> list[Vector]:
     """Its states. `inputs` are those of a Recurrent node, after x."""
+    if cell.clip and build.clips_cells:
+        return _clipped(build, x, cell, inputs[0])
     name = build.unique(CELLS[cell.kind].saved_as.partition(".")[2].lower())
     x.stage.nodes.append(node := cell.node(name, build.layer, [x.vector, *inputs]))
     x.stage.recurrent = True
     return [whole(state, node.size) for state in node.states]
+
+
+def _clipped(build: GraphBuilder, x: Tensor, cell: CellWeights, mask: Vector) -> list[Vector]:
+    """A cell from zeros. Each step starts from the states of the one before, with c clipped."""
+    position, units = len(x.stage.nodes), cell.weights.shape[1]
+    before = [whole(build.unique("delay"), units) for _ in "hc"]
+    always = constant(build, x, np.ones(1))
+    h, c = add_cell(build, x, replace(cell, clip=0), mask, always, *before)
+    c = bound(build, bound(build, x.holding(c), "minimum", cell.clip), "maximum", -cell.clip).vector
+    for old, new in zip(before, (h, c), strict=True):
+        x.stage.nodes.insert(position, Delay(old[0].value, build.layer, units, (new,)))
+    return [h, c]
 
 
 def recur(
@@ -106,9 +122,10 @@ def recur(
             for state in initial
         ]
 
-    vectors = add_cell(build, x, cell, counted_frames(build, x), start, *start_values)
+    mask, position = counted_frames(build, x), len(x.stage.nodes)
+    vectors = add_cell(build, x, cell, mask, start, *start_values)
     h, states = vectors[0], [x.holding(vector).final() for vector in vectors]
-    build.carried.update(x.stage.nodes[-1].states if stateful else ())
+    build.carried.update(s for node in x.stage.nodes[position:] for s in node.states if stateful)
 
     outputs = x.holding(h)
     if x.mask and zero_masked:

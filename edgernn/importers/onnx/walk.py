@@ -20,7 +20,6 @@ from edgernn.importers.tracing import operations as ops
 from edgernn.importers.tracing.tape import Tape, check_size
 
 Scope = MutableMapping[str, Value]
-CHOOSES = "chooses what to do by the values of an input. If that is a setting, fix it with --set"
 
 
 class Walk:
@@ -37,6 +36,7 @@ class Walk:
             self._tape.enter(node.name)
             given = [values[name] for name in node.input]
             call = Call(node.op_type, given, attributes_of(node), self._tape, self._operator_set)
+            made: Sequence[Value]
             if call.kind == "If":
                 branch = "then_branch" if _known(given[0]) else "else_branch"
                 made = self.graph(call.attributes[branch], values)
@@ -136,5 +136,5 @@ class Walk:
 
 def _known(value: Value) -> Any:
     if isinstance(value, Traced):
-        raise Unsupported(CHOOSES)
+        raise Unsupported(ops.CHOOSES)
     return np.asarray(value).item()

@@ -12,7 +12,7 @@ from edgernn.graph import floating
 from edgernn.graph.curves import CURVES
 from edgernn.importers.lowering import arrays, frames
 from edgernn.importers.lowering.attention import attend
-from edgernn.importers.lowering.builder import GraphBuilder, Tensor
+from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
 from edgernn.importers.lowering.elements import Elements
 from edgernn.importers.lowering.ids import Traced, operand_of
 from edgernn.importers.lowering.recurrent import CellWeights
@@ -116,6 +116,20 @@ def function_values(name: str, x: np.ndarray, parameter: np.ndarray | float = 1)
     if name in ("leaky_relu", "abs"):
         return np.where(x > 0, x, x * (-1 if name == "abs" else parameter))
     return x.clip(0, 6) if name == "relu6" else floating.apply(name, x)  # type: ignore[arg-type]
+
+
+@dataclass(eq=False)
+class Choice(ByElement):
+    """A comparison or a selection. Converters spell some activations with them."""
+
+    compute: Callable[..., np.ndarray]
+
+    def play(self, elements: Elements, *inputs: np.ndarray) -> np.ndarray:
+        raise Unsupported("chooses by the values of its input, and is not part of an activation")
+
+    def values(self, ids: np.ndarray, of: Values) -> np.ndarray:
+        operands = np.array(list(map(of, self.operands(ids))))
+        return np.where(np.isnan(operands).any(axis=0), np.nan, self.compute(*operands))
 
 
 @dataclass(eq=False)

@@ -38,7 +38,7 @@ class Layout:
             features = [-1 if place == last else size or 1 for place, size in enumerate(features)]
         own = self.axes.replace("B", "")
         if "T" in own:
-            ids = np.moveaxis(ids.reshape(len(ids), *features), 0, own.index("T"))  # type: ignore[arg-type]
+            ids = np.moveaxis(ids.reshape(len(ids), *features), 0, own.index("T"))
         else:
             ids = ids.reshape(features)  # type: ignore[arg-type]
         batch = self.axes.find("B")

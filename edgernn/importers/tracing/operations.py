@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,6 +24,7 @@ from edgernn.importers.tracing import entries
 from edgernn.importers.tracing.tape import Tape, check_size
 
 TRUNCATED = "gets numbers that were cast to integers, which only an embedding's token ids may be"
+CHOOSES = "chooses what to do by the values of an input. If that is a setting, fix it with --set"
 Arithmetic = frames.Operation | Literal["divide"]
 Move = Callable[[np.ndarray], np.ndarray]
 PadMode = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
@@ -114,6 +115,16 @@ def function(tape: Tape, name: str, x: Operand, parameter: frames.Term = 1) -> O
     return Traced(tape.add(entry, ids == OTHER_SEQUENCE))
 
 
+def choose(tape: Tape, compute: Callable[..., np.ndarray], *operands: Operand) -> Operand:
+    """`compute` is a comparison or numpy's where."""
+    check_size(np.broadcast_shapes(*map(shape_of, operands)))
+    if not any(isinstance(x, Traced) for x in operands):
+        return np.asarray(compute(*operands))
+    inputs = np.broadcast_arrays(*map(real_ids, operands))
+    is_other = _is_other(np.stack(inputs), [0])[0]
+    return Traced(tape.add(entries.Choice(tuple(inputs), compute), is_other))
+
+
 def dense(tape: Tape, x: Operand, weights: np.ndarray, bias: frames.Term = 0) -> Operand:
     """`weights` is (rows, columns)."""
     if weights.ndim != 2 or weights.shape[1:] != shape_of(x)[-1:]:
@@ -173,6 +184,24 @@ def moved(x: Operand, move: Move) -> Operand:
 
 def unstacked(x: Operand, axis: int) -> list[Operand]:
     return [moved(x, partial(np.take, indices=n, axis=axis)) for n in range(shape_of(x)[axis])]
+
+
+def split(x: Operand, cuts: int | list[int], axis: int) -> list[Operand]:
+    if isinstance(x, Traced):
+        return [like([x], ids) for ids in np.split(x.ids, cuts, axis)]
+    return list(np.split(x, cuts, axis))
+
+
+def strided_index(
+    starts: list[int], ends: list[int], strides: list[int], *masks: int
+) -> tuple[Any, ...]:
+    """TensorFlow's strided slice as an index for numpy. The masks come in TensorFlow's order."""
+    index: list[Any] = []
+    for place, (start, end, stride) in enumerate(zip(starts, ends, strides, strict=True)):
+        no_start, no_end, is_ellipsis, is_new, shrinks = (mask >> place & 1 for mask in masks)
+        span = slice(None if no_start else start, None if no_end else end, stride)
+        index.append(... if is_ellipsis else None if is_new else start if shrinks else span)
+    return tuple(index)
 
 
 def reduce(

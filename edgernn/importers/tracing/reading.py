@@ -127,6 +127,7 @@ class Reading:
         if self.program.shows_states and not self.is_step:
             cells = [entry for entry in trace.tape.entries if isinstance(entry, Recur)]
             ends = [end for cell in cells for end in enumerate(cell.ids[cell.steps :])]
+            ends += [(0, cell.ids[cell.steps - 1]) for cell in cells]
             handed_back = {  # only a bundle of h and c goes
                 name
                 for name in handed_back

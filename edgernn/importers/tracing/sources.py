@@ -1,4 +1,4 @@
-"""Choose how to read a program. Of the readings that fit the data, the one in fewest stages wins."""
+"""Choose how to read a program. Of the readings that fit the data, that in fewest stages wins."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

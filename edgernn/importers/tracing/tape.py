@@ -131,7 +131,7 @@ class Tape:
         self, ids: np.ndarray, given: np.ndarray, samples: np.ndarray, depth: int = DEEPEST_PROBE
     ) -> np.ndarray:
         """The values of `ids` for each row of samples of `given`. NaN if anything else matters."""
-        flat, order = ids.ravel(), given.argsort()
+        (flat, spread), order = np.unique(ids, return_inverse=True), given.argsort()
         values = np.full((len(samples), flat.size), np.nan)
         values[:, flat <= ZERO] = constants_of(flat[flat <= ZERO])
         places = order[np.searchsorted(given, flat, sorter=order).clip(max=len(given) - 1)]
@@ -143,4 +143,4 @@ class Tape:
                 values[:, numbers == number] = self.entries[number].values(
                     flat[numbers == number], lambda x: self.probe(x, given, samples, depth - 1)
                 )
-        return values.reshape(len(samples), *ids.shape)
+        return values[:, spread.reshape(ids.shape)]
