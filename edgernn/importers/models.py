@@ -4,7 +4,6 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,9 +14,8 @@ from edgernn.errors import InputError, ToolError
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.file_kinds import model_format
 from edgernn.importers.keras import files as keras_files
-from edgernn.importers.keras.config import Layer
+from edgernn.importers.keras.config import OPERATION_WRAPPERS, Layer
 from edgernn.importers.keras.models import keras_source
-from edgernn.importers.keras.runtime import KerasRuntime
 from edgernn.importers.lowering.builder import MISTAKES, GraphBuilder, Tensor, build_graph
 from edgernn.importers.source import LARGEST_FILE, Source
 from edgernn.importers.tracing.program import DataShapes, Wiring
@@ -35,16 +33,16 @@ def open_model(model: Path | Any) -> Callable[[Wiring], Source]:
     It is read at once. Which of its inputs are state is settled once the data is known.
     """
     if not isinstance(model, Path):
-        return partial(_keras_source, _saved(model), model)
+        return partial(keras_source, _saved(model), model)
     if not model.exists():
         raise InputError(f"There is no model file at {model}. Give one, or run `edgernn train`.")
     if model.stat().st_size > LARGEST_FILE:
         raise InputError(f"{model} is larger than {LARGEST_FILE >> 20} MB, the limit.")
     match _read(model_format, model):
         case "hdf5":
-            return partial(_keras_source, _read(keras_files.read_hdf5, model), None)
+            return partial(keras_source, _read(keras_files.read_hdf5, model), None)
         case "archive":
-            return partial(_keras_source, _read(keras_files.read_archive, model), None)
+            return partial(keras_source, _read(keras_files.read_archive, model), None)
         case "onnx":
             if not find_spec("onnx"):
                 raise ToolError("Reading an ONNX model needs onnx: pip install onnx onnxruntime")
@@ -60,11 +58,6 @@ def open_model(model: Path | Any) -> Callable[[Wiring], Source]:
             from edgernn.importers.tflite.models import tflite_source
 
             return partial(tflite_source, _read(read_tflite, model))
-
-
-def _keras_source(saved: Layer, live: Any, wiring: Wiring) -> Source:
-    source = keras_source(saved)
-    return replace(source, runtime=live and KerasRuntime(live, saved, source.batch_size))
 
 
 def shapes_in(data: ArrayData, names: list[str]) -> DataShapes | None:
@@ -92,23 +85,22 @@ def _read(reader: Callable[[Path], Content], path: Path) -> Content:
 def _saved(model: Any) -> Layer:
     if not getattr(model, "built", False):
         raise InputError("The model must be a path, or a Keras model that has been built.")
+    # Keras 2 cannot put every call of a TensorFlow function in an archive.
+    has_calls = any(
+        type(layer).__name__ in OPERATION_WRAPPERS for layer in getattr(model, "layers", [])
+    )
     with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.h5" if has_calls else "model.keras")
         try:
-            model.save(f"{folder}/model.keras")
+            model.save(path)
         except MISTAKES as error:
             raise InputError(f"Keras cannot save the model: {error}") from error
-        return keras_files.read_archive(Path(folder, "model.keras"))
+        return (keras_files.read_hdf5 if has_calls else keras_files.read_archive)(path)
 
 
 def data_inputs(source: Source, feedback: str | None) -> dict[str, Shape | None]:
     """The shapes of the inputs that the user has to supply."""
     shapes = dict(source.input_shapes)
-    for name, shape in shapes.items():
-        if shape is not None and len(shape) not in (1, 2):
-            raise InputError(
-                f"The input {name!r} has the shape {shape}, but edgernn runs only sequences of "
-                "(steps, features), token ids and vectors. Flatten each frame before the model."
-            )
     if feedback is None:
         return shapes
     if feedback not in shapes or len(shapes) == 1:

@@ -18,7 +18,7 @@ from torch import nn
 
 import edgernn
 from edgernn import InputError
-from edgernn.importers.keras import layers as keras_layers
+from edgernn.importers.keras import classes as keras_layers
 from edgernn.importers.onnx import operators as onnx_operators
 from edgernn.importers.onnx import recurrent as onnx_recurrent
 from tests.importers import checks, torch_zoo
@@ -235,7 +235,7 @@ def test_what_is_no_model_file_is_told_apart_from_damage(tmp_path):
     model.layers[-1].enable_lora(2)
     model.save(tmp_path / "lora.h5")
     kinds = {
-        "net/net.tflite": "a TFLite model",
+        "net/net.tflite": "edgernn's own",
         "net": "an export already",
         "m.json": "JSON, which holds no weights",
         "unzipped.keras": "an unzipped .keras file",

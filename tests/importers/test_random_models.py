@@ -4,6 +4,7 @@ The importers are tried alone, without the comparison that `export` makes with a
 """
 
 import os
+from functools import partial
 
 import keras
 import numpy as np
@@ -14,7 +15,8 @@ import torch
 from edgernn import InputError
 from edgernn.data.arrays import input_buffers
 from edgernn.engines.streams import as_streams, in_given_order
-from edgernn.importers.models import float_graph, open_model
+from edgernn.importers.models import float_graph, open_model, shapes_in
+from edgernn.importers.tracing.program import Wiring
 from edgernn.quantizer.distance import float_outputs
 from tests.importers.random_keras import RandomModel
 from tests.importers.random_torch import RandomNet
@@ -26,7 +28,7 @@ ROUNDS, MODELS = int(os.environ.get("EDGERNN_TEST_SEEDS", 1)), 25
 def is_accepted(path, x, expected, what):
     """Asserts that an accepted model is right."""
     try:
-        source = open_model(path)
+        source = open_model(path)(Wiring(partial(shapes_in, x)))
         (name,) = source.input_shapes
         graph = float_graph(source, {name: x.shape[1:]})
     except InputError as error:

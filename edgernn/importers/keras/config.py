@@ -11,10 +11,9 @@ from edgernn.importers.lowering.frames import Function
 
 MODEL_CLASSES = ("Sequential", "Functional", "Model")
 OPERATION_MODULES = ("keras.src.ops.", "keras.src.activations.")
-OPERATION_CLASSES = (
-    *("Add", "Subtract", "Multiply", "Maximum", "Minimum", "Concatenate"),
-    *("Average", "Mean", "Reshape", "Softmax", "ReLU", "Relu"),
-)
+# Keras 2's wrappers around a function of TensorFlow.
+OPERATION_WRAPPERS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
+CONSTANT = "_CONSTANT_VALUE"  # Keras 2 writes it where a layer's name would be
 
 Version = tuple[int, ...]  # major and minor
 Reference = tuple[str, int, int]  # a layer's name, which call of it, and which of its outputs
@@ -29,6 +28,7 @@ class Call:
     has_constant: bool = False  # among its other arguments
     batch_size: int | None = None  # where the config states it
     keys: tuple[str, ...] = ()  # of `tensors`, where they come in a dict
+    arguments: list[Any] = field(default_factory=list)  # the others, as the config has them
 
 
 @dataclass(eq=False)
@@ -46,6 +46,15 @@ class Layer:
     def function(self, option: str = "activation") -> Function:
         name: Function = self.config.get(option) or "linear"
         return "hard_sigmoid_5" if name == "hard_sigmoid" and self.version < (3, 0) else name
+
+    def integers(self, option: str, count: int = 1, default: Any = 1) -> list[int]:
+        """An option that Keras saves as one number for all, or as a list."""
+        return np.resize(self.config.get(option) or default, count).astype(int).tolist()
+
+    def numbers(self, option: str) -> np.ndarray:
+        """An option that Keras saves as numbers, or as a record that holds them."""
+        term = self.config[option]
+        return np.array(term["config"]["value"] if isinstance(term, dict) else term, float)
 
     def leaves(self) -> list[Layer]:
         """The layers that a model's outputs depend on, with nested models opened."""
@@ -67,6 +76,10 @@ class Layer:
         return [core for inner in self.wrapped for core in inner.cores()] or [self]
 
     @property
+    def is_channels_first(self) -> bool:
+        return self.config.get("data_format") == "channels_first"
+
+    @property
     def is_stateful(self) -> bool:
         parts = [*self.layers, *self.wrapped]
         return bool(self.config.get("stateful")) or any(part.is_stateful for part in parts)
@@ -83,7 +96,7 @@ def parse_layer(entry: dict[str, Any], version: Version) -> Layer:
         return layer
     if kind in MODEL_CLASSES:
         layer.layers = [parse_layer(child, version) for child in config["layers"]]
-    inner = [config.get("layer"), config.get("cell")]
+    inner = [config.get("layer"), config.get("cell"), *config.get("cells", [])]
     if kind == "Bidirectional":  # older files hold only the forward layer
         inner.append(config.get("backward_layer") or config["layer"])
     layer.wrapped = [parse_layer(part, version) for part in inner if isinstance(part, dict)]
@@ -91,9 +104,12 @@ def parse_layer(entry: dict[str, Any], version: Version) -> Layer:
 
 
 def _origin(entry: dict[str, Any], version: Version) -> Origin:
+    if entry["class_name"] in OPERATION_WRAPPERS and version < (3, 0):
+        return "operation"
     if "module" not in entry:  # as in HDF5 files, where only a layer says whether it is trainable
         is_bare = version >= (3, 0) and "trainable" not in entry["config"]
-        return "operation" if is_bare and entry["class_name"] in OPERATION_CLASSES else "layer"
+        is_layer = not is_bare or entry["class_name"] in ("InputLayer", *MODEL_CLASSES)
+        return "layer" if is_layer else "operation"
     module = f"{entry['module']}."
     if module.startswith(OPERATION_MODULES):
         return "operation"
@@ -108,11 +124,14 @@ def _call(node: Any) -> Call:
         shape = first["config"].get("shape") if is_tensor else None
         arguments = [a for item in node["args"] for a in (item if type(item) is list else [item])]
         has_constant, keys = not all(map(references, arguments)), () if is_tensor else sorted(first)
-        return Call(tensors, node["kwargs"], has_constant, shape[0] if shape else None, tuple(keys))
+        batch_size = shape[0] if shape else None
+        return Call(tensors, node["kwargs"], has_constant, batch_size, tuple(keys), node["args"])
     if isinstance(node, dict):
         return Call(tensors, next(iter(node.values()))[-1], keys=tuple(sorted(node)))
-    has_options = node and isinstance(node[0], list) and isinstance(node[0][-1], dict)
-    return Call(tensors, node[0][-1] if has_options else {})
+    is_single = bool(node) and isinstance(node[0], str)
+    entry = node if is_single else node[0] if node else None
+    options = entry[-1] if isinstance(entry, list) and isinstance(entry[-1], dict) else {}
+    return Call(tensors, options, arguments=[node])
 
 
 def references(item: Any, by_key: bool = False) -> list[Reference]:
@@ -123,6 +142,12 @@ def references(item: Any, by_key: bool = False) -> list[Reference]:
         return references([item[key] for key in keys], by_key)
     if not isinstance(item, list):
         return []
-    if [type(part) for part in item[:3]] == [str, int, int]:
+    if item[:1] == [CONSTANT]:
+        return references(item[3:], by_key)
+    if is_reference(item):
         return [(item[0], item[1], item[2]), *references(item[3:], by_key)]
     return [found for part in item for found in references(part, by_key)]
+
+
+def is_reference(item: list[Any]) -> bool:
+    return [type(part) for part in item[:3]] == [str, int, int]

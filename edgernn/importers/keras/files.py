@@ -43,7 +43,7 @@ def read_hdf5(path: Path) -> Layer:
         version = _text(file.attrs.get("keras_version", "2.0"))
         model = _parsed(path, file.attrs["model_config"], version)
         is_theano = _text(file.attrs.get("backend", "")) == "theano"
-        if is_theano and any(layer.kind == "Conv1D" for layer in model.leaves()):
+        if is_theano and any("Conv" in layer.kind for layer in model.leaves()):
             raise InputError(
                 f"{path} was saved on Theano, which runs a convolution's taps in reverse. Load and "
                 "save it with Keras 2.2 on TensorFlow."

@@ -1,5 +1,8 @@
 """Keras's recurrent layers and Bidirectional, in terms of the lowering."""
 
+from itertools import pairwise
+from typing import TypeVar
+
 import numpy as np
 
 from edgernn.importers.keras.config import Call, Layer
@@ -8,10 +11,13 @@ from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
 from edgernn.importers.lowering.masks import with_mask_of
 from edgernn.importers.lowering.recurrent import (
     GATES,
+    STATE_COUNTS,
     CellWeights,
     recur,
     reversed_in_time,
 )
+
+State = TypeVar("State")
 
 MASKS_END_AT_CELLS = (3, 16)  # from this Keras on, a recurrent layer's output has no mask
 CELL_KINDS = {
@@ -62,12 +68,31 @@ def _recur(
     backwards: bool,
     zero_masked: bool,
 ) -> tuple[Tensor, list[Tensor]]:
+    states = list[Tensor]()
+    for place, (cell, start) in enumerate(cells_of(layer, initial)):
+        is_last = place == len(layer.cores()) - 1
+        x, final = recur(
+            build,
+            x,
+            cell,
+            start,
+            backwards and not place,
+            zero_masked and is_last,
+            layer.is_stateful,
+        )
+        states += final
+    return x if layer.config.get("return_sequences") else x.final(), states
+
+
+def cells_of(layer: Layer, initial: list[State]) -> list[tuple[CellWeights, list[State]]]:
+    """Each of the cells that a layer stacks, and its share of the initial states."""
     if layer.is_stateful and initial:  # Keras 2 and Keras 3 differ on which of the two wins
         raise Unsupported("is stateful, and is also given an initial state")
-    outputs, states = recur(
-        build, x, _cell(layer), initial, backwards, zero_masked, layer.is_stateful
-    )
-    return outputs if layer.config.get("return_sequences") else outputs.final(), states
+    cells = list(map(_cell, layer.cores()))
+    edges = np.cumsum([0, *(STATE_COUNTS[cell.kind] for cell in cells)])
+    if len(initial) not in (0, edges[-1]):
+        raise Unsupported(f"needs {edges[-1]} initial states")
+    return [(cell, initial[a:b]) for cell, (a, b) in zip(cells, pairwise(edges), strict=True)]
 
 
 def _as_seen(layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
@@ -83,8 +108,7 @@ def _with_mask(build: GraphBuilder, layer: Layer, y: Tensor, x: Tensor) -> Tenso
     return with_mask_of(build, y, x)
 
 
-def _cell(layer: Layer) -> CellWeights:
-    (cell,) = layer.cores()
+def _cell(cell: Layer) -> CellWeights:
     kind = CELL_KINDS[cell.kind.removesuffix("Cell")]
     matrices = cell.weights["kernel"], cell.weights["recurrent_kernel"]
     kernel, recurrent = (w.T.reshape(GATES[kind], -1, len(w)) for w in matrices)

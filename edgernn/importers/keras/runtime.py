@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from edgernn.graph.buffers import Arrays
 from edgernn.importers.keras.config import Layer, references
 from edgernn.importers.keras.support import dtype_of
 from edgernn.importers.source import HALF_PRECISION_TOLERANCE, TOLERANCE, CannotRun
+from edgernn.importers.tracing.program import INSPECTED, Session
 
 
 class KerasRuntime:
@@ -42,9 +44,24 @@ class KerasRuntime:
                     for call in range(calls)
                 ]
             batches.append([np.stack(output, axis=1) for output in zip(*batch, strict=True)])
-        return [np.concatenate(output)[:streams] for output in zip(*batches, strict=True)]
+        every = [np.concatenate(output)[:streams] for output in zip(*batches, strict=True)]
+        return every[:1] if layer else every
+
+    @contextmanager
+    def session(self, outputs: list[str], layer: str | None) -> Iterator[Session]:
+        """For a model that is traced, and is therefore called on one sequence at a time."""
+
+        def run(inputs: Arrays) -> Arrays:
+            filled = {name: x.repeat(self._batch_size, 0) for name, x in inputs.items()}
+            made = self._call(filled, layer)
+            names = [INSPECTED] * (layer is not None) + outputs
+            return {name: y[:1] for name, y in zip(names, made, strict=True)}
+
+        with ExitStack() as resets:
+            yield SimpleNamespace(run=run, reset=lambda: resets.enter_context(self._from_reset()))
 
     def _call(self, inputs: Arrays, layer: str | None) -> list[np.ndarray]:
+        """The layer's first output, if one is named, and the model's outputs."""
         config, seen = self._saved.config, list[Any]()
         given = _packed(config.get("input_layers", ["input", 0, 0]), inputs)
         with ExitStack() as watching:
@@ -55,7 +72,7 @@ class KerasRuntime:
             except Exception as error:  # each backend raises its own kinds
                 lines = [line for line in str(error).splitlines() if line.strip()]
                 raise CannotRun(f"Keras could not call the model: {' '.join(lines[:2])}") from error
-        tensors = _flat(seen)[:1] if layer else _flat(outputs, config.get("output_layers"))
+        tensors = _flat(seen)[:1] + _flat(outputs, config.get("output_layers"))
         # PyTorch's tensors must first leave their graph.
         return [np.array(t.detach().cpu() if hasattr(t, "detach") else t, float) for t in tensors]
 

@@ -6,27 +6,30 @@ be one that edgernn follows, one that only training uses, or switched off.
 
 from typing import Any
 
-from edgernn.importers.keras.config import MODEL_CLASSES, OPERATION_CLASSES, Layer, references
-from edgernn.importers.keras.layers import LAYERS, ONLY_IN_TRAINING, class_of
+from edgernn.importers.keras.arguments import bound_arguments, function_name, operation_of
+from edgernn.importers.keras.classes import LAYERS, ONLY_IN_TRAINING, STACK, class_of
+from edgernn.importers.keras.config import MODEL_CLASSES, Layer, references
 from edgernn.importers.keras.recurrent import CELL_KINDS
+from edgernn.importers.keras.terms import ACTIVATIONS, CELL_ACTIVATIONS, MERGES
 from edgernn.importers.source import refuse
 
-FUNCTIONS = ("linear", "relu", "tanh", "sigmoid", "hard_sigmoid")
+CELLS = tuple(f"{kind}Cell" for kind in CELL_KINDS)
 WRAPPABLE = {
     "Bidirectional": (*CELL_KINDS, "RNN"),
-    "RNN": tuple(f"{kind}Cell" for kind in CELL_KINDS),
-    "TimeDistributed": tuple(kind for kind, own in LAYERS.items() if own.is_by_frame),
-}
-OPERATION_SETTINGS = {
-    **dict.fromkeys(["Concatenate", "Softmax", "Average"], "axis"),
-    "Mean": "axis keepdims",
-    "ReLU": "negative_slope",
-    "Reshape": "newshape",
+    "RNN": (*CELLS, STACK),
+    STACK: CELLS,
+    "TimeDistributed": LAYERS.keys()
+    - {*CELL_KINDS, "RNN", "Bidirectional", "Embedding", "Masking"},
 }
 EVERY_LAYER = "name trainable dtype autocast seed batch_input_shape batch_shape input_length"
 FOR_TRAINING = ("_initializer", "_regularizer", "_constraint")
 # Any other setting must be None, False or empty, or have the default given here.
-DEFAULTS: dict[str, Any] = {"data_format": "channels_last", "groups": 1, "threshold": 0}
+DEFAULTS: dict[str, Any] = {
+    "data_format": "channels_last",
+    "groups": 1,
+    "score_mode": "dot",
+    "threshold": 0,
+}
 CALL_OPTIONS = ("mask", "initial_state")
 
 
@@ -54,10 +57,11 @@ def _nested_models(model: Layer) -> list[Layer]:
 def _problems(layer: Layer, is_wrapped: bool = False) -> list[str]:
     if layer.origin == "custom":
         return ["is a class of your own, which only its code can explain"]
-    is_operation = layer.origin == "operation"
-    if not is_wrapped and layer.kind not in (OPERATION_CLASSES if is_operation else LAYERS):
+    if layer.origin == "operation":
+        return _operation_problems(layer)
+    if not is_wrapped and layer.kind not in LAYERS:
         return ["is of a kind that edgernn does not know"]
-    own = OPERATION_SETTINGS.get(layer.kind, "") if is_operation else class_of(layer).settings
+    own = class_of(layer).settings
     found = [
         f"has {setting}={value!r:.60}"
         for setting, value in layer.config.items()
@@ -74,6 +78,17 @@ def _problems(layer: Layer, is_wrapped: bool = False) -> list[str]:
     return found
 
 
+def _operation_problems(layer: Layer) -> list[str]:
+    if not operation_of(layer):
+        return [f"calls {function_name(layer)}, which edgernn does not know"]
+    try:
+        for call in layer.calls:
+            bound_arguments(layer, call, lambda reference: reference)
+    except TypeError as error:
+        return [f"is called in a way that edgernn does not follow: it {error}"]
+    return []
+
+
 def _is_off(value: Any) -> bool:
     return value is None or value is False or value in ("", [], {})
 
@@ -84,13 +99,14 @@ def _function_problems(layer: Layer) -> list[str]:
         function = layer.config.get(option) or "linear"
         if not isinstance(function, str):
             found.append(f"has a layer or a custom function as its {option}")
-        elif function not in FUNCTIONS and (function != "softmax" or is_cell):
+        elif function not in (CELL_ACTIVATIONS if is_cell else ACTIVATIONS):
             found.append(f"has the {option} {function!r}")
     return found
 
 
 def _call_problems(layer: Layer) -> list[str]:
-    found = ["is called with a constant" for call in layer.calls if call.has_constant]
+    has_constant = any(call.has_constant for call in layer.calls) and layer.kind not in MERGES
+    found = ["is called with a constant"] * has_constant
     for call in layer.calls:
         found += [
             f"is called with {option}={value!r:.60}"

@@ -7,10 +7,10 @@ import h5py
 import numpy as np
 
 from edgernn.errors import InputError
+from edgernn.importers.keras.classes import LAYERS, STACK, class_of
 from edgernn.importers.keras.config import Layer
-from edgernn.importers.keras.layers import LAYERS, class_of
 from edgernn.importers.keras.recurrent import CELL_KINDS
-from edgernn.importers.keras.support import WRAPPABLE
+from edgernn.importers.keras.support import CELLS
 from edgernn.importers.source import check_weight_count, checked_weights
 
 Datasets = dict[str, h5py.Dataset]  # by path in a file, or by the name of a weight
@@ -23,11 +23,7 @@ ONLY_FOR_TRAINING = ("count", "moving_stddev", "renorm_", "seed_generator_state"
 def weight_names(layer: Layer) -> list[str]:
     """What a layer with this config must have, in the order that Keras makes them."""
     has_own_statistics = layer.kind == "Normalization" and layer.config.get("mean") is not None
-    if (
-        layer.origin == "operation"
-        or layer.kind not in (*LAYERS, *WRAPPABLE["RNN"])
-        or has_own_statistics
-    ):
+    if layer.origin == "operation" or layer.kind not in (*LAYERS, *CELLS) or has_own_statistics:
         return []
     entries = (entry.partition("?") for entry in class_of(layer).weights.split())
     return [name for name, _, setting in entries if layer.config.get(setting, True)]
@@ -57,22 +53,32 @@ def find_in_archive(model: Layer, datasets: Datasets) -> Found:
 
 def _numbered_in_model(model: Layer, folder: str, datasets: Datasets) -> Found:
     found: Found = {}
-    seen: Counter[str] = Counter()
-    for layer in (layer for layer in model.layers if layer.origin != "operation"):
+    layers = [layer for layer in model.layers if layer.origin != "operation"]
+    for layer, own in zip(layers, _folders(layers, folder, "layers", datasets), strict=True):
+        found |= _numbered(layer, own, datasets) | _numbered_in_model(layer, own, datasets)
+    return found
+
+
+def _folders(layers: list[Layer], folder: str, group: str, datasets: Datasets) -> list[str]:
+    folders, seen = [], Counter[str]()
+    for layer in layers:
         key = re.sub("(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", layer.kind).lower()
-        own = f"{folder}layers/{key}_{seen[key]}/" if seen[key] else f"{folder}layers/{key}/"
+        own = f"{folder}{group}/{key}_{seen[key]}/" if seen[key] else f"{folder}{group}/{key}/"
         if not any(path.startswith(own) for path in datasets):
             own = f"{folder}{OLD_LAYERS}/{key}{f'_{2 * seen[key]}' if seen[key] else ''}/"
         seen[key] += 1
-        found |= _numbered(layer, own, datasets) | _numbered_in_model(layer, own, datasets)
-    return found
+        folders.append(own)
+    return folders
 
 
 def _numbered(layer: Layer, folder: str, datasets: Datasets) -> Found:
     attributes = {"Bidirectional": ["forward_layer", "backward_layer"], "RNN": ["cell"]}
     found: Found = {}
-    for inner, name in zip(layer.wrapped, attributes.get(layer.kind, ["layer"]), strict=False):
-        found |= _numbered(inner, f"{folder}{name}/", datasets)
+    folders = [f"{folder}{name}/" for name in attributes.get(layer.kind, ["layer"])]
+    if layer.kind == STACK:
+        folders = _folders(layer.wrapped, folder, "cells", datasets)
+    for inner, own in zip(layer.wrapped, folders, strict=False):
+        found |= _numbered(inner, own, datasets)
     if layer.wrapped:
         return found
     folder += "cell/vars/" if layer.kind in CELL_KINDS else "vars/"
@@ -101,7 +107,9 @@ def find_in_hdf5(layer: Layer, datasets: Datasets) -> Found:
     for leaf in leaves:
         own = [path for path in datasets if owner(path) == leaf.name]
         sides = _directions(leaf, own) if leaf.kind == "Bidirectional" else [own]
-        for core, paths in zip(leaf.cores(), sides, strict=True):
+        halves = leaf.wrapped if leaf.kind == "Bidirectional" else [leaf]
+        groups = [g for half, side in zip(halves, sides, strict=True) for g in _stacked(half, side)]
+        for core, paths in zip(leaf.cores(), groups, strict=True):
             found[core] = {_name_in(path): datasets[path] for path in paths}
             if len(found[core]) < len(paths):
                 raise InputError(
@@ -111,8 +119,16 @@ def find_in_hdf5(layer: Layer, datasets: Datasets) -> Found:
     return found
 
 
+def _stacked(layer: Layer, paths: list[str]) -> list[list[str]]:
+    """The paths of each of the cells that a layer stacks."""
+    cells = layer.cores()
+    if len(cells) == 1:
+        return [paths]
+    return [[path for path in paths if cell.name in path.split("/")[-2:-1]] for cell in cells]
+
+
 def _name_in(path: str) -> str:
-    return re.sub(r"(_\d+)?(:\d+)?$", "", path.rpartition("/")[2])
+    return re.sub(r"^depthwise_|(_\d+)?(:\d+)?$", "", path.rpartition("/")[2])
 
 
 def _directions(layer: Layer, paths: list[str]) -> list[list[str]]:

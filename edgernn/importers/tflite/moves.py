@@ -53,11 +53,6 @@ def _strided_slice(x: np.ndarray, call: Call) -> np.ndarray:
     return x[ops.strided_index(starts, ends, strides, *masks)]
 
 
-def _tile(x: np.ndarray, call: Call) -> np.ndarray:
-    check_size([x.size, *call.integers(1)])
-    return np.tile(x, call.integers(1))
-
-
 def _spread(x: Operand, shape: list[int]) -> Operand:
     check_size(shape)
     return ops.moved(x, lambda own: np.broadcast_to(own, shape))
@@ -136,7 +131,7 @@ MOVES: dict[str, Callable[[Call], Operand | list[Operand]]] = {
     "SLICE": _moving(_slice),
     "SQUEEZE": _moving(_squeeze),
     "STRIDED_SLICE": _moving(_strided_slice),
-    "TILE": _moving(_tile),
+    "TILE": lambda call: ops.tile(call.x, call.integers(1)),
     "TRANSPOSE": _moving(lambda x, call: x.transpose(call.integers(1))),
     "UNPACK": lambda call: ops.unstacked(call.x, call.option("axis")),
     "ZEROS_LIKE": lambda call: np.zeros(call.shape, call.operator.outputs[0].dtype),

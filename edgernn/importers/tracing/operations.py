@@ -186,6 +186,16 @@ def unstacked(x: Operand, axis: int) -> list[Operand]:
     return [moved(x, partial(np.take, indices=n, axis=axis)) for n in range(shape_of(x)[axis])]
 
 
+def repeat(x: Operand, times: int, axis: int) -> Operand:
+    check_size([*shape_of(x), np.max(times)])
+    return moved(x, lambda own: own.repeat(times, axis))
+
+
+def tile(x: Operand, times: Sequence[int]) -> Operand:
+    check_size([*shape_of(x), *times])
+    return moved(x, lambda own: np.tile(own, times))
+
+
 def split(x: Operand, cuts: int | list[int], axis: int) -> list[Operand]:
     if isinstance(x, Traced):
         return [like([x], ids) for ids in np.split(x.ids, cuts, axis)]

@@ -1,4 +1,4 @@
-"""What each of keras.ops means. Many share a class name with a layer that means something else."""
+"""The keras.ops that lower straight to nodes. Many share a name with a layer, but no mask."""
 
 import math
 from collections.abc import Callable
@@ -6,12 +6,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgernn.importers.keras.classes import LAYERS
 from edgernn.importers.keras.config import Call, Layer
-from edgernn.importers.keras.layers import LAYERS
 from edgernn.importers.lowering import frames, windows
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
 
 Operation = Callable[[GraphBuilder, Layer, Call, list[Tensor]], Tensor]
+
+
+def is_direct_operation(layer: Layer, call: Call) -> bool:
+    has_options = any(value is not None for value in call.options.values())
+    return layer.kind in _OPERATIONS and not (call.has_constant or has_options)
 
 
 def lower_operation(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
@@ -22,7 +27,9 @@ def lower_operation(build: GraphBuilder, layer: Layer, call: Call, inputs: list[
 def _as_the_layer(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
     if layer.kind == "Concatenate":  # its default is the batch's axis; the layer's is the last
         layer = replace(layer, config={"axis": 0} | layer.config)
-    return LAYERS[layer.kind].lower(build, layer, call, inputs)[0]
+    lower = LAYERS[layer.kind].lower
+    assert lower
+    return lower(build, layer, call, inputs)[0]
 
 
 def _relu(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:

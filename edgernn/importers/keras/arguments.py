@@ -1,0 +1,94 @@
+"""The arguments of a call as Python's values, from the spellings of Keras 2 and Keras 3."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from edgernn.importers.keras.config import CONSTANT, Call, Layer, Reference, is_reference
+from edgernn.importers.keras.traced_operations import OPERATIONS, Operation
+
+# What traced_operations.py calls each parameter, and what the frameworks do.
+_SYNONYMS = {
+    "x": "x1 xs input input_tensor tensor features logits value values t a",
+    "y": "x2 b bias",
+    "axis": "axes dim perm squeeze_dims",
+    "keepdims": "keep_dims",
+    "alpha": "negative_slope",
+    "low": "x_min clip_value_min",
+    "high": "x_max clip_value_max max_value",
+    "widths": "pad_width paddings",
+    "shape": "newshape",
+    "repeats": "multiples",
+    "key": "slice_spec",
+    "dtype": "out_type",
+}
+PARAMETERS = {other: own for own, others in _SYNONYMS.items() for other in others.split()}
+# Settings of the wrapper, and the types and counts that a node of TensorFlow's graph declares.
+IGNORED = ("name", "trainable", "function", "T", "Tidx", "Tperm", "Tdim", "Tshape", "Index", "N")
+
+Lookup = Callable[[Reference], Any]
+
+
+def function_name(layer: Layer) -> str:
+    return str(
+        layer.config.get("function") or layer.config.get("node_def", {}).get("op") or layer.kind
+    )
+
+
+def operation_of(layer: Layer) -> Operation | None:
+    return OPERATIONS.get(function_name(layer).rpartition(".")[2].replace("_", "").lower())
+
+
+def bound_arguments(layer: Layer, call: Call, tensor: Lookup) -> inspect.BoundArguments:
+    """Without the tape. Raises TypeError for one that the operation does not follow."""
+    given, settings = decoded(call.arguments, tensor), dict(layer.config)
+    if layer.kind == "TensorFlowOpLayer":
+        given = list(map(tensor, call.tensors))
+        for place, constant in sorted(settings["constants"].items(), key=lambda c: int(c[0])):
+            given.insert(int(place), constant)
+        settings = {
+            name: _attribute(own) for name, own in settings["node_def"].get("attr", {}).items()
+        }
+    elif layer.version < (3, 0) or layer.kind != "Cast":
+        settings.pop("dtype", None)  # the layer's, not the function's
+    signature = inspect.signature(operation_of(layer))  # type: ignore[arg-type]
+    named = {
+        PARAMETERS.get(name, name): decoded(value, tensor)
+        for name, value in (settings | call.options).items()
+        if name not in IGNORED and not name.startswith("_")
+        if PARAMETERS.get(name, name) in signature.parameters
+        or not (value is None or value is False)
+    }
+    return signature.bind(None, *given, **named)
+
+
+def decoded(item: Any, tensor: Lookup) -> Any:
+    if isinstance(item, list):
+        if item[:1] == [CONSTANT]:
+            return decoded(item[2], tensor)
+        return tensor(tuple(item[:3])) if is_reference(item) else [decoded(x, tensor) for x in item]
+    if not isinstance(item, dict):
+        return item
+    inner = item.get("config", item)
+    match item.get("class_name"):
+        case "__keras_tensor__":
+            return decoded(inner["keras_history"], tensor)
+        case "__numpy__" | "__tensor__":
+            return np.array(inner["value"])
+        case "__tuple__":
+            return decoded(inner.get("items") or inner["value"], tensor)
+        case "__ellipsis__":
+            return ...
+        case "__slice__" | None if inner.keys() == {"start", "stop", "step"}:
+            return slice(*(decoded(inner[key], tensor) for key in ("start", "stop", "step")))
+    raise TypeError(f"got {item!r:.60}")
+
+
+def _attribute(stored: dict[str, Any]) -> Any:
+    """Of a node of TensorFlow's graph, whose JSON has integers as text."""
+    ((kind, value),) = stored.items()
+    if kind == "list":
+        return list(map(int, value.get("i", [])))
+    return int(value) if kind == "i" else value
