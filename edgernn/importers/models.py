@@ -92,7 +92,7 @@ def _saved(model: Any) -> Layer:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.h5" if has_calls else "model.keras")
         try:
-            model.save(path)
+            model.save(path, **{"include_optimizer": False} if has_calls else {})
         except MISTAKES as error:
             raise InputError(f"Keras cannot save the model: {error}") from error
         return (keras_files.read_hdf5 if has_calls else keras_files.read_archive)(path)

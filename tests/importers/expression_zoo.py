@@ -122,7 +122,8 @@ def grouped(L, ops, x):
 @model(shape=(14, 9, 1))
 def convolutional_recurrent(L, ops, x):
     y = L.BatchNormalization()(L.Conv2D(4, (3, 3), activation="relu")(x))
-    y = L.SeparableConv2D(3, (2, 2), (1, 2))(L.MaxPooling2D((2, 1))(y))
+    y = L.SeparableConv2D(3, 2)(L.MaxPooling2D((2, 1))(y))
+    y = L.Conv2D(3, (1, 2), (1, 2))(y)
     return L.Dense(3, activation="softmax")(L.GRU(5)(L.Reshape((5, 9))(y)))
 
 

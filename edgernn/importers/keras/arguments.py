@@ -53,6 +53,8 @@ def bound_arguments(layer: Layer, call: Call, tensor: Lookup) -> inspect.BoundAr
         }
     elif layer.version < (3, 0) or layer.kind != "Cast":
         settings.pop("dtype", None)  # the layer's, not the function's
+    if layer.kind.endswith("Softmax") and settings.get("axis", -1) is None:
+        raise TypeError("got axis=None, which takes in the whole batch")
     signature = inspect.signature(operation_of(layer))  # type: ignore[arg-type]
     named = {
         PARAMETERS.get(name, name): decoded(value, tensor)

@@ -114,7 +114,8 @@ def softmax(tape: Tape, layer: Layer, x: Operand) -> Operand:
 
 
 def _axes(layer: Layer, x: Operand) -> list[int]:
-    given = np.ravel(layer.config.get("axis", -1) or []).astype(int)
+    axis = layer.config.get("axis", -1)
+    given = np.ravel([] if axis is None else axis).astype(int)
     return sorted((given % len(ops.shape_of(x))).tolist())
 
 

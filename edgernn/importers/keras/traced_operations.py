@@ -39,7 +39,8 @@ def _tuple(axis: Any) -> tuple[int, ...] | None:
 
 def _reduction(how: Any) -> Operation:
     def reduce(tape: Tape, x: Operand, axis: Any = None, keepdims: bool = False) -> Operand:
-        return ops.reduce(tape, x, _tuple(axis) or range(len(ops.shape_of(x))), how, keepdims)
+        axes = _tuple(range(len(ops.shape_of(x))) if axis is None else axis)
+        return ops.reduce(tape, x, axes or (), how, keepdims)
 
     return reduce
 
@@ -153,7 +154,7 @@ def _cast(tape: Tape, x: Operand, dtype: str) -> Operand:
     return ops.cast(x, dtype) if isinstance(x, Traced) else np.asarray(x, dtype)
 
 
-_BY_NAMES: dict[str, Operation] = {
+_BY_NAMES: dict[str, Any] = {
     "add addv2 biasadd": _arithmetic("add"),
     "subtract sub": _arithmetic("subtract"),
     "multiply mul": _arithmetic("multiply"),
