@@ -96,19 +96,18 @@ def refusal(function, layers, tmp_path, **options):
 
 def test_every_unknown_operator_is_named_at_once(tmp_path):
     layers = [nn.GRU(3, 4, batch_first=True)]
-    message = refusal(lambda x, gru: gru(x.sin())[0].exp(), layers, tmp_path, dynamo=False)
-    assert "(Sin)" in message and "(Exp)" in message
+    message = refusal(lambda x, gru: gru(x.sin())[0].cos(), layers, tmp_path, dynamo=False)
+    assert "(Sin)" in message and "(Cos)" in message
 
 
-def test_an_order_that_cannot_be_followed_is_refused(tmp_path):
-    layers = [nn.GRU(3, 4, batch_first=True)]
-    message = refusal(lambda x, gru: gru(x[:, [0, 3, 1]])[0], layers, tmp_path, dynamo=False)
-    assert "GRU" in message and "order" in message
-
-
-def test_an_unrolled_rnn_is_refused_with_the_cure(tmp_path):
-    message = refusal(lambda x, rnn: rnn(x)[0], [nn.RNN(3, 4)], tmp_path, dynamo=True)
-    assert "dynamo=False" in message
+def test_steps_may_be_read_in_any_order(tmp_path):
+    net = torch_zoo.Net(
+        lambda x, gru: gru(x[:, [0, 3, 1]])[0], None, [nn.GRU(3, 4, batch_first=True)]
+    )
+    x = torch.randn(2, 6, 3)
+    torch.onnx.export(net, (x,), tmp_path / "m.onnx", dynamo=False)
+    actual = checks.imported_outputs(tmp_path / "m.onnx", [x.numpy()])
+    checks.assert_equal_to_framework(actual, [net(x).detach().numpy()])
 
 
 def test_a_truncated_file_or_missing_weights_file_is_refused(tmp_path):

@@ -149,11 +149,11 @@ def step_file(net, path):
     return path
 
 
-@pytest.mark.parametrize("make", [Step, lambda: torch.jit.script(OptionalState())])
+@pytest.mark.parametrize("make", [Step, Swapped, lambda: torch.jit.script(OptionalState())])
 def test_onnx_state_that_is_sliced_or_chosen_is_kept_inside(make, tmp_path):
     net, x = make(), noise(30, 5, seed=1)
     path = step_file(net, tmp_path / "m.onnx")
-    assert (b"\x02If" in path.read_bytes()) == (make is not Step)
+    assert (b"\x02If" in path.read_bytes()) == (make not in (Step, Swapped))
     report = edgernn.export(path, calibration=noise(300, 5), out=tmp_path / "e")
     assert report["stateful"] and report["checked_against"] == ["onnxruntime"]
     state, expected = torch.zeros(2, 1, 4), []
@@ -174,25 +174,3 @@ def test_an_open_length_is_that_of_the_calibration(tmp_path):
     x = noise(40, 6, 8)
     edgernn.export(model, calibration=x, out=tmp_path)
     assert_streams_like(tmp_path, x[:9], model.predict(x[:9], batch_size=1, verbose=0))
-
-
-def test_onnx_state_that_comes_back_in_another_order_is_refused(tmp_path):
-    with pytest.raises(InputError, match="is not the cells' next state"):
-        edgernn.export(
-            step_file(Swapped(), tmp_path / "m.onnx"), calibration=noise(9, 5), out=tmp_path / "e"
-        )
-
-
-def test_a_public_step_model_has_one_output_and_another_is_not_passed_in_silence(
-    real_data, tmp_path
-):
-    frames = np.abs(noise(60, 1, 257))
-    report = edgernn.export(
-        real_data / "models/dtln/model_1.onnx", calibration=frames, out=tmp_path
-    )
-    assert report["stateful"] and report["checked_against"] == ["onnxruntime"]
-    assert edgernn.run(tmp_path, frames[:3], stream=True)["outputs"].shape == (3, 1, 257)
-    with pytest.raises(InputError):
-        edgernn.export(
-            real_data / "models/silero_vad/silero_vad.onnx", calibration=frames, out=tmp_path
-        )

@@ -56,9 +56,14 @@ class CellWeights:
         unwatched: Any = SimpleNamespace(observe=lambda node, **parts: None)
         return node.equations(unwatched, from_x, from_h, zeros)
 
-    def equals(self, other: Self) -> bool:
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return all(np.array_equal(own, others) for own, others in pairs)
+    def equals(self, other: Self, rounding: float) -> bool:
+        """`rounding` is a share of the largest value in each array."""
+        return all(
+            own.shape == theirs.shape and np.abs(own - theirs).max() <= rounding * np.abs(own).max()
+            if isinstance(own, np.ndarray)
+            else own == theirs
+            for own, theirs in zip(vars(self).values(), vars(other).values(), strict=True)
+        )
 
 
 def add_cell(build: GraphBuilder, x: Tensor, cell: CellWeights, *inputs: Vector) -> list[Vector]:

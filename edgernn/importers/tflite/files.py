@@ -51,7 +51,9 @@ class Tensor:
             )
         stored = self.content.view(self.dtype)[: math.prod(self.shape)].reshape(self.shape)
         if self.scale.size:
-            return checked_weights((stored - self.zero_point) * self.scale, self.name)
+            real = checked_weights((stored - self.zero_point) * self.scale, self.name)
+            is_whole = np.isclose(real, real.round(), 1e-6, 0).all()  # as the 1 in a GRU's 1 - z
+            return real.round() if is_whole else real
         return stored.astype(float) if stored.dtype.kind == "f" else stored
 
     @property

@@ -48,6 +48,9 @@ class TfliteProgram(Program):
         return named
 
     def trace(self, tape: Tape, inputs: dict[str, Operand]) -> dict[str, Operand]:
+        tape.rounding = 0.01 * (
+            self.tolerance == QUANTIZED_TOLERANCE
+        )  # each step has its own scales
         made = Walk(self._model, tape).call([inputs[name] for name in self._inputs])
         by_tensor = dict(zip(self._main.outputs, made, strict=True))
         return {name: by_tensor[tensor] for name, tensor in self._outputs.items()}

@@ -1,5 +1,6 @@
 """Walk a .tflite model: compute its constants, unroll its loops, and put the rest on a tape."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -65,7 +66,7 @@ class Walk:
             return tensor.value if tensor.is_constant else np.zeros(tensor.shape)
 
         self._tape.enter(self._tape.layer)
-        for operator in graph.operators:
+        for operator in _without_wrapped_ids(graph.operators):
             self._tape.enter(operator.name)
             made = self._results(Call(operator, list(map(value, operator.inputs)), self._tape))
             values.update(zip(operator.outputs, made, strict=True))
@@ -139,6 +140,21 @@ class Walk:
                 self._tape, Traced(self._before[name]), 1, self._firsts[name]
             )
         return self._stored[name]
+
+
+def _without_wrapped_ids(operators: list[Operator]) -> list[Operator]:
+    """Keras 3's Embedding takes where(id < 0, id + rows, id), but a token id is never negative."""
+    makers = {tensor: operator for operator in operators for tensor in operator.outputs}
+    plain: dict[int, Operator | None] = {}
+    for gather in (operator for operator in operators if operator.kind == "GATHER"):
+        select = makers.get(gather.inputs[1])  # type: ignore[arg-type]
+        if select and select.kind.startswith("SELECT"):
+            parts = [makers.get(tensor) for tensor in select.inputs[:2]]  # type: ignore[arg-type]
+            uses = [part and (part.kind, part.inputs[0]) for part in parts]
+            if uses == [("LESS", select.inputs[2]), ("ADD", select.inputs[2])]:
+                plain |= dict.fromkeys(map(id, [select, *parts]))
+                plain[id(gather)] = replace(gather, inputs=[gather.inputs[0], select.inputs[2]])
+    return [own for operator in operators if (own := plain.get(id(operator), operator))]
 
 
 def _variable_of(handle: Operator) -> str:

@@ -55,7 +55,9 @@ def _runs_ending_in(tape: Tape, algebra: Algebra, carry: Carry, h: np.ndarray) -
     runs = []
     for last in steps_ending_in(algebra, h, guesses):
         run = [last]
-        while earlier := _leading_to(run[-1], steps_ending_in(algebra, run[-1].before[0], guesses)):
+        while earlier := _leading_to(
+            tape, run[-1], steps_ending_in(algebra, run[-1].before[0], guesses)
+        ):
             run.append(earlier)
         run += [first] if (first := _from_zeros(tape, run[-1])) else []
         is_carried = carried is not None and np.array_equal(run[-1].before[0], carried)
@@ -64,11 +66,9 @@ def _runs_ending_in(tape: Tape, algebra: Algebra, carry: Carry, h: np.ndarray) -
     return runs
 
 
-def _leading_to(step: Step, choices: list[Step]) -> Step | None:
-    return next(
-        (c for c in choices if c.cell.equals(step.cell) and np.array_equal(c.after, step.before)),
-        None,
-    )
+def _leading_to(tape: Tape, step: Step, choices: list[Step]) -> Step | None:
+    before = (own for own in choices if np.array_equal(own.after, step.before))
+    return next((own for own in before if own.cell.equals(step.cell, tape.rounding)), None)
 
 
 def _from_zeros(tape: Tape, step: Step) -> Step | None:
@@ -87,7 +87,9 @@ def _from_zeros(tape: Tape, step: Step) -> Step | None:
     spread = np.abs(step.cell.weights).max() * np.sqrt(len(x)) + 1e-30  # so that no gate is shut
     samples = np.random.default_rng(0).normal(size=(8, len(x))) * 4 / spread
     actual = [tape.probe(state, x, samples) for state in step.before]
-    if not np.allclose(actual, step.cell.after_one_step(samples), rtol=1e-4, atol=1e-5):
+    if not np.allclose(
+        actual, step.cell.after_one_step(samples), rtol=1e-4, atol=1e-5 + tape.rounding
+    ):
         return None
     return Step(x, step.cell, [np.full_like(state, ZERO) for state in step.before], step.before)
 

@@ -53,6 +53,8 @@ def activation(tape: Tape, entry: Entry) -> np.ndarray | None:
         ids = np.full_like(entry.ids, OTHER_SEQUENCE)
         ids[own], ones = x, np.broadcast_to(1.0, ids.shape)
         name = next((name for name in ACTIVATIONS if _is_close(y, function_values(name, GRID))), "")
+        if not name and y[0] < 0 and _is_close(y, function_values("elu", GRID, -y[0])):
+            return _added(tape, Function((ids,), "elu", ones * -y[0]), entry)
         if not name and (ramp := (y > 1e-6) & (y < 1 - 1e-6)).sum() > 1 and np.ptp(y) > 0.999:
             slope, offset = np.polyfit(GRID[ramp], y[ramp], 1)
             if _is_close(y, np.clip(slope * GRID + offset, 0, 1)):

@@ -63,6 +63,8 @@ def scale(tape: Tape, x: Operand, gain: frames.Term, offset: frames.Term) -> Ope
     ids, gain, offset = np.broadcast_arrays(real_ids(x), np.float64(gain), np.float64(offset))
     if not (np.isfinite(gain).all() and np.isfinite(offset).all()):
         raise Unsupported("scales by a number that is NaN or infinite")
+    if not gain.any():  # as a cell's first step does with its state of zeros
+        return offset
     if (gain == 1).all() and not offset.any():
         return Traced(ids)
     return Traced(tape.add(entries.Scale((ids,), gain, offset), ids == OTHER_SEQUENCE))

@@ -28,6 +28,7 @@ class Tape:
         self.layer = "input"  # the name of the layer being traced
         self.entries: list[Entry] = []
         self.size = self.operations = 0
+        self.rounding = 0.0  # how far copies of one weight may differ, as a share of the largest
         self.layers: dict[str, np.ndarray] = {}  # the first result of each layer that computes
         self.outputs: dict[str, np.ndarray] = {}
         # State that the model keeps to itself: its ids, and those of its next values.
