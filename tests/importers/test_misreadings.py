@@ -58,6 +58,7 @@ def refusal(model, tmp_path, **options):
     [
         lambda h: layers.Dense(2)(ops.average(h, axis=1)),
         lambda h: layers.Dense(2)(ops.reshape(h, (-1, 24))),
+        lambda h: ops.average(ops.add(h, x2=2.0), axis=2, weights=None)[..., None],
         lambda h: layers.GRU(2)(ops.reshape(h, (-1, 3, 8))),
         lambda h: ops.concatenate([h * h, keras.activations.relu(h)], axis=-1),
     ],
@@ -71,11 +72,13 @@ def test_an_operation_is_not_the_layer_of_its_name(function, name, tmp_path):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda h: ops.average(h, axis=2), "axis 2"),
-        (lambda h: ops.average(h, axis=1, weights=np.arange(6.0)), "weights="),
+        (lambda h: h - ops.mean(h, axis=0), "mixes the sequences"),
+        (lambda h: ops.softmax(h, axis=None), "whole batch"),
+        (lambda h: ops.cumsum(h, axis=1), "calls Cumsum"),
+        (lambda h: layers.Attention()([h, h]), "transformer"),
+        (lambda h: ops.average(h, axis=1, weights=np.arange(6.0)), "weights"),
         (lambda h: ops.reshape(h, (-1, 4)), "axis of sequences"),
         (lambda h: ops.concatenate([h, h]), r"axis \[0\]"),
-        (lambda h: ops.add(h, x2=2.0), "constant|x2="),
         (lambda h: layers.Dropout(0.5)(h, training=True), "training=True"),
     ],
 )

@@ -161,11 +161,12 @@ LAYERS: dict[str, LayerClass] = {
     "TimeDistributed": _single(_trace_each_step, _lower_each_step, "layer"),
     "UpSampling1D": _single(traced.repeat, None, "size"),
 }
+CELLS = {
+    f"{name}Cell": replace(LAYERS[name], trace=traced.cell_step, lower=None) for name in CELL_KINDS
+}
+LAYERS |= CELLS
 STACK = "StackedRNNCells"
 
 
 def class_of(layer: Layer) -> LayerClass:
-    """A cell has the settings and weights of its layer."""
-    if layer.kind == STACK:
-        return replace(LAYERS["RNN"], settings="cells")
-    return LAYERS[layer.kind.removesuffix("Cell")]
+    return replace(LAYERS["RNN"], settings="cells") if layer.kind == STACK else LAYERS[layer.kind]

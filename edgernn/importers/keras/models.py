@@ -44,6 +44,8 @@ def keras_source(model: Layer, live: Any, wiring: Wiring) -> Source:
             if data or len(shapes) == 1 or wiring.feedback:
                 return direct if wiring.feedback or not data else _tried(direct, data)
         except InputError as error:
+            if error.__cause__:  # a fault, not a limit
+                raise
             refusal = error
     inputs = {
         name: Input((1, *(own or (data or {}).get(name, (None, None)))), np.dtype(np.float32))

@@ -7,19 +7,18 @@ be one that edgernn follows, one that only training uses, or switched off.
 from typing import Any
 
 from edgernn.importers.keras.arguments import bound_arguments, function_name, operation_of
-from edgernn.importers.keras.classes import LAYERS, ONLY_IN_TRAINING, STACK, class_of
+from edgernn.importers.keras.classes import CELLS, LAYERS, ONLY_IN_TRAINING, STACK, class_of
 from edgernn.importers.keras.config import MODEL_CLASSES, Layer, references
 from edgernn.importers.keras.recurrent import CELL_KINDS
 from edgernn.importers.keras.terms import ACTIVATIONS, CELL_ACTIVATIONS, MERGES
 from edgernn.importers.source import refuse
 
-CELLS = tuple(f"{kind}Cell" for kind in CELL_KINDS)
 WRAPPABLE = {
     "Bidirectional": (*CELL_KINDS, "RNN"),
     "RNN": (*CELLS, STACK),
     STACK: CELLS,
     "TimeDistributed": LAYERS.keys()
-    - {*CELL_KINDS, "RNN", "Bidirectional", "Embedding", "Masking"},
+    - {*CELL_KINDS, *CELLS, "RNN", "Bidirectional", "Embedding", "Masking"},
 }
 EVERY_LAYER = "name trainable dtype autocast seed batch_input_shape batch_shape input_length"
 FOR_TRAINING = ("_initializer", "_regularizer", "_constraint")
@@ -30,7 +29,7 @@ DEFAULTS: dict[str, Any] = {
     "score_mode": "dot",
     "threshold": 0,
 }
-CALL_OPTIONS = ("mask", "initial_state")
+CALL_OPTIONS = ("mask", "initial_state", "states")
 
 
 def check_supported(model: Layer) -> None:

@@ -179,6 +179,10 @@ def recurrent(tape: Tape, layer: Layer, inputs: list[Operand]) -> list[Operand]:
     return [y, *states] if layer.config.get("return_state") else [y]
 
 
+def cell_step(tape: Tape, layer: Layer, inputs: list[Operand]) -> list[Operand]:
+    return _recur(tape, layer, ops.moved(inputs[0], lambda own: own[:, None]), inputs[1:], False)
+
+
 def bidirectional(tape: Tape, layer: Layer, inputs: list[Operand]) -> list[Operand]:
     config, (x, *initial) = layer.wrapped[0].config, inputs
     backwards, half = bool(config.get("go_backwards")), len(initial) // 2

@@ -10,7 +10,6 @@ from edgernn.errors import InputError
 from edgernn.importers.keras.classes import LAYERS, STACK, class_of
 from edgernn.importers.keras.config import Layer
 from edgernn.importers.keras.recurrent import CELL_KINDS
-from edgernn.importers.keras.support import CELLS
 from edgernn.importers.source import check_weight_count, checked_weights
 
 Datasets = dict[str, h5py.Dataset]  # by path in a file, or by the name of a weight
@@ -23,7 +22,7 @@ ONLY_FOR_TRAINING = ("count", "moving_stddev", "renorm_", "seed_generator_state"
 def weight_names(layer: Layer) -> list[str]:
     """What a layer with this config must have, in the order that Keras makes them."""
     has_own_statistics = layer.kind == "Normalization" and layer.config.get("mean") is not None
-    if layer.origin == "operation" or layer.kind not in (*LAYERS, *CELLS) or has_own_statistics:
+    if layer.origin == "operation" or layer.kind not in LAYERS or has_own_statistics:
         return []
     entries = (entry.partition("?") for entry in class_of(layer).weights.split())
     return [name for name, _, setting in entries if layer.config.get(setting, True)]

@@ -57,7 +57,8 @@ def activation(tape: Tape, entry: Entry) -> np.ndarray | None:
             return _added(tape, Function((ids,), "elu", ones * -y[0]), entry)
         if not name and (ramp := (y > 1e-6) & (y < 1 - 1e-6)).sum() > 1 and np.ptp(y) > 0.999:
             slope, offset = np.polyfit(GRID[ramp], y[ramp], 1)
-            if _is_close(y, np.clip(slope * GRID + offset, 0, 1)):
+            # One that falls is a GRU's 1 - z, which has to stay tied to its z.
+            if slope > 0 and _is_close(y, np.clip(slope * GRID + offset, 0, 1)):
                 name = frames.hard_sigmoid(slope, offset) or ""
                 if not name:
                     stretched = Scale((ids,), ones * 6 * slope, ones * (6 * offset - 3))

@@ -1,0 +1,211 @@
+"""Files from TensorFlow's converter, held to Keras and to LiteRT, and the same files damaged."""
+
+import json
+import subprocess
+import sys
+
+import flatbuffers
+import keras
+import numpy as np
+import pytest
+import tf_keras
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
+
+import edgernn
+from edgernn import InputError
+from edgernn.importers.tflite import operators
+from edgernn.importers.tflite.files import read_tflite
+from tests.importers import checks, expression_zoo
+from tests.importers.conversion import converted
+
+pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own
+X = np.random.default_rng(0).normal(size=(40, 8, 6)).astype(np.float32)
+
+
+def stack(package, make, steps=8):
+    package.utils.set_random_seed(0)
+    layers = [package.Input((steps, 6), 1), *make(package.layers), package.layers.Dense(3)]
+    return package.Sequential(layers)
+
+
+def kinds_in(path):
+    return {own.kind for graph in read_tflite(path).subgraphs for own in graph.operators}
+
+
+# The package, the layers, how it is converted, and an operator that the file must then have.
+FILES = {
+    "fused": (tf_keras, lambda L: [L.LSTM(16)], {}, "UNIDIRECTIONAL_SEQUENCE_LSTM"),
+    "fused int8": (
+        tf_keras,
+        lambda L: [L.LSTM(16)],
+        {"numbers": "int8"},
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    ),
+    "loop": (keras, lambda L: [L.GRU(8, return_sequences=True), L.LSTM(4)], {}, "WHILE"),
+    "dynamic range": (keras, lambda L: [L.GRU(48)], {"numbers": "dynamic"}, "WHILE"),
+    "float16": (keras, lambda L: [L.SimpleRNN(8)], {"numbers": "float16"}, "DEQUANTIZE"),
+    "unrolled": (
+        keras,
+        lambda L: [L.GRU(8, reset_after=False, recurrent_activation="hard_sigmoid", unroll=True)],
+        {},
+        "TANH",
+    ),
+    "unrolled int8": (
+        keras,
+        lambda L: [L.GRU(16, bias_initializer="normal", unroll=True)],
+        {"numbers": "int8"},
+        "LOGISTIC",
+    ),
+    "lists": (keras, lambda L: [L.GRU(8)], {"keeps_lists": True}, "TensorListSetItem"),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_a_converted_model_streams_and_gives_what_keras_does(name, tmp_path):
+    package, make, options, kind = FILES[name]
+    model, folder = stack(package, make), tmp_path / "export"
+    path = converted(model, tmp_path / "m.tflite", samples=X, **options)
+    assert kind in kinds_in(path)
+    report = edgernn.export(path, calibration=X, out=folder)
+    assert report["streams"] and report["checked_against"] == ["litert"] * (name != "lists")
+    checks.assert_close(folder, X[:8], [np.concatenate([model(x[None]) for x in X[:8]])])
+    checks.assert_engines_agree(folder, [X])
+
+
+@pytest.mark.parametrize("name", ["activations", "attention_by_dot", "convolutional_recurrent"])
+def test_other_layers_are_read_exactly(name, tmp_path):
+    model, x = expression_zoo.build(name, keras, 1), expression_zoo.inputs_for(name, 1, seed=1)
+    actual = checks.imported_outputs(converted(model, tmp_path / "m.tflite"), [x])
+    checks.assert_equal_to_framework(actual, [np.array(model(x))])
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+def test_state_in_variables_goes_on_from_call_to_call(is_warm, tmp_path):
+    model = stack(keras, lambda L: [L.LSTM(8, stateful=True)], steps=1)
+    if is_warm:  # the file then starts from the state that the model was left in
+        model(X[:1, :1])
+    path, frames = converted(model, tmp_path / "m.tflite"), X[:, :1]
+    assert "ASSIGN_VARIABLE" in kinds_in(path)
+    assert edgernn.export(path, calibration=frames, out=tmp_path / "export")["stateful"]
+    actual = edgernn.run(tmp_path / "export", frames, stream=True)["outputs"]
+    assert checks.distance(actual, on_litert(path, frames).reshape(actual.shape)) < 0.03
+
+
+def on_litert(path, inputs, resets=False):
+    interpreter, outputs = Interpreter(str(path)), []
+    interpreter.allocate_tensors()
+    for x in inputs:
+        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], x[None])
+        interpreter.invoke()
+        outputs.append(interpreter.get_tensor(interpreter.get_output_details()[0]["index"]))
+        if resets:
+            interpreter.reset_all_variables()
+    return np.concatenate(outputs)
+
+
+def test_the_clip_of_a_fused_lstm_is_followed_where_it_matters(tmp_path):
+    """The cell counts the input up to 20 and down again, but the converter clips it at 10."""
+    model = stack(tf_keras, lambda L: [L.LSTM(1, return_sequences=True)], steps=40)
+    kernel = np.zeros((6, 4))
+    kernel[0, 2] = 3
+    model.layers[0].set_weights([kernel, np.zeros((1, 4)), np.array([9.0, 9, 0, 9])])
+    x = np.random.default_rng(0).uniform(0.5, 1, (8, 40, 6)).astype("f")
+    x[:, 20:] *= -1
+    path = converted(model, tmp_path / "m.tflite")
+    edgernn.export(path, calibration=x, out=tmp_path / "export")
+    expected = on_litert(path, x, resets=True)
+    assert checks.distance(np.array(model(x[:1])), expected[:1]) > 0.5
+    checks.assert_close(tmp_path / "export", x, [expected])
+
+
+@pytest.fixture(scope="module")
+def looping(tmp_path_factory):
+    model = stack(keras, lambda L: [L.Conv1D(4, 3, activation="relu"), L.GRU(4)])
+    return converted(model, tmp_path_factory.mktemp("tflite") / "m.tflite")
+
+
+def test_a_misreading_is_caught_by_litert_and_its_operator_named(looping, tmp_path, monkeypatch):
+    monkeypatch.setitem(operators.FUNCTIONS, "RELU", "tanh")
+    with pytest.raises(InputError, match=r"Layer '.*conv1d.*' is the first whose result in litert"):
+        edgernn.export(looping, calibration=X, out=tmp_path)
+
+
+def edited(path, edit, out):
+    model, builder = schema.ModelT.InitFromPackedBuf(path.read_bytes()), flatbuffers.Builder()
+    edit(
+        model,
+        next(
+            own
+            for own in model.subgraphs[0].operators
+            if hasattr(own.builtinOptions, "bodySubgraphIndex")
+        ),
+    )
+    builder.Finish(model.Pack(builder), b"TFL3")
+    out.write_bytes(builder.Output())
+    return out
+
+
+def nested_without_end(model, loop):
+    body = model.subgraphs[loop.builtinOptions.bodySubgraphIndex]
+    inner = schema.OperatorT(**vars(loop) | {"inputs": body.inputs, "outputs": body.outputs})
+    body.operators = [inner]
+
+
+def looping_without_end(model, loop):
+    body = model.subgraphs[loop.builtinOptions.bodySubgraphIndex]
+    body.operators, body.outputs = [], body.inputs
+
+
+def huge(model, loop):
+    model.subgraphs[0].tensors[0].shape = [1, 1 << 30, 6]
+
+
+@pytest.mark.parametrize("edit", [nested_without_end, looping_without_end, huge])
+def test_a_file_past_a_limit_is_refused(edit, looping, tmp_path):
+    with pytest.raises(InputError, match="limit"):
+        edgernn.export(edited(looping, edit, tmp_path / "m"), calibration=X, out=tmp_path / "e")
+
+
+MUTATOR = """
+import json, resource, sys, warnings
+from pathlib import Path
+import numpy as np
+import edgernn
+resource.setrlimit(resource.RLIMIT_DATA, (2 << 30, 2 << 30))
+warnings.simplefilter("ignore")
+whole, folder, outcomes = Path(sys.argv[1]).read_bytes(), Path(sys.argv[2]), []
+x = np.random.default_rng(0).normal(size=(4, 8, 6))
+for seed in range(int(sys.argv[3])):
+    rng, damaged = np.random.default_rng(seed), np.frombuffer(whole, np.uint8).copy()
+    damaged[rng.integers(8, len(whole), 12)] = rng.choice([0, 1, 127, 128, 255], 12)
+    (folder / "m.tflite").write_bytes(damaged[: rng.integers(len(whole)) if seed % 10 == 0 else None])
+    try:
+        outcomes.append(edgernn.export(folder / "m.tflite", calibration=x, out=folder / "e")["checked_against"])
+    except edgernn.InputError:
+        outcomes.append("refused")
+print(json.dumps(outcomes))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It caps memory as Linux does.")
+def test_a_damaged_file_is_refused_or_agrees_with_litert(looping, tmp_path):
+    command = [sys.executable, "-c", MUTATOR, looping, tmp_path, "80"]
+    finished = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert finished.returncode == 0, finished.stderr[-2000:]
+    outcomes = json.loads(finished.stdout)
+    assert "refused" in outcomes and all(own in ("refused", ["litert"]) for own in outcomes)
+
+
+@pytest.mark.parametrize("name", ["lstm_float", "lstm_int8"])
+def test_tflite_micros_digit_reader(name, real_data, tmp_path):
+    folder = real_data / "models/tflm_digits"
+    strokes = np.random.default_rng(0).random((200, 7, 7)).repeat(4, 1).repeat(4, 2) > 0.7
+    x = strokes.astype(np.float32)
+    report = edgernn.export(folder / f"{name}.tflite", calibration=x[:100], out=tmp_path)
+    assert report["checked_against"] == ["litert"]
+    theirs = on_litert(folder / "lstm_float.tflite", x[100:], resets=True).argmax(1)
+    assert np.mean(checks.outputs_of(tmp_path, x[100:])[0].argmax(1) == theirs) >= 0.95
+    if name == "lstm_int8":
+        with pytest.raises(InputError, match="Give the real numbers"):
+            edgernn.export(folder / f"{name}.tflite", calibration=255 * x - 128, out=tmp_path)
