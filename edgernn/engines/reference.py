@@ -50,5 +50,6 @@ class Reference(Stepper[IntegerNode]):
     def constant(self, node: Constant) -> np.ndarray:
         return np.broadcast_to(node.elements.astype(np.int32), (self._sequences, node.size))
 
-    def row(self, node: Lookup, index: np.ndarray) -> np.ndarray:
-        return node.table.take(index[:, 0], axis=0, mode="clip").astype(np.int32)
+    def rows(self, node: Lookup, indices: np.ndarray) -> np.ndarray:
+        rows = node.table.take(indices, axis=0, mode="clip")
+        return rows.reshape(self._sequences, -1).astype(np.int32)

@@ -115,7 +115,7 @@ class Arithmetic(Step[Value], Protocol):
 
     def constant(self, node: Constant) -> Value: ...
 
-    def row(self, node: Lookup, index: Value) -> Value: ...
+    def rows(self, node: Lookup, indices: Value) -> Value: ...
 
 
 def activated(
@@ -197,7 +197,7 @@ class Lookup(Node):
     table: np.ndarray
 
     def compute(self, ops: Arithmetic[Value]) -> list[Value]:
-        return [ops.each_frame(self.inputs[0], 1, lambda index: ops.row(self, index))]
+        return [ops.rows(self, ops.read(self.inputs[0]))]
 
 
 PlainNode = Dense | Activate | Constant | Elementwise | Lookup | Delay | Select

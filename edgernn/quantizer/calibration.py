@@ -11,6 +11,7 @@ from edgernn.errors import InputError
 from edgernn.graph.buffers import Arrays, gather, input_length
 from edgernn.graph.model import FloatGraph, FloatNode
 from edgernn.graph.structure import Recurrent, Stage, Vector
+from edgernn.quantizer.warm_ups import warm_ups
 
 SAMPLE_ROWS = 3000  # for each value; enough for the covariance of a few hundred columns
 SAMPLE_ELEMENTS = 4_000_000  # a wide value keeps fewer rows
@@ -23,6 +24,7 @@ class Statistics:
 
     ranges: Arrays  # (2, elements): the least and greatest of each element
     samples: Arrays  # (rows, elements); the values of one stage share their rows
+    warm_ups: frozenset[str]  # Delays of an input whose contents at reset never reach an output
 
     def range(self, what: str | Vector) -> np.ndarray:
         return self.ranges[what] if isinstance(what, str) else gather(self.ranges, what)
@@ -70,10 +72,11 @@ def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
     observers = [_Observer(stage, calls * stage.steps(length)) for stage in graph.stages]
     with np.errstate(over="ignore", invalid="ignore"):
         run_chain(graph, observers, inputs)
-    statistics = Statistics(
-        {name: bounds for observer in observers for name, bounds in observer.ranges.items()},
-        {name: rows for observer in observers for name, rows in observer.samples().items()},
-    )
+        statistics = Statistics(
+            {name: bounds for observer in observers for name, bounds in observer.ranges.items()},
+            {name: rows for observer in observers for name, rows in observer.samples().items()},
+            warm_ups(graph, inputs),
+        )
     for node in graph.nodes:
         if not statistics.peak(node.name) < LARGEST_VALUE:
             raise InputError(

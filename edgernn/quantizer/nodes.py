@@ -5,14 +5,15 @@ from typing import assert_never
 
 import numpy as np
 
-from edgernn.graph import floating, integer
+from edgernn.graph import floating
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Activation
 from edgernn.graph.model import FloatNode
 from edgernn.graph.structure import Delay, Node, Select, whole
 from edgernn.quantizer.cells import quantize_cell
 from edgernn.quantizer.curves import quantize_curve
+from edgernn.quantizer.delays import quantize_delay
 from edgernn.quantizer.dense import ARGUMENT_BITS, activation_of, quantize_dense
-from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, bits_for
+from edgernn.quantizer.formats import Format, bits_for
 from edgernn.quantizer.magnitude import quantize_magnitude
 from edgernn.quantizer.stage_builder import StageBuilder
 from edgernn.quantizer.standardize import quantize_standardize
@@ -36,7 +37,7 @@ def quantize_node(build: StageBuilder, node: FloatNode, is_free: bool) -> None:
         case floating.Constant():
             _constant(build, node)
         case Delay():
-            _delay(build, node)
+            quantize_delay(build, node)
         case Select():
             flag, a, b = node.inputs
             bits = min(build.plain_bits(a), build.plain_bits(b))
@@ -70,35 +71,13 @@ def is_large_table(node: Node) -> bool:
     return isinstance(node, floating.Lookup) and node.table.size > SMALL_TABLE
 
 
-def close_loops(build: StageBuilder) -> None:
-    """Bring what each Delay feeds back, now that it exists, to the Delay's format."""
-    for index, node in enumerate(list(build.nodes)):
-        if isinstance(node, Delay):
-            build.source = node
-            update = build.in_format(node.inputs[0], build.formats[node.name])
-            build.nodes[index] = replace(node, inputs=(update,))
-
-
 def _constant(build: StageBuilder, node: floating.Constant) -> None:
-    own = Format.of_bits(bits_for(np.abs(node.elements).max()), node.size)
-    stored = build.format_of(node.inputs[0]) if node.shares_format else own
-    elements = np.rint((node.elements - stored.offset) / stored.scale).clip(-32768, 32767)
-    build.add(
-        integer.Constant(node.name, node.layer, node.size, (), elements.astype(np.int16)), stored
-    )
-
-
-def _delay(build: StageBuilder, node: Delay) -> None:
-    newest = tuple(span for span in node.inputs[0] if span.value != node.name)
-    if all(span.value in build.formats for span in newest):  # a history of earlier values
-        build.add(node, build.format_of(newest).resized(node.size))
-    elif isinstance(node, floating.Feedback):
-        # A decoder's own output. Each feature has its own scale, but no offset, to start at zero.
-        peaks = np.abs(build.statistics.range(newest)).max(axis=0).clip(1e-30)
-        own_units = Format(HEADROOM * peaks / OPERAND_LIMIT, np.zeros(node.size))
-        build.add(Delay(**vars(node)), own_units)
-    else:
-        build.add(node, bits_for(build.statistics.peak(newest), STATE_HEADROOM, 32767))
+    stored = Format.of_bits(bits_for(np.abs(node.elements).max()), node.size)
+    if node.shares_format:
+        shared = build.format_of(node.inputs[0]).resized(node.size)
+        if (np.abs(node.elements - shared.offset) <= OPERAND_LIMIT * shared.scale).all():
+            stored = shared
+    build.fixed(np.broadcast_to(node.elements, node.size), stored, node.name)
 
 
 def _elementwise(build: StageBuilder, node: floating.Elementwise) -> None:
@@ -110,6 +89,8 @@ def _elementwise(build: StageBuilder, node: floating.Elementwise) -> None:
         bits = a_bits + b_bits - shift
     elif node.operation in ("add", "subtract"):
         bits = a_bits = b_bits = min(a_bits, b_bits, bits)
+    elif build.is_fixed(b):  # a bound that is out of reach may saturate
+        bits = a_bits = b_bits = min(a_bits, max(b_bits, bits))
     else:
         bits = a_bits = b_bits = min(a_bits, b_bits)
     a, b = build.with_bits(a, a_bits), build.with_bits(b, b_bits)

@@ -1,14 +1,18 @@
 """Collects one stage's integer nodes, and knows the format of every value."""
 
 import math
+from itertools import accumulate
 
 import numpy as np
 
 from edgernn.graph import floating, integer
+from edgernn.graph.buffers import Arrays, gather
 from edgernn.graph.model import IntegerNode
 from edgernn.graph.structure import Node, Vector, join, size_of, whole
 from edgernn.quantizer.calibration import Statistics
 from edgernn.quantizer.formats import Format, Refinement, bits_for
+
+MOST_SPANS = 8  # a vector of more changes its format in one piece, since each piece costs code
 
 
 class StageBuilder:
@@ -18,6 +22,7 @@ class StageBuilder:
         self.formats: dict[str, Format] = {}
         self.source: Node = Node("input", "input", 0, ())  # the float node being translated
         self.refinement = Refinement.NONE  # of that node's layer
+        self._fixed: Arrays = {}  # the real values of the float graph's constants
 
     def helper_name(self) -> str:
         return f"{self.source.name}.{len(self.nodes)}"
@@ -37,6 +42,17 @@ class StageBuilder:
         array = array[:1] if (array == array[0]).all() else array
         node = integer.Constant(self.helper_name(), self.source.layer, len(array), (), array)
         return self.add(node, bits)
+
+    def fixed(self, real: np.ndarray, stored: Format, name: str = "") -> Vector:
+        """A constant that can later be had in any other format, at no cost in instructions."""
+        name = name or self.helper_name()
+        self._fixed[name] = real
+        elements = np.rint((real - stored.offset) / stored.scale).clip(-32768, 32767)
+        node = integer.Constant(name, self.source.layer, len(real), (), elements.astype(np.int16))
+        return self.add(node, stored)
+
+    def is_fixed(self, vector: Vector) -> bool:
+        return all(span.value in self._fixed for span in vector)
 
     def elementwise(
         self,
@@ -75,24 +91,28 @@ class StageBuilder:
 
     def with_bits(self, vector: Vector, bits: int) -> Vector:
         """The same real values with no offset and these fraction bits."""
-        spans = []
-        for span in vector:
-            x: Vector = (span,)
-            current = self.format_of(x)
-            if not current.is_plain:
-                x = self.affine(x, 1.0, 0.0, Format.of_bits(bits, span.size))
-            elif current.nominal_bits != bits:
-                x = self.activate(x, integer.Activation("linear", current.nominal_bits, bits))
-            spans.append(x)
-        return join(spans)
+        return self.in_format(vector, Format.of_bits(bits, size_of(vector)))
 
     def in_format(self, vector: Vector, wanted: Format) -> Vector:
         """The same real values in this format."""
-        if self.format_of(vector) == wanted:
-            return vector
-        if wanted.is_plain:
-            return self.with_bits(vector, wanted.nominal_bits)
-        return self.affine(vector, 1.0, 0.0, wanted)
+        if len(vector) > MOST_SPANS and self.format_of(vector) != wanted:
+            return self._converted(vector, wanted)
+        starts = accumulate((span.size for span in vector), initial=0)
+        return join(
+            self._converted((span,), wanted[start : start + span.size])
+            for span, start in zip(vector, starts, strict=False)
+        )
+
+    def _converted(self, x: Vector, wanted: Format) -> Vector:
+        current = self.format_of(x)
+        if current == wanted:
+            return x
+        if self.is_fixed(x):
+            return self.fixed(gather(self._fixed, x), wanted)
+        if current.is_plain and wanted.is_plain:
+            shift = integer.Activation("linear", current.nominal_bits, wanted.nominal_bits)
+            return self.activate(x, shift)
+        return self.affine(x, 1.0, 0.0, wanted)
 
     def affine(
         self,

@@ -8,9 +8,10 @@ import numpy as np
 from edgernn.graph.model import Encoding, FloatGraph, IntegerModel
 from edgernn.graph.structure import Delay, Feed, Node, Result, Stage, whole
 from edgernn.quantizer.calibration import Statistics
+from edgernn.quantizer.delays import close_loops
 from edgernn.quantizer.formats import Format, Refinement
 from edgernn.quantizer.inputs import InputPlan
-from edgernn.quantizer.nodes import close_loops, quantize_node
+from edgernn.quantizer.nodes import quantize_node
 from edgernn.quantizer.stage_builder import StageBuilder
 
 

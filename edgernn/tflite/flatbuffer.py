@@ -50,6 +50,9 @@ class Flatbuffer:
             self.label(index, scale)
         return index
 
+    def is_constant(self, index: int) -> bool:
+        return index not in self._variable_bytes
+
     def label(self, index: int, scale: float, zero_point: int = 0) -> None:
         figures = {
             "scale": np.array([scale], np.float32),

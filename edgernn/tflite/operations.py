@@ -151,14 +151,14 @@ class Operations:
     def lookup(self, table: np.ndarray, index: Tensor, bits: int) -> Tensor:
         """GATHER is exact only for int8, so an int16 table is a high and a low byte."""
         index = self.clamp(index, 0, len(table) - 1)
-        rows = self.file.tensor((1, 1), "int32", None)
+        rows = self.file.tensor((1, index.size), "int32", None)
         self.file.operator("CAST", [index.index], rows)
 
         def plane(entries: np.ndarray, plane_bits: int) -> Tensor:
             source = self.file.tensor(entries.shape, "int8", 2.0**-plane_bits, entries)
-            found = self.file.tensor((1, 1, table.shape[1]), "int8", 2.0**-plane_bits)
+            found = self.file.tensor((1, index.size, table.shape[1]), "int8", 2.0**-plane_bits)
             self.file.operator("GATHER", [source, rows], found)
-            flat = self.variable(table.shape[1], plane_bits, "int8")
+            flat = self.variable(index.size * table.shape[1], plane_bits, "int8")
             shape = self.file.tensor((2,), "int32", None, np.array([1, flat.size]))
             self.file.operator("RESHAPE", [found, shape], flat.index)
             return self.apply("CAST", [flat], plane_bits)

@@ -65,12 +65,12 @@ class _Writer(Operations):
     def constant(self, node: Constant) -> Tensor:
         return self.literal(node.elements, node.size, self._model.bits[node.name])
 
-    def row(self, node: Lookup, index: Tensor) -> Tensor:
-        return self.lookup(node.table, index, self._model.bits[node.name])
+    def rows(self, node: Lookup, indices: Tensor) -> Tensor:
+        return self.lookup(node.table, indices, self._model.bits[node.name])
 
     def _own(self, tensor: Tensor, bits: int) -> int:
-        """Every input and output must be a tensor of its own."""
-        if tensor.index in self._ends or tensor.bits != bits:
+        """Every input and output must be a variable of its own."""
+        if tensor.index in self._ends or tensor.bits != bits or self.file.is_constant(tensor.index):
             tensor = self.copy(tensor, bits)
         self._ends.add(tensor.index)
         return tensor.index

@@ -63,6 +63,12 @@ def _elementwise(node: integer.Elementwise, a: Slice, b: Slice, y: Slice) -> Cal
 def _lookups(memory: Memory, node: integer.Lookup) -> list[Statement]:
     rows, width = node.table.shape
     table = Slice(memory.symbols.table(node.layer, node.table), Index(0), node.table.size)
+    if width == 1 and node.size > 1 and node.table.dtype == np.int16:
+        calls: list[Statement] = []
+        indices = memory.gathered(node.inputs[0], calls)
+        arguments = (memory.store(node.output[0]), table, rows, indices, node.size)
+        effort = loop_effort(node.size, [], operations=9)
+        return [*calls, Call("edgernn_look_up_each", arguments, effort, sweeps=True)]
     routine = "edgernn_look_up_int8" if node.table.dtype == np.int8 else "edgernn_look_up"
     return [
         Call(

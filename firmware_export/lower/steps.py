@@ -9,6 +9,7 @@ from edgernn.graph.model import IntegerNode
 from edgernn.graph.structure import Delay, Graph, Node, Stage
 from firmware_export.allocate import Moment, allocate
 from firmware_export.loops import rolled
+from firmware_export.lower.delays import update_delays
 from firmware_export.lower.frames import lower_layer
 from firmware_export.lower.memory import Memory, move
 from firmware_export.lower.symbols import Symbols
@@ -72,7 +73,7 @@ def lower_step(
     routine = "edgernn_narrow" if is_narrow else "edgernn_copy"
     head += memory.copies(Slice(OUTPUT, Index(0), 0), stage.output, routine)
     body.append(If(OUTPUT, tuple(head)))
-    _update_histories(memory, body, [node for node in stage.nodes if isinstance(node, Delay)])
+    update_delays(memory, body, [node for node in stage.nodes if isinstance(node, Delay)])
 
     placed, work_size = _placed(tuple(body), memory)
     return Step(name, rolled(placed), work_size)
@@ -93,23 +94,6 @@ def _layers(memory: Memory, nodes: list[IntegerNode], stage: Stage[IntegerNode])
         body = tuple(lower_layer(memory, list(own), stage))
         layers.append(Layer(memory.symbols.name(memory.layer, "layer"), memory.layer, body))
     return layers
-
-
-def _update_histories(memory: Memory, body: list[Statement], delays: list[Delay]) -> None:
-    """Each as early as may be, so that its sources need not stay in memory until the step ends."""
-    histories = {memory.read(delay.output[0]).array for delay in delays}
-    uses = [_uses(statement) for statement in body]
-    for delay in reversed(delays):  # a later one may hold a history of an earlier one
-        memory.layer, history = delay.layer, memory.write(delay.output[0])
-        update = memory.copies(history, delay.inputs[0])
-        sources = {memory.read(span).array for span in delay.inputs[0]} - histories
-        waits_for = {(history.array, False), *((source, True) for source in sources)}
-        place = max((n + 1 for n, used in enumerate(uses) if used & waits_for), default=0)
-        body[place:place], uses[place:place] = update, map(_uses, update)
-
-
-def _uses(statement: Statement) -> set[tuple[Array, bool]]:
-    return {(s.array, s.is_written) for inner in walk([statement]) for s in slices_of(inner)}
 
 
 def _placed(body: Body, memory: Memory) -> tuple[Body, int]:

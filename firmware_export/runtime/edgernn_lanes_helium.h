@@ -24,6 +24,11 @@ EDGERNN_INLINE int16x8_t edgernn_load_some(const int16_t *from, int32_t count)
     return vldrhq_z_s16(from, vctp16q((uint32_t)count));
 }
 
+EDGERNN_INLINE int16x8_t edgernn_gather(const int16_t *table, int16x8_t index)
+{
+    return vldrhq_gather_shifted_offset_s16(table, vreinterpretq_u16_s16(index));
+}
+
 /* Every operation here saturates by itself. */
 EDGERNN_INLINE int16x8_t edgernn_saturate(int16x8_t x) { return x; }
 

@@ -17,6 +17,8 @@ EDGERNN_INLINE void edgernn_store(int16_t *to, int32_t x) { *to = (int16_t)x; }
 EDGERNN_INLINE int32_t edgernn_max(int32_t a, int32_t b) { return a > b ? a : b; }
 EDGERNN_INLINE int32_t edgernn_min(int32_t a, int32_t b) { return a < b ? a : b; }
 
+EDGERNN_INLINE int32_t edgernn_gather(const int16_t *table, int32_t index) { return table[index]; }
+
 /* Reads no more than `count` values. */
 EDGERNN_INLINE int32_t edgernn_load_some(const int16_t *from, int32_t count)
 {

@@ -149,6 +149,17 @@ EDGERNN_INLINE void edgernn_look_up_int8(int16_t *to, const int8_t *table, int32
     edgernn_widen(to, table + width * edgernn_clamp(*row, 0, rows - 1), width);
 }
 
+/* The same for each of `count` indices, in a table whose rows are one element. */
+EDGERNN_INLINE void edgernn_look_up_each(int16_t *to, const int16_t *table, int32_t rows,
+                                         const int16_t *indices, int32_t count)
+{
+    const edgernn_lanes last = edgernn_all((int16_t)edgernn_clamp(rows - 1, 0, 32767));
+    for (int32_t i = 0; i < count; i += EDGERNN_LANES) {
+        edgernn_lanes row = edgernn_max(edgernn_load_some(indices + i, count - i), edgernn_all(0));
+        edgernn_store(to + i, edgernn_gather(table, edgernn_min(row, last)));
+    }
+}
+
 EDGERNN_FUNCTION void edgernn_narrow(int8_t *to, const int16_t *from, int32_t count)
 {
     for (int32_t i = 0; i < count; i++) {

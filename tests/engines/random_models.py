@@ -159,10 +159,32 @@ def every_node(seed, io="int16"):
         limits = np.iinfo(dtype)
         table = rng.integers(limits.min, limits.max + 1, (6, n := build.between(1, 9)), dtype)
         build.add(integer.Lookup, 2 * n, [index], table)
+    index = build.add(integer.Activate, n := size(), [build.vector(n)], Activation("linear", 9, 0))
+    table = rng.integers(-32768, 32768, (build.between(2, 40), 1), np.int16)
+    build.add(integer.Lookup, n, [index], table)
     build.dense(size(), size(), function=build.pick(FUNCTIONS), gains=True)
     build.dense(build.between(1, 12), size(), frames=3, function="relu")
     for kind in CELLS:
         build.cell(kind, size(), size(), usual=False)
+    return build.model()
+
+
+def tangled_delays(seed):
+    """States whose next values are pieces of themselves, of each other, and of a constant."""
+    build = Builder([seed, 5], input_size=9)
+    fixed = build.add(integer.Constant, 5, [], np.arange(1, 6, dtype=np.int16))
+    build.add(Delay, 5, [fixed])
+    build.add(Delay, 24, [build.vector(3) + part(whole("n2", 24), 0, 21)])  # newest first
+    build.add(Delay, 9, [part(whole("n4", 9), 1, 8) + build.vector(1)])  # these two swap
+    build.add(Delay, 9, [build.vector(1) + part(whole("n3", 9), 1, 8)])
+    first = len(build.nodes)
+    for _ in range(6):
+        build.add(Delay, build.between(2, 20), [()])
+        build.add(integer.Activate, 7, [build.vector(7)], build.activation("tanh"))
+    for index in range(first, len(build.nodes), 2):
+        size = build.nodes[index].size
+        update = join(build.vector(n) for n in np.diff([0, size // 3, size // 2, size]).tolist())
+        build.nodes[index] = replace(build.nodes[index], inputs=(update,))
     return build.model()
 
 
@@ -223,12 +245,13 @@ def case(kind, seed):
     """The model and the input rows that a test's parameters name."""
     if kind == "every_sigmoid_input":
         return every_sigmoid_input()
-    makers = {make.__name__: make for make in (every_node, usual_cells, every_width, every_shift)}
+    kinds = (every_node, tangled_delays, usual_cells, every_width, every_shift)
+    makers = {make.__name__: make for make in kinds}
     model = every_node(seed, "int8") if kind == "int8_io" else makers[kind](seed)
     return model, hard_rows(model, seed, 200 if kind == "every_shift" else 32)
 
 
-KINDS = ("every_node", "int8_io", "usual_cells", "every_width", "every_shift")
+KINDS = ("every_node", "int8_io", "tangled_delays", "usual_cells", "every_width", "every_shift")
 CASES = [("every_sigmoid_input", 0), *((kind, seed) for seed in SEEDS for kind in KINDS)]
 
 

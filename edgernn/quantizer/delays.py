@@ -1,0 +1,51 @@
+"""The format of a Delay, and what brings its next value to that format."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgernn.graph import floating
+from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS
+from edgernn.graph.structure import Delay, Span
+from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, bits_for
+from edgernn.quantizer.stage_builder import StageBuilder
+
+
+def quantize_delay(build: StageBuilder, node: Delay) -> None:
+    if isinstance(node, floating.Feedback):
+        # A decoder's own output. Each feature has its own scale, but no offset, to start at zero.
+        peaks = np.abs(build.statistics.range(node.inputs[0])).max(axis=0).clip(1e-30)
+        own_units = Format(HEADROOM * peaks / OPERAND_LIMIT, np.zeros(node.size))
+        build.add(Delay(**vars(node)), own_units)
+        return
+    # Each element keeps the format that it came in with, wherever it then moves in the state.
+    entering = Format.join([_entering(build, node, span) for span in node.inputs[0]])
+    own = np.arange(node.size)
+    previous = np.hstack(
+        [own[s.elements] if s.value == node.name else np.full(s.size, -1) for s in node.inputs[0]]
+    )
+    entry = np.where(previous < 0, own, previous)
+    for _ in range(node.size.bit_length()):  # each turn doubles the steps that are traced back
+        entry = entry[entry]
+    build.add(node, Format(entering.scale[entry], entering.offset[entry]))
+
+
+def close_loops(build: StageBuilder) -> None:
+    """Bring what each Delay feeds back, now that it exists, to the Delay's format."""
+    for index, node in enumerate(list(build.nodes)):
+        if isinstance(node, Delay):
+            build.source = node
+            update = build.in_format(node.inputs[0], build.formats[node.name])
+            build.nodes[index] = replace(node, inputs=(update,))
+
+
+def _entering(build: StageBuilder, node: Delay, span: Span) -> Format:
+    if span.value == node.name:  # this only stands where nothing ever enters, so all is zero
+        return Format.of_bits(TANH_BITS, span.size)
+    if span.value in build.formats:
+        given = build.format_of((span,))
+        # A reset makes the integers zero, which with an offset is not real zero.
+        if not given.offset.any() or node.name in build.statistics.warm_ups:
+            return given
+    peak = build.statistics.peak(tuple(s for s in node.inputs[0] if s.value == span.value))
+    return Format.of_bits(bits_for(peak, STATE_HEADROOM, 32767), span.size)
