@@ -19,7 +19,7 @@ class Reference(Stepper[IntegerNode]):
     activate = staticmethod(fixed_point.activate)
     add = staticmethod(fixed_point.add)
     subtract = staticmethod(fixed_point.subtract)
-    multiply = staticmethod(fixed_point.multiply)
+    multiply = scale = staticmethod(fixed_point.multiply)
 
     def compute(self, node: IntegerNode) -> list[np.ndarray]:
         return node.compute(self)

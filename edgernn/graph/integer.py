@@ -106,6 +106,9 @@ class Arithmetic(Step[Value], Protocol):
     def multiply(self, a: Value, b: Value, shift: int) -> Value:
         """a * b / 2**shift"""
 
+    def scale(self, x: Value, factors: np.ndarray, shift: int) -> Value:
+        """As multiply, with a positive int16 constant for each element."""
+
     def maximum(self, a: Value, b: Value) -> Value: ...
 
     def minimum(self, a: Value, b: Value) -> Value: ...

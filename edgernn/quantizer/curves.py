@@ -18,12 +18,12 @@ def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
     statistics, given = build.statistics, node.inputs[0]
     bits, output_bits = build.plain_bits(given), bits_for(statistics.peak(node.name))
     x, step = build.with_bits(given, bits), 2.0**-bits
-    low, high = _domain(node, statistics.range(given), step)
+    low, high, limits = _domain(node, statistics.range(given), step)
     seen = np.random.default_rng(0).choice(gather(statistics.samples, given).ravel(), TRIAL_VALUES)
     exact = node.of(seen) * 2.0**output_bits
 
     def curve(x: np.ndarray) -> np.ndarray:
-        return (np.nan_to_num(node.of(x.clip(low, high))) * 2.0**output_bits).clip(-32767, 32767)
+        return (np.nan_to_num(node.of(x.clip(*limits))) * 2.0**output_bits).clip(-32767, 32767)
 
     # A segment is 2**shift integers wide. The widest that are close enough make the least table.
     widest, narrowest = (
@@ -33,7 +33,8 @@ def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
         width = step * 2**shift
         first, last = round(low / width) - 1, round(high / width) + 1  # both of which are level
         # Each segment's height at its centre and its rise from end to end, by least squares.
-        values = curve((np.arange(first, last + 1)[:, None] + POINTS * bool(shift)) * width)
+        places = np.arange(first, last + 1)[:, None] + POINTS * bool(shift)
+        values = curve(places.clip(first + 0.5, last - 0.5) * width)
         heights, rises = values.mean(axis=1), values @ POINTS / (POINTS @ POINTS)
         nearest = np.rint(seen / width)
         row = nearest.clip(first, last).astype(int) - first
@@ -54,14 +55,17 @@ def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
     build.elementwise("add", height, climb, output_bits, name=node.name)
 
 
-def _domain(node: floating.Curve, ranges: np.ndarray, step: float) -> tuple[float, float]:
-    """What calibration saw, and headroom. Beyond that, the function goes on level."""
+def _domain(
+    node: floating.Curve, ranges: np.ndarray, step: float
+) -> tuple[float, float, tuple[float, float]]:
+    """The ends of the table, which has headroom, and the limits of where the function is finite."""
     low, high = float(ranges.min()), float(ranges.max())
     needs_positive = not np.isfinite(node.of(np.array([-1.0, 0.0]))).all()
     if needs_positive and low >= 0:
         has_pole = bool(np.isinf(node.of(np.zeros(1))).all())
-        return max(low / HEADROOM, step / 8) * has_pole, HEADROOM * max(high, step)
+        low = max(low / HEADROOM, step / 8) * has_pole
+        return low, HEADROOM * max(high, step), (low, np.inf)
     if needs_positive and high < 0:
-        return HEADROOM * low, high / HEADROOM
+        return HEADROOM * low, high / HEADROOM, (-np.inf, high / HEADROOM)
     spare = max((high - low) * (HEADROOM - 1) / 2, step)
-    return low - spare, high + spare
+    return low - spare, high + spare, (-np.inf, np.inf)

@@ -75,6 +75,9 @@ class Operations:
             a = self.maximum(a, self.subtract(lowest, self.clamp(b, -1, 0)))
         return self._multiply(a, b, shift)
 
+    def scale(self, x: Tensor, factors: np.ndarray, shift: int) -> Tensor:
+        return self.multiply(x, self.literal(factors, x.size, shift), shift)
+
     def _multiply(self, a: Tensor, b: Tensor, shift: int) -> Tensor:
         return self.apply("MUL", [a, b], a.bits + b.bits - shift)
 
@@ -131,8 +134,7 @@ class Operations:
         self.file.operator("FULLY_CONNECTED", inputs, output.index)
         if linear.gain is None:
             return output
-        gain = self.literal(linear.gain[gate], output.size, linear.gain_shift)
-        return self.multiply(output, gain, linear.gain_shift)
+        return self.scale(output, linear.gain[gate], linear.gain_shift)
 
     def activate(self, activation: Activation, x: Tensor) -> Tensor:
         x = self.rescale(x, activation.input_shift)

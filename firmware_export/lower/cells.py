@@ -41,6 +41,7 @@ def _step(memory: Memory, node: IntegerCell, states: list[Slice]) -> Operands:
 
 
 def _lstm(memory: Memory, node: IntegerLstm, states: list[Slice]) -> Operands:
+    factors = node.cell_factors if node.cell_shifts else None
     struct = Struct.of(
         "edgernn_lstm_layer",
         matrix=memory.symbols.matrix(node.layer, node.linear),
@@ -50,9 +51,11 @@ def _lstm(memory: Memory, node: IntegerLstm, states: list[Slice]) -> Operands:
         gate_bits=node.gate.output_bits,
         write_shift=node.write_shift,
         output_shift=node.output_shift,
+        cell_factors=memory.symbols.factors(node.layer, factors, "cell_table"),
     )
     activations = [node.gate, node.gate, node.gate, node.candidate, node.squash]
-    effort = loop_effort(node.size, activations, operations=12, roundings=3)
+    operations, roundings = (18, 4) if node.cell_shifts else (12, 3)
+    effort = loop_effort(node.size, activations, operations, roundings)
     effort = replace(effort, products=(node.linear,), stack_elements=4 * TILE)
     layer = memory.symbols.struct(node.layer, "cell", struct)
     call = Call("edgernn_lstm", (layer, Reference("x_and_h"), *states), effort, header="lstm")

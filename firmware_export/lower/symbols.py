@@ -39,12 +39,16 @@ class Symbols:
         self.tables[name] = elements
         return Array(name, "flash")
 
+    def factors(self, layer: str, rows: np.ndarray | None, role: str) -> str:
+        """The name of a table whose rows are padded to whole vectors, or NULL."""
+        if rows is None:
+            return "NULL"
+        spare = padded(rows.shape[1]) - rows.shape[1]
+        return self.table(layer, np.pad(rows, ((0, 0), (0, spare))), role).name
+
     def matrix(self, layer: str, linear: Linear, role: str = "weights") -> Struct:
-        weights, gains = self._named(linear, layer, role), "NULL"
+        weights = self._named(linear, layer, role)
         self.matrices[weights] = linear
-        if linear.gain is not None:
-            spare = padded(linear.rows) - linear.rows
-            gains = self.table(layer, np.pad(linear.gain, ((0, 0), (0, spare))), "gain_table").name
         return Struct.of(
             "edgernn_matrix",
             kernel=f"EDGERNN_KERNEL({linear.columns})",
@@ -52,7 +56,7 @@ class Symbols:
             gates=linear.gates,
             rows=linear.rows,
             columns=linear.columns,
-            gains=gains,
+            gains=self.factors(layer, linear.gain, "gain_table"),
             gain_shift=linear.gain_shift,
         )
 

@@ -117,6 +117,12 @@ class Builder:
         linears = (self.linear(3, units, columns, gains) for columns in (features, units))
         return self.add(IntegerGru, units, inputs, *linears, gate, body, kind == "gru")
 
+    def lstm_with_cell_shifts(self, units, features):
+        self.cell("lstm", units, features)
+        shifts = tuple(self.rng.permutation(np.arange(units) % 15).tolist())
+        squash = Activation("tanh", self.between(10, 12), 14)
+        self.nodes[-1] = replace(self.nodes[-1], squash=squash, cell_shifts=shifts)
+
     def model(self):
         output = join(whole(node.name, node.size) for node in self.nodes)
         widths = {"x": self.sizes["x"], "y": size_of(output)}
@@ -166,6 +172,7 @@ def every_node(seed, io="int16"):
     build.dense(build.between(1, 12), size(), frames=3, function="relu")
     for kind in CELLS:
         build.cell(kind, size(), size(), usual=False)
+    build.lstm_with_cell_shifts(build.between(33, 47), size())
     return build.model()
 
 

@@ -32,11 +32,16 @@ def test_a_curve_is_close_at_any_scale(function, parameter, spread):
 
 @pytest.mark.parametrize("function", ["softplus", "exp"])
 def test_a_curve_levels_off_beyond_its_table(function, tmp_path):
-    graph = curve_graph(function)
-    model = quantized(graph, 1 + noise(3, 60, 11).clip(-1, 1)).model
-    x = np.linspace(1, 9, 1100).reshape(1, -1, 11)
+    """It gets the sum of two features, which in calibration all but cancel."""
+    sketch = Sketch(2)
+    total = sketch.add(floating.Dense, "sum", 1, [sketch.x], np.ones((1, 2)), np.zeros(1))
+    graph = sketch.graph(sketch.add(floating.Curve, "curve", 1, [total], function))
+    opposed = 3 * noise(3, 60, 1) * [1, -1] + noise(3, 60, 2, seed=1).clip(-1, 1) / 2
+    model = quantized(graph, opposed).model
+    x = np.linspace(0, 4, 400).repeat(2).reshape(1, -1, 2)
     actual = both_outputs(graph, model, x)[0].ravel()
     assert (np.maximum.accumulate(actual) - actual).max() < 0.002 * actual.max()
+    assert actual[120] == actual[-1] > actual[90]
     assert_engines_agree(model, x, tmp_path)
 
 

@@ -4,7 +4,8 @@ c = f * c + i * g
 h = o * tanh(c)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from edgernn.graph import floating, integer
 from edgernn.graph.floating import FloatStep, apply
 from edgernn.graph.integer import Activation, Arithmetic, Linear, activated
 from edgernn.graph.structure import Value
+
+LONGEST_CELL_SHIFT = 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,15 @@ class IntegerLstm(integer.Cell):
     candidate: Activation
     squash: Activation  # of c, so its input bits are c's
     bits: int  # of h
+    # If given, each unit's c has this many bits fewer, so that one that counts far costs the
+    # others nothing. The squash must be flat where c no longer fits its input bits.
+    cell_shifts: tuple[int, ...] = field(default=(), metadata={"saved_if_set": True})
+
+    @cached_property
+    def cell_factors(self) -> np.ndarray:
+        """(2, units): into each unit's format, in Q14, and back out of it, in Q0."""
+        shifts = np.array(self.cell_shifts, np.int16)
+        return np.int16(1) << np.stack([LONGEST_CELL_SHIFT - shifts, shifts])
 
     @property
     def write_shift(self) -> int:
@@ -54,5 +66,12 @@ class IntegerLstm(integer.Cell):
         h, c = states
         activations = [self.gate, self.gate, self.candidate, self.gate]
         i, f, g, o = activated(ops, self.linear, ops.operand(x, h), activations)
-        c = ops.add(ops.multiply(f, c, self.gate.output_bits), ops.multiply(i, g, self.write_shift))
-        return [ops.multiply(o, ops.activate(self.squash, c), self.output_shift), c]
+        kept = ops.multiply(f, c, self.gate.output_bits)
+        written = ops.multiply(i, g, self.write_shift)
+        if self.cell_shifts:
+            inward, outward = self.cell_factors
+            c = ops.add(kept, ops.scale(written, inward, LONGEST_CELL_SHIFT))
+            shown = ops.scale(c, outward, 0)
+        else:
+            shown = c = ops.add(kept, written)
+        return [ops.multiply(o, ops.activate(self.squash, shown), self.output_shift), c]
