@@ -1,6 +1,6 @@
 """A whole model, before and after quantization."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -34,3 +34,5 @@ class IntegerModel:
     bits: dict[str, int]  # by value; nominal where the scale differs by element
     io: Literal["int16", "int8"]  # how inputs and outputs are stored
     spotter: Spotter | None = None
+    # What a step of each element is worth, for values that were given a scale by element.
+    scales: dict[str, np.ndarray] = field(default_factory=dict, metadata={"saved_if_set": True})

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from edgernn.engines.floating import FloatEngine
 from edgernn.formats.manifest import Findings
 from edgernn.graph.buffers import Arrays, input_length, thinned
 from edgernn.graph.model import FloatGraph
@@ -15,7 +14,6 @@ from edgernn.quantizer.search import Quantized
 LARGE_DISTANCE = 0.03
 STREAM_STEPS = 2048  # over which a model that is never reset is measured
 TRACED_SEQUENCES, TRACED_STEPS = 32, 8192  # at most, since every value of each is kept
-LARGE_CELL_STATE = 64  # from here on, c is coarser than tanh's argument
 
 
 def assess(
@@ -30,7 +28,7 @@ def assess(
         layer = worst_layer(graph, model, traced)
         warn(
             f"The int8 model is {gap:.1%} from float, which is large. Layer {layer!r} loses most. "
-            f"{_cure(graph, model.io, layer, traced)}"
+            f"{_cure(model.io)}"
         )
 
     stream_gap = gap if graph.stateful else None
@@ -71,15 +69,6 @@ def _warn_of_idle_outputs(graph: FloatGraph, outputs: Arrays) -> None:
             )
 
 
-def _cure(graph: FloatGraph, io: str, layer: str, inputs: Arrays) -> str:
-    if io == "int8":
-        return "Calibrate on more typical data, or use --io int16."
-    cell_states = [c for node in graph.nodes if node.layer == layer for c in node.states[1:]]
-    values = distance.traces(graph, FloatEngine, inputs) if cell_states else {}
-    peak = max([0, *(np.abs(values[c]).max() for c in cell_states)])
-    if peak > LARGE_CELL_STATE:
-        return (
-            f"Its cell state reaches {peak:.0f}, which leaves few bits for the other units. Reset "
-            "it more often, or train it with a penalty on its cell state."
-        )
-    return "Calibrate on more typical data, or train that layer with weight decay."
+def _cure(io: str) -> str:
+    other = "use --io int16" if io == "int8" else "train that layer with weight decay"
+    return f"Calibrate on more typical data, or {other}."

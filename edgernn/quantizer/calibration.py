@@ -29,8 +29,12 @@ class Statistics:
     def range(self, what: str | Vector) -> np.ndarray:
         return self.ranges[what] if isinstance(what, str) else gather(self.ranges, what)
 
+    def peaks(self, what: str | Vector) -> np.ndarray:
+        largest: np.ndarray = np.abs(self.range(what)).max(axis=0)
+        return largest
+
     def peak(self, what: str | Vector) -> float:
-        return float(np.abs(self.range(what)).max())
+        return float(self.peaks(what).max())
 
 
 class _Observer(FloatEngine):

@@ -9,25 +9,31 @@ import numpy as np
 from edgernn.graph import floating
 from edgernn.graph.cells import FloatCell
 from edgernn.graph.cells.gru import FloatGru, IntegerGru
-from edgernn.graph.cells.lstm import FloatLstm, IntegerLstm
+from edgernn.graph.cells.lstm import LONGEST_CELL_SHIFT, FloatLstm, IntegerLstm
 from edgernn.graph.cells.simple_rnn import FloatSimpleRnn, IntegerSimpleRnn
 from edgernn.graph.integer import GATE_BITS, TANH_BITS, Activation
 from edgernn.graph.structure import Vector, cell_state, join
 from edgernn.quantizer.dense import (
-    ARGUMENT_BITS,
-    FLAT_BEYOND,
     activation_of,
     argument_bits,
     linear_of,
     result_bits,
     stays_straight,
 )
-from edgernn.quantizer.formats import STATE_HEADROOM, Format, bits_for
+from edgernn.quantizer.formats import (
+    ARGUMENT_BITS,
+    FLAT_BEYOND,
+    HEADROOM,
+    STATE_HEADROOM,
+    Format,
+    bits_for,
+)
 from edgernn.quantizer.matrices import Operand, finest_output_bits
-from edgernn.quantizer.operands import input_operand, state_operand
+from edgernn.quantizer.operands import LEAST_SPREAD, input_operand, state_operand
 from edgernn.quantizer.stage_builder import StageBuilder
 
 LEAST_STATE_RMS = 256  # integer steps; a state's rounding builds up, so it stays this fine
+COUNTING_FROM = 16  # a cell state beyond this has less headroom, since its squash is long flat
 
 
 def quantize_cell(build: StageBuilder, node: FloatCell) -> None:
@@ -49,7 +55,7 @@ def _simple_rnn(build: StageBuilder, node: FloatSimpleRnn) -> None:
     weights = np.concatenate([node.weights, node.recurrent_weights], axis=2)
     bits = min(ARGUMENT_BITS.get(node.function, h_bits), finest_output_bits(weights, operand))
     linear = linear_of(build, weights, node.bias, operand, [bits])
-    inputs = _cell_inputs(build, node, x, [h_bits])
+    inputs = _cell_inputs(build, node, x, h_bits)
     activation = activation_of(node.function, bits, h_bits)
     rnn = IntegerSimpleRnn(node.name, node.layer, node.size, inputs, linear, activation)
     build.add(rnn, h_bits)
@@ -64,6 +70,10 @@ def _lstm(build: StageBuilder, node: FloatLstm) -> None:
     c_bits = bits_for(c_peak, STATE_HEADROOM, 32767)
     if node.function in ARGUMENT_BITS:  # finer than the function takes costs a rounding step
         c_bits = min(c_bits, ARGUMENT_BITS[node.function] + 2 * bool(build.refinement))
+    shifts = np.zeros(node.size, int)
+    if build.is_fine and {node.function, node.gate_function} <= ARGUMENT_BITS.keys():
+        c_bits = ARGUMENT_BITS[node.function] + 2  # the squash is flat beyond what these hold
+        shifts = _cell_shifts(build, node, c_bits)
 
     gate_bits = min(argument_bits(node.gate_function, peak(f"{node.name}:gates")), finest)
     g_bits = min(argument_bits(node.function, peak(f"{node.name}:candidate")), finest)
@@ -77,14 +87,24 @@ def _lstm(build: StageBuilder, node: FloatLstm) -> None:
     linear = linear_of(
         build, weights, node.bias, operand, [gate_bits, gate_bits, g_bits, gate_bits]
     )
-    inputs = _cell_inputs(build, node, x, [h_bits, c_bits])
+    c_format = Format.of_scales(2.0 ** (shifts - c_bits))
+    inputs = _cell_inputs(build, node, x, h_bits, c_format)
     candidate = activation_of(node.function, g_bits, g_result_bits)
     squash = activation_of(node.function, c_bits, squash_bits)
     lstm = IntegerLstm(
         node.name, node.layer, node.size, inputs, linear, gate, candidate, squash, h_bits
     )
-    build.add(lstm, h_bits)
-    build.formats[cell_state(node.name)] = Format.of_bits(c_bits, node.size)
+    build.add(replace(lstm, cell_shifts=tuple(shifts.tolist())) if shifts.any() else lstm, h_bits)
+    build.formats[cell_state(node.name)] = c_format
+
+
+def _cell_shifts(build: StageBuilder, node: FloatLstm, bits: int) -> np.ndarray:
+    """How many fewer than these bits each unit's c can have."""
+    peaks, initial = build.statistics.peaks(cell_state(node.name)), node.inputs[4]
+    peaks = np.maximum(peaks, build.statistics.peaks(initial)) if initial else peaks
+    spare = (STATE_HEADROOM - HEADROOM) * np.minimum(peaks, COUNTING_FROM)
+    own_bits = np.array([bits_for(reach, 1, 32767) for reach in HEADROOM * peaks + spare])
+    return (bits - own_bits).clip(0, LONGEST_CELL_SHIFT)
 
 
 def _gru(build: StageBuilder, node: FloatGru) -> None:
@@ -109,7 +129,7 @@ def _gru(build: StageBuilder, node: FloatGru) -> None:
     bits = [gate_bits, gate_bits, n_bits]
     from_x = linear_of(build, node.weights, node.bias, x_operand, bits)
     from_h = linear_of(build, node.recurrent_weights, node.recurrent_bias, h_operand, bits)
-    inputs = _cell_inputs(build, node, x, [h_bits])
+    inputs = _cell_inputs(build, node, x, h_bits)
     gate = _gate(node.gate_function, gate_bits)
     candidate = activation_of(node.function, n_bits, h_bits)
     gru = IntegerGru(
@@ -143,14 +163,16 @@ def _shared_operand(build: StageBuilder, node: floating.Cell) -> tuple[Vector, O
     x, x_operand = input_operand(build, node, h_step)
     x_step = float(np.abs(x_operand.widened(node.weights) * x_operand.format.scale).max())
     h_rms = np.sqrt(np.mean(build.statistics.samples[node.name] ** 2)) * 2.0**h_bits
-    h_bits -= math.floor(math.log2(max(min(1.2 * x_step / h_step, h_rms / LEAST_STATE_RMS), 1)))
+    least_rms = LEAST_SPREAD if build.is_fine else LEAST_STATE_RMS
+    h_bits -= math.floor(math.log2(max(min(1.2 * x_step / h_step, h_rms / least_rms), 1)))
     echo, h_operand = state_operand(build, node, h_bits)
     return join([x, echo]), x_operand.then(h_operand), h_bits
 
 
 def _cell_inputs(
-    build: StageBuilder, node: floating.Cell, x: Vector, state_bits: list[int]
+    build: StageBuilder, node: floating.Cell, x: Vector, h_bits: int, *others: Format
 ) -> tuple[Vector, ...]:
     _, mask, start, *initial = node.inputs
-    initial = [build.with_bits(v, bits) for v, bits in zip(initial, state_bits, strict=True)]
+    formats = [Format.of_bits(h_bits, node.size), *others]
+    initial = [build.in_format(*pair) for pair in zip(initial, formats, strict=True)]
     return (x, mask, start, *initial)

@@ -6,9 +6,11 @@ import numpy as np
 
 from edgernn.graph import floating
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS
-from edgernn.graph.structure import Delay, Span
+from edgernn.graph.structure import Delay, Span, cell_state
 from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, bits_for
 from edgernn.quantizer.stage_builder import StageBuilder
+
+FINEST_SHARE = 256  # an element is at most this much finer than the largest beside it
 
 
 def quantize_delay(build: StageBuilder, node: Delay) -> None:
@@ -47,5 +49,9 @@ def _entering(build: StageBuilder, node: Delay, span: Span) -> Format:
         # A reset makes the integers zero, which with an offset is not real zero.
         if not given.offset.any() or node.name in build.statistics.warm_ups:
             return given
+    if build.is_fine and span.value.endswith(cell_state("")):  # its units have formats of their own
+        peaks = build.statistics.peaks((span,))
+        bits = [bits_for(p, STATE_HEADROOM, 32767) for p in peaks.clip(peaks.max() / FINEST_SHARE)]
+        return Format.of_scales(0.5 ** np.array(bits))
     peak = build.statistics.peak(tuple(s for s in node.inputs[0] if s.value == span.value))
     return Format.of_bits(bits_for(peak, STATE_HEADROOM, 32767), span.size)

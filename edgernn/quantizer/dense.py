@@ -6,14 +6,13 @@ import numpy as np
 
 from edgernn.graph import floating, integer
 from edgernn.graph.integer import TANH_BITS, Activation, Linear
-from edgernn.quantizer.formats import HEADROOM, Format, Refinement, bits_for
+from edgernn.graph.structure import Vector
+from edgernn.quantizer.formats import ARGUMENT_BITS, HEADROOM, Format, Refinement, bits_for
 from edgernn.quantizer.matrices import Operand, finest_output_bits, quantize_linear
 from edgernn.quantizer.operands import input_operand
+from edgernn.quantizer.row_scales import row_scales
 from edgernn.quantizer.stage_builder import StageBuilder
 
-# The bits that suit each bounded function's argument. All are flat beyond FLAT_BEYOND.
-ARGUMENT_BITS = {"sigmoid": 9, "tanh": 10, "hard_sigmoid": 10, "hard_sigmoid_5": 10}
-FLAT_BEYOND = 11
 STRAIGHT_WITHIN = {"tanh": 0.2, "sigmoid": 0.4}  # here each is 1.3% from its tangent at 0
 LARGEST_SPREAD = 256  # an output that moves this much less than the largest gets its own scale
 
@@ -32,6 +31,9 @@ def quantize_dense(build: StageBuilder, node: floating.Dense, is_output: bool) -
         weights, bias = slope * node.weights, slope * node.bias + level
         node = replace(node, weights=weights, bias=bias, function="linear")
     x, operand = input_operand(build, node)
+    if _has_row_scales(build, node, is_output):
+        _with_row_scales(build, node, x, operand)
+        return
 
     # The sums are (real - centre) / unit, which leaves them alone unless outputs differ widely.
     centre, unit = np.zeros(rows), np.ones(rows)
@@ -49,6 +51,26 @@ def quantize_dense(build: StageBuilder, node: floating.Dense, is_output: bool) -
     linear = linear_of(build, weights[None], bias[None], operand, [bits])
     activation = activation_of(node.function, bits, result_bits(node.function, bits))
     result = Format(unit * 2.0**-activation.output_bits, centre).tiled(node.size // rows)
+    build.add(integer.Dense(node.name, node.layer, node.size, (x,), linear, activation), result)
+
+
+def _has_row_scales(build: StageBuilder, node: floating.Dense, is_output: bool) -> bool:
+    """Outputs in unlike units need an offset each as well."""
+    low, high = build.statistics.range(node.name)
+    has_units = build.statistics.peak(node.name) > LARGEST_SPREAD * (high - low).min() / 2
+    if node.function == "linear" and is_output and has_units:
+        return False
+    return node.name in build.uses and node.function in ("linear", "relu")
+
+
+def _with_row_scales(
+    build: StageBuilder, node: floating.Dense, x: Vector, operand: Operand
+) -> None:
+    scales = row_scales(build, node, operand)
+    weights, bias = node.weights / scales[:, None], node.bias / scales
+    linear = quantize_linear(weights[None], bias[None], operand, [0])
+    result = Format.of_scales(scales).resized(node.size)
+    activation = activation_of(node.function, result.nominal_bits, result.nominal_bits)
     build.add(integer.Dense(node.name, node.layer, node.size, (x,), linear, activation), result)
 
 

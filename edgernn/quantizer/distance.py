@@ -58,11 +58,11 @@ def largest_error(actual: Arrays, expected: Arrays) -> float:
 
 
 def feature_distance(model: IntegerModel, actual: Arrays, expected: Arrays) -> float:
-    """As output_distance, with each element standardized where each has a scale of its own."""
+    """As output_distance, with each element standardized where each has units of its own."""
     distances = [0.0]
     for name, values in expected.items():
         scale = model.encodings[name].scale
-        if np.ptp(scale):
+        if np.ptp(scale) and model.encodings[name].offset.any():
             spread = np.maximum(values.reshape(-1, len(scale)).std(axis=0), 32 * scale)
             distances.append(float(np.sqrt(np.mean(((actual[name] - values) / spread) ** 2))))
     return max(distances)
@@ -97,7 +97,7 @@ def matrix_values(graph: FloatGraph, model: IntegerModel, inputs: Arrays) -> dic
             if encoding is not None and len(encoding.scale) == node.size:
                 values[node] = q * encoding.scale + encoding.offset
             else:
-                values[node] = q * 2.0 ** -model.bits[node.name]
+                values[node] = q * model.scales.get(node.name, 2.0 ** -model.bits[node.name])
     return values
 
 

@@ -13,6 +13,13 @@ from edgernn.graph.integer import OPERAND_LIMIT
 HEADROOM = 2  # values may come to this many times what calibration saw before they saturate
 STATE_HEADROOM = 4  # state builds up further on a stream than on calibration's short sequences
 FINEST_BITS = 24
+# The bits that suit each bounded function's argument. All are flat beyond FLAT_BEYOND.
+ARGUMENT_BITS = {"sigmoid": 9, "tanh": 10, "hard_sigmoid": 10, "hard_sigmoid_5": 10}
+FLAT_BEYOND = 11
+# For elements with scales of their own: the headroom of each over its own peak, which says less
+# of unseen data than the whole value's does, and how many times finer than the coarsest it may be.
+OWN_HEADROOM, WIDEST_SPREAD = 5, 16
+SQUASHED_HEADROOM, SQUASHED_SPREAD = 2, 64  # where a bounded function will hide most saturation
 
 
 class Refinement(IntEnum):
@@ -35,10 +42,14 @@ class Format:
         return cls(np.full(size, 2.0**-bits), np.zeros(size))
 
     @classmethod
+    def of_scales(cls, scales: np.ndarray) -> Format:
+        return cls(scales, np.zeros(len(scales)))
+
+    @classmethod
     def join(cls, formats: list[Format]) -> Format:
         return cls(np.hstack([f.scale for f in formats]), np.hstack([f.offset for f in formats]))
 
-    def __getitem__(self, elements: slice) -> Format:
+    def __getitem__(self, elements: slice | np.ndarray) -> Format:
         return Format(self.scale[elements], self.offset[elements])
 
     def __eq__(self, other: object) -> bool:
@@ -61,6 +72,15 @@ class Format:
     def is_plain(self) -> bool:
         """Whether `nominal_bits` tells the whole story."""
         return bool((self.scale == 2.0**-self.nominal_bits).all() and not self.offset.any())
+
+
+def own_reach(peaks: np.ndarray, is_squashed: bool) -> np.ndarray:
+    """The range to give each element of a value."""
+    headroom = SQUASHED_HEADROOM if is_squashed else OWN_HEADROOM
+    spread = SQUASHED_SPREAD if is_squashed else WIDEST_SPREAD
+    widest = HEADROOM * (peaks.max() or 1)
+    reach: np.ndarray = (headroom * peaks).clip(widest / spread, widest)
+    return reach
 
 
 def bits_for(peak: float, headroom: float = HEADROOM, limit: int = OPERAND_LIMIT) -> int:

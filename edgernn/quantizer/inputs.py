@@ -20,6 +20,7 @@ from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.formats import HEADROOM
 
 COARSEST = 32  # times the finest scale that its range allows; 512 levels still cover the range
+COARSEST_IF_FINE = 8
 INT8_LARGEST_GAIN = 128
 
 
@@ -30,7 +31,12 @@ class InputPlan:
 
 
 def plan_input(
-    graph: FloatGraph, port: Port, data: CalibrationData, io: str, grid: float
+    graph: FloatGraph,
+    port: Port,
+    data: CalibrationData,
+    io: str,
+    grid: float,
+    is_fine: bool = False,
 ) -> InputPlan:
     """`grid` is the step between the values that the input can take, or 0 if there is none."""
     if port.vocabulary:
@@ -66,13 +72,15 @@ def plan_input(
         pull = np.maximum(pull, largest / max((largest * finest).max(), floor, 1e-30))
     finest = np.where(constant, np.maximum(np.abs(offset), 1e-3) / OPERAND_LIMIT / 4, finest)
     balanced = np.divide(1, pull, out=finest.copy(), where=pull > 0)
-    scale = np.minimum(balanced, COARSEST * finest).clip(1e-30)
+    scale = np.minimum(balanced, (COARSEST_IF_FINE if is_fine else COARSEST) * finest).clip(1e-30)
 
     gain, limit = None, OPERAND_LIMIT
     if io == "int8":
         coarse = np.where(constant, scale * INT8_LARGEST_GAIN, reach / 127)
         gain, scale, limit = np.rint(coarse / scale).clip(1, INT8_LARGEST_GAIN), coarse, 127
     scale = _exact_scale(scale) if grid else scale
+    if is_fine and not grid and io == "int16":  # a signal that falls silent then has no error
+        offset = np.where(low * high < 0, np.rint(offset / scale) * scale, offset)
     scale, offset = np.resize(scale, port.width), np.resize(offset, port.width)
     if port.mask_value is not None:
         scale, offset = np.append(scale, 1), np.append(offset, 0)

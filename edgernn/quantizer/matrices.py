@@ -32,12 +32,29 @@ class Operand:
     seen: np.ndarray  # (rows, columns): its integers in calibration, unrounded; may have no rows
     bounds: np.ndarray  # the largest magnitude that it can have on any input
     echoes: np.ndarray  # how many columns to the right its original is; 0 for an original
+    emphasis: np.ndarray  # how much each row of `seen` counts, which is 1 on average
 
     @classmethod
     def of(cls, value_format: Format, samples: np.ndarray) -> Operand:
         bounds = np.full(samples.shape[1], OPERAND_LIMIT + 1)
         seen = ((samples - value_format.offset) / value_format.scale).clip(-bounds, bounds)
-        return cls(value_format, seen, bounds, 0 * bounds)
+        return cls(value_format, seen, bounds, 0 * bounds, np.ones(len(seen)))
+
+    @property
+    def mean(self) -> np.ndarray:
+        total: np.ndarray = np.sum(self.emphasis[:, None] * self.seen, axis=0)
+        return total / max(len(self.seen), 1)
+
+    @property
+    def centred(self) -> np.ndarray:
+        """Rows whose plain covariance is that of `seen` under its emphasis."""
+        rows: np.ndarray = (self.seen - self.mean) * np.sqrt(self.emphasis)[:, None]
+        return rows
+
+    @property
+    def variances(self) -> np.ndarray:
+        variances: np.ndarray = np.mean(self.centred**2, axis=0)
+        return variances
 
     def then(self, other: Operand) -> Operand:
         return Operand(
@@ -45,13 +62,14 @@ class Operand:
             np.hstack([self.seen, other.seen]),
             np.hstack([self.bounds, other.bounds]),
             np.hstack([self.echoes, other.echoes]),
+            self.emphasis,
         )
 
     def times(self, gain: np.ndarray) -> Operand:
         """The same real values, after their int16 have been multiplied by `gain`."""
         finer = Format(self.format.scale / gain, self.format.offset)
         bounds = np.minimum(np.ceil(32768 * gain) + 2, OPERAND_LIMIT + 1)
-        return Operand(finer, self.seen * gain, bounds, self.echoes)
+        return Operand(finer, self.seen * gain, bounds, self.echoes, self.emphasis)
 
     def echo(self, distance: int) -> Operand:
         quiet = self.times(np.full(len(self.bounds), 2.0**-ECHO_BITS))
@@ -88,7 +106,7 @@ def quantize_linear(
         gain = _row_gains(weights, bias, operand.seen)
         weights, bias = weights / (gain / 2**GAIN_SHIFT)[..., None], bias / (gain / 2**GAIN_SHIFT)
 
-    mean = operand.seen.sum(axis=0) / max(len(operand.seen), 1)
+    mean = operand.mean
     multiplier = np.maximum(
         np.abs(weights).max(axis=(1, 2)) / 254, _worst_sum(weights / 2, bias, operand) / SUM_LIMIT
     ).clip(SMALLEST_MULTIPLIER)
@@ -139,7 +157,7 @@ def _row_gains(weights: np.ndarray, bias: np.ndarray, seen: np.ndarray) -> np.nd
 def _round(ideal: np.ndarray, operand: Operand) -> np.ndarray:
     echoes = np.flatnonzero(operand.echoes)
     if len(operand.seen) and not len(echoes):
-        return _round_with_feedback(ideal, operand.seen)
+        return _round_with_feedback(ideal, operand.centred)
     rounded = np.rint(ideal)
     rounded[:, echoes] = np.rint(
         (ideal - rounded)[:, echoes + operand.echoes[echoes]] * 2**ECHO_BITS
@@ -150,13 +168,12 @@ def _round(ideal: np.ndarray, operand: Operand) -> np.ndarray:
 def _round_with_feedback(ideal: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Round column by column, passing each error on to the later columns that move with it.
 
-    The method is that of GPTQ (Frantar and others, 2022).
+    `seen` is centred. The method is that of GPTQ (Frantar and others, 2022).
     """
     columns = ideal.T.copy()
     for start in range(0, len(columns), FEEDBACK_COLUMNS):
         centred = seen[:, start : start + FEEDBACK_COLUMNS]
-        centred = centred - centred.mean(axis=0)
-        order = np.argsort(-centred.var(axis=0), kind="stable")
+        order = np.argsort(-np.mean(centred**2, axis=0), kind="stable")
         covariance = centred[:, order].T @ centred[:, order] / len(seen)
         variance = np.diag(covariance)
         distrust = DAMPING + len(order) / len(seen)

@@ -12,9 +12,10 @@ from edgernn.graph.structure import Delay, Node, Select, whole
 from edgernn.quantizer.cells import quantize_cell
 from edgernn.quantizer.curves import quantize_curve
 from edgernn.quantizer.delays import quantize_delay
-from edgernn.quantizer.dense import ARGUMENT_BITS, activation_of, quantize_dense
-from edgernn.quantizer.formats import Format, bits_for
+from edgernn.quantizer.dense import activation_of, quantize_dense
+from edgernn.quantizer.formats import ARGUMENT_BITS, Format, bits_for
 from edgernn.quantizer.magnitude import quantize_magnitude
+from edgernn.quantizer.products import quantize_scaled_product
 from edgernn.quantizer.stage_builder import StageBuilder
 from edgernn.quantizer.standardize import quantize_standardize
 
@@ -57,6 +58,8 @@ def quantize_node(build: StageBuilder, node: FloatNode, is_free: bool) -> None:
             # The product, which is the result less the addend, must fit too.
             bits = min(bits_for(peak), bits_for(2 * peak + np.abs(addend).max(), 1, 32767))
             build.affine(x, node.gain, node.offset, Format.of_bits(bits, node.size), node.name)
+        case floating.Elementwise(operation="multiply") if node.name in build.uses:
+            quantize_scaled_product(build, node)
         case floating.Elementwise():
             _elementwise(build, node)
         case floating.Lookup():

@@ -5,17 +5,20 @@ step sets the whole matrix's scale, so a column with a far smaller one keeps few
 that column's input coarser wins them back, for the price of a pass over the input.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from edgernn.graph import floating
 from edgernn.graph.integer import OPERAND_LIMIT, Activation
 from edgernn.graph.structure import Delay, Vector, join, size_of, split, whole
-from edgernn.quantizer.formats import STATE_HEADROOM, Format, Refinement
+from edgernn.quantizer.formats import OWN_HEADROOM, STATE_HEADROOM, Format, Refinement
 from edgernn.quantizer.matrices import ECHO_BITS, SUM_LIMIT, Operand
 from edgernn.quantizer.stage_builder import StageBuilder
 
 LEAST_SPREAD = 64  # integer steps; any coarser, and the input adds as much noise as the weights
 LARGEST_GAIN = 16  # for a column that stayed near zero, and may not in use
+QUIETEST = 0.003  # of a frame's mean energy; no frame gets more emphasis for being quieter still
 # How many times smaller the rounding noise must get for the pass to be worth its instructions.
 WORTHWHILE = {Refinement.NONE: 2.0, Refinement.GAINS: 1.1, Refinement.ECHO: 1.1}
 
@@ -29,9 +32,9 @@ def input_operand(
     """
     x, columns = node.inputs[0], node.weights.shape[-1]
     frames = size_of(x) // columns
-    if build.format_of(x) != build.format_of(x)[:columns].tiled(frames):
-        x = build.with_bits(x, build.plain_bits(x))  # frames share the matrix, so also a format
-    operand = Operand.of(build.format_of(x)[:columns], build.statistics.samples[f"{node.name}:x"])
+    x, samples = _in_one_format(build, x, columns), build.statistics.samples[f"{node.name}:x"]
+    operand = Operand.of(build.format_of(x)[:columns], samples)
+    operand = replace(operand, emphasis=_emphasis(samples)) if build.is_fine else operand
 
     gain = _balancing_gain(build, node, operand, other_step)
     if gain is not None:
@@ -42,6 +45,24 @@ def input_operand(
         x = join(half for pair in pairs for half in pair)
         operand = operand.then(operand.echo(-columns))
     return x, operand
+
+
+def _in_one_format(build: StageBuilder, x: Vector, columns: int) -> Vector:
+    """Frames share the matrix, so also a format. Padding takes that of the values beside it."""
+    given, frames = build.format_of(x), size_of(x) // columns
+    is_computed = np.repeat([not build.is_fixed((s,)) for s in x], [s.size for s in x])
+    first = is_computed.reshape(frames, columns).argmax(axis=0) * columns + np.arange(columns)
+    shared = given[np.tile(first, frames)]
+    if given[is_computed] == shared[is_computed] and build.holds(x, shared):
+        return build.in_format(x, shared)
+    return build.with_bits(x, build.plain_bits(x))
+
+
+def _emphasis(samples: np.ndarray) -> np.ndarray:
+    """Makes a quiet frame's error count as much, for its size, as a loud one's."""
+    energy = np.sum(samples**2, axis=1)
+    emphasis: np.ndarray = 1 / (energy + QUIETEST * energy.mean() + 1e-300)
+    return emphasis / emphasis.mean()
 
 
 def state_operand(build: StageBuilder, node: floating.Cell, bits: int) -> tuple[Vector, Operand]:
@@ -70,9 +91,10 @@ def _balancing_gain(
     steps = weights.max(axis=0).clip(1e-300)
     low, high = build.statistics.range(f"{node.name}:x")
     reach = np.maximum(high - offset, offset - low) / scale
-    spread = operand.seen.std(axis=0)
+    spread = np.sqrt(operand.variances)
 
-    most = (OPERAND_LIMIT / STATE_HEADROOM / reach.clip(1)).clip(1, LARGEST_GAIN)
+    headroom = OWN_HEADROOM if build.is_fine else STATE_HEADROOM
+    most = (OPERAND_LIMIT / headroom / reach.clip(1)).clip(1, LARGEST_GAIN)
     least = np.minimum(LEAST_SPREAD / spread.clip(1e-9), 1)
     gain = (steps / max((steps / most).max(), other_step)).clip(least, most)
     # The sum must fit int32 on any input, which in a very wide matrix takes bits from one side.

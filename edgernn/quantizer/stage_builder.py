@@ -7,17 +7,25 @@ import numpy as np
 
 from edgernn.graph import floating, integer
 from edgernn.graph.buffers import Arrays, gather
+from edgernn.graph.integer import OPERAND_LIMIT
 from edgernn.graph.model import IntegerNode
-from edgernn.graph.structure import Node, Vector, join, size_of, whole
+from edgernn.graph.structure import Node, Span, Vector, join, size_of, whole
 from edgernn.quantizer.calibration import Statistics
 from edgernn.quantizer.formats import Format, Refinement, bits_for
+from edgernn.quantizer.uses import Use
 
-MOST_SPANS = 8  # a vector of more changes its format in one piece, since each piece costs code
+MOST_SPANS = 8  # with more to convert, a vector is done in one piece, since each costs code
+
+
+def _by_span(vector: Vector, given: Format) -> list[tuple[Span, Format]]:
+    starts = accumulate((span.size for span in vector), initial=0)
+    return [(s, given[start : start + s.size]) for s, start in zip(vector, starts, strict=False)]
 
 
 class StageBuilder:
-    def __init__(self, statistics: Statistics) -> None:
-        self.statistics = statistics
+    def __init__(self, statistics: Statistics, is_fine: bool, uses: dict[str, Use]) -> None:
+        self.statistics, self.is_fine = statistics, is_fine
+        self.uses = uses if is_fine else {}  # of the values that are to have a scale by element
         self.nodes: list[IntegerNode] = []
         self.formats: dict[str, Format] = {}
         self.source: Node = Node("input", "input", 0, ())  # the float node being translated
@@ -53,6 +61,14 @@ class StageBuilder:
 
     def is_fixed(self, vector: Vector) -> bool:
         return all(span.value in self._fixed for span in vector)
+
+    def holds(self, vector: Vector, wanted: Format) -> bool:
+        """Whether the constants in the vector are within a matrix's reach in this format."""
+        return all(
+            (np.abs(gather(self._fixed, (span,)) - own.offset) <= OPERAND_LIMIT * own.scale).all()
+            for span, own in _by_span(vector, wanted)
+            if span.value in self._fixed
+        )
 
     def elementwise(
         self,
@@ -95,13 +111,11 @@ class StageBuilder:
 
     def in_format(self, vector: Vector, wanted: Format) -> Vector:
         """The same real values in this format."""
-        if len(vector) > MOST_SPANS and self.format_of(vector) != wanted:
+        pieces = _by_span(vector, wanted)
+        passes = sum(s.value not in self._fixed and self.format_of((s,)) != f for s, f in pieces)
+        if passes > MOST_SPANS:
             return self._converted(vector, wanted)
-        starts = accumulate((span.size for span in vector), initial=0)
-        return join(
-            self._converted((span,), wanted[start : start + span.size])
-            for span, start in zip(vector, starts, strict=False)
-        )
+        return join(self._converted((span,), own) for span, own in pieces)
 
     def _converted(self, x: Vector, wanted: Format) -> Vector:
         current = self.format_of(x)

@@ -10,7 +10,7 @@ from edgernn.graph import floating, integer
 from edgernn.graph.buffers import gather
 from edgernn.graph.integer import Activation
 from edgernn.graph.structure import Vector, size_of
-from edgernn.quantizer.formats import bits_for
+from edgernn.quantizer.formats import HEADROOM, bits_for
 from edgernn.quantizer.matrices import Operand, quantize_linear
 from edgernn.quantizer.stage_builder import StageBuilder
 
@@ -24,6 +24,8 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     peak = build.statistics.peak
     centred_name = f"{node.name}:centred"
     bits = min(build.plain_bits(node.inputs[0]), bits_for(peak(centred_name)))
+    if build.is_fine:  # its gain magnifies the rounding of a quiet frame
+        bits = bits_for(max(peak(centred_name), peak(node.inputs[0])), HEADROOM, 32767)
     x = build.with_bits(node.inputs[0], bits)
     mean = _mean(build, x, bits, gather(build.statistics.samples, node.inputs[0]))
     centred = build.elementwise("subtract", x, mean, bits)

@@ -5,7 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from edgernn.graph.model import Encoding, FloatGraph, IntegerModel
+from edgernn.graph.buffers import Arrays
+from edgernn.graph.integer import Constant
+from edgernn.graph.model import Encoding, FloatGraph, IntegerModel, IntegerNode
 from edgernn.graph.structure import Delay, Feed, Node, Result, Stage, whole
 from edgernn.quantizer.calibration import Statistics
 from edgernn.quantizer.delays import close_loops
@@ -13,6 +15,7 @@ from edgernn.quantizer.formats import Format, Refinement
 from edgernn.quantizer.inputs import InputPlan
 from edgernn.quantizer.nodes import quantize_node
 from edgernn.quantizer.stage_builder import StageBuilder
+from edgernn.quantizer.uses import uses_of
 
 
 def translate(
@@ -21,7 +24,9 @@ def translate(
     plans: dict[str, InputPlan],
     io: Literal["int16", "int8"],
     refinements: dict[str, Refinement],
+    is_fine: bool = False,
 ) -> IntegerModel:
+    """`is_fine` asks for a format for each element and each LSTM unit, where that costs little."""
     encodings = {name: plan.encoding for name, plan in plans.items()}
     buffers = {
         name: Format(e.scale.astype(float), e.offset.astype(float)) for name, e in encodings.items()
@@ -29,9 +34,8 @@ def translate(
     outputs = {port.name: port for port in graph.outputs}
     stages = []
     bits: dict[str, int] = {}
+    scales: Arrays = {}
     for stage in graph.stages:
-        build = StageBuilder(statistics)
-        feeds = tuple(_feed(build, f, buffers[f.buffer], plans.get(f.buffer)) for f in stage.feeds)
         readers = [node for node in stage.nodes if not isinstance(node, Delay)]
         read = {span.value for node in readers for vector in node.inputs for span in vector}
         # Numbers that only the user reads are free to have a scale and offset each.
@@ -41,6 +45,8 @@ def translate(
             if result.buffer in outputs and not outputs[result.buffer].softmax
             if len(result.vector) == 1 and result.frames == 1
         } - read
+        build = StageBuilder(statistics, is_fine, uses_of(stage, free if io == "int16" else set()))
+        feeds = tuple(_feed(build, f, buffers[f.buffer], plans.get(f.buffer)) for f in stage.feeds)
         for node in stage.nodes:
             build.source, build.refinement = node, refinements.get(node.layer, Refinement.NONE)
             quantize_node(build, node, node.name in free)
@@ -59,9 +65,18 @@ def translate(
                 encodings[result.buffer] = Encoding(
                     scale, offset, np.iinfo(io).min, np.iinfo(io).max
                 )
-        stages.append(Stage(feeds, tuple(build.nodes), tuple(results)))
+        stages.append(_without_idle_constants(Stage(feeds, tuple(build.nodes), tuple(results))))
         bits |= {name: value_format.nominal_bits for name, value_format in build.formats.items()}
-    return IntegerModel(graph.with_stages(stages), encodings, bits, io)
+        scales |= {n: build.formats[n].scale for n in build.uses if not build.formats[n].is_plain}
+    return IntegerModel(graph.with_stages(stages), encodings, bits, io, scales=scales)
+
+
+def _without_idle_constants(stage: Stage[IntegerNode]) -> Stage[IntegerNode]:
+    """A constant is idle once all its readers have copies in other formats."""
+    vectors = [stage.output, *(vector for node in stage.nodes for vector in node.inputs)]
+    read = {span.value for vector in vectors for span in vector}
+    nodes = (node for node in stage.nodes if node.name in read or not isinstance(node, Constant))
+    return replace(stage, nodes=tuple(nodes))
 
 
 def _feed(build: StageBuilder, feed: Feed, frame: Format, plan: InputPlan | None) -> Feed:

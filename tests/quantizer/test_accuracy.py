@@ -127,10 +127,12 @@ def counting_lstm(units=8):
     return model
 
 
-def test_a_cell_state_that_costs_the_other_units_their_bits_is_named(tmp_path, capsys):
-    report = edgernn.export(counting_lstm(), calibration=noise(4, 500, 4), out=tmp_path)
-    assert report["distance_from_float"] > 0.03 and report["worst_layer"] == "memory"
-    assert "cell state reaches 49" in capsys.readouterr().err
+@pytest.mark.parametrize("steps", [100, 500])
+def test_a_unit_that_counts_costs_the_others_no_bits(steps, tmp_path):
+    model, x = counting_lstm(), noise(1, 3 * steps, 4, seed=1)
+    edgernn.export(model, calibration=noise(4, steps, 4), out=tmp_path)
+    checks.assert_close(tmp_path, [x], [model.predict_on_batch(x)], limit=0.01)
+    checks.assert_engines_agree(tmp_path, [x])
 
 
 def test_an_error_that_builds_up_along_a_stream_is_reported(tmp_path, capsys):
