@@ -101,6 +101,8 @@ def _instructions(effort: Effort, kernel: Kernel, prices: Instructions) -> float
         rows = linear.gates * (linear.rows + -linear.rows % kernel.row_multiple)
         total += rows // kernel.block_rows * prices.block(linear.columns)
         total += prices.call * effort.product_sites * -(-linear.rows // TILE)
+        if linear.residual:
+            total += rows * 5 * prices.operation
         if linear.gain is not None:
             total += rows * (5 * prices.operation + prices.rounding)
     return total
@@ -116,7 +118,9 @@ def _state_bytes(plan: Plan) -> int:
 def _stack_bytes(plan: Plan, kernel: Kernel) -> int:
     def declared(operands: Operands) -> int:
         columns = [n + -n % kernel.column_multiple for _, n in operands.columns]
-        sums = max(call.effort.stack_elements for call in operands.body if isinstance(call, Call))
+        efforts = [call.effort for call in operands.body if isinstance(call, Call)]
+        sums = max(effort.stack_elements for effort in efforts)
+        sums += TILE * any(linear.residual for effort in efforts for linear in effort.products)
         return 2 * (sums + sum(columns)) + kernel.bytes.operand * len(columns)
 
     stack = kernel.bytes.stack + max(

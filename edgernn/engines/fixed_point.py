@@ -80,6 +80,8 @@ def product(linear: Linear, x: np.ndarray, gates: slice = slice(None)) -> np.nda
     scaled = x @ weights[gates]
     scaled += bias[gates]
     result = saturate(np.floor(scaled, out=scaled).astype(np.int32))
+    if linear.residual:
+        result = add(result, product(linear.residual, x, gates))
     if linear.gain is None:
         return result
     return multiply(result, linear.gain[gates, None].astype(np.int32), linear.gain_shift)

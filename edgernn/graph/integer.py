@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
@@ -39,6 +39,12 @@ class Linear:
     shift: np.ndarray  # (gates,), 9..31
     gain: np.ndarray | None = None  # int16 (gates, rows)
     gain_shift: int = 0
+    # What rounding took from the weights, as a matrix with no gains. It is added before the gains.
+    residual: Linear | None = field(default=None, metadata={"saved_if_set": True})
+
+    @property
+    def terms(self) -> tuple[Linear, ...]:
+        return (self, self.residual) if self.residual else (self,)
 
     @property
     def gates(self) -> int:

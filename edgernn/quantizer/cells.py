@@ -11,7 +11,7 @@ from edgernn.graph.cells import FloatCell
 from edgernn.graph.cells.gru import FloatGru, IntegerGru
 from edgernn.graph.cells.lstm import LONGEST_CELL_SHIFT, FloatLstm, IntegerLstm
 from edgernn.graph.cells.simple_rnn import FloatSimpleRnn, IntegerSimpleRnn
-from edgernn.graph.integer import GATE_BITS, TANH_BITS, Activation
+from edgernn.graph.integer import GATE_BITS, OPERAND_LIMIT, TANH_BITS, Activation
 from edgernn.graph.structure import Vector, cell_state, join
 from edgernn.quantizer.dense import (
     activation_of,
@@ -26,7 +26,9 @@ from edgernn.quantizer.formats import (
     HEADROOM,
     STATE_HEADROOM,
     Format,
+    Refinement,
     bits_for,
+    own_reach,
 )
 from edgernn.quantizer.matrices import Operand, finest_output_bits
 from edgernn.quantizer.operands import LEAST_SPREAD, input_operand, state_operand
@@ -55,7 +57,7 @@ def _simple_rnn(build: StageBuilder, node: FloatSimpleRnn) -> None:
     weights = np.concatenate([node.weights, node.recurrent_weights], axis=2)
     bits = min(ARGUMENT_BITS.get(node.function, h_bits), finest_output_bits(weights, operand))
     linear = linear_of(build, weights, node.bias, operand, [bits])
-    inputs = _cell_inputs(build, node, x, h_bits)
+    inputs = _cell_inputs(build, node, x, [Format.of_bits(h_bits, node.size)])
     activation = activation_of(node.function, bits, h_bits)
     rnn = IntegerSimpleRnn(node.name, node.layer, node.size, inputs, linear, activation)
     build.add(rnn, h_bits)
@@ -88,7 +90,7 @@ def _lstm(build: StageBuilder, node: FloatLstm) -> None:
         build, weights, node.bias, operand, [gate_bits, gate_bits, g_bits, gate_bits]
     )
     c_format = Format.of_scales(2.0 ** (shifts - c_bits))
-    inputs = _cell_inputs(build, node, x, h_bits, c_format)
+    inputs = _cell_inputs(build, node, x, [Format.of_bits(h_bits, node.size), c_format])
     candidate = activation_of(node.function, g_bits, g_result_bits)
     squash = activation_of(node.function, c_bits, squash_bits)
     lstm = IntegerLstm(
@@ -108,34 +110,63 @@ def _cell_shifts(build: StageBuilder, node: FloatLstm, bits: int) -> np.ndarray:
 
 
 def _gru(build: StageBuilder, node: FloatGru) -> None:
-    peak, samples = build.statistics.peak, build.statistics.samples
     x, x_operand = input_operand(build, node)
     h_bits = _state_bits(build, node)
+    h_format = Format.of_bits(h_bits, node.size)
+    if node.name in build.uses and node.function in ("linear", "relu"):
+        h_format = Format.of_scales(_unit_scales(build, node))
+        h_bits = h_format.nominal_bits
+    # Such a function commutes with a scale, so the candidate's rows can bring each unit to its own.
+    row_gain = np.ones((3, node.size))
+    row_gain[2] = 2.0**-h_bits / h_format.scale
+    x_weights, h_weights = (w * row_gain[..., None] for w in (node.weights, node.recurrent_weights))
+
     parts = ["h"] if node.reset_after else ["h", "reset_h"]
-    h_samples = np.vstack([samples[f"{node.name}:{part}"] for part in parts])
-    h_operand = Operand.of(Format.of_bits(h_bits, node.size), h_samples)
-    finest = min(
-        finest_output_bits(node.weights, x_operand),
-        finest_output_bits(node.recurrent_weights, h_operand),
-    )
-
-    def term_bits(function: floating.Function) -> int:
-        # The term from x may saturate once nothing from h can bring it back to the slope.
-        rest = FLAT_BEYOND if function in ARGUMENT_BITS else peak(f"{node.name}:from_x")
-        fitting = bits_for(peak(f"{node.name}:from_h") + rest, 1.25, 32767)
-        return min(ARGUMENT_BITS.get(function, fitting - 1), fitting, finest)
-
-    gate_bits, n_bits = term_bits(node.gate_function), term_bits(node.function)
+    h_samples = np.vstack([build.statistics.samples[f"{node.name}:{part}"] for part in parts])
+    h_operand = Operand.of(h_format, h_samples)
+    finest = min(finest_output_bits(x_weights, x_operand), finest_output_bits(h_weights, h_operand))
+    gate_bits, n_bits = (min(bits, finest) for bits in _term_bits(build, node, row_gain))
     bits = [gate_bits, gate_bits, n_bits]
-    from_x = linear_of(build, node.weights, node.bias, x_operand, bits)
-    from_h = linear_of(build, node.recurrent_weights, node.recurrent_bias, h_operand, bits)
-    inputs = _cell_inputs(build, node, x, h_bits)
+    from_x = linear_of(build, x_weights, node.bias * row_gain, x_operand, bits)
+    has_residual = build.is_fine and build.refinement is Refinement.ECHO
+    from_h = linear_of(
+        build, h_weights, node.recurrent_bias * row_gain, h_operand, bits, has_residual
+    )
+    inputs = _cell_inputs(build, node, x, [h_format])
     gate = _gate(node.gate_function, gate_bits)
     candidate = activation_of(node.function, n_bits, h_bits)
     gru = IntegerGru(
         node.name, node.layer, node.size, inputs, from_x, from_h, gate, candidate, node.reset_after
     )
-    build.add(gru, h_bits)
+    build.add(gru, h_format)
+
+
+def _unit_scales(build: StageBuilder, node: FloatGru) -> np.ndarray:
+    """Each holds its unit's h as a matrix's input, and the gap from h to its candidate as int16."""
+    peaks, initial = build.statistics.peaks, node.inputs[3]
+    h = np.maximum(peaks(node.name), peaks(initial)) if initial else peaks(node.name)
+    halved_gap = (h + peaks(f"{node.name}:candidate")) / 2
+    reach = own_reach(np.maximum(h, halved_gap), build.uses[node.name].is_squashed)
+    return reach / OPERAND_LIMIT
+
+
+def _term_bits(build: StageBuilder, node: FloatGru, row_gain: np.ndarray) -> list[int]:
+    """For a gate's terms from x and from h, and for the candidate's."""
+    from_x, from_h = (
+        build.statistics.peaks(f"{node.name}:{term}").reshape(3, -1) * row_gain
+        for term in ("from_x", "from_h")
+    )
+
+    def bits(function: floating.Function, gates: slice, may_swap: bool) -> int:
+        x_peak, h_peak = from_x[gates].max(), from_h[gates].max()
+        if function not in ARGUMENT_BITS:
+            return bits_for(h_peak + x_peak, 1.25, 32767) - (not build.is_fine)
+        # One term may saturate once nothing from the other can bring it back to the slope.
+        other = min(h_peak, HEADROOM * x_peak) if may_swap else h_peak
+        return min(ARGUMENT_BITS[function], bits_for(other + FLAT_BEYOND, 1.25, 32767))
+
+    gates, candidate = (slice(2), slice(2, 3)) if build.is_fine else (slice(3), slice(3))
+    return [bits(node.gate_function, gates, build.is_fine), bits(node.function, candidate, False)]
 
 
 def _gate(function: floating.Function, input_bits: int) -> Activation:
@@ -170,9 +201,8 @@ def _shared_operand(build: StageBuilder, node: floating.Cell) -> tuple[Vector, O
 
 
 def _cell_inputs(
-    build: StageBuilder, node: floating.Cell, x: Vector, h_bits: int, *others: Format
+    build: StageBuilder, node: floating.Cell, x: Vector, formats: list[Format]
 ) -> tuple[Vector, ...]:
     _, mask, start, *initial = node.inputs
-    formats = [Format.of_bits(h_bits, node.size), *others]
     initial = [build.in_format(*pair) for pair in zip(initial, formats, strict=True)]
     return (x, mask, start, *initial)

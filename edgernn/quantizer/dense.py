@@ -83,9 +83,15 @@ def stays_straight(build: StageBuilder, node: floating.Dense | floating.Cell) ->
 
 
 def linear_of(
-    build: StageBuilder, weights: np.ndarray, bias: np.ndarray, operand: Operand, bits: list[int]
+    build: StageBuilder,
+    weights: np.ndarray,
+    bias: np.ndarray,
+    operand: Operand,
+    bits: list[int],
+    has_residual: bool = False,
 ) -> Linear:
-    return quantize_linear(weights, bias, operand, bits, build.refinement >= Refinement.GAINS)
+    has_gains = build.refinement >= Refinement.GAINS
+    return quantize_linear(weights, bias, operand, bits, has_gains, has_residual)
 
 
 def argument_bits(function: floating.Function, peak: float) -> int:

@@ -27,7 +27,7 @@ class Refinement(IntEnum):
 
     NONE = 0
     GAINS = 1  # for each row and column of its matrices; a finer LSTM cell state; an int16 table
-    ECHO = 2  # a second int8 for each weight, except for those over a GRU's state
+    ECHO = 2  # a second int8 for each weight, though over a GRU's state only with fine formats
 
 
 @dataclass(frozen=True, eq=False)

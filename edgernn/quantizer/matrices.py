@@ -94,6 +94,7 @@ def quantize_linear(
     operand: Operand,
     output_bits: Sequence[int],
     row_gains: bool = False,
+    has_residual: bool = False,
 ) -> Linear:
     """`weights` is (gates, rows, columns), with no columns for the operand's echoes."""
     # From here on, inputs and outputs are counted in their least significant bits.
@@ -106,6 +107,17 @@ def quantize_linear(
         gain = _row_gains(weights, bias, operand.seen)
         weights, bias = weights / (gain / 2**GAIN_SHIFT)[..., None], bias / (gain / 2**GAIN_SHIFT)
 
+    linear = _rounded(weights, bias, operand)
+    if has_residual:
+        multiplier = np.ldexp(linear.mantissa.astype(float), -linear.shift)[:, None]
+        lost = weights - 2 * multiplier[..., None] * linear.weights, bias - multiplier * linear.bias
+        linear = replace(linear, residual=_rounded(*lost, operand))
+    if gain is None:
+        return linear
+    return replace(linear, gain=gain.astype(np.int16), gain_shift=GAIN_SHIFT)
+
+
+def _rounded(weights: np.ndarray, bias: np.ndarray, operand: Operand) -> Linear:
     mean = operand.mean
     multiplier = np.maximum(
         np.abs(weights).max(axis=(1, 2)) / 254, _worst_sum(weights / 2, bias, operand) / SUM_LIMIT
@@ -127,8 +139,6 @@ def quantize_linear(
         odd_bias.astype(np.int32),
         mantissa.astype(np.int32),
         shift.astype(np.int32),
-        None if gain is None else gain.astype(np.int16),
-        0 if gain is None else GAIN_SHIFT,
     )
 
 

@@ -132,6 +132,8 @@ class Operations:
         ]
         output = self.variable(len(weights), bits)
         self.file.operator("FULLY_CONNECTED", inputs, output.index)
+        if linear.residual:
+            output = self.add(output, self._product(linear.residual, gate, operand, bits))
         if linear.gain is None:
             return output
         return self.scale(output, linear.gain[gate], linear.gain_shift)

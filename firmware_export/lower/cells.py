@@ -56,7 +56,7 @@ def _lstm(memory: Memory, node: IntegerLstm, states: list[Slice]) -> Operands:
     activations = [node.gate, node.gate, node.gate, node.candidate, node.squash]
     operations, roundings = (18, 4) if node.cell_shifts else (12, 3)
     effort = loop_effort(node.size, activations, operations, roundings)
-    effort = replace(effort, products=(node.linear,), stack_elements=4 * TILE)
+    effort = replace(effort, products=node.linear.terms, stack_elements=4 * TILE)
     layer = memory.symbols.struct(node.layer, "cell", struct)
     call = Call("edgernn_lstm", (layer, Reference("x_and_h"), *states), effort, header="lstm")
     return with_operands(memory, call, x_and_h=node.inputs[0] + node.output)
@@ -75,7 +75,7 @@ def _gru(memory: Memory, node: IntegerGru, states: list[Slice]) -> Operands:
     effort = loop_effort(
         node.size, [node.gate, node.gate, node.candidate], operations=15, roundings=2
     )
-    effort = replace(effort, products=(node.input_linear, node.recurrent_linear))
+    effort = replace(effort, products=node.input_linear.terms + node.recurrent_linear.terms)
     operands: dict[str, Vector | int] = {"x": node.inputs[0], "h": node.output}
     if node.reset_after:
         routine, effort = "edgernn_gru_reset_after", replace(effort, stack_elements=6 * TILE)

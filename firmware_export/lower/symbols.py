@@ -47,8 +47,11 @@ class Symbols:
         return self.table(layer, np.pad(rows, ((0, 0), (0, spare))), role).name
 
     def matrix(self, layer: str, linear: Linear, role: str = "weights") -> Struct:
-        weights = self._named(linear, layer, role)
+        weights, residual = self._named(linear, layer, role), "NULL"
         self.matrices[weights] = linear
+        if linear.residual:
+            residual = self._named(linear.residual, layer, f"residual_{role}")
+            self.matrices[residual] = linear.residual
         return Struct.of(
             "edgernn_matrix",
             kernel=f"EDGERNN_KERNEL({linear.columns})",
@@ -58,6 +61,7 @@ class Symbols:
             columns=linear.columns,
             gains=self.factors(layer, linear.gain, "gain_table"),
             gain_shift=linear.gain_shift,
+            residual=residual,
         )
 
     def _named(self, contents: object, layer: str, role: str) -> str:

@@ -17,6 +17,7 @@ typedef struct {
     int32_t gates, rows, columns;
     const int16_t *gains; /* EDGERNN_PADDED(rows) for each gate, or NULL */
     int gain_shift;
+    const edgernn_weight *residual; /* a second matrix of this shape, added before gains, or NULL */
 } edgernn_matrix;
 
 typedef struct {
@@ -50,13 +51,19 @@ EDGERNN_INLINE void edgernn_sums(const edgernn_matrix *m, const edgernn_operand 
     const int32_t rows = edgernn_tile_rows(edgernn_stored_rows(m), first);
     const int32_t blocks = (int32_t)((uint32_t)rows / EDGERNN_BLOCK_ROWS);
     const int32_t blocks_before = (int32_t)((uint32_t)first / EDGERNN_BLOCK_ROWS) * m->gates;
-    const edgernn_weight *weights = m->weights + (blocks_before + gate * blocks) * block;
+    const int32_t start = (blocks_before + gate * blocks) * block;
+    const edgernn_weight *weights = m->weights + start;
     if (rows == stride) {
         m->kernel(weights, x, sums, gates * blocks);
     } else {
         for (int32_t g = 0; g < gates; g++) {
             m->kernel(weights + g * blocks * block, x, sums + g * stride, blocks);
         }
+    }
+    for (int32_t g = 0; m->residual && g < gates; g++) {
+        EDGERNN_ALIGNED int16_t more[EDGERNN_TILE];
+        m->kernel(m->residual + start + g * blocks * block, x, more, blocks);
+        edgernn_elementwise(EDGERNN_ADD, 0, sums + g * stride, more, 0, sums + g * stride, rows);
     }
     for (int32_t g = 0; m->gains && g < gates; g++, sums += stride) {
         const int16_t *gains = m->gains + (gate + g) * EDGERNN_PADDED(m->rows) + first;

@@ -123,6 +123,11 @@ class Builder:
         squash = Activation("tanh", self.between(10, 12), 14)
         self.nodes[-1] = replace(self.nodes[-1], squash=squash, cell_shifts=shifts)
 
+    def gru_with_residual(self, kind, units, features):
+        self.cell(kind, units, features, usual=False)
+        linear = replace(self.linear(3, units, units, True), residual=self.linear(3, units, units))
+        self.nodes[-1] = replace(self.nodes[-1], recurrent_linear=linear)
+
     def model(self):
         output = join(whole(node.name, node.size) for node in self.nodes)
         widths = {"x": self.sizes["x"], "y": size_of(output)}
@@ -173,6 +178,8 @@ def every_node(seed, io="int16"):
     for kind in CELLS:
         build.cell(kind, size(), size(), usual=False)
     build.lstm_with_cell_shifts(build.between(33, 47), size())
+    for kind in CELLS[2:]:
+        build.gru_with_residual(kind, build.between(25, 47), size())
     return build.model()
 
 
