@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 import numpy as np
@@ -39,6 +39,12 @@ class Linear:
     shift: np.ndarray  # (gates,), 9..31
     gain: np.ndarray | None = None  # int16 (gates, rows)
     gain_shift: int = 0
+    # What rounding took from the weights, as a matrix with no gains. It is added before the gains.
+    residual: Linear | None = field(default=None, metadata={"saved_if_set": True})
+
+    @property
+    def terms(self) -> tuple[Linear, ...]:
+        return (self, self.residual) if self.residual else (self,)
 
     @property
     def gates(self) -> int:
@@ -106,6 +112,9 @@ class Arithmetic(Step[Value], Protocol):
     def multiply(self, a: Value, b: Value, shift: int) -> Value:
         """a * b / 2**shift"""
 
+    def scale(self, x: Value, factors: np.ndarray, shift: int) -> Value:
+        """As multiply, with a positive int16 constant for each element."""
+
     def maximum(self, a: Value, b: Value) -> Value: ...
 
     def minimum(self, a: Value, b: Value) -> Value: ...
@@ -115,7 +124,7 @@ class Arithmetic(Step[Value], Protocol):
 
     def constant(self, node: Constant) -> Value: ...
 
-    def row(self, node: Lookup, index: Value) -> Value: ...
+    def rows(self, node: Lookup, indices: Value) -> Value: ...
 
 
 def activated(
@@ -197,7 +206,7 @@ class Lookup(Node):
     table: np.ndarray
 
     def compute(self, ops: Arithmetic[Value]) -> list[Value]:
-        return [ops.each_frame(self.inputs[0], 1, lambda index: ops.row(self, index))]
+        return [ops.rows(self, ops.read(self.inputs[0]))]
 
 
 PlainNode = Dense | Activate | Constant | Elementwise | Lookup | Delay | Select

@@ -75,6 +75,9 @@ class Operations:
             a = self.maximum(a, self.subtract(lowest, self.clamp(b, -1, 0)))
         return self._multiply(a, b, shift)
 
+    def scale(self, x: Tensor, factors: np.ndarray, shift: int) -> Tensor:
+        return self.multiply(x, self.literal(factors, x.size, shift), shift)
+
     def _multiply(self, a: Tensor, b: Tensor, shift: int) -> Tensor:
         return self.apply("MUL", [a, b], a.bits + b.bits - shift)
 
@@ -129,10 +132,11 @@ class Operations:
         ]
         output = self.variable(len(weights), bits)
         self.file.operator("FULLY_CONNECTED", inputs, output.index)
+        if linear.residual:
+            output = self.add(output, self._product(linear.residual, gate, operand, bits))
         if linear.gain is None:
             return output
-        gain = self.literal(linear.gain[gate], output.size, linear.gain_shift)
-        return self.multiply(output, gain, linear.gain_shift)
+        return self.scale(output, linear.gain[gate], linear.gain_shift)
 
     def activate(self, activation: Activation, x: Tensor) -> Tensor:
         x = self.rescale(x, activation.input_shift)
@@ -151,14 +155,14 @@ class Operations:
     def lookup(self, table: np.ndarray, index: Tensor, bits: int) -> Tensor:
         """GATHER is exact only for int8, so an int16 table is a high and a low byte."""
         index = self.clamp(index, 0, len(table) - 1)
-        rows = self.file.tensor((1, 1), "int32", None)
+        rows = self.file.tensor((1, index.size), "int32", None)
         self.file.operator("CAST", [index.index], rows)
 
         def plane(entries: np.ndarray, plane_bits: int) -> Tensor:
             source = self.file.tensor(entries.shape, "int8", 2.0**-plane_bits, entries)
-            found = self.file.tensor((1, 1, table.shape[1]), "int8", 2.0**-plane_bits)
+            found = self.file.tensor((1, index.size, table.shape[1]), "int8", 2.0**-plane_bits)
             self.file.operator("GATHER", [source, rows], found)
-            flat = self.variable(table.shape[1], plane_bits, "int8")
+            flat = self.variable(index.size * table.shape[1], plane_bits, "int8")
             shape = self.file.tensor((2,), "int32", None, np.array([1, flat.size]))
             self.file.operator("RESHAPE", [found, shape], flat.index)
             return self.apply("CAST", [flat], plane_bits)
