@@ -170,6 +170,7 @@ def usual_cells(seed):
     """What most exports are made of, at the sizes 1, 3, 17 and 63 and at whole tiles."""
     build = Builder([seed, 2])
     for sizes in ([1, 3, 17, 63], [32, 64, 33, build.between(65, 100)]):
+        sizes = np.resize(sizes, len(CELLS))
         units, features = (build.rng.permutation(sizes).tolist() for _ in range(2))
         for kind, *shape in zip(CELLS, units, features, strict=True):
             build.cell(kind, *shape)
