@@ -48,7 +48,6 @@ MODELS = {
     "causal convolution": lambda: stateful((1, 1, 8), layers.Conv1D(4, 3, padding="causal"), gru()),
     "a vector": lambda: stateful((1, 8), layers.Dense(4), layers.Reshape((1, 4)), gru()),
     "a cell that forgets": lambda: stateful((1, 1, 8), gru(), layers.LSTM(4)),
-    "flattened calls": lambda: stateful((1, 3, 8), gru(), layers.Flatten(), layers.Dense(2)),
     "longer calls": lambda: stateful(
         (1, 6, 8),
         layers.Conv1D(4, 3),
@@ -73,7 +72,7 @@ def test_only_the_stateful_cells_remember_an_earlier_call(name, tmp_path):
 
 
 def test_state_that_cannot_be_carried_is_refused(tmp_path):
-    model = stateful((1, 5, 8), layers.Masking(), gru(), layers.Flatten())
+    model = stateful((1, 5, 8), gru(), layers.Flatten())
     with pytest.raises(
         InputError, match=r"'memory' keeps its state between calls, but .* cannot stream"
     ):

@@ -58,6 +58,11 @@ def spectrum_with_a_cache(x, cache, h, convolution, gru, head):
     return head(y).sigmoid().reshape(x.shape) * x, frames[:, :, 1:], h
 
 
+def mask_of_the_states_shape(x, h, cell):
+    h = cell(x, h)
+    return x * h.sigmoid(), h
+
+
 def running_mean(x, mean, h, gru):
     mean = 0.9 * mean + 0.1 * x
     y, h = gru((x - mean)[None], h)
@@ -85,6 +90,7 @@ TORCH = {
         [(1, 1, 1, 9), (1, 1, 1, 9), (1, 1, 8)],
         [1, 2],
     ),
+    mask_of_the_states_shape: (lambda: [nn.GRUCell(6, 6)], [(1, 6), (1, 6)], [1]),
     running_mean: (lambda: [nn.GRU(6, 6)], [(1, 6), (1, 6), (1, 1, 6)], [1, 2]),
     cell_of_its_own: (lambda: [nn.Linear(12, 8), nn.Linear(12, 8)], [(1, 4), (1, 8)], [1]),
 }
@@ -201,7 +207,9 @@ def test_a_keras_step_model_keeps_its_state_inside(function, package, file, tmp_
         converted(model, given) if file.endswith("tflite") else model.save(given)
     report = edgernn.export(given, calibration=noise(4, 100, 5), out=tmp_path / "export")
     x, zeros = noise(1, 20, 5, seed=1), [np.zeros((1, 8), "f")] * 2
-    expected = called_in_turn(lambda *own: model(list(own)), x[0, :, None, None], zeros, [1, 2])
+    expected = called_in_turn(
+        lambda *own: model(list(map(np.array, own))), x[0, :, None, None], zeros, [1, 2]
+    )
     assert report["streams"] and report["stateful"]
     assert_runs_like(tmp_path / "export", x, expected)
 

@@ -106,10 +106,10 @@ def on_litert(path, inputs, resets=False):
 
 def test_the_clip_of_a_fused_lstm_is_followed_where_it_matters(tmp_path):
     """The cell counts the input up to 20 and down again, but the converter clips it at 10."""
-    model = stack(tf_keras, lambda L: [L.LSTM(1, return_sequences=True)], steps=40)
-    kernel = np.zeros((6, 4))
-    kernel[0, 2] = 3
-    model.layers[0].set_weights([kernel, np.zeros((1, 4)), np.array([9.0, 9, 0, 9])])
+    model = stack(tf_keras, lambda L: [L.LSTM(8, return_sequences=True)], steps=40)
+    kernel = np.zeros((6, 32))
+    kernel[0, 16:24] = 3
+    model.layers[0].set_weights([kernel, np.zeros((8, 32)), np.repeat([9.0, 9, 0, 9], 8)])
     x = np.random.default_rng(0).uniform(0.5, 1, (8, 40, 6)).astype("f")
     x[:, 20:] *= -1
     path = converted(model, tmp_path / "m.tflite")
@@ -179,9 +179,10 @@ x = np.random.default_rng(0).normal(size=(4, 8, 6))
 for seed in range(int(sys.argv[3])):
     rng, damaged = np.random.default_rng(seed), np.frombuffer(whole, np.uint8).copy()
     damaged[rng.integers(8, len(whole), 12)] = rng.choice([0, 1, 127, 128, 255], 12)
-    (folder / "m.tflite").write_bytes(damaged[: rng.integers(len(whole)) if seed % 10 == 0 else None])
+    path = folder / "m.tflite"
+    path.write_bytes(damaged[: rng.integers(len(whole)) if seed % 10 == 0 else None])
     try:
-        outcomes.append(edgernn.export(folder / "m.tflite", calibration=x, out=folder / "e")["checked_against"])
+        outcomes.append(edgernn.export(path, calibration=x, out=folder / "e")["checked_against"])
     except edgernn.InputError:
         outcomes.append("refused")
 print(json.dumps(outcomes))

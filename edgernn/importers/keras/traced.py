@@ -36,7 +36,7 @@ END_MASKS = ("Dot", "Flatten", "GlobalMaxPooling1D", "Permute", "Reshape")
 
 
 class KerasProgram(Program):
-    is_batch_first = shows_states = True
+    is_batch_first = True
 
     def __init__(
         self, flat: Steps, inputs: dict[str, Input], batch: int | None, live: KerasRuntime | None

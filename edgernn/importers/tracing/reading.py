@@ -34,6 +34,7 @@ class Trace:
     data: Arrays  # the ids of each input that gets data, as (frames, width)
     pairs: dict[str, Pair]
     carry: Carry
+    shows_states: bool  # as Program has it, but never for a cell that was spelt out
 
 
 @dataclass(eq=False)
@@ -44,6 +45,7 @@ class Reading:
     named_pairs: dict[str, str]
     is_step: bool = False
     may_shuffle: bool = False
+    has_streams: bool = False  # each sequence of the data has several frames
     progress: int = 0  # operations that the latest trace came to, also if it failed
     latest: Trace = field(init=False)
     # For each output of the latest lowering: where in the flattened tensor each frame lies.
@@ -90,7 +92,8 @@ class Reading:
         if not self.is_step:
             roll_up(tape, lengths)
             idioms.rewrite(tape, idioms.attention)
-        return Trace(tape, data, pairs, Carry(tape, states, pairs))
+        shows_states = self.program.shows_states and not (self.is_step or lengths)
+        return Trace(tape, data, pairs, Carry(tape, states, pairs), shows_states)
 
     def lower(
         self, build: GraphBuilder, inputs: list[Tensor], layer: str | None = None
@@ -124,10 +127,9 @@ class Reading:
         """The outputs that are of use other than as the next state."""
         outputs = trace.tape.outputs
         handed_back = {name for pair in trace.pairs.values() for name in pair.outputs}
-        if self.program.shows_states and not self.is_step:
+        if trace.shows_states:
             cells = [entry for entry in trace.tape.entries if isinstance(entry, Recur)]
             ends = [end for cell in cells for end in enumerate(cell.ids[cell.steps :])]
-            ends += [(0, cell.ids[cell.steps - 1]) for cell in cells]
             handed_back = {  # only a bundle of h and c goes
                 name
                 for name in handed_back
@@ -141,14 +143,33 @@ class Reading:
             raise Unsupported(
                 MIXES_SEQUENCES if is_mixed else "is an output that does not depend on the input"
             )
-        places = np.arange(ids.size)[None] if self.is_step else elements.frame_places(ids)
-        axes = sum(np.ptp(place) > 0 for place in np.nonzero(ids != OTHER_SEQUENCE))
-        if axes == 1 and (np.diff(places.ravel()) < 0).any():  # flattened channel by channel
-            places = np.sort(places, axis=None)[None]
+        places = self._frame_places(elements, ids)
         self.places[name] = places
         is_batched = all("B" in layout.axes for layout in self.layouts.values())
         is_vector = len(places) == 1 and ids.ndim <= 1 + is_batched
-        return elements.tensor(ids.ravel()[places], False if is_vector else None, is_output=True)
+        sequence = False if is_vector else None
+        if self._answers_every_frame(self.latest) or (
+            self.program.is_batch_first and not is_vector
+        ):
+            sequence = True
+        return elements.tensor(ids.ravel()[places], sequence, is_output=True)
+
+    def _frame_places(self, elements: Elements, ids: np.ndarray) -> np.ndarray:
+        if self.is_step or self.program.is_batch_first:
+            is_sequence = not self.is_step and ids.ndim > 2
+            return np.arange(ids.size).reshape(ids.shape[1] if is_sequence else 1, -1)
+        places = elements.frame_places(ids)
+        axes = sum(np.ptp(place) > 0 for place in np.nonzero(ids != OTHER_SEQUENCE))
+        if axes == 1 and (np.diff(places.ravel()) < 0).any():  # flattened channel by channel
+            return np.sort(places, axis=None)[None]
+        return places
+
+    def _answers_every_frame(self, trace: Trace) -> bool:
+        """Whether this is a step model, whose outputs have an axis of steps as its data does."""
+        is_one_frame = all(len(ids) == 1 for ids in trace.data.values())
+        has_steps = any(len(layout.shape) == 2 for layout in self.layouts.values())
+        is_wanted = self.has_streams or not trace.shows_states
+        return bool(trace.pairs) and is_one_frame and has_steps and is_wanted
 
 
 def _start_at_zero(tape: Tape, name: str, ids: np.ndarray, carry: Carry) -> None:

@@ -18,6 +18,7 @@ from edgernn.messages import note
 
 MOST_TRIALS = 81  # of layouts
 MOST_CHOICES = 64  # of the inputs that get the data
+DATA_NOT_FIRST = 1.5  # on the scale of the distances between pairs
 
 
 def traced_source(program: Program, wiring: Wiring) -> Source:
@@ -56,7 +57,12 @@ class _Search:
             found = [reading for reading in [self._for_data(choices[0][0], None)] if reading]
         if not found:
             raise max(self._failures, key=lambda failure: failure[0])[1]
-        return min(found, key=lambda r: sum(pair.distance for pair in r.latest.pairs.values()))
+
+        def cost(reading: Reading) -> float:
+            distance = sum(pair.distance for pair in reading.latest.pairs.values())
+            return distance + DATA_NOT_FIRST * (reading is not found[0])
+
+        return min(found, key=cost)
 
     def _data_choices(self) -> Iterator[tuple[list[str], DataShapes | None]]:
         """As many inputs as the data has arrays. The others have to be state."""
@@ -99,6 +105,8 @@ class _Search:
         )
         fitting = list(islice(product(*choices), MOST_TRIALS))
         readings = [self._reading(names, own) for own in fitting]
+        for reading in readings:
+            reading.has_streams = any(len(own) > 1 < own[0] for own in shapes.values())
         if best := self._fewest_stages(readings, shapes):
             return best
         as_step = [step_layout(program.inputs[name], shapes.get(name)) for name in names]

@@ -11,7 +11,7 @@ import numpy as np
 from edgernn.errors import InputError
 from edgernn.graph.buffers import Arrays
 from edgernn.importers.lowering.ids import OTHER_SEQUENCE, ZERO
-from edgernn.importers.tracing.entries import ByElement, Recur
+from edgernn.importers.tracing.entries import ByElement, Combine, Recur, Scale
 from edgernn.importers.tracing.tape import Tape
 
 # Distances, in operations that work element by element.
@@ -111,12 +111,30 @@ def _distances(tape: Tape, state: np.ndarray) -> dict[str, float]:
             for x in entry.inputs:
                 beside[x[x >= 0]] = True
 
+    stays_zero = _zero_with(tape, state)
+
     def distance(ids: np.ndarray) -> float:
         own = ids[ids >= 0]
         nearest = float(table[own].min(initial=UNRELATED))
-        return READ_TOGETHER if nearest == UNRELATED and beside[own].all() else nearest
+        if stays_zero[own].all():  # as a masked input does: such state would never leave zero
+            return UNRELATED
+        if nearest == UNRELATED and beside[own].all():
+            return READ_TOGETHER if any(maker.inputs for maker in tape.makers(own)) else 0
+        return nearest
 
     return {name: distance(ids) for name, ids in tape.outputs.items()}
+
+
+def _zero_with(tape: Tape, state: np.ndarray) -> np.ndarray:
+    """For each id, whether it is the state or a multiple of it."""
+    is_zero = np.zeros(tape.size + 1, bool)
+    is_zero[state] = True
+    for entry in tape.entries:
+        is_product = isinstance(entry, Combine) and entry.operation == "multiply"
+        if is_product or (isinstance(entry, Scale) and not entry.offset.any()):
+            factors = [is_zero[x.clip(-1)].ravel() for x in entry.inputs]
+            is_zero[entry.first :][: entry.ids.size] = np.any(factors, axis=0)
+    return is_zero
 
 
 def _cheapest(table: np.ndarray) -> list[tuple[int, int]]:
