@@ -1,7 +1,7 @@
 """Watch the float graph run, and keep each value's range and a sample of what it held."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,14 @@ class Statistics:
 
     def range(self, what: str | Vector) -> np.ndarray:
         return self.ranges[what] if isinstance(what, str) else gather(self.ranges, what)
+
+    def narrowed(self, cell: str, factor: int) -> "Statistics":
+        """As if a GRU's state, and its terms, had kept within this fraction of their peak."""
+        cap = self.peak(cell) / factor
+        names = cell, f"{cell}:candidate", f"{cell}:from_h"
+        return replace(
+            self, ranges=self.ranges | {n: self.ranges[n].clip(-cap, cap) for n in names}
+        )
 
     def peaks(self, what: str | Vector) -> np.ndarray:
         largest: np.ndarray = np.abs(self.range(what)).max(axis=0)

@@ -1,15 +1,16 @@
 """Find the cheapest integer model that stays close to the float graph."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Literal
 
 import numpy as np
 
 from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, thinned
+from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.quantizer.calibration import Statistics, calibrate
 from edgernn.quantizer.calibration_data import CalibrationData
@@ -21,7 +22,7 @@ from edgernn.quantizer.distance import (
     output_distance,
     reference_outputs,
 )
-from edgernn.quantizer.formats import Refinement
+from edgernn.quantizer.formats import ARGUMENT_BITS, Refinement
 from edgernn.quantizer.inputs import InputPlan, plan_input
 from edgernn.quantizer.nodes import is_large_table
 from edgernn.quantizer.translate import translate
@@ -29,13 +30,21 @@ from edgernn.quantizer.translate import translate
 # For each refinement: the distance from float that calls for it, and the share of that distance
 # that it must reach to be kept. Unseen inputs can come out twice as far off, and 3% is the limit.
 THRESHOLDS = {Refinement.GAINS: (0.01, 0.85), Refinement.ECHO: (0.015, 0.75)}
-FINE_ABOVE, FINE_SHARE = 0.02, 0.85  # the same for fine formats, which are tried after those
+FINE_ABOVE, FINE_SHARE = 0.015, 0.85  # the same for fine formats, which are tried after those
 STRAINED_ABOVE = 0.005  # in place of FINE_ABOVE, for a model that strains its formats
-LARGE_CELL_STATE = 64  # from here on, c in one format is 16 times coarser than tanh's argument
+LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bits or fewer
 SMALL_MODEL, ECHO_BUDGET = 100_000, 0.1  # weights, and the share of more that may have echoes
+NARROWINGS = (2, 4, 8, 16, 32)
 GIVE_BACK = 1.1  # a layer loses a refinement if the distance grows by no more than this
 CALIBRATION_SEQUENCES = 512  # more are thinned out, though all count towards the input's range
 TRIAL_SEQUENCES = 256
+
+
+@dataclass(frozen=True)
+class Choice:
+    refinements: dict[str, Refinement]  # by layer
+    is_fine: bool = False  # as in translate
+    narrowing: int = 1  # an unbounded GRU's state gets this many times less range than it took
 
 
 @dataclass(frozen=True)
@@ -46,16 +55,15 @@ class Quantized:
     # Stricter than the distance: a faint probability, and each output that has units of its own,
     # is judged by its own spread.
     loss: float
-    refinements: dict[str, Refinement]  # by layer
-    is_fine: bool  # as in translate
+    choice: Choice
     expected: Arrays  # the float outputs that it was measured against
 
     @property
     def refined_layers(self) -> list[str]:
-        return sorted(layer for layer, refinement in self.refinements.items() if refinement)
+        return sorted(layer for layer, refinement in self.choice.refinements.items() if refinement)
 
 
-Attempt = Callable[[dict[str, Refinement], bool], Quantized]
+Attempt = Callable[[Choice], Quantized]
 
 
 def quantize(
@@ -72,49 +80,67 @@ def quantize(
     def plans(is_fine: bool) -> dict[str, InputPlan]:
         return {p.name: plan_input(graph, p, data, io, input_grid, is_fine) for p in graph.inputs}
 
-    def attempt(refinements: dict[str, Refinement], is_fine: bool) -> Quantized:
-        model = translate(graph, statistics, plans(is_fine), io, refinements, is_fine)
+    def attempt(choice: Choice) -> Quantized:
+        seen = statistics
+        for cell in _unbounded_grus(graph) if choice.narrowing > 1 else []:
+            seen = seen.narrowed(cell, choice.narrowing)
+        model = translate(
+            graph, seen, plans(choice.is_fine), io, choice.refinements, choice.is_fine
+        )
         actual = reference_outputs(model, trial)
         loss = max(distance(actual[name], expected[name]) for name in expected)
         loss = max(loss, feature_distance(model, actual, expected))
         errors = output_distance(graph, actual, expected), largest_error(actual, expected)
-        return Quantized(model, *errors, loss, refinements, is_fine, expected)
+        return Quantized(model, *errors, loss, choice, expected)
 
     sizes = _sizes(graph)
-    best, allowed = attempt({}, False), 0.0
+    best, allowed = attempt(Choice({})), 0.0
     for refinement, (needed_above, share) in THRESHOLDS.items():
         if best.loss > needed_above and sizes:
-            refined = attempt(dict.fromkeys(sizes, refinement), False)
+            refined = attempt(Choice(dict.fromkeys(sizes, refinement)))
             if refined.loss <= share * best.loss:
                 best, allowed = refined, max(GIVE_BACK * refined.loss, 0.75 * needed_above)
     fine_above = STRAINED_ABOVE if _strains_formats(graph, statistics) else FINE_ABOVE
     if best.loss > fine_above and sizes:
-        fine = _with_fine_formats(attempt, sizes)
-        # It need not win by much where it also spares a large model its echoes.
-        spares = Refinement.ECHO in best.refinements.values() and sum(sizes.values()) > SMALL_MODEL
+        fine = _with_fine_formats(attempt, graph)
+        # It need not be closer where it also spares a large model its echoes.
+        has_echoes = Refinement.ECHO in best.choice.refinements.values()
+        spares = has_echoes and sum(sizes.values()) > SMALL_MODEL
         if fine.loss <= (GIVE_BACK if spares else FINE_SHARE) * best.loss:
-            best, allowed = fine, max(GIVE_BACK * fine.loss, 0.75 * THRESHOLDS[Refinement.ECHO][0])
+            best, allowed = fine, GIVE_BACK * fine.loss
     return _given_back(attempt, best, allowed)
 
 
 def _strains_formats(graph: FloatGraph, statistics: Statistics) -> bool:
     """Whether one format for a whole value will do far worse on other data than it seems to."""
-    cell_peaks = [statistics.peak(c) for node in graph.nodes for c in node.states[1:]]
+    states = [c for node in graph.nodes for c in node.states[1:]] + _unbounded_grus(graph)
     has_spectrum = any(isinstance(node, floating.Magnitude) for node in graph.nodes)
-    return has_spectrum or max(cell_peaks, default=0) > LARGE_CELL_STATE
+    return has_spectrum or max(map(statistics.peak, states), default=0) > LARGE_STATE
 
 
-def _with_fine_formats(attempt: Attempt, sizes: dict[str, int]) -> Quantized:
-    """An echo doubles a layer's cost, so a large model may have them only in its small layers."""
-    plain = attempt(dict.fromkeys(sizes, Refinement.GAINS), True)
-    total, (needed_above, share) = sum(sizes.values()), THRESHOLDS[Refinement.ECHO]
+def _unbounded_grus(graph: FloatGraph) -> list[str]:
+    grus = [node for node in graph.nodes if isinstance(node, FloatGru)]
+    return [gru.name for gru in grus if gru.function not in ARGUMENT_BITS]
+
+
+def _with_fine_formats(attempt: Attempt, graph: FloatGraph) -> Quantized:
+    sizes, (needed_above, share) = _sizes(graph), THRESHOLDS[Refinement.ECHO]
+    plain = attempt(Choice(dict.fromkeys(sizes, Refinement.GAINS), is_fine=True))
+    if plain.loss <= needed_above and not _unbounded_grus(graph):
+        return plain
+    # An echo doubles a layer's cost, so a large model may have them only in its small layers.
+    total = sum(sizes.values())
     budget = total if total <= SMALL_MODEL else ECHO_BUDGET * total
     spent = zip(reversed(sizes), accumulate(reversed(sizes.values())), strict=True)
     echoes = {layer: Refinement.ECHO for layer, weights in spent if weights <= budget}
-    if plain.loss <= needed_above or not echoes:
-        return plain
-    echoed = attempt(plain.refinements | echoes, True)
-    return echoed if echoed.loss <= share * plain.loss else plain
+    choice = replace(plain.choice, refinements=plain.choice.refinements | echoes)
+    best = attempt(choice) if echoes else plain
+    if _unbounded_grus(graph):
+        # Such a state may run away on inputs that the model rejects anyway. Each range is also
+        # judged by the next one, which is half as wide, so that some headroom is known to be left.
+        ladder = [best, *(attempt(replace(choice, narrowing=n)) for n in NARROWINGS)]
+        best = min(pairwise(ladder), key=lambda pair: pair[0].loss + pair[1].loss)[0]
+    return best if best.loss <= share * plain.loss else plain
 
 
 def _given_back(attempt: Attempt, best: Quantized, allowed: float) -> Quantized:
@@ -122,12 +148,14 @@ def _given_back(attempt: Attempt, best: Quantized, allowed: float) -> Quantized:
 
     Fine formats keep their gains, which guard quiet input that calibration may not have had.
     """
-    least = Refinement.GAINS if best.is_fine else Refinement.NONE
-    for layer in list(best.refinements):
-        while best.refinements[layer] > least:
-            lower = best.refinements | {layer: Refinement(best.refinements[layer] - 1)}
-            cheaper = attempt(lower, best.is_fine) if any(lower.values()) else None
-            if cheaper is None or cheaper.loss > allowed:
+    least = Refinement.GAINS if best.choice.is_fine else Refinement.NONE
+    for layer in list(best.choice.refinements):
+        while (own := best.choice.refinements[layer]) > least:
+            lower = best.choice.refinements | {layer: Refinement(own - 1)}
+            if not any(lower.values()):
+                break
+            cheaper = attempt(replace(best.choice, refinements=lower))
+            if cheaper.loss > allowed:
                 break
             best = cheaper
     return best
