@@ -18,7 +18,7 @@ from torch import nn
 
 import edgernn
 from edgernn import InputError
-from edgernn.importers.keras import layers as keras_layers
+from edgernn.importers.keras import classes as keras_layers
 from edgernn.importers.onnx import operators as onnx_operators
 from edgernn.importers.onnx import recurrent as onnx_recurrent
 from tests.importers import checks, torch_zoo
@@ -58,6 +58,7 @@ def refusal(model, tmp_path, **options):
     [
         lambda h: layers.Dense(2)(ops.average(h, axis=1)),
         lambda h: layers.Dense(2)(ops.reshape(h, (-1, 24))),
+        lambda h: ops.average(ops.add(h, x2=2.0), axis=2, weights=None)[..., None],
         lambda h: layers.GRU(2)(ops.reshape(h, (-1, 3, 8))),
         lambda h: ops.concatenate([h * h, keras.activations.relu(h)], axis=-1),
     ],
@@ -71,11 +72,13 @@ def test_an_operation_is_not_the_layer_of_its_name(function, name, tmp_path):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda h: ops.average(h, axis=2), "axis 2"),
-        (lambda h: ops.average(h, axis=1, weights=np.arange(6.0)), "weights="),
+        (lambda h: h - ops.mean(h, axis=0), "mixes the sequences"),
+        (lambda h: ops.softmax(h, axis=None), "whole batch"),
+        (lambda h: ops.cumsum(h, axis=1), "calls Cumsum"),
+        (lambda h: layers.Attention()([h, h]), "transformer"),
+        (lambda h: ops.average(h, axis=1, weights=np.arange(6.0)), "weights"),
         (lambda h: ops.reshape(h, (-1, 4)), "axis of sequences"),
         (lambda h: ops.concatenate([h, h]), r"axis \[0\]"),
-        (lambda h: ops.add(h, x2=2.0), "constant|x2="),
         (lambda h: layers.Dropout(0.5)(h, training=True), "training=True"),
     ],
 )
@@ -235,7 +238,7 @@ def test_what_is_no_model_file_is_told_apart_from_damage(tmp_path):
     model.layers[-1].enable_lora(2)
     model.save(tmp_path / "lora.h5")
     kinds = {
-        "net/net.tflite": "a TFLite model",
+        "net/net.tflite": "edgernn's own",
         "net": "an export already",
         "m.json": "JSON, which holds no weights",
         "unzipped.keras": "an unzipped .keras file",

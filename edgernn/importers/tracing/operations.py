@@ -63,6 +63,8 @@ def scale(tape: Tape, x: Operand, gain: frames.Term, offset: frames.Term) -> Ope
     ids, gain, offset = np.broadcast_arrays(real_ids(x), np.float64(gain), np.float64(offset))
     if not (np.isfinite(gain).all() and np.isfinite(offset).all()):
         raise Unsupported("scales by a number that is NaN or infinite")
+    if not gain.any():  # as a cell's first step does with its state of zeros
+        return offset
     if (gain == 1).all() and not offset.any():
         return Traced(ids)
     return Traced(tape.add(entries.Scale((ids,), gain, offset), ids == OTHER_SEQUENCE))
@@ -184,6 +186,16 @@ def moved(x: Operand, move: Move) -> Operand:
 
 def unstacked(x: Operand, axis: int) -> list[Operand]:
     return [moved(x, partial(np.take, indices=n, axis=axis)) for n in range(shape_of(x)[axis])]
+
+
+def repeat(x: Operand, times: int, axis: int) -> Operand:
+    check_size([*shape_of(x), np.max(times)])
+    return moved(x, lambda own: own.repeat(times, axis))
+
+
+def tile(x: Operand, times: Sequence[int]) -> Operand:
+    check_size([*shape_of(x), *times])
+    return moved(x, lambda own: np.tile(own, times))
 
 
 def split(x: Operand, cuts: int | list[int], axis: int) -> list[Operand]:
