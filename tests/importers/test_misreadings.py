@@ -72,7 +72,7 @@ def test_an_operation_is_not_the_layer_of_its_name(function, name, tmp_path):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (lambda h: h - ops.mean(h, axis=0), "mixes the sequences"),
+        (lambda h: h / 2 - ops.mean(h, axis=0), "mixes the sequences"),
         (lambda h: ops.softmax(h, axis=None), "whole batch"),
         (lambda h: ops.cumsum(h, axis=1), "calls Cumsum"),
         (lambda h: layers.Attention()([h, h]), "transformer"),

@@ -147,6 +147,30 @@ def _windowed(call: Call) -> Operand:
     return ops.pool(call.tape, call.x, along, call.kind == "MaxPool", counts_padding)
 
 
+def _transposed_convolution(call: Call) -> Operand:
+    """A convolution with the taps reversed, of the input with zeros between its elements."""
+    options, kernel, count = call.attributes, call.weights(1), len(call.shape) - 2
+    if "output_shape" in options or options.get("auto_pad", b"NOTSET") != b"NOTSET":
+        raise Unsupported("works out its own padding")
+    strides, dilations = (
+        np.array(options.get(key, [1] * count)) for key in ("strides", "dilations")
+    )
+    widths = (np.array(kernel.shape[2:]) - 1) * dilations - np.reshape(
+        options.get("pads", [0, 0] * count), (2, -1)
+    )
+    widths[1] += np.add(options.get("output_padding", 0), 1 - strides)
+    x = call.x
+    for axis, stride in enumerate(strides.tolist(), 2):
+        x = ops.spread_out(x, stride, axis)
+    x = ops.pad(call.tape, x, np.pad(widths.T, ((2, 0), (0, 0))), "constant")
+    groups = kernel.reshape(options.get("group", 1), -1, *kernel.shape[1:])
+    turned = np.flip(np.concatenate(list(groups.swapaxes(1, 2))), tuple(range(2, kernel.ndim)))
+    along = [
+        Window(taps, 1, own) for taps, own in zip(kernel.shape[2:], dilations.tolist(), strict=True)
+    ]
+    return ops.convolve(call.tape, x, turned, call.weights(2, 0), along)
+
+
 def _reduction(call: Call) -> Operand:
     axes = call.option("axes", 1, [])
     if not axes and call.attributes.get("noop_with_empty_axes"):
@@ -178,6 +202,7 @@ LOWERINGS: dict[str, Callable[[Call], Operand]] = {
     **dict.fromkeys(["Softmax", "LogSoftmax"], _softmax),
     "BatchNormalization": _batch_normalization,
     "Clip": _clip,
+    "ConvTranspose": _transposed_convolution,
     "Dropout": _dropout,
     "Gather": _embedding,
     "Gelu": _gelu,

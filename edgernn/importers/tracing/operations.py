@@ -193,6 +193,13 @@ def repeat(x: Operand, times: int, axis: int) -> Operand:
     return moved(x, lambda own: own.repeat(times, axis))
 
 
+def spread_out(x: Operand, stride: int, axis: int) -> Operand:
+    """With stride - 1 zeros after each element."""
+    ids = real_ids(repeat(x, stride, axis))
+    is_gap = np.indices(ids.shape, sparse=True)[axis] % stride > 0
+    return operand_of(np.where(is_gap & (ids != OTHER_SEQUENCE), ZERO, ids))
+
+
 def tile(x: Operand, times: Sequence[int]) -> Operand:
     check_size([*shape_of(x), *times])
     return moved(x, lambda own: np.tile(own, times))
