@@ -47,9 +47,9 @@ FILES = {
     "float16": (keras, lambda L: [L.SimpleRNN(8)], {"numbers": "float16"}, "DEQUANTIZE"),
     "unrolled": (
         keras,
-        lambda L: [L.GRU(8, reset_after=False, recurrent_activation="hard_sigmoid", unroll=True)],
+        lambda L: [L.GRU(8, "linear", "hard_sigmoid", reset_after=False, unroll=True)],
         {},
-        "TANH",
+        "FULLY_CONNECTED",
     ),
     "unrolled int8": (
         keras,

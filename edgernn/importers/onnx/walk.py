@@ -122,6 +122,13 @@ class Walk:
             check_size([*arrays[-1], arrays[0].size if node.op_type == "Tile" else 1])
         elif node.op_type == "Range":
             check_size([(arrays[1] - arrays[0]) / arrays[2]])
+        reals = [x.dtype for x in arrays if x is not None and x.dtype.kind == "f"]
+        if (
+            reals and node.op_type != "CastLike"
+        ):  # constants that come from a tape have other widths
+            arrays = [
+                x.astype(reals[0]) if x is not None and x.dtype in reals else x for x in arrays
+            ]
         named = {name: array for name, array in zip(node.input, arrays, strict=True) if name}
         if node.name not in self._evaluators:
             ends = [

@@ -50,15 +50,17 @@ class Algebra:
         for x in (e.inputs[0] for e in tape.live() if isinstance(e, Dense | Function)):
             self._is_read[x[x >= 0]] = True
 
-    def expand(self, ids: np.ndarray, depth: int = 0) -> Polynomial:
+    def expand(self, ids: np.ndarray, depth: int = 0, atom: Atom = b"") -> Polynomial:
+        """`atom` is a vector to take as one, though nothing reads it."""
         if (ids <= ZERO).all():
             return {(): constants_of(ids).astype(float)}
         maker, terms = self._tape.maker(ids), list[tuple[tuple[Atom, ...], np.ndarray]]()
-        if not isinstance(maker, Scale | Combine) or (depth and self._is_read[ids].all()):
+        is_atom = (depth and self._is_read[ids].all()) or ids.tobytes() == atom
+        if not isinstance(maker, Scale | Combine) or is_atom:
             return {(ids.astype(np.int64).tobytes(),): np.ones(len(ids))}
         if depth == DEEPEST:
             raise NoMatch
-        a, *rest = (self.expand(x, depth + 1).items() for x in maker.operands(ids))
+        a, *rest = (self.expand(x, depth + 1, atom).items() for x in maker.operands(ids))
         if isinstance(maker, Scale):
             terms = [(factors, c * maker.at(maker.gain, ids)) for factors, c in a]
             terms.append(((), maker.at(maker.offset, ids)))
@@ -73,9 +75,20 @@ class Algebra:
             total[factors] = total.get(factors, 0) + coefficient
         return {factors: c for factors, c in total.items() if c.any()}
 
+    def sums_near(self, ids: np.ndarray, depth: int) -> list[Atom]:
+        """The vectors, at most so many steps back, that are sums."""
+        maker = self._tape.maker(ids)
+        if not isinstance(maker, Scale | Combine):
+            return []
+        is_sum = isinstance(maker, Scale) or maker.operation == "add"
+        earlier = (self.sums_near(x, depth - 1) for x in maker.operands(ids) if depth)
+        return [ids.tobytes()] * is_sum + [atom for atoms in earlier for atom in atoms]
+
     def function(self, atom: Atom, names: tuple[str, ...]) -> tuple[str, np.ndarray]:
         """Which of the functions made the vector, and from what."""
         maker = self._tape.maker(vector(atom))
+        if isinstance(maker, Scale | Combine) and "linear" in names:
+            return "linear", vector(atom)
         if not isinstance(maker, Function) or maker.name not in names:
             raise NoMatch
         return maker.name, maker.operands(vector(atom))[0]

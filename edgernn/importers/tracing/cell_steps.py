@@ -15,6 +15,7 @@ from edgernn.importers.tracing.algebra import Algebra, Atom, Linear, NoMatch, Po
 
 FUNCTIONS = get_args(frames.Function)
 GATE_FUNCTIONS = ("sigmoid", "hard_sigmoid", "hard_sigmoid_5")
+CANDIDATE_DEPTH = 3  # operations from a GRU's candidate to its output, as in n + z * (h - n)
 
 Guesses = Callable[[np.ndarray], list[np.ndarray]]  # which of the ids that gates read may be h
 
@@ -63,7 +64,7 @@ def _parts(forms: list[Linear], h: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def _rnn(algebra: Algebra, h: np.ndarray, guesses: Guesses) -> Iterator[Step]:
-    function, form = _gate(algebra, h.tobytes(), FUNCTIONS)
+    function, form = _gate(algebra, h.tobytes(), FUNCTIONS[1:])  # not every sum is a linear RNN
     for old in guesses(form.reads()):
         x, weights, recurrent, biases = _parts([form], old)
         yield Step(
@@ -102,7 +103,15 @@ def _lstm_with(
 
 
 def _gru(algebra: Algebra, h: np.ndarray, guesses: Guesses) -> Iterator[Step]:
-    blend = algebra.expand(h)
+    """A candidate with no activation leaves no mark on the tape, so each nearby sum is tried."""
+    for candidate in (b"", *algebra.sums_near(h, CANDIDATE_DEPTH)[1:]):
+        with suppress(NoMatch):
+            if steps := list(_gru_blending(algebra, h, algebra.expand(h, atom=candidate))):
+                yield from steps
+                return
+
+
+def _gru_blending(algebra: Algebra, h: np.ndarray, blend: Polynomial) -> Iterator[Step]:
     for z, n, old in _atoms(blend, 3):
         keeps = _is(blend, (1, (z, old)), (1, (n,)), (-1, (z, n)))
         if keeps or _is(blend, (1, (z, n)), (1, (old,)), (-1, (z, old))):

@@ -29,6 +29,7 @@ ACTIVATIONS = (
     *("sigmoid", "tanh", "elu", "selu", "gelu", "gelu_tanh", "hard_swish", "mish", "softplus"),
     *("softsign", "swish"),
 )
+NEGLIGIBLE_FLOOR = 1e-11  # under a square root, where it only keeps a gradient finite
 GRID = np.sinh(np.linspace(-4.5, 4.5, 201))  # to 45, and dense near 0
 
 
@@ -88,21 +89,42 @@ def _sole_inputs(tape: Tape, entry: Entry) -> Iterator[np.ndarray]:
 
 
 def magnitude(tape: Tape, entry: Entry) -> np.ndarray | None:
-    """sqrt(a * a + b * b), where the sum may be one along an axis of two."""
-    if not (isinstance(entry, Function) and entry.is_power(0.5)):
+    """sqrt(a * a + b * b), or the logarithm of a power. A square would need twice the bits."""
+    if not (isinstance(entry, Function) and (entry.is_power(0.5) or entry.name == "log")):
         return None
-    total = tape.maker(ids := entry.inputs[0][entry.ids >= 0])
-    squares = total.operands(ids) if isinstance(total, Combine) and total.operation == "add" else []
-    if isinstance(total, Reduce) and total.how == "sum":
+    ids, floor = entry.inputs[0][entry.ids >= 0], np.zeros(1)
+    total = tape.maker(ids)
+    if isinstance(total, Scale) and (total.at(total.gain, ids) == 1).all():
+        ids, floor = total.operands(ids)[0], total.at(total.offset, ids)
+    parts = [np.full_like(entry.ids, OTHER_SEQUENCE) for _ in range(2)]
+    roots = _roots(tape, ids)
+    for part, root in zip(parts, roots, strict=False):
+        part[entry.ids >= 0] = root
+    if not roots or np.ptp(floor) or floor[0] < 0:
+        return None
+    if entry.name != "log":
+        is_plain = len(roots) == 2 and floor[0] < NEGLIGIBLE_FLOOR
+        return _added(tape, Magnitude(tuple(parts)), entry) if is_plain else None
+    size = _added(tape, Magnitude(tuple(parts)), entry) if len(roots) == 2 else parts[0]
+    return _added(tape, Function((size,), "log_of_square", np.full(size.shape, floor[0])), entry)
+
+
+def _roots(tape: Tape, ids: np.ndarray) -> list[np.ndarray]:
+    """a, or a and b, if the ids are a * a or a * a + b * b. The sum may be along an axis of two."""
+    total, squares = tape.maker(ids), [ids]
+    if isinstance(total, Combine) and total.operation == "add":
+        squares = total.operands(ids)
+    elif isinstance(total, Reduce) and total.how == "sum":
         squares = list(total.sources(ids).T)
-    parts = []
-    for square in squares if len(squares) == 2 else []:
+    roots = []
+    for square in squares if len(squares) <= 2 else []:
         maker = tape.maker(square)
-        is_product = isinstance(maker, Combine) and maker.operation == "multiply"
-        if is_product and np.array_equal(*(factors := maker.operands(square))):  # type: ignore[union-attr]
-            parts.append(np.full_like(entry.ids, OTHER_SEQUENCE))
-            parts[-1][entry.ids >= 0] = factors[0]
-    return _added(tape, Magnitude(tuple(parts)), entry) if len(parts) == 2 else None
+        if not (isinstance(maker, Combine) and maker.operation == "multiply"):
+            return []
+        if not np.array_equal(*(factors := maker.operands(square))):
+            return []
+        roots.append(factors[0])
+    return roots
 
 
 def across_row(tape: Tape, entry: Entry) -> np.ndarray | None:
