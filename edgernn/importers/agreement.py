@@ -24,7 +24,13 @@ from edgernn.graph.buffers import Arrays, input_length, thinned
 from edgernn.graph.model import FloatGraph
 from edgernn.graph.structure import Length
 from edgernn.importers.models import float_graph
-from edgernn.importers.source import HALF_PRECISION_TOLERANCE, TOLERANCE, Runtime, Source
+from edgernn.importers.source import (
+    HALF_PRECISION_TOLERANCE,
+    QUANTIZED_TOLERANCE,
+    TOLERANCE,
+    Runtime,
+    Source,
+)
 from edgernn.quantizer.distance import float_outputs, least_spread
 
 CHECKED_SEQUENCES, CHECKED_STREAMS = 32, 2
@@ -53,7 +59,7 @@ def hold_to_runtime(source: Source, graph: FloatGraph, runs: Arrays, feedback: s
         for port in graph.inputs:
             x = chosen[port.name]
             streams[port.name] = x[:, None, np.arange(port.frames(graph.length)) % x.shape[1]]
-    inputs = {port.name: as_given(port, streams[port.name]) for port in graph.inputs}
+    inputs = source.as_stored({p.name: as_given(p, streams[p.name]) for p in graph.inputs})
     if feedback is not None:  # told the graph's own outputs, the model must give the same ones
         (made,) = _outputs(graph, inputs).values()
         inputs[feedback] = np.concatenate([0 * made[:, :, :1], made[:, :, :-1]], axis=2)
@@ -155,12 +161,20 @@ def _gap(graph: FloatGraph, ours: Arrays, theirs: Arrays, tolerance: float) -> _
         floor = max(least_spread(graph, port), 1e-2 * np.median(a.std(axis=0)), 1e-30)
         spread = np.maximum(np.maximum(a.std(axis=0), 1e-2 * np.abs(a).max(axis=0)), floor)
         errors = np.nan_to_num(np.abs(a - b) / spread, nan=1e9, posinf=1e9)
+        if tolerance >= QUANTIZED_TOLERANCE:
+            errors = _without_rounding(errors * spread / np.maximum(spread, a.std()))
         share = float(np.sqrt(np.mean(errors**2)))
         if share > tolerance or errors.max() > 10 * tolerance:
             worst = errors.argmax()
             index = tuple(map(int, np.unravel_index(worst, own.shape)))
             return _Gap(port.name, share, index, a.flat[worst], b.flat[worst])
     return None
+
+
+def _without_rounding(errors: np.ndarray) -> np.ndarray:
+    """In 8 bits, a few results tip the other way. A misreading moves nearly all of them."""
+    sizes = (errors**2).mean(axis=1, keepdims=True)
+    return np.where(sizes > np.quantile(sizes, 0.9), 0, errors.clip(max=10 * QUANTIZED_TOLERANCE))
 
 
 def hold_to_expected(

@@ -53,6 +53,7 @@ class Source:
     # Lowering follows one length, and may take in constants that hang on it.
     is_traced: bool = False
     clips_cells: bool = False  # some LSTM may clip its c
+    as_stored: Callable[[Arrays], Arrays] = dict  # inputs, rounded as the model's runtime gets them
 
 
 def check_weight_count(count: int, subject: str = "The model has") -> None:

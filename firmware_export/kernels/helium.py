@@ -52,6 +52,6 @@ KERNEL = Kernel(
         copied=0.6,
         operation=0,
         rounding=1.6,
-        sigmoid=3.7,
+        sigmoid=2.9,
     ),
 )

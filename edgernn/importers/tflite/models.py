@@ -3,6 +3,7 @@
 import re
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from edgernn.errors import InputError
 from edgernn.importers.lowering.ids import Operand
 from edgernn.importers.source import QUANTIZED_TOLERANCE, TOLERANCE, Source
 from edgernn.importers.tflite.files import NUMBER_TYPES, Model, Tensor
-from edgernn.importers.tflite.runtime import Named, litert_session
+from edgernn.importers.tflite.runtime import Named, litert_session, rounded
 from edgernn.importers.tflite.walk import Walk, check_supported
 from edgernn.importers.tracing.program import INSPECTED, Input, Program, Session, Wiring
 from edgernn.importers.tracing.sources import traced_source
@@ -22,9 +23,13 @@ def tflite_source(model: Model, wiring: Wiring) -> Source:
     labels = {tensor.name: label for tensor, label in model.labels.items()}
     fixed = {labels.get(name, name): value for name, value in wiring.fixed.items()}
     states = {labels.get(a, a): labels.get(b, b) for a, b in wiring.states.items()}
-    source = traced_source(TfliteProgram(model), replace(wiring, fixed=fixed, states=states))
+    program = TfliteProgram(model)
+    source = traced_source(program, replace(wiring, fixed=fixed, states=states))
     operators = (operator for graph in model.subgraphs for operator in graph.operators)
-    return replace(source, clips_cells=any(getattr(o.options, "cellClip", 0) for o in operators))
+    clips_cells = any(getattr(operator.options, "cellClip", 0) for operator in operators)
+    return replace(
+        source, clips_cells=clips_cells, as_stored=partial(rounded, program.input_tensors)
+    )
 
 
 class TfliteProgram(Program):
@@ -33,9 +38,9 @@ class TfliteProgram(Program):
     def __init__(self, model: Model) -> None:
         check_supported(model)
         self._model, self._main = model, model.subgraphs[0]
-        self._inputs = self._named(self._main.inputs)
+        self.input_tensors = self._named(self._main.inputs)
         self._outputs = self._named(sorted(self._main.outputs, key=_place_in_keras))
-        self.inputs = {name: _input(name, tensor) for name, tensor in self._inputs.items()}
+        self.inputs = {name: _input(name, tensor) for name, tensor in self.input_tensors.items()}
         self.outputs = list(self._outputs)
         is_quantized = any(own.scale.size for graph in model.subgraphs for own in graph.tensors)
         self.tolerance = QUANTIZED_TOLERANCE if is_quantized else TOLERANCE
@@ -51,7 +56,7 @@ class TfliteProgram(Program):
         tape.rounding = 0.01 * (
             self.tolerance == QUANTIZED_TOLERANCE
         )  # each step has its own scales
-        made = Walk(self._model, tape).call([inputs[name] for name in self._inputs])
+        made = Walk(self._model, tape).call([inputs[name] for name in self.input_tensors])
         by_tensor = dict(zip(self._main.outputs, made, strict=True))
         return {name: by_tensor[tensor] for name, tensor in self._outputs.items()}
 
@@ -61,7 +66,7 @@ class TfliteProgram(Program):
     def session(self, layer: str | None) -> AbstractContextManager[Session]:
         found = [own.outputs[0] for own in self._main.operators if own.name == layer]
         inner = {INSPECTED: found[0]} if found else {}
-        return litert_session(self._model, self._inputs, self._outputs | inner)
+        return litert_session(self._model, self.input_tensors, self._outputs | inner)
 
 
 def _input(name: str, tensor: Tensor) -> Input:

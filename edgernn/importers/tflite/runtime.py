@@ -19,6 +19,7 @@ from edgernn.importers.tflite.files import Model, Tensor
 from edgernn.importers.tracing.program import INSPECTED, Session
 
 LONGEST_CALL = 30  # seconds
+MOST_OUTSIDE = 0.1  # the share of the data that may lie far outside a quantized input's range
 # How LiteRT says that the lack is its own.
 OWN_LIMITS = "select tensorflow op|flex|didn't find op|unresolved custom op"
 
@@ -47,13 +48,11 @@ class _Session:
 
     def run(self, inputs: Arrays) -> Arrays:
         given = {
-            self._numbers[own]: _stored(name, own, inputs[name])
-            for name, own in self._inputs.items()
+            self._numbers[own]: _stored(own, inputs[name]) for name, own in self._inputs.items()
         }
         made = self._ask((given, [self._numbers[own] for own in self._outputs.values()]))
         return {
-            name: (y - own.zero_point.item()) * own.scale.item() if own.scale.size else y
-            for (name, own), y in zip(self._outputs.items(), made, strict=True)
+            name: _real(own, y) for (name, own), y in zip(self._outputs.items(), made, strict=True)
         }
 
     def _ask(self, request: Any) -> list[np.ndarray]:
@@ -74,15 +73,26 @@ class _Session:
         return answer
 
 
-def _stored(name: str, tensor: Tensor, x: np.ndarray) -> np.ndarray:
+def _stored(tensor: Tensor, x: np.ndarray) -> np.ndarray:
     if not tensor.scale.size:
         return x
-    low, high = tensor.limits
-    if np.abs(x - (low + high) / 2).max() > 2 * (high - low):
-        raise InputError(
-            f"The {tensor.dtype} input {name!r} stands for {low:.4g} to {high:.4g}, but its data "
-            f"goes from {x.min():.4g} to {x.max():.4g}. Give the real numbers, not the integers."
-        )
-    return np.round(x.clip(low, high) / tensor.scale.item() + tensor.zero_point.item()).astype(
-        tensor.dtype
+    steps = x.clip(*tensor.limits) / tensor.scale.item()
+    return np.round(steps + tensor.zero_point.item()).astype(tensor.dtype)
+
+
+def _real(tensor: Tensor, stored: np.ndarray) -> np.ndarray:
+    return (
+        (stored - tensor.zero_point.item()) * tensor.scale.item() if tensor.scale.size else stored
     )
+
+
+def rounded(tensors: Named, inputs: Arrays) -> Arrays:
+    """To the nearest numbers that the model's inputs can hold."""
+    for name, x in inputs.items():
+        low, high = tensors[name].limits if tensors[name].scale.size else (x.min(), x.max())
+        if np.mean(np.abs(x - (low + high) / 2) > high - low) > MOST_OUTSIDE:
+            raise InputError(
+                f"The {tensors[name].dtype} input {name!r} stands for {low:.4g} to {high:.4g}, but its "
+                f"data goes from {x.min():.4g} to {x.max():.4g}. Give the real numbers, not the integers."
+            )
+    return {name: _real(tensors[name], _stored(tensors[name], x)) for name, x in inputs.items()}

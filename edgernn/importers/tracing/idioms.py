@@ -121,9 +121,10 @@ def _roots(tape: Tape, ids: np.ndarray) -> list[np.ndarray]:
         maker = tape.maker(square)
         if not (isinstance(maker, Combine) and maker.operation == "multiply"):
             return []
-        if not np.array_equal(*(factors := maker.operands(square))):
+        root, other = maker.operands(square)
+        if not np.array_equal(root, other):
             return []
-        roots.append(factors[0])
+        roots.append(root)
     return roots
 
 
