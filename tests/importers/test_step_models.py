@@ -58,6 +58,11 @@ def spectrum_with_a_cache(x, cache, h, convolution, gru, head):
     return head(y).sigmoid().reshape(x.shape) * x, frames[:, :, 1:], h
 
 
+def a_state_for_each_band(x, h, across, along, up):
+    y, h = along(across(x)[0].transpose(0, 1).reshape(1, 3, 4), h)
+    return up(y.transpose(1, 2)), h
+
+
 def mask_of_the_states_shape(x, h, cell):
     h = cell(x, h)
     return x * h.sigmoid(), h
@@ -89,6 +94,15 @@ TORCH = {
         lambda: [nn.Conv2d(1, 3, (2, 3), (1, 2), (0, 1)), nn.GRU(15, 8), nn.Linear(8, 9)],
         [(1, 1, 1, 9), (1, 1, 1, 9), (1, 1, 8)],
         [1, 2],
+    ),
+    a_state_for_each_band: (
+        lambda: [
+            nn.GRU(2, 2, bidirectional=True),
+            nn.GRU(4, 4),
+            nn.ConvTranspose1d(4, 2, 3, 2, 1, groups=2),
+        ],
+        [(3, 1, 2), (1, 3, 4)],
+        [1],
     ),
     mask_of_the_states_shape: (lambda: [nn.GRUCell(6, 6)], [(1, 6), (1, 6)], [1]),
     running_mean: (lambda: [nn.GRU(6, 6)], [(1, 6), (1, 6), (1, 1, 6)], [1, 2]),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgernn.importers.keras.config import CONSTANT, Call, Layer, Reference, is_reference
-from edgernn.importers.keras.traced_operations import OPERATIONS, Operation
+from edgernn.importers.keras.traced_operations import Operation, operation_named
 
 # What traced_operations.py calls each parameter, and what the frameworks do.
 _SYNONYMS = {
@@ -38,7 +38,7 @@ def function_name(layer: Layer) -> str:
 
 
 def operation_of(layer: Layer) -> Operation | None:
-    return OPERATIONS.get(function_name(layer).rpartition(".")[2].replace("_", "").lower())
+    return operation_named(function_name(layer))
 
 
 def bound_arguments(layer: Layer, call: Call, tensor: Lookup) -> inspect.BoundArguments:

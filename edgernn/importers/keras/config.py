@@ -7,14 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 
+from edgernn.importers.keras.traced_operations import operation_named
 from edgernn.importers.lowering.frames import Function
 
 MODEL_CLASSES = ("Sequential", "Functional", "Model")
 OPERATION_MODULES = ("keras.src.ops.", "keras.src.activations.")
 # Keras 2's wrappers around a function of TensorFlow.
 OPERATION_WRAPPERS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
-# Not operations, though their configs lack "trainable".
-BARE_LAYERS = (*MODEL_CLASSES, "InputLayer", "SpatialDropout1D", "SpatialDropout2D")
 CONSTANT = "_CONSTANT_VALUE"  # Keras 2 writes it where a layer's name would be
 
 Version = tuple[int, ...]  # major and minor
@@ -110,8 +109,7 @@ def _origin(entry: dict[str, Any], version: Version) -> Origin:
         return "operation"
     if "module" not in entry:  # as in HDF5 files, where only a layer says whether it is trainable
         is_bare = version >= (3, 0) and "trainable" not in entry["config"]
-        is_layer = not is_bare or entry["class_name"] in BARE_LAYERS
-        return "layer" if is_layer else "operation"
+        return "operation" if is_bare and operation_named(entry["class_name"]) else "layer"
     module = f"{entry['module']}."
     if module.startswith(OPERATION_MODULES):
         return "operation"

@@ -214,6 +214,10 @@ _BY_NAMES: dict[str, Any] = {
     "zeroslike": lambda tape, x, dtype=None: np.zeros(ops.shape_of(x)),
 }
 _PLAIN = ("erf", "exp", "log", "mish", "relu6", "selu", "sigmoid", "softplus", "softsign", "tanh")
-# By the last part of a name, in lower case and without underscores.
-OPERATIONS = {name: own for names, own in _BY_NAMES.items() for name in names.split()}
-OPERATIONS |= {name: _function(name) for name in _PLAIN}
+_OPERATIONS = {name: own for names, own in _BY_NAMES.items() for name in names.split()}
+_OPERATIONS |= {name: _function(name) for name in _PLAIN}
+
+
+def operation_named(name: str) -> Operation | None:
+    """By the last part of the name, in any letter case and without underscores."""
+    return _OPERATIONS.get(name.rpartition(".")[2].replace("_", "").lower())

@@ -22,7 +22,7 @@ from edgernn.importers.lowering.ids import (
     is_own,
     tidy_order,
 )
-from edgernn.importers.lowering.recurrent import CellWeights, recur, reversed_in_time
+from edgernn.importers.lowering.recurrent import STATE_COUNTS, CellWeights, recur, reversed_in_time
 from edgernn.importers.lowering.steps import StepElements
 
 Lower = Callable[[GraphBuilder, Tensor], Tensor]
@@ -189,11 +189,11 @@ def recurrent(
     """From (steps, batch, features) to (steps + states, batch, units): the outputs, and after them
     each final state. Without `initial`, the cell goes on from where the last call left it.
     """
-    rows = first_of_batch(ids, 1)
-    order = tidy_order(rows)
-    rows, cell = rows[:, order], replace(cell, weights=cell.weights[..., order])
+    order = tidy_order(ids[:, 0])
+    ids, cell = ids[..., order], replace(cell, weights=cell.weights[..., order])
     if isinstance(elements, StepElements):
-        return in_batch(_unrolled(elements, rows, cell, initial, backwards), 1, ids.shape[1])
+        return _unrolled(elements, ids, cell, initial, backwards)
+    rows = first_of_batch(ids, 1)
     build, x = elements.build, elements.tensor(rows, sequence=True)
     start = _initial(elements, initial or [])
     y, states = recur(build, x, cell, start, backwards, stateful=initial is None)
@@ -203,18 +203,21 @@ def recurrent(
 
 def _unrolled(
     elements: StepElements,
-    rows: np.ndarray,
+    ids: np.ndarray,
     cell: CellWeights,
     initial: Sequence[np.ndarray] | None,
     backwards: bool,
 ) -> np.ndarray:
-    """Each frame of a call gets a cell of its own."""
-    turn, outputs = slice(None, None, -1 if backwards else 1), []
-    states = initial and [first_of_batch(state, 0) for state in initial]
-    for row in rows[turn]:
-        states = elements.step(row, cell, states)
-        outputs.append(states[0])
-    return np.stack([*outputs[turn], *(states or [])])
+    """Each frame of a call gets a cell of its own. So does each row of a batch, such as a band."""
+    turn, count = slice(None, None, -1 if backwards else 1), STATE_COUNTS[cell.kind]
+    made = np.full((len(ids) + count, ids.shape[1], cell.weights.shape[1]), OTHER_SEQUENCE)
+    for place in np.flatnonzero(is_own(ids[0])):
+        outputs, states = [], initial and [state[place] for state in initial]
+        for row in ids[turn, place]:
+            states = elements.step(row, cell, states)
+            outputs.append(states[0])
+        made[:, place] = [*outputs[turn], *(states or [])]
+    return made
 
 
 def _initial(elements: Elements, given: Sequence[np.ndarray]) -> list[Tensor | np.ndarray]:

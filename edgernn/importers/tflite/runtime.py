@@ -92,7 +92,8 @@ def rounded(tensors: Named, inputs: Arrays) -> Arrays:
         low, high = tensors[name].limits if tensors[name].scale.size else (x.min(), x.max())
         if np.mean(np.abs(x - (low + high) / 2) > high - low) > MOST_OUTSIDE:
             raise InputError(
-                f"The {tensors[name].dtype} input {name!r} stands for {low:.4g} to {high:.4g}, but its "
-                f"data goes from {x.min():.4g} to {x.max():.4g}. Give the real numbers, not the integers."
+                f"The {tensors[name].dtype} input {name!r} stands for {low:.4g} to {high:.4g}, but "
+                f"its data goes from {x.min():.4g} to {x.max():.4g}. Give the real numbers, not "
+                "the integers."
             )
     return {name: _real(tensors[name], _stored(tensors[name], x)) for name, x in inputs.items()}

@@ -222,10 +222,10 @@ class Recur(Entry):
         x, *initial = inputs
         return arrays.recurrent(elements, x, self.cell, initial or None, self.backwards)
 
-    def is_final(self, state: int, ids: np.ndarray) -> bool:
-        """Whether these are the first sequence's h or c at the end. Its last output is h too."""
+    def is_final(self, state: int, row: int, ids: np.ndarray) -> bool:
+        """Whether these are that sequence's h or c at the end. Its last output is h too."""
         places = [self.steps + state, *([] if state else [0 if self.backwards else self.steps - 1])]
-        return any(np.array_equal(self.ids[place, 0], ids) for place in places)
+        return any(np.array_equal(self.ids[place, row], ids) for place in places)
 
 
 @dataclass(eq=False)

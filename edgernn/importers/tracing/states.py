@@ -55,8 +55,12 @@ class Carry:
 
     def is_own_state(self, cell: Recur) -> bool:
         """Whether the cell starts each call exactly where it ended the one before."""
-        handed = [self.next_of(state[0]) for state in cell.inputs[1:]]
-        return all(ids is not None and cell.is_final(n, ids) for n, ids in enumerate(handed))
+        return all(
+            (ids := self.next_of(state)) is not None and cell.is_final(number, row, ids)
+            for number, states in enumerate(cell.inputs[1:])
+            for row, state in enumerate(states)
+            if not row or (cell.ids[0, row] >= 0).any()
+        )
 
 
 def find_pairs(tape: Tape, inputs: Arrays, named: dict[str, str]) -> dict[str, Pair]:
