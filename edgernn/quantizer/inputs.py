@@ -21,6 +21,7 @@ from edgernn.quantizer.formats import HEADROOM
 
 COARSEST = 32  # times the finest scale that its range allows; 512 levels still cover the range
 COARSEST_IF_FINE = 8
+MAGNITUDE_MIDDLE = 0.9  # the share of the negative integers that a magnitude's values take
 INT8_LARGEST_GAIN = 128
 
 
@@ -63,6 +64,11 @@ def plan_input(
     offset = (0 * offset if port.padded else offset).astype(np.float32)
     reach = np.maximum(high - offset, offset - low) * (1 if io == "int8" else HEADROOM)
 
+    # A feature such as a magnitude has no use for the integers below its zero, so that moves down.
+    moves_offset = is_fine and io == "int16" and not grid and not port.padded
+    is_magnitude = moves_offset & (low >= 0) & (low < high / 100)
+    reach = np.where(is_magnitude, HEADROOM * high / (1 + MAGNITUDE_MIDDLE), reach)
+
     # A feature that never moved sets no limit for the others, and may move in use.
     constant = reach <= np.abs(offset) * 1e-6
     finest = np.where(constant, 0, reach / OPERAND_LIMIT)
@@ -79,8 +85,9 @@ def plan_input(
         coarse = np.where(constant, scale * INT8_LARGEST_GAIN, reach / 127)
         gain, scale, limit = np.rint(coarse / scale).clip(1, INT8_LARGEST_GAIN), coarse, 127
     scale = _exact_scale(scale) if grid else scale
-    if is_fine and not grid and io == "int16":  # a signal that falls silent then has no error
+    if moves_offset:  # a signal that falls silent then has no error
         offset = np.where(low * high < 0, np.rint(offset / scale) * scale, offset)
+        offset = np.where(is_magnitude, MAGNITUDE_MIDDLE * OPERAND_LIMIT * scale, offset)
     scale, offset = np.resize(scale, port.width), np.resize(offset, port.width)
     if port.mask_value is not None:
         scale, offset = np.append(scale, 1), np.append(offset, 0)

@@ -18,7 +18,7 @@ from edgernn.quantizer.stage_builder import StageBuilder
 
 LEAST_SPREAD = 64  # integer steps; any coarser, and the input adds as much noise as the weights
 LARGEST_GAIN = 16  # for a column that stayed near zero, and may not in use
-QUIETEST = 0.003  # of a frame's mean energy; no frame gets more emphasis for being quieter still
+QUIETEST = 0.01  # of a frame's mean energy; no frame gets more emphasis for being quieter still
 # How many times smaller the rounding noise must get for the pass to be worth its instructions.
 WORTHWHILE = {Refinement.NONE: 2.0, Refinement.GAINS: 1.1, Refinement.ECHO: 1.1}
 

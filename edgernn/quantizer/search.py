@@ -32,6 +32,7 @@ from edgernn.quantizer.translate import translate
 THRESHOLDS = {Refinement.GAINS: (0.01, 0.85), Refinement.ECHO: (0.015, 0.75)}
 FINE_ABOVE, FINE_SHARE = 0.015, 0.85  # the same for fine formats, which are tried after those
 STRAINED_ABOVE = 0.005  # in place of FINE_ABOVE, for a model that strains its formats
+FINE_ECHO_ABOVE = 0.0075  # a model that needed fine formats is touchier on unseen inputs, too
 LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bits or fewer
 SMALL_MODEL, ECHO_BUDGET = 100_000, 0.1  # weights, and the share of more that may have echoes
 NARROWINGS = (2, 4, 8, 16, 32)
@@ -124,9 +125,9 @@ def _unbounded_grus(graph: FloatGraph) -> list[str]:
 
 
 def _with_fine_formats(attempt: Attempt, graph: FloatGraph) -> Quantized:
-    sizes, (needed_above, share) = _sizes(graph), THRESHOLDS[Refinement.ECHO]
+    sizes, (_, share) = _sizes(graph), THRESHOLDS[Refinement.ECHO]
     plain = attempt(Choice(dict.fromkeys(sizes, Refinement.GAINS), is_fine=True))
-    if plain.loss <= needed_above and not _unbounded_grus(graph):
+    if plain.loss <= FINE_ECHO_ABOVE and not _unbounded_grus(graph):
         return plain
     # An echo doubles a layer's cost, so a large model may have them only in its small layers.
     total = sum(sizes.values())
