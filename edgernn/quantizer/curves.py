@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from edgernn.engines.fixed_point import rescale
 from edgernn.graph import floating
 from edgernn.graph.buffers import gather
 from edgernn.graph.integer import Activation
@@ -11,6 +12,9 @@ from edgernn.quantizer.stage_builder import StageBuilder
 FEWEST_SEGMENTS, MOST_SEGMENTS = 16, 1024
 TOLERANCE = 0.001  # of the result's deviation, as RMS on the calibration data
 TRIAL_VALUES = 20_000  # that the tolerance is measured on
+# A logarithm or a root is too steep near zero for any line. Where this share of its inputs lies
+# within so many integers of zero, a third table mends the result for each of those.
+PATCH_SHARE, PATCHED = 0.01, 256
 POINTS = np.linspace(-0.5, 0.5, 9)  # across a segment, that its line is fitted to
 
 
@@ -20,7 +24,8 @@ def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
     x, step = build.with_bits(given, bits), 2.0**-bits
     low, high, limits = _domain(node, statistics.range(given), step)
     seen = np.random.default_rng(0).choice(gather(statistics.samples, given).ravel(), TRIAL_VALUES)
-    exact = node.of(seen) * 2.0**output_bits
+    exact, is_low = node.of(seen) * 2.0**output_bits, seen < PATCHED * step
+    has_patch = limits[0] >= 0 and is_low.mean() > PATCH_SHARE
 
     def curve(x: np.ndarray) -> np.ndarray:
         return (np.nan_to_num(node.of(x.clip(*limits))) * 2.0**output_bits).clip(-32767, 32767)
@@ -36,9 +41,9 @@ def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
         places = np.arange(first, last + 1)[:, None] + POINTS * bool(shift)
         values = curve(places.clip(first + 0.5, last - 0.5) * width)
         heights, rises = values.mean(axis=1), values @ POINTS / (POINTS @ POINTS)
-        nearest = np.rint(seen / width)
-        row = nearest.clip(first, last).astype(int) - first
-        errors = heights[row] + rises[row] * (seen / width - nearest) - exact
+        errors = np.where(
+            has_patch & is_low, 0, _along(seen / step, shift, first, heights, rises) - exact
+        )
         if np.mean(errors**2) <= TOLERANCE**2 * exact.var():
             break
 
@@ -52,7 +57,23 @@ def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
     rise = build.lookup(rows, table(rises), output_bits)
     climb = build.elementwise("multiply", along, rise, output_bits, shift)
     height = build.lookup(rows, table(heights), output_bits)
-    build.elementwise("add", height, climb, output_bits, name=node.name)
+    lines = build.elementwise(
+        "add", height, climb, output_bits, name="" if has_patch else node.name
+    )
+    if has_patch:
+        inputs = np.arange(PATCHED) * step
+        missing = np.append(curve(inputs) - _along(inputs / step, shift, first, heights, rises), 0)
+        patch = build.lookup(x, table(missing), output_bits)
+        build.elementwise("add", lines, patch, output_bits, name=node.name)
+
+
+def _along(
+    x: np.ndarray, shift: int, first: int, heights: np.ndarray, rises: np.ndarray
+) -> np.ndarray:
+    """What the segments give for x, which is counted in integer steps."""
+    nearest = rescale(np.rint(x).astype(np.int32), shift)
+    row = (nearest - first).clip(0, len(heights) - 1)
+    return heights[row] + rises[row] * (x / 2**shift - nearest)
 
 
 def _domain(
@@ -63,7 +84,7 @@ def _domain(
     needs_positive = not np.isfinite(node.of(np.array([-1.0, 0.0]))).all()
     if needs_positive and low >= 0:
         has_pole = bool(np.isinf(node.of(np.zeros(1))).all())
-        low = max(low / HEADROOM, step / 8) * has_pole
+        low = max(low / HEADROOM, step / 4) * has_pole
         return low, HEADROOM * max(high, step), (low, np.inf)
     if needs_positive and high < 0:
         return HEADROOM * low, high / HEADROOM, (-np.inf, high / HEADROOM)

@@ -30,6 +30,15 @@ def test_a_curve_is_close_at_any_scale(function, parameter, spread):
     assert distance(*both_outputs(graph, quantized(graph, x[:3]).model, x[3:])) < 0.005
 
 
+@pytest.mark.parametrize(("function", "parameter", "decades"), [("log", 1, 3), ("power", 0.3, 3.5)])
+def test_a_curve_that_is_steep_at_zero_is_close_there(function, parameter, decades, tmp_path):
+    x = 10 ** np.random.default_rng(0).uniform(-decades, 0, (4, 60, 11))
+    graph = curve_graph(function, parameter)
+    model = quantized(graph, x[:3]).model
+    assert distance(*both_outputs(graph, model, x[3:])) < 0.009
+    assert_engines_agree(model, x[3:], tmp_path)
+
+
 @pytest.mark.parametrize("function", ["softplus", "exp"])
 def test_a_curve_levels_off_beyond_its_table(function, tmp_path):
     """It gets the sum of two features, which in calibration all but cancel."""

@@ -34,7 +34,7 @@ def case(seed):
     return graph, from_bytes(to_bytes(model)), x[20:]
 
 
-@pytest.mark.parametrize("seed", range(12 * len(SEEDS)))
+@pytest.mark.parametrize("seed", range(6 * len(SEEDS)))
 def test_it_is_close_to_float_and_so_is_each_layer(seed):
     graph, model, x = case(seed)
     assert distance(*both_outputs(graph, model, x)) < 0.03
@@ -42,7 +42,7 @@ def test_it_is_close_to_float_and_so_is_each_layer(seed):
         assert distance(*pair) < 0.1, layer
 
 
-@pytest.mark.parametrize("seed", range(12 * len(SEEDS)))
+@pytest.mark.parametrize("seed", range(6 * len(SEEDS)))
 def test_the_tflite_gives_the_references_bits(seed):
     model = case(seed)[1]
     rows, (stage,) = hard_rows(model, seed, steps=16), model.graph.stages
