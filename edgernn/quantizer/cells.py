@@ -35,7 +35,9 @@ from edgernn.quantizer.operands import LEAST_SPREAD, input_operand, state_operan
 from edgernn.quantizer.stage_builder import StageBuilder
 
 LEAST_STATE_RMS = 256  # integer steps; a state's rounding builds up, so it stays this fine
-COUNTING_FROM = 16  # a cell state beyond this has less headroom, since its squash is long flat
+# For a c with a format of its own. Its rounding builds up while the forget gate stays open, and
+# it saturates only where its squash has long been flat.
+CELL_HEADROOM = 1.25
 
 
 def quantize_cell(build: StageBuilder, node: FloatCell) -> None:
@@ -104,8 +106,7 @@ def _cell_shifts(build: StageBuilder, node: FloatLstm, bits: int) -> np.ndarray:
     """How many fewer than these bits each unit's c can have."""
     peaks, initial = build.statistics.peaks(cell_state(node.name)), node.inputs[4]
     peaks = np.maximum(peaks, build.statistics.peaks(initial)) if initial else peaks
-    spare = (STATE_HEADROOM - HEADROOM) * np.minimum(peaks, COUNTING_FROM)
-    own_bits = np.array([bits_for(reach, 1, 32767) for reach in HEADROOM * peaks + spare])
+    own_bits = np.array([bits_for(peak, CELL_HEADROOM, 32767) for peak in peaks])
     return (bits - own_bits).clip(0, LONGEST_CELL_SHIFT)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 from edgernn.graph import floating
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS
 from edgernn.graph.structure import Delay, Span, cell_state
+from edgernn.quantizer.cells import CELL_HEADROOM
 from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, bits_for
 from edgernn.quantizer.stage_builder import StageBuilder
 
-FINEST_SHARE = 256  # an element is at most this much finer than the largest beside it
+LEAST_CELL_PEAK = 4  # with headroom, this takes the range that the finest of a cell's units has
 
 
 def quantize_delay(build: StageBuilder, node: Delay) -> None:
@@ -51,7 +52,7 @@ def _entering(build: StageBuilder, node: Delay, span: Span) -> Format:
             return given
     if build.is_fine and span.value.endswith(cell_state("")):  # its units have formats of their own
         peaks = build.statistics.peaks((span,))
-        bits = [bits_for(p, STATE_HEADROOM, 32767) for p in peaks.clip(peaks.max() / FINEST_SHARE)]
+        bits = [bits_for(p, CELL_HEADROOM, 32767) for p in peaks.clip(LEAST_CELL_PEAK)]
         return Format.of_scales(0.5 ** np.array(bits))
     peak = build.statistics.peak(tuple(s for s in node.inputs[0] if s.value == span.value))
     return Format.of_bits(bits_for(peak, STATE_HEADROOM, 32767), span.size)
