@@ -26,16 +26,16 @@ def test_faint_bins_of_a_spectrum_keep_their_bits_on_input_quieter_than_calibrat
 
 
 def runaway_gru():
-    """A linear GRU whose state grows by a third each step for as long as its first input is on."""
+    """A linear GRU whose state grows, and holds the output at 0, while its first input is on."""
     sketch, units = Sketch(4), 8
     weights, recurrent = noise(3, units, 4) / 2, noise(3, units, units, seed=1) / 10
-    weights[:, :, 0] = np.c_[[-8, 16, 0]]
-    recurrent[:2] /= 100
-    recurrent[2] += 1.1 * np.eye(units)
+    weights[:, :, 0] = np.c_[[-8, 16, 5]]
+    recurrent[:2] /= 1000
+    recurrent[2] = np.abs(recurrent[2]) / 4 + 1.05 * np.eye(units)
     bias = np.c_[[0, -1, 0]] * np.ones(units)
     cell = weights, recurrent, bias, 0 * bias, "linear", "sigmoid", False
     h = sketch.add(FloatGru, "memory", units, [sketch.x, (), (), ()], *cell)
-    head = noise(1, units, seed=2) * 3, np.zeros(1), "sigmoid"
+    head = -np.abs(noise(1, units, seed=2)), np.zeros(1), "sigmoid"
     return sketch.graph(sketch.add(floating.Dense, "head", 1, [h], *head))
 
 
