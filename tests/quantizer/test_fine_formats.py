@@ -31,7 +31,7 @@ def runaway_gru():
     weights, recurrent = noise(3, units, 4) / 2, noise(3, units, units, seed=1) / 10
     weights[:, :, 0] = np.c_[[-8, 16, 5]]
     recurrent[:2] /= 1000
-    recurrent[2] = np.abs(recurrent[2]) / 4 + 1.05 * np.eye(units)
+    recurrent[2] = np.abs(recurrent[2]) / 4 + 0.95 * np.eye(units)
     bias = np.c_[[0, -1, 0]] * np.ones(units)
     cell = weights, recurrent, bias, 0 * bias, "linear", "sigmoid", False
     h = sketch.add(FloatGru, "memory", units, [sketch.x, (), (), ()], *cell)
