@@ -145,6 +145,12 @@ def _scores(report: "Evaluation") -> str:
         if report.get(key) is not None
     ]
     lines += [table([("", "int8", "float"), *rows])] if rows else []
+    if report.columns:
+        errors = [
+            (c.name, *(f"{e:.4g}" for e in (c.mae, c.rmse, c.largest_error)))
+            for c in report.columns
+        ]
+        lines += ["", table([("int8", "mae", "rmse", "largest error"), *errors]), ""]
     if report.agreement is not None:
         lines.append(f"The two give the same top class on {report.agreement:.2%}.")
     lines.append(f"Distance from float: {report.distance_from_float:.2%}")

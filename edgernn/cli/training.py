@@ -25,6 +25,12 @@ Keywords = Annotated[
 ]
 Background = Annotated[Path | None, Option(help="Audio: a folder of other speech and noise.")]
 Forecast = Annotated[str | None, Option(help="Tables: the column to forecast.")]
+Predict = Annotated[
+    str | None, Option(help="Tables: the columns to estimate at every row from the others, as a,b.")
+]
+Anomaly = Annotated[
+    bool, Option("--anomaly", help="Tables: learn this as normal running, to raise an alarm.")
+]
 Horizon = Annotated[int | None, Option(help="Tables: rows to forecast.  [default: 1]")]
 Window = Annotated[int | None, Option(help="Tables: rows that the model sees.  [default: 64]")]
 Columns = Annotated[str | None, Option(help="Tables: the input columns, as a,b,c.  [default: all]")]
@@ -80,6 +86,8 @@ def train(
         Path | None, Option(help="Audio: clips to calibrate on, in place of the training clips.")
     ] = None,
     forecast: Forecast = None,
+    predict: Predict = None,
+    anomaly: Anomaly = False,
     horizon: Horizon = None,
     window: Window = None,
     columns: Columns = None,
@@ -127,6 +135,7 @@ def compare(
     keywords: Keywords = None,
     background: Background = None,
     forecast: Forecast = None,
+    predict: Predict = None,
     horizon: Horizon = None,
     window: Window = None,
     columns: Columns = None,

@@ -6,7 +6,7 @@ from pathlib import Path
 from edgernn.messages import listed, warn
 
 LITTER = ("__macosx", "thumbs.db", "desktop.ini")  # what systems leave, beside hidden files
-NOTES = ("readme", "license", "licence", "copying")  # hold no data, so are not worth a warning
+NOTES = ("readme", "license", "licence", "copying", "info")  # no data, and so no warning
 
 
 def all_files(folder: Path) -> list[Path]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from edgernn.formats.record import Record
 
-Layout = Literal["folders", "rows", "lines", "forecast", "arrays"]
+Layout = Literal["folders", "rows", "lines", "forecast", "arrays", "predict", "anomaly"]
 
 
 class Recipe(Record):
@@ -22,3 +22,8 @@ class Recipe(Record):
     # What the user said that a file cannot: --order and --decimal.
     order: str | None = None
     decimal: str | None = None
+    outputs: list[str] = field(default_factory=list)  # the columns to estimate
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [*self.columns, *self.outputs, *filter(None, [self.target])]

@@ -8,6 +8,16 @@ class Series(Record):
     predicted: list[float]
 
 
+class ColumnScore(Record):
+    """Of one estimated column, in its own units."""
+
+    name: str
+    mae: float
+    rmse: float
+    largest_error: float
+    series: Series
+
+
 class Scores(Record):
     """Classes score by accuracy, and values by their mean absolute error."""
 
@@ -17,6 +27,7 @@ class Scores(Record):
     confusion: list[list[int]] | None = optional()  # a row for each true label
     mae: float | None = optional()
     series: Series | None = optional()
+    columns: list[ColumnScore] | None = optional()
 
     @property
     def metric(self) -> str:

@@ -13,11 +13,13 @@ from edgernn.messages import note
 from edgernn.tasks.classify.task import Classify
 from edgernn.tasks.forecast.task import Forecast
 from edgernn.tasks.keywords.task import Keywords
+from edgernn.tasks.predict.task import Predict
 from edgernn.tasks.task import Task
 from edgernn.training.settings import Settings
 from edgernn.training.trained import Trainer
 
-TASKS: tuple[Task, ...] = (Keywords(), Forecast(), Classify())  # the first that fits is taken
+# The first that fits is taken.
+TASKS: tuple[Task, ...] = (Keywords(), Predict(), Forecast(), Classify())
 
 
 def task_of(notes: Notes) -> Task:

@@ -63,7 +63,7 @@ def examine(export: Export, examination: Examination) -> Evaluation:
     floor = least_spread(export.float_graph, export.float_graph.outputs[0])
     gap = distance(answers.outputs, original.outputs, floor)
     task = task_of(replace(export.notes, labels=answers.labels))  # arrays may bring their own
-    return task.evaluation(BothAnswers(answers, original, gap, clipped))
+    return task.evaluation(BothAnswers(answers, original, gap, clipped, export.notes))
 
 
 def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:

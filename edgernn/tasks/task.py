@@ -37,6 +37,7 @@ class BothAnswers:
     original: Answers
     distance: float
     clipped: int  # input values
+    notes: Notes
 
 
 class Task(ABC):

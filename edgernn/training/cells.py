@@ -17,9 +17,9 @@ def recurrent_layer(settings: Settings, units: int, name: str, **options: Any) -
     return CLASSES[settings.cell](settings.units or units, name=name, **options)
 
 
-def after_cell(settings: Settings, name: str) -> Callable[[Any], Any]:
+def after_cell(settings: Settings, name: str, rate: float = DROPOUT) -> Callable[[Any], Any]:
     norm = layers.LayerNormalization(name=f"{name}_norm")
-    dropout = layers.Dropout(DROPOUT, name=f"{name}_dropout")
+    dropout = layers.Dropout(rate, name=f"{name}_dropout")
     return lambda x: dropout(norm(x) if settings.layer_norm else x)
 
 

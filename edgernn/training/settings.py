@@ -28,8 +28,10 @@ CHOICES = {
     "layout": ("rows", "lines"),
 }
 FOR_MOVEMENT = ("rotate", "mirror", "vigour")  # these vary a window, but not its answer
+FOR_ANOMALIES = ("anomaly", "columns", "label", "order", "decimal", "seed", "epochs")
 ONLY_FOR_AUDIO = ("keywords", "background", "calibration")
 ONLY_FOR_TABLES = (
+    *("predict", "anomaly"),
     *("forecast", "horizon", "window", "columns", "label", "order", "decimal", "layout"),
     *FOR_MOVEMENT,
     *("augment", "average", "decoder", "bidirectional", "carry_state"),
@@ -51,6 +53,8 @@ class Settings:
     background: AnyPath | None = None
     calibration: AnyPath | None = None
     forecast: str | None = None
+    predict: str | Sequence[str] | None = None
+    anomaly: bool = False
     horizon: int | None = None
     window: int | None = None
     columns: str | Sequence[str] | None = None
@@ -83,8 +87,15 @@ class Settings:
         self._check_size()
         if self.forecast is not None:
             self.refuse(["label", "layout", *FOR_MOVEMENT], "with --forecast")
+        by_window = ["bidirectional", "decoder", "filters", "average", *FOR_MOVEMENT]
+        if self.predict is not None:
+            self.refuse([*by_window, "forecast", "anomaly", "label", "layout"], "with --predict")
+            if not names_in(self.predict):
+                raise InputError("--predict needs the names of columns, as a,b,c.")
+        if self.anomaly:
+            others = [own.name for own in fields(self) if own.name not in FOR_ANOMALIES]
+            self.refuse(others, "with --anomaly, which fits a linear predictor to each column")
         if self.carry_state:
-            by_window = ["bidirectional", "decoder", "filters", "average", *FOR_MOVEMENT]
             self.refuse(by_window, "with --carry-state")
 
     def _check_size(self) -> None:

@@ -7,8 +7,13 @@ import numpy as np
 from edgernn.data.tables.table import Table, plain
 from edgernn.data.tables.times import holds_dates, words_in
 from edgernn.errors import InputError
+from edgernn.formats.recipe import Recipe
 
 LABEL_NAMES = ("label", "class", "activity", "target", "category", "state")
+ANOMALY_NAMES = (
+    r"(is[ _]?)?(anomal(y|ous|ies)|change[ _]?point|fault|failure|attack|outlier|label|class)s?"
+)
+NORMAL_WORDS = ("0", "normal", "false", "no", "ok", "good", "healthy", "none")
 RECORDING_NAME = re.compile(r"(subject|user|person|participant|recording|session|trial)([ _-]?id)?")
 ALWAYS_TIME = re.compile(r"unnamed: \d+|index|id|time|date|date[ _]?time|time[ _]?stamp")
 # With one of these words in its name, a column that only ever rises is time too.
@@ -59,8 +64,8 @@ def _check_holds_no_measurements(table: Table, name: str) -> None:
         )
 
 
-def label_column(table: Table) -> str:
-    """By its name, or else the only column of words."""
+def label_columns(table: Table) -> list[str]:
+    """By their names, or else the only column of words."""
     named = [
         name
         for known in LABEL_NAMES
@@ -73,12 +78,44 @@ def label_column(table: Table) -> str:
         if not table.holds_numbers(name) and not holds_dates(table, name)
         if name != recording_column(table) and table.cells[name].nunique() > 1
     ]
-    if not named and len(words) != 1:
+    return named or words * (len(words) == 1)
+
+
+def label_column(table: Table) -> str:
+    if not (found := label_columns(table)):
         raise InputError(
-            f"Say what to learn from {table.path}: give --label or --forecast one of its columns, "
-            f"which are {', '.join(map(repr, table.names[:30]))}."
+            f"Say what to learn from {table.path}: give --anomaly, or give --label, --predict or "
+            f"--forecast one of its columns, which are {', '.join(map(repr, table.names[:30]))}."
         )
-    return (named or words)[0]
+    return found[0]
+
+
+def marks_anomalies(table: Table, name: str) -> bool:
+    is_named = re.fullmatch(ANOMALY_NAMES, plain(name)) is not None
+    return is_named and (not table.holds_numbers(name) or table.cells[name].nunique() <= MOST_WORDS)
+
+
+def anomaly_marks(table: Table, recipe: Recipe) -> np.ndarray:
+    """For each row: 0 where it is normal, 1 in an anomaly, or NaN if no column says."""
+    found = [name for name in table.names if plain(name) == plain(recipe.target or "")]
+    found = found or [
+        name
+        for name in table.names
+        if marks_anomalies(table, name)
+        and name not in recipe.columns
+        and "change" not in plain(name)
+    ]
+    if not found:
+        return np.full(len(table.cells), np.nan)
+    name = min(found, key=lambda own: "anomal" not in plain(own))
+    words, codes = table.words(name)
+    is_normal = np.array([plain(word) in NORMAL_WORDS for word in words])
+    if not is_normal.any() and len(words) > 1:
+        raise InputError(
+            f"The column {name!r} of {table.path} holds {', '.join(words[:5])}. Write 0 or normal "
+            "in the rows that are normal."
+        )
+    return 1.0 - is_normal[codes]
 
 
 def recording_column(table: Table) -> str | None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a comma may be a decimal mark, so it comes late
 NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # or three decimals
+MISSING = re.compile(r"[-+]?(nan|inf|null|none|n/?a|err(or)?|ovf|#.*)", re.IGNORECASE)
 # What serial monitors and terminal programs put before each line, as "10:00:00.000 -> ".
 ARRIVAL_TIME = re.compile(
     r"^(\[ *\d+\.\d+\]|\[?(\d{4}-\d\d-\d\d[ T])?\d\d?:\d\d:\d\d([.,:]\d+)?"
@@ -91,8 +92,18 @@ def _header(rows: list[list[str]], typical: list[list[str]]) -> tuple[list[str],
             above = [earlier for earlier in rows[:index] if any(earlier)]
             return (above[-1] if above and width == 1 else []), index
         if width > 1 and sum(map(bool, row)) >= max(width - 1, 1) and any(row[width - 1 :]):
-            return row, index + 1
+            return row, index + 1 + _units_lines(rows[index + 1 :], numeric)
     return [], 0
+
+
+def _units_lines(rows: list[list[str]], numeric: list[int]) -> int:
+    """How many of the lines under a header to skip, if the first that is filled gives units."""
+    place, row = next(((n, row) for n, row in enumerate(rows) if any(row)), (0, []))
+    cells = [row[column] for column in numeric if column < len(row) and row[column]]
+    words = [cell for cell in cells if not NUMBER.fullmatch(cell)]
+    is_missing = any(MISSING.fullmatch(word) for word in words)
+    is_units = 2 * len(words) > len(cells) and not is_missing and not any(map(NUMBER.match, words))
+    return (place + 1) * is_units
 
 
 def _counts_columns(row: list[str], typical: list[list[str]]) -> bool:

@@ -11,15 +11,23 @@ from edgernn.data.tables.array_layout import arrays_in, read_labelled
 from edgernn.data.tables.sequences import Sequences, Windows
 from edgernn.data.tables.text_layouts import (
     Reading,
+    read_estimated,
     read_folders,
     read_lines,
     read_rows,
     read_unlabelled,
+    read_watched,
 )
 from edgernn.errors import InputError
 from edgernn.formats.recipe import Recipe
 
 CARRIED_ROWS = 2048  # a model that carries its state is scored on runs of this many rows
+READERS = {
+    "anomaly": read_watched,
+    "folders": read_folders,
+    "lines": read_lines,
+    "predict": read_estimated,
+}
 
 
 def read_recordings(path: Path, part: Part, recipe: Recipe, labels: list[str] | None) -> Reading:
@@ -33,14 +41,15 @@ def read_recordings(path: Path, part: Part, recipe: Recipe, labels: list[str] | 
         raise InputError(
             f"The model was not trained on tables, so it needs a .npz file, not {path}."
         )
-    reader = {"folders": read_folders, "lines": read_lines}.get(recipe.layout, read_rows)
-    return reader(path, recipe, labels)
+    return READERS.get(recipe.layout, read_rows)(path, recipe, labels)
 
 
 def for_scoring(recordings: Sequences, recipe: Recipe, overlapping: bool = False) -> Sequences:
     """A forecast is made after every row. Other windows lie end to end, unless `overlapping`."""
     sequences = replace(recordings, padding=recipe.padding, tokens=recipe.tokens)
     sequences = sequences.take(sequences.lengths > 0)
+    if recipe.layout == "anomaly" or (recipe.layout == "predict" and not overlapping):
+        return sequences  # whole, as the device will meet them
     if recipe.carry_state:
         return sequences.cut(CARRIED_ROWS, CARRIED_ROWS, remainders=True)
     if recipe.window:

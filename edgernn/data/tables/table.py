@@ -12,7 +12,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
-from edgernn.data.tables import doubts
+from edgernn.data.tables import doubts, edge_impulse
 from edgernn.data.tables.dialect import ARRIVAL_TIME, NUMBER, Dialect, sniff
 from edgernn.errors import InputError
 
@@ -137,6 +137,10 @@ def read_table(path: Path, decimal: str | None = None) -> Table:
         raise InputError(f"There is no file at {path}.")
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is larger than {LARGEST_FILE >> 30} GB, the limit.")
+    if path.suffix.lower() == ".json":
+        cells = edge_impulse.read_cells(path)
+        dialect = Dialect(",", ".", list(cells.columns), 1)
+        return Table(path, cells, dialect, lambda names: cells[names].astype(str))
     try:
         return _read(path, decimal)
     except UnicodeError as error:

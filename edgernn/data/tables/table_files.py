@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from edgernn.data.folders import name_the_rest, visible_files
+from edgernn.data.folders import NOTES, name_the_rest, visible_files
 from edgernn.data.tables.columns import unused_because
 from edgernn.data.tables.table import SUFFIXES, Table, plain, read_table
 from edgernn.data.tables.times import in_time_order
@@ -17,7 +17,8 @@ def table_files(path: Path, decimal: str | None = None) -> list[Path]:
     """Not files directly beside folders of tables, nor text beside CSV that has other columns."""
     if not path.is_dir():
         return [path]
-    files = visible_files(path, SUFFIXES)
+    files = [file for file in visible_files(path, SUFFIXES) if file.stem.casefold() not in NOTES]
+    files = files or visible_files(path, {".json"})
     files = [file for file in files if file.parent != path] or files
     if not files:
         raise InputError(
@@ -26,7 +27,7 @@ def table_files(path: Path, decimal: str | None = None) -> list[Path]:
         )
     sure = [file for file in files if file.suffix.lower() == ".csv"]
     if len(sure) in (0, len(files)):
-        return [file for file in files if file.stem.casefold() != "readme"] or files
+        return files
     names = set(map(plain, read_table(sure[0], decimal).names))
     return [file for file in files if file in sure or _has_columns(file, names)]
 
@@ -62,7 +63,7 @@ class Account:
                     f"{width}, and no header to say which they are. Give the files headers."
                 )
             if recipe.layout != "lines":
-                known = {plain(name) for name in [*recipe.columns, recipe.target or ""]}
+                known = {plain(name) for name in recipe.named_columns}
                 data = [name for name in table.names if plain(name) in known]
                 table = in_time_order(table, recipe.order, data, dates_decide=not self._is_new)
                 self._orders[table.order] += 1
@@ -92,10 +93,11 @@ class Account:
         else:
             role = "to forecast" if recipe.layout == "forecast" else "of labels"
             target = f"; the column {role} is {recipe.target}" if recipe.target else ""
+            target += f"; to estimate: {listed(recipe.outputs)}" if recipe.outputs else ""
             note(f"  Input columns: {listed(recipe.columns, 40)}{target}.")
         for order, files in self._orders.most_common():
             note(f"  Order{f' of {files:,} files' if files < count else ''}: {order}.")
-        used = {plain(name) for name in [*recipe.columns, recipe.target or ""]}
+        used = {plain(name) for name in recipe.named_columns}
         if unused := [name for name in self._reasons if plain(name) not in used]:
             reasons = [f"{name} ({self._reasons[name] or 'not chosen'})" for name in unused]
             note(f"  Columns left out: {listed(reasons, 40)}. To choose, train with --columns.")

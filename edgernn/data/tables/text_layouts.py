@@ -1,4 +1,4 @@
-"""The four ways in which text tables hold recordings. Each reader completes its recipe."""
+"""The ways in which text tables hold recordings. Each reader completes its recipe."""
 
 import re
 from dataclasses import replace
@@ -8,12 +8,15 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edgernn.data.tables import columns
+from edgernn.data.tables.file_labels import labels_of
 from edgernn.data.tables.labels import check_not_measurements, numbered
+from edgernn.data.tables.seams import recording_lengths
 from edgernn.data.tables.sequences import Rule, Sequences
 from edgernn.data.tables.table import Table, plain
 from edgernn.data.tables.table_files import Account
 from edgernn.errors import InputError
 from edgernn.formats.recipe import Recipe
+from edgernn.messages import note, warn
 
 # The recordings, the group (such as a person) that each belongs to, and the completed recipe.
 Reading = tuple[Sequences, list[str], Recipe]
@@ -46,24 +49,33 @@ def has_a_sequence_a_line(table: Table) -> bool:
 
 
 def read_folders(root: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
-    """A folder of recordings for each label."""
-    account, parts = Account(root, recipe, labels is None), []
+    """A folder of recordings for each label, or files that have the label in their names."""
+    account, parts, lines = Account(root, recipe, is_new := labels is None), [], []
     files = account.files
-    if not root.is_dir() or files[0].parent == root:
-        raise InputError(f"{root} needs a folder of recordings for each label, as in training.")
+    words = labels_of(root, files, labels)
     for table in account.tables():
         recipe = _with_columns(recipe, table)
         parts.append(table.numbers(recipe.columns))
+        lines.append(table.cells.index.to_numpy())
     account.tell(recipe)
-    words = [file.relative_to(root).parts[0] for file in files]
     labels, targets = numbered(words, labels, root)
-    # One person's recordings usually share a name, apart from the label itself.
-    groups = [plain(f.stem).replace(plain(word), "") for f, word in zip(files, words, strict=True)]
-    lengths = [(str(file), len(part)) for file, part in zip(files, parts, strict=True)]
-    if recipe.carry_state:
-        targets = np.repeat(targets, [len(part) for part in parts])
+    lengths = [[len(part)] for part in parts]
+    if not recipe.carry_state and files[0].parent in (root, root.parent):
+        lengths = recording_lengths(parts, lines)
+    counts = list(map(len, lengths))
+    if sum(counts) > len(files):
+        usual = int(np.median(np.concatenate(lengths)))
+        note(f"  The files hold {sum(counts):,} recordings of {usual:,} rows, end to end.")
+        recipe = replace(recipe, window=usual) if is_new else recipe
+    named, groups = [], []
+    for file, word, own in zip(files, words, lengths, strict=True):
+        suffixes = [f", recording {n + 1}" * (len(own) > 1) for n in range(len(own))]
+        named += [(f"{file}{suffix}", rows) for suffix, rows in zip(suffixes, own, strict=True)]
+        # One person's recordings usually share a name, apart from the label itself.
+        groups += [plain(file.stem).replace(plain(word), "") + suffix for suffix in suffixes]
+    targets = np.repeat(targets, [len(part) for part in parts] if recipe.carry_state else counts)
     rule: Rule = "every" if recipe.carry_state else "whole"
-    return _joined(parts, lengths, targets, rule, labels), groups, recipe
+    return _joined(parts, named, targets, rule, labels), groups, recipe
 
 
 def read_lines(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
@@ -123,6 +135,37 @@ def read_rows(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
     return replace(sequences, lengths=sequences.lengths - recipe.horizon), groups, recipe
 
 
+def read_estimated(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
+    """Tables with columns to estimate at every row."""
+    account, parts, targets, lengths, groups = Account(path, recipe, labels is None), [], [], [], []
+    for table in account.tables():
+        recipe = _with_columns(
+            replace(recipe, outputs=list(map(table.find, recipe.outputs))), table
+        )
+        parts.append(table.numbers(recipe.columns))
+        targets.append(table.numbers(recipe.outputs))
+        for group, length in _runs(table, ""):
+            groups.append(group)
+            lengths.append((f"{group} in {table.path}", length))
+    account.tell(recipe)
+    return _joined(parts, lengths, np.concatenate(targets), "every", []), groups, recipe
+
+
+def read_watched(path: Path, recipe: Recipe, labels: list[str] | None) -> Reading:
+    """Tables of a machine's running. A row's target is 1 in an anomaly, and NaN if none says."""
+    account, parts, targets, lengths = Account(path, recipe, labels is None), [], [], []
+    for table in account.tables():
+        recipe = _with_columns(recipe, table)
+        parts.append(table.numbers(recipe.columns))
+        targets.append(columns.anomaly_marks(table, recipe))
+        lengths.append((str(table.path), len(table.cells)))
+    account.tell(recipe)
+    marks = np.concatenate(targets)
+    if labels is None and (marked := np.count_nonzero(marks == 1)):
+        warn(f"{marked:,} rows of {path} are labelled as anomalies, but all is learnt as normal.")
+    return _joined(parts, lengths, marks, "every", []), [name for name, _ in lengths], recipe
+
+
 def read_unlabelled(path: Path, recipe: Recipe) -> Sequences:
     """The features alone, each file being one recording."""
     account = Account(path, recipe)
@@ -146,11 +189,16 @@ def _runs(table: Table, target: str) -> list[tuple[str, int]]:
 def _with_columns(recipe: Recipe, table: Table) -> Recipe:
     if recipe.layout == "rows" and recipe.target in [table.find(c) for c in recipe.columns]:
         raise InputError(f"{recipe.target!r} is the label, so it cannot be among --columns.")
+    if both := [name for name in map(table.find, recipe.columns) if name in recipe.outputs]:
+        raise InputError(f"{both[0]!r} is to be estimated, so it cannot be among --columns.")
     if recipe.columns:
         return recipe
     chosen = columns.feature_columns(table, without=recipe.target)
     if recipe.layout == "forecast":
         chosen = [name for name in table.names if name in (*chosen, recipe.target)]
+    if recipe.layout == "anomaly":
+        chosen = [name for name in chosen if not columns.marks_anomalies(table, name)]
+    chosen = [name for name in chosen if name not in recipe.outputs]
     if not chosen:
         raise InputError(f"{table.path} has no column of numbers to learn from. Give --columns.")
     return replace(recipe, columns=chosen)

@@ -6,6 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.data.splits import ARRAY_SUFFIXES, VALIDATION_SHARE, hold_out
+from edgernn.data.tables.columns import label_columns
+from edgernn.data.tables.file_labels import names_give_labels
 from edgernn.data.tables.reading import for_scoring, read_recordings
 from edgernn.data.tables.sequences import Sequences
 from edgernn.data.tables.table import read_table
@@ -17,6 +19,7 @@ from edgernn.messages import listed, note, warn
 from edgernn.training.settings import ONLY_FOR_AUDIO, RANGES, Settings, names_in
 
 WINDOW = 64
+CARRIED_WINDOW = 128  # rows that an estimate's error is followed back through
 LONGEST_WHOLE = 256  # rows; without --window, recordings up to this long are not cut
 MOST_VALIDATED = 2048  # sequences, evenly spaced
 FEW = 0.1  # of the recordings; if no more are short, they are left out and the rest need no mask
@@ -27,10 +30,11 @@ class SequenceData:
     recipe: Recipe
     training: Sequences  # a window at every row, or with carried state the whole recordings
     validation: Sequences
+    has_gestures: bool = False  # each recording of a sensor is one window, and so one event
 
 
 def read_sequence_data(path: Path, settings: Settings) -> SequenceData:
-    recordings, groups, recipe = read_recordings(path, "train", _recipe(path, settings), None)
+    recordings, groups, recipe = read_recordings(path, "train", recipe_for(path, settings), None)
     if settings.decoder and (recordings.labels or recipe.layout not in ("forecast", "arrays")):
         raise InputError("--decoder needs --forecast, or a .npz whose y is a sequence of floats.")
     if settings.decoder and recordings.rule == "every":  # the answers are as long as the inputs
@@ -58,19 +62,32 @@ def read_sequence_data(path: Path, settings: Settings) -> SequenceData:
         training = training.cut(recipe.window, 1) if recipe.window else training
         steps = max(training.steps, validation.steps)
         training, validation = (replace(s, least_steps=steps) for s in (training, validation))
-    what = ", ".join(recordings.labels[:30]) or recipe.target or "values"
+    what = (
+        ", ".join(recordings.labels[:30]) or recipe.target or ", ".join(recipe.outputs) or "values"
+    )
     note(f"{len(training):,} sequences train and {len(validation):,} validate: {what}")
     if training.labels and training.rule == "whole":
         seen = set(validation.targets[validation.recordings].tolist())
         if unseen := [label for n, label in enumerate(training.labels) if n not in seen]:
             warn(f"Nothing validates {listed(unseen)}, for want of recordings to hold out.")
     settings.refuse(ONLY_FOR_AUDIO, "to tables or arrays")
-    return SequenceData(recipe, training, validation)
+    is_one_window = np.median(recordings.lengths) <= training.steps and recipe.padding is None
+    has_gestures = recipe.layout == "folders" and training.rule == "whole" and is_one_window
+    return SequenceData(recipe, training, validation, bool(has_gestures))
 
 
-def _recipe(path: Path, settings: Settings) -> Recipe:
+def recipe_for(path: Path, settings: Settings) -> Recipe:
     """The layout, from the options and a look at the data."""
-    by_rows = ["forecast", "label", "window", "columns", "carry_state", "order"]
+    by_rows = [
+        "forecast",
+        "predict",
+        "anomaly",
+        "label",
+        "window",
+        "columns",
+        "carry_state",
+        "order",
+    ]
     recipe = Recipe(
         layout="rows",
         columns=names_in(settings.columns),
@@ -87,9 +104,19 @@ def _recipe(path: Path, settings: Settings) -> Recipe:
     if settings.forecast is not None:
         horizon = settings.horizon or 1
         return replace(recipe, layout="forecast", target=settings.forecast, horizon=horizon)
-    first = table_files(path, settings.decimal)[0]
+    if settings.predict is not None:
+        return replace(
+            recipe, layout="predict", outputs=names_in(settings.predict), carry_state=True
+        )
+    if settings.anomaly:
+        return replace(recipe, layout="anomaly")
+    first, *others = table_files(path, settings.decimal)
     is_open = settings.label is None and settings.layout is None
-    if is_open and first != path and first.parent != path:
+    if (
+        is_open
+        and first != path
+        and (first.parent != path or _names_label(path, [first, *others], settings))
+    ):
         return replace(recipe, layout="folders")
     table = read_table(path, settings.decimal) if first == path and settings.label is None else None
     if settings.layout == "lines" or (is_open and table and has_a_sequence_a_line(table)):
@@ -100,11 +127,18 @@ def _recipe(path: Path, settings: Settings) -> Recipe:
     return replace(recipe, target="1") if table and not table.dialect.header else recipe
 
 
+def _names_label(folder: Path, files: list[Path], settings: Settings) -> bool:
+    has_label_column = label_columns(read_table(files[0], settings.decimal))
+    return not has_label_column and names_give_labels(folder, files)
+
+
 def _with_window(recipe: Recipe, recordings: Sequences, settings: Settings) -> tuple[Recipe, int]:
     """And a value to pad with, if sequences will differ in length; or the rows that each needs."""
     lengths, is_listed = recordings.lengths, recipe.layout in ("lines", "arrays")
     is_whole = is_listed or (recordings.rule == "whole" and recordings.steps <= LONGEST_WHOLE)
-    window = settings.window or (None if is_whole else WINDOW)
+    window = settings.window or recipe.window or (None if is_whole else WINDOW)
+    if recipe.layout == "predict" and not settings.window:
+        window = int(np.clip(np.median(lengths) // 4, 1, CARRIED_WINDOW))
     if (window or recordings.steps) > RANGES["window"][1]:
         raise InputError(f"Sequences may have at most {RANGES['window'][1]:,} steps. Cut them up.")
     if window and window > recordings.steps:

@@ -9,7 +9,7 @@ from keras import layers
 
 from edgernn.data.tables.sequences import Sequences
 from edgernn.tasks.sequences.batches import Spread
-from edgernn.training.cells import after_cell, recurrent_layer, start_remembering
+from edgernn.training.cells import DROPOUT, after_cell, recurrent_layer, start_remembering
 from edgernn.training.settings import Settings
 
 UNITS = 48
@@ -24,6 +24,7 @@ class Shape:
     sequences: Sequences
     steps: int | None
     inputs: Spread
+    dropout: float = DROPOUT
 
 
 def normalization(spread: Spread, name: str, invert: bool = False) -> keras.Layer:
@@ -74,7 +75,7 @@ def network(
         name = f"{settings.cell}_{index}"
         whole = every_step or bool(settings.average) or index < settings.layers
         cell = cell_layer(settings, name, return_sequences=whole, stateful=streams is not None)
-        x = after_cell(settings, name)(cell(x, mask=mask))
+        x = after_cell(settings, name, shape.dropout)(cell(x, mask=mask))
     if settings.average:
         x = layers.GlobalAveragePooling1D(name="average")(x, mask=mask)
     model = keras.Model(given, head(x))

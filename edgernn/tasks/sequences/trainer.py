@@ -102,7 +102,7 @@ class SequenceTrainer(ABC):
         if self.training.tokens:
             settings.refuse(["augment", "vigour"], "to tokens")
         left_open = {k: v for k, v in self.defaults().items() if getattr(settings, k) is None}
-        return replace(settings, **left_open)
+        return replace(settings, carry_state=self._recipe.carry_state, **left_open)
 
     def _build(self, settings: Settings) -> tuple[Trained, Network]:
         seeded(settings.seed)

@@ -1,0 +1,1 @@
+"""Estimate some columns at every row from the others: a virtual sensor."""
