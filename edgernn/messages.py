@@ -4,6 +4,8 @@ import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 from rich.console import Console
@@ -13,10 +15,22 @@ Item = TypeVar("Item")
 
 LOG_INTERVAL = 10.0  # seconds between progress lines where there is no terminal to redraw
 _ONE_BAR = threading.Lock()  # work inside other work gets lines, since bars cannot nest
+_IS_QUIET = ContextVar("is_quiet", default=False)
 
 
 def note(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    if not _IS_QUIET.get():
+        print(text, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Drops notes and warnings, but not progress."""
+    token = _IS_QUIET.set(True)
+    try:
+        yield
+    finally:
+        _IS_QUIET.reset(token)
 
 
 def warn(text: str) -> None:
@@ -36,7 +50,7 @@ class Pulse:
 
     def note(self, text: str) -> None:
         if time.monotonic() - self._last > LOG_INTERVAL:
-            note(text)
+            print(text, file=sys.stderr, flush=True)
             self._last = time.monotonic()
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -47,6 +47,7 @@ class Usage:
     window: int = 0  # frames from one reset to the next, or 0 if there is no such length
     runs_on: bool = False  # it needs no reset but the first
     streams: int = 1  # that its framework ran side by side, each with a state of its own
+    estimates: Sequence[str] = field(default=(), kw_only=True)  # the columns that it gives
     columns: Sequence[str] = ()  # of a frame, where a table named them
 
 
@@ -90,3 +91,14 @@ def _slots(ports: tuple[Port, ...], frames: int) -> list[Slot]:
         slots.append(Slot(port, offset, frames * port.buffer_width, macro))
         offset += slots[-1].size
     return slots
+
+
+def imu_reading(column: str) -> str:
+    """The sketch's C for a column, going by its name."""
+    for array, names in (
+        ("acceleration", "a|acc|accel|acceleration|accelerometer"),
+        ("rotation", "g|gyr|gyro|gyroscope"),
+    ):
+        if found := re.fullmatch(rf"(?:{names})[\W_]?([xyz])", column.casefold()):
+            return f"{array}[{'xyz'.index(found[1])}]"
+    return "0 /* put your reading here */"

@@ -9,7 +9,7 @@
 
 #define PROTOCOL_VERSION 1
 
-enum { HELLO = 1, RESET, STEP, RUN, FEED, QUANTIZE, DEQUANTIZE, REPLY = 0x80 };
+enum { HELLO = 1, RESET, STEP, RUN, FEED, QUANTIZE, DEQUANTIZE, FEED_ROW, REPLY = 0x80 };
 enum { DONE, DAMAGED, NO_SESSION, BAD_REQUEST, FAULT };
 enum { SKIP_HEAD = 1, MEASURE_STACK = 2 };
 
@@ -73,6 +73,10 @@ static MODEL(state) model_memory;
 static MODEL(state) *const state = &model_memory;
 #endif
 
+#if MODEL_MACRO(HAS_ROW_SPOTTER)
+static MODEL(spotter) row_spotter;
+#endif
+
 static uint32_t nothing(void) { return 0; }
 
 /* Times `call`, less what reading the timer costs. */
@@ -100,6 +104,9 @@ static uint8_t carry_out(const edgernn_port *port, size_t size)
         MODEL(spotter_reset)(&spotter);
 #else
         MODEL(reset)(state);
+#endif
+#if MODEL_MACRO(HAS_ROW_SPOTTER)
+        MODEL(spotter_reset)(&row_spotter);
 #endif
         return DONE;
 #if MODEL_MACRO(STREAMS)
@@ -131,6 +138,14 @@ static uint8_t carry_out(const edgernn_port *port, size_t size)
         memset(&detection, 0, sizeof detection);
         MEASURED(port, MODEL(spotter_feed)(&spotter, request.body.samples, size / 2,
                            keep_detection, &detection));
+        return DONE;
+#endif
+#if MODEL_MACRO(HAS_ROW_SPOTTER)
+    case FEED_ROW:
+        if (size != sizeof request.body.step) {
+            return BAD_REQUEST;
+        }
+        MEASURED(port, MODEL(spotter_feed)(&row_spotter, request.body.step, 1, NULL, NULL));
         return DONE;
 #endif
     case QUANTIZE:
@@ -185,6 +200,13 @@ static void reply(const edgernn_port *port, header head, const uint32_t *fault_a
         frame_write(&writer, spotter.features, sizeof spotter.features);
         frame_write(&writer, spotter.scores, sizeof spotter.scores);
         frame_write(&writer, &detection, sizeof detection);
+    }
+#endif
+#if MODEL_MACRO(HAS_ROW_SPOTTER)
+    if (command == FEED_ROW) {
+        frame_write(&writer, &cost, sizeof cost);
+        frame_write(&writer, &row_spotter.latest, sizeof row_spotter.latest);
+        frame_write(&writer, row_spotter.scores, sizeof row_spotter.scores);
     }
 #endif
     frame_end(&writer);

@@ -12,7 +12,7 @@ from edgernn.errors import InputError
 if TYPE_CHECKING:  # a command loads only when it is run
     from edgernn.commands.export import Exported
     from edgernn.commands.run import Outputs
-    from edgernn.commands.spot import Keyword
+    from edgernn.commands.spot import Heard, Keyword, Seen
     from edgernn.tasks.keywords.stream_errors import StreamErrors
     from edgernn.tasks.task import Evaluation
 
@@ -158,6 +158,14 @@ def _scores(report: "Evaluation") -> str:
         counts = zip(report.labels, report.confusion, strict=True)
         header = ("true \\ int8", *report.labels)
         lines += ["", table([header, *((label, *row) for label, row in counts if any(row))])]
+    if report.f1 is not None:
+        lines.append(
+            f"\nBy rows: F1 {report.f1:.3f}, with {report.false_alarm_rate:.1%} false alarms and "
+            f"{report.missed_alarm_rate:.1%} missed."
+        )
+    if report.events:
+        found = [(e.label, e.events, e.missed, e.false_events) for e in report.events]
+        lines += ["", "As a stream:", table([("label", "events", "missed", "false"), *found])]
     if streams := getattr(report, "streams", None):
         lines += ["", _stream_errors(streams)]
     return "\n".join(lines)
@@ -187,7 +195,10 @@ def spot(
     export: Export,
     audio: Annotated[
         str,
-        Argument(help="An audio file, or - for a WAV or raw 16 kHz 16-bit mono on standard input."),
+        Argument(
+            metavar="DATA",
+            help="A table, an audio file, or - for a WAV or raw 16 kHz 16-bit mono on standard input.",
+        ),
     ],
     device: Device = None,
     port: Port = None,
@@ -195,9 +206,22 @@ def spot(
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
-    """Print the keywords in a recording, as the reference or a device hears them."""
+    """Print the keywords in audio or the events in a table, on the reference or a device."""
     parameters = locals() | {"on_detection": None if as_json else _print_detection}
-    call("spot", parameters, lambda report: "" if report.detections else "No keyword was heard.")
+    call("spot", parameters, _spotted)
+
+
+def _spotted(report: "Heard | Seen") -> str:
+    from edgernn.commands.spot import Heard
+
+    if isinstance(report, Heard):  # its keywords have been printed as they came
+        return "" if report.detections else "No keyword was heard."
+    lines = [
+        f"{event.label}{f' in {event.column}' if event.column else ''}, rows {event.row} to "
+        f"{event.end_row - 1}, score {event.score:.2f}"
+        for event in report.detections
+    ]
+    return "\n".join(lines) or f"No event in {report.rows:,} rows."
 
 
 def _print_detection(keyword: "Keyword") -> None:

@@ -73,6 +73,7 @@ def compare(
     best is saved. `options` are those of `train`.
     """
     settings, board = Settings(**options), find_board(device)
+    settings.refuse(["anomaly"], "to a comparison of cells")
     if not board.qemu_machine:
         raise InputError(f"Instructions are counted on an emulator, which {board.name} is not.")
     for tool in board.tools:

@@ -8,7 +8,7 @@ from edgernn.errors import InputError
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath, check_writable, replacing
 from edgernn.reports import charts
-from edgernn.tasks.evaluation import examine, open_examination
+from edgernn.tasks.evaluation import evaluation_on
 from edgernn.tasks.keywords.chart import detection_curves
 from edgernn.tasks.keywords.stream_errors import stream_errors
 from edgernn.tasks.keywords.task import KeywordEvaluation
@@ -25,7 +25,8 @@ def evaluate(
 ) -> Evaluation:
     """`accuracy` and `float_accuracy`, or `mae` and `float_mae`, on the test part of the data.
 
-    With `background`, `streams` has each keyword's misses and false accepts.
+    With `background`, `streams` has each keyword's misses and false accepts. A classifier of rows
+    gets `events`, and an alarm `f1`, `false_alarm_rate` and `missed_alarm_rate`.
     """
     opened = open_export(export)
     if background is not None and not (opened.model.spotter and Path(data).is_dir()):
@@ -35,9 +36,7 @@ def evaluate(
             raise InputError("--plot needs --background, and a name ending in .png, .svg or .pdf.")
         check_writable(Path(plot), own_mark=b"Matplotlib", option="--plot")
         charts.require_matplotlib()
-    report = examine(
-        opened, open_examination(opened, Path(data), Path(targets) if targets else None)
-    )
+    report = evaluation_on(opened, Path(data), Path(targets) if targets else None)
     if background is None:
         return report
     assert isinstance(report, KeywordEvaluation)

@@ -34,6 +34,7 @@ from edgernn.quantizer.accuracy import assess
 from edgernn.quantizer.calibration_data import CalibrationData, Pieces, read_calibration
 from edgernn.quantizer.search import CALIBRATION_SEQUENCES, quantize
 from edgernn.signal.detector import make_spotter
+from edgernn.signal.row_events import make_row_spotter
 from edgernn.tasks.inputs import unlabelled_inputs
 from firmware_export.interface import Usage
 from firmware_export.kernels import TARGETS
@@ -97,6 +98,7 @@ def export(
     if notes.front_end:
         spotter = make_spotter(integer_model, notes.thresholds)
         integer_model = replace(integer_model, spotter=spotter)
+    integer_model = replace(integer_model, row_spotter=make_row_spotter(integer_model, notes))
     findings = replace(assess(graph, quantized, data, usage.runs_on), checked_against=checks)
     compiled = Compiled(integer_model, graph, _samples(graph, data), notes, usage, findings)
     manifest, contents = export_contents(compiled, name, target)
@@ -174,13 +176,16 @@ def _hold_to_own_framework(
 
 def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
     table, shapes = notes.table, source.input_shapes.values()
-    is_endless = bool(source.stateful or notes.front_end or (table and table.carry_state))
+    is_endless = bool(
+        source.stateful or notes.front_end or notes.normal or (table and table.carry_state)
+    )
     has_length = bool(table) or graph.fixed_length or any(shape and shape[0] for shape in shapes)
     return Usage(
         window=graph.length if has_length and not is_endless else 0,
         runs_on=graph.streams and (is_endless or (graph.answers_every_step and not has_length)),
         streams=source.batch_size if graph.stateful else 1,
         columns=table.columns if table else (),
+        estimates=table.outputs if table else (),
     )
 
 

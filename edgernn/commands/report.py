@@ -15,7 +15,7 @@ from edgernn.messages import warn
 from edgernn.reports.charts import require_matplotlib
 from edgernn.reports.page import Facts, render_page
 from edgernn.tasks.choice import task_of
-from edgernn.tasks.evaluation import examine, open_examination
+from edgernn.tasks.evaluation import evaluation_on
 from edgernn.tasks.inputs import unlabelled_inputs
 
 TRACED_SEQUENCES = 32
@@ -43,7 +43,7 @@ def report(
         inputs, scores = thinned(load_inputs(opened.model.graph, arrays), TRACED_SEQUENCES), None
         if targets is not None or Path(data).suffix.lower() != ".npy":
             answers = Path(targets) if targets else None
-            scores = examine(opened, open_examination(opened, Path(data), answers))
+            scores = evaluation_on(opened, Path(data), answers)
     cost: Record = opened.manifest
     cost_note = ""
     try:

@@ -3,7 +3,7 @@
 import io
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -12,15 +12,17 @@ import numpy as np
 
 from edgernn.data.audio.files import read_blocks, read_pipe
 from edgernn.errors import InputError
-from edgernn.formats.export_folder import open_export
+from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
-from edgernn.formats.record import Record
+from edgernn.formats.record import Record, optional
+from edgernn.graph.row_spotter import DEVIATION_ONE
 from edgernn.graph.spotter import HOP, SAMPLE_RATE, SCORE_ONE
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.device import Device
 from edgernn.hardware.link import PATIENCE
-from edgernn.messages import Pulse
+from edgernn.messages import Pulse, progress
 from edgernn.signal.detector import Detection, ReferenceSpotter
+from edgernn.signal.row_events import ANOMALY, events_in, moments
 from edgernn.tasks.keywords.clip_scores import TAIL_SAMPLES
 
 MICROPHONE = "-"
@@ -39,6 +41,19 @@ class Heard(Record):
     seconds: float
 
 
+class RowEvent(Record):
+    row: int
+    end_row: int  # one past its last
+    label: str
+    score: float  # a probability, or for an anomaly standard deviations of normal running
+    column: str | None = optional()  # that departed most
+
+
+class Seen(Record):
+    detections: list[RowEvent]
+    rows: int
+
+
 def spot(
     export: AnyPath,
     audio: AnyPath,
@@ -48,16 +63,26 @@ def spot(
     baud: int = BAUD,
     timeout: float = PATIENCE,
     on_detection: Callable[[Keyword], None] | None = None,
-) -> Heard:
+) -> Heard | Seen:
     """The keywords in a file, or with "-" in a WAV or raw 16 kHz 16-bit mono on standard input.
 
     Each of `detections` has a time in seconds, a label and a score, and is also passed to
     `on_detection` as soon as it is heard.
+
+    A model that was trained on tables takes a table instead. Each of its `detections` has a row,
+    an end_row, a label and a score.
     """
     opened, on_device = open_export(export), device is not None or port is not None
+    if opened.model.row_spotter:
+        return _in_rows(
+            opened,
+            Path(audio),
+            partial(connect, opened, device, port, baud, timeout) if on_device else None,
+        )
     if not opened.model.spotter:
         raise InputError(
-            f"{export} is not a keyword model. Export one trained on a folder of audio."
+            f"{export} is not a keyword model, and gives no events. Export one that was trained "
+            "on audio, on labelled tables, or with --anomaly."
         )
     is_live = str(audio) == MICROPHONE
     if is_live and on_device:
@@ -71,6 +96,32 @@ def spot(
     else:
         listener.hear(ReferenceSpotter(opened.model).feed)
     return Heard(detections=listener.detections, seconds=listener.samples / SAMPLE_RATE)
+
+
+def _in_rows(
+    export: Export, table: Path, connection: Callable[[], AbstractContextManager[Device]] | None
+) -> Seen:
+    from edgernn.tasks.sequences.events import read_rows  # it loads pandas
+
+    rows, notes = read_rows(export, table), export.notes
+    if connection:
+        with connection() as device:
+            events = device.from_reset(
+                lambda: events_in(device.feed_row(row)[1] for row in progress(list(rows), "Rows"))
+            )
+    else:
+        events = events_in(moment.event for moment in moments(export.model, rows))
+    detections = [
+        RowEvent(
+            row=event.row,
+            end_row=event.end_row,
+            label=ANOMALY if notes.normal else notes.labels[event.label],
+            score=round(event.score / (DEVIATION_ONE if notes.normal else SCORE_ONE), 4),
+            column=notes.table.columns[event.column] if notes.normal and notes.table else None,
+        )
+        for event in events
+    ]
+    return Seen(detections=detections, rows=len(rows))
 
 
 class _Listener:

@@ -20,12 +20,19 @@ from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.spotter import SAMPLE_RATE
 from edgernn.hardware.boards import DEFAULT_BOARD
-from edgernn.hardware.comparison import Difference, Differs, compare_audio, compare_sequence
+from edgernn.hardware.comparison import (
+    Difference,
+    Differs,
+    Tally,
+    compare_audio,
+    compare_rows,
+    compare_sequence,
+)
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.conversions import compare_conversions
 from edgernn.hardware.device import Device, sequences_of
 from edgernn.hardware.link import PATIENCE, Refused
-from edgernn.hardware.stimuli import hard_audio, stored_vectors
+from edgernn.hardware.stimuli import hard_audio, hard_rows, stored_vectors
 from edgernn.hardware.tflite_comparison import TfliteFiles
 from edgernn.messages import progress, warn
 from edgernn.tasks.inputs import unlabelled_inputs
@@ -119,7 +126,7 @@ def _replayed(export: Export, saved: Arrays, path: Path) -> Arrays:
 
 
 def _verify_device(device: Device, stimuli: list[Stimulus], name: str) -> Verdict:
-    tallies, mismatch, converted = [], None, 0
+    tallies, mismatch, converted, spotted = [], None, 0, Tally()
     for index, stimulus in enumerate(progress(stimuli, "Verifying")):
         try:
             if isinstance(stimulus, dict):
@@ -131,6 +138,8 @@ def _verify_device(device: Device, stimuli: list[Stimulus], name: str) -> Verdic
             break
     else:
         try:
+            if device.export.model.row_spotter:
+                spotted = device.from_reset(partial(compare_rows, device, hard_rows(device.export)))
             converted = device.from_reset(partial(compare_conversions, device)).values
         except Differs as differs:
             mismatch = _mismatch(differs)
@@ -143,7 +152,7 @@ def _verify_device(device: Device, stimuli: list[Stimulus], name: str) -> Verdic
         mismatch=mismatch,
         sequences=len(tallies),
         steps=sum(tally.steps for tally in tallies),
-        device_values=sum(tally.values for tally in tallies),
+        device_values=sum(tally.values for tally in [*tallies, spotted]),
         converted_values=converted,
         repeated_requests=device.link.repeats,
         device_resets=device.restarts,

@@ -15,6 +15,7 @@ import numpy as np
 
 from edgernn.graph.integer import Activation, Linear
 from edgernn.graph.model import Encoding, FloatNode, IntegerModel, IntegerNode
+from edgernn.graph.row_spotter import Alarm, Windows
 from edgernn.graph.spotter import Spotter
 from edgernn.graph.structure import Feed, Graph, Length, Port, Result, Span, Stage
 
@@ -23,6 +24,8 @@ RECORDS: dict[str, type] = {
     "integer.Encoding": Encoding,
     "integer.IntegerModel": IntegerModel,
     "integer.Linear": Linear,
+    "row_spotter.Alarm": Alarm,
+    "row_spotter.Windows": Windows,
     "spotter.Spotter": Spotter,
     "structure.Feed": Feed,
     "structure.Graph": Graph,

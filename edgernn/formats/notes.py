@@ -13,13 +13,22 @@ import numpy as np
 
 from edgernn.errors import InputError
 from edgernn.formats.recipe import Recipe
-from edgernn.formats.record import Record
+from edgernn.formats.record import Record, optional
 from edgernn.formats.scores import Epoch, Scores
 from edgernn.graph.buffers import Arrays
 
 FORMAT_VERSION = 1
 NOTES_MEMBER, CALIBRATION_MEMBER = "edgernn.json", "edgernn_calibration.npz"
 OUTPUTS_MEMBER = "edgernn_outputs.npy"  # what Keras gave for the first calibration sequences
+
+
+class Normal(Record):
+    """How far each column's smoothed departures go in normal running, in the network's units."""
+
+    level_deviations: list[float]
+    usual_sizes: list[float]
+    size_deviations: list[float]
+    threshold: float  # in those deviations
 
 
 class Notes(Record):
@@ -30,6 +39,7 @@ class Notes(Record):
     feedback: str | None = None  # the input that, on the device, is the last step's output
     history: list[Epoch] = field(default_factory=list)
     validation: Scores | None = None  # of the float model
+    normal: Normal | None = optional()  # set for a model that raises an alarm
 
     def check_known(self, source: Path) -> None:
         """A key from a later release may change what the others mean."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgernn.graph import floating, integer
 from edgernn.graph.cells import FloatCell, IntegerCell
+from edgernn.graph.row_spotter import RowSpotter
 from edgernn.graph.spotter import Spotter
 from edgernn.graph.structure import Graph
 
@@ -36,3 +37,4 @@ class IntegerModel:
     spotter: Spotter | None = None
     # What a step of each element is worth, for values that were given a scale by element.
     scales: dict[str, np.ndarray] = field(default_factory=dict, metadata={"saved_if_set": True})
+    row_spotter: RowSpotter | None = field(default=None, metadata={"saved_if_set": True})

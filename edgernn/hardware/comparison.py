@@ -15,6 +15,7 @@ from edgernn.graph.structure import Delay, Node, Stage
 from edgernn.hardware.device import Device, step_rows
 from edgernn.messages import progress
 from edgernn.signal.detector import ReferenceSpotter
+from edgernn.signal.row_events import Event, Moment, moments
 from firmware_export.interface import output_slots
 
 # Samples in each request, a hop at most. Frames then end at every kind of place in a chunk.
@@ -141,4 +142,19 @@ def compare_audio(device: Device, samples: np.ndarray) -> Tally:
         )
         tally.compare(step, "detector", "time, label or score", wanted, found)
     tally.steps = reference.frames
+    return tally
+
+
+def compare_rows(device: Device, rows: np.ndarray) -> Tally:
+    """The row spotter's scores and latest event, after every row."""
+    model, tally = device.export.model, Tally()
+    head = _output_layer(device, model.graph.outputs[0].name)
+    answers = {moment.rows: moment for moment in moments(model, rows)}
+    expected = Moment(0, np.zeros(model.graph.outputs[0].width, int), Event())
+    for step, row in enumerate(progress(list(rows), "Rows")):
+        expected, (scores, event) = answers.get(step + 1, expected), device.feed_row(row)
+        tally.compare(step, head, "score", expected.scores, scores)
+        tally.compare(
+            step, "spotter", "event", *(np.array(astuple(e)) for e in (expected.event, event))
+        )
     return tally

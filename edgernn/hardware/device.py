@@ -15,11 +15,13 @@ from edgernn.graph.buffers import Arrays, input_length
 from edgernn.hardware.link import Command, DeviceRestarted, Link
 from edgernn.messages import progress, warn
 from edgernn.signal.detector import Detection
+from edgernn.signal.row_events import Event
 from firmware_export import interface
 
 SKIP_HEAD, MEASURE_STACK = 1, 2
 MOST_RESTARTS = 3  # in one sequence
 COST, DETECTION = struct.Struct("<II"), struct.Struct("<IHH")
+EVENT = struct.Struct("<IIHHHH")
 
 Result = TypeVar("Result")
 
@@ -98,6 +100,13 @@ class Device:
         features = np.frombuffer(reply.rest, "<i2", bands)
         scores = np.frombuffer(reply.rest, "<u2", labels, 2 * bands)
         return features, scores, [detection] if detection.milliseconds else [], reply
+
+    def feed_row(self, row: np.ndarray) -> tuple[np.ndarray, Event]:
+        """The row spotter's latest scores and event."""
+        size = COST.size + EVENT.size + 2 * self._outputs[0].size
+        data = self._request(Command.FEED_ROW, row.astype(self._io).tobytes(), 0, size)
+        event = Event(*EVENT.unpack_from(data, COST.size))
+        return np.frombuffer(data, "<u2", offset=COST.size + EVENT.size), event
 
     def quantize(self, values: np.ndarray) -> tuple[np.ndarray, int]:
         """NAME_quantize of one row's floats: the row, and how many were clipped."""

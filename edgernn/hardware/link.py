@@ -36,6 +36,7 @@ class Command(IntEnum):
     FEED = 5
     QUANTIZE = 6
     DEQUANTIZE = 7
+    FEED_ROW = 8
 
 
 class Status(IntEnum):

@@ -36,6 +36,16 @@ def stored_vectors(export: Export) -> Arrays:
     return vectors
 
 
+def hard_rows(export: Export) -> np.ndarray:
+    """For a row spotter: samples end to end, so that events begin and end, and then extremes."""
+    (samples,), (made,) = (
+        arrays.values()
+        for arrays in (encode_inputs(export.model, export.samples)[0], stored_vectors(export))
+    )
+    parts = samples[:, : max(LONGEST_STREAM, export.manifest.window or 0)], made[-3:]
+    return np.concatenate([part.reshape(-1, part.shape[-1]) for part in parts])
+
+
 def hard_audio() -> np.ndarray:
     """A second of silence, a full-scale sweep and square wave, an offset, loud and faint noise."""
     rng, count = np.random.default_rng(0), SAMPLE_RATE // 6

@@ -85,3 +85,21 @@ def training_curve(history: list[Epoch], key: str) -> Figure:
     axes.plot(range(1, len(history) + 1), [epoch[key] for epoch in history], ".-", color=INT8)
     axes.locator_params("x", integer=True)
     return figure
+
+
+def events(rows: int, true: list[list[int]], found: list[list[int]], labels: list[str]) -> Figure:
+    """Spans are a first row, one past the last, and a label's index."""
+    figure, axes = chart("row", "", width=10)
+    for spans, shift, colour in ((true, 0.12, "#555"), (found, -0.12, INT8)):
+        ends = [end for start, stop, _ in spans for end in (start, stop, np.nan)]
+        axes.plot(
+            ends,
+            np.repeat([span[2] + shift for span in spans], 3),
+            color=colour,
+            linewidth=5,
+            solid_capstyle="butt",
+        )
+    axes.set_yticks(range(len(labels)), labels, parse_math=False)
+    axes.set_xlim(0, rows)
+    legend(axes, ["true", "found"])
+    return figure

@@ -10,6 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
 from edgernn.graph.model import IntegerModel
+from edgernn.graph.row_spotter import Windows
 from edgernn.graph.spotter import (
     FEATURE_BITS,
     FEATURE_GAIN_BITS,
@@ -36,18 +37,21 @@ class Detection:
 
 def make_spotter(model: IntegerModel, thresholds: Sequence[float | None]) -> Spotter:
     """`thresholds` has a probability for each keyword, and None for each other label."""
-    features, logits = (
-        model.encodings[p[0].name] for p in (model.graph.inputs, model.graph.outputs)
-    )
-    fraction, exponent = math.frexp(max(float(logits.scale[0]), 2.0**-22) * math.log2(math.e) * 64)
+    features = model.encodings[model.graph.inputs[0].name]
     return Spotter(
         np.rint(features.offset * 2**FEATURE_BITS).astype(np.int32),
         np.rint(2.0 ** (FEATURE_GAIN_BITS - FEATURE_BITS) / features.scale).astype(np.int32),
-        int(fraction * 65536),
-        max(16 - exponent, 0),
+        *logit_terms(model),
         np.array([NEVER if t is None else max(round(t * SCORE_ONE), 1) for t in thresholds]),
         REFRACTORY_FRAMES,
     )
+
+
+def logit_terms(model: IntegerModel) -> tuple[int, int]:
+    """The gain and the shift that `probabilities` takes."""
+    scale = float(model.encodings[model.graph.outputs[0].name].scale[0])
+    fraction, exponent = math.frexp(max(scale, 2.0**-22) * math.log2(math.e) * 64)
+    return int(fraction * 65536), max(16 - exponent, 0)
 
 
 def encode_features(model: IntegerModel, features: np.ndarray) -> np.ndarray:
@@ -59,7 +63,7 @@ def encode_features(model: IntegerModel, features: np.ndarray) -> np.ndarray:
     return clamped
 
 
-def probabilities(spotter: Spotter, logits: np.ndarray) -> np.ndarray:
+def probabilities(spotter: Spotter | Windows, logits: np.ndarray) -> np.ndarray:
     """Softmax into Q15."""
     gaps = logits.max(axis=-1, keepdims=True) - logits.astype(np.int64)
     halvings = (gaps * spotter.logit_gain) >> spotter.logit_shift

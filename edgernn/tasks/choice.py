@@ -10,6 +10,7 @@ from edgernn.data.splits import part_of
 from edgernn.errors import InputError, ToolError
 from edgernn.formats.notes import Notes
 from edgernn.messages import note
+from edgernn.tasks.anomaly.task import Anomaly
 from edgernn.tasks.classify.task import Classify
 from edgernn.tasks.forecast.task import Forecast
 from edgernn.tasks.keywords.task import Keywords
@@ -19,7 +20,7 @@ from edgernn.training.settings import Settings
 from edgernn.training.trained import Trainer
 
 # The first that fits is taken.
-TASKS: tuple[Task, ...] = (Keywords(), Predict(), Forecast(), Classify())
+TASKS: tuple[Task, ...] = (Keywords(), Anomaly(), Predict(), Forecast(), Classify())
 
 
 def task_of(notes: Notes) -> Task:

@@ -17,13 +17,21 @@ from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.recipe import Recipe
 from edgernn.graph.buffers import Arrays, input_length
-from edgernn.messages import warn
+from edgernn.messages import quietly, warn
 from edgernn.quantizer.distance import distance, float_outputs, least_spread, reference_outputs
 from edgernn.tasks.choice import task_of
 from edgernn.tasks.task import BothAnswers, Evaluation
 
 
-def open_examination(export: Export, data: Path, targets: Path | None) -> Examination:
+def evaluation_on(export: Export, data: Path, targets: Path | None) -> Evaluation:
+    evaluation, part = examine(export, _examination(export, data, targets)), part_of(data, "test")
+    if not export.model.row_spotter or part.suffix.lower() in ARRAY_SUFFIXES:
+        return evaluation
+    with quietly():  # reading the data again has nothing new to say
+        return task_of(export.notes).with_events(evaluation, export, part)
+
+
+def _examination(export: Export, data: Path, targets: Path | None) -> Examination:
     data = part_of(data, "test")
     if not data.exists():
         raise InputError(f"There is no file or folder at {data}.")

@@ -9,12 +9,31 @@ from pathlib import Path
 from edgernn.data.answers import Answers, Examination
 from edgernn.data.arrays import ArrayData
 from edgernn.data.splits import Part
+from edgernn.formats.export_folder import Export
 from edgernn.formats.notes import Notes
-from edgernn.formats.record import optional
+from edgernn.formats.record import Record, optional
 from edgernn.formats.scores import Scores
 from edgernn.reports.section import Section
 from edgernn.training.settings import Settings
 from edgernn.training.trained import Trainer
+
+
+class EventScore(Record):
+    """An event is found if one of its label overlaps it, and false if it overlaps no true one."""
+
+    label: str
+    events: int
+    missed: int
+    false_events: int
+
+
+class Timeline(Record):
+    """Part of a stream, for plots. Spans are a first row, one past the last, and a label's index."""
+
+    rows: int
+    true: list[list[int]]
+    found: list[list[int]]
+    scores: list[float] | None = optional()  # evenly spaced, as shares of an alarm's threshold
 
 
 class Evaluation(Scores):
@@ -25,6 +44,12 @@ class Evaluation(Scores):
     agreement: float | None = optional()  # the share of examples with the same top class in both
     distance_from_float: float
     clipped: int
+    events: list[EventScore] | None = optional()
+    timeline: Timeline | None = optional()
+    # Of an alarm, by rows.
+    f1: float | None = optional()
+    false_alarm_rate: float | None = optional()
+    missed_alarm_rate: float | None = optional()
 
     @property
     def float_score(self) -> float:
@@ -62,6 +87,10 @@ class Task(ABC):
 
     @abstractmethod
     def evaluation(self, answers: BothAnswers) -> Evaluation: ...
+
+    def with_events(self, evaluation: Evaluation, export: Export, path: Path) -> Evaluation:
+        """With the scores of the export's row spotter on the same data."""
+        return evaluation
 
     @abstractmethod
     def section(self, scores: Scores) -> Section:

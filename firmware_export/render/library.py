@@ -6,7 +6,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from edgernn.graph import spotter
+from edgernn.graph import row_spotter, spotter
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.sigmoid_table import SIGMOID_TABLE
 from firmware_export import interface
@@ -71,6 +71,12 @@ def render_library(library: Library) -> dict[str, bytes]:
     if model.spotter:
         headers |= {"front_end", "detector"}
         templates |= SPOTTER_FILES
+    is_alarm = isinstance(model.row_spotter, row_spotter.Alarm)
+    has_probabilities = model.spotter or isinstance(model.row_spotter, row_spotter.Windows)
+    if has_probabilities:
+        templates["src/edgernn_probabilities.h"] = "probabilities.h"
+    if model.row_spotter and library.usage.columns:
+        templates["examples/Imu/Imu.ino"] = "Imu.ino"
     if library.micro and graph.streams:
         templates["extras/{name}_tflite_micro.h"] = "tflite_micro.h"
     values = {
@@ -80,7 +86,9 @@ def render_library(library: Library) -> dict[str, bytes]:
         "NAME": library.name.upper(),
         "graph": graph,
         "kernels": kernels,
-        "headers": sorted(headers),
+        "headers": sorted(headers | {"probabilities"} if has_probabilities else headers),
+        "rows": row_spotter,
+        "is_alarm": is_alarm,
         "inputs": inputs,
         "outputs": outputs,
         "conversions": {

@@ -1,9 +1,12 @@
 """The task of any table or arrays whose answers are labels."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from edgernn.formats.export_folder import Export
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
+from edgernn.reports import charts
 from edgernn.reports.section import Section
 from edgernn.tasks.classify import score
 from edgernn.tasks.sequences.task import SequenceTask
@@ -29,5 +32,14 @@ class Classify(SequenceTask):
     def evaluation(self, answers: BothAnswers) -> Evaluation:
         return score.evaluation(answers)
 
+    def with_events(self, evaluation: Evaluation, export: Export, path: Path) -> Evaluation:
+        from edgernn.tasks.classify.events import with_events
+
+        return with_events(evaluation, export, path)
+
     def section(self, scores: Scores) -> Section:
-        return CONFUSION
+        if not (isinstance(scores, Evaluation) and scores.timeline and scores.labels):
+            return CONFUSION
+        shown = scores.timeline
+        figure = charts.events(shown.rows, shown.true, shown.found, scores.labels)
+        return replace(CONFUSION, charts={"events": figure})

@@ -1,0 +1,170 @@
+"""From rows of sensor values to events, in the integers that the device uses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from edgernn.engines.encoding import stored
+from edgernn.engines.reference import Reference
+from edgernn.formats.notes import Normal, Notes
+from edgernn.graph.model import IntegerModel
+from edgernn.graph.row_spotter import (
+    ALARM_HOLDS,
+    AVERAGE_BITS,
+    DEVIATION_ONE,
+    HIGHEST_SCORE,
+    LABEL_HOLDS,
+    LANES,
+    SMOOTHING_BITS,
+    Alarm,
+    RowSpotter,
+    Windows,
+)
+from edgernn.graph.spotter import NEVER, SCORE_ONE
+from edgernn.messages import progress
+from edgernn.signal.detector import logit_terms, probabilities
+
+ANOMALY = "anomaly"
+# Labels that stand for the time between events.
+QUIET_LABELS = (
+    "none",
+    "idle",
+    "rest",
+    "background",
+    "noise",
+    "nothing",
+    "null",
+    "unknown",
+    "other",
+)
+THRESHOLD = 0.8
+WINDOWS_AT_ONCE = 512
+
+
+@dataclass(frozen=True)
+class Event:
+    """As NAME_detection. All zeros stand for none so far."""
+
+    row: int = 0
+    end_row: int = 0
+    label: int = 0
+    score: int = 0  # the highest so far
+    column: int = 0  # that had that score, for an alarm
+    is_open: bool = False
+
+
+@dataclass(frozen=True)
+class Moment:
+    """What a spotter holds after a row at which it has an answer."""
+
+    rows: int  # so far
+    scores: np.ndarray  # of each label, or of each column
+    event: Event  # the latest
+
+
+def is_quiet(label: str) -> bool:
+    return label.casefold().strip("_ ") in QUIET_LABELS
+
+
+def make_row_spotter(model: IntegerModel, notes: Notes) -> RowSpotter | None:
+    graph, recipe = model.graph, notes.table
+    if notes.normal:
+        return _alarm(model, notes.normal)
+    if (
+        not (recipe and notes.labels and graph.streams and graph.outputs[0].softmax)
+        or recipe.tokens
+    ):
+        return None
+    thresholds = np.array(
+        [NEVER if is_quiet(n) else round(THRESHOLD * SCORE_ONE) for n in notes.labels]
+    )
+    window = 0 if recipe.carry_state else graph.length
+    stride = -(-window // LANES) or 1
+    lead, lag = (stride, 0) if graph.answers_every_step else (window - window // 4, window // 4)
+    return Windows(window, stride, lead, lag, *logit_terms(model), thresholds)
+
+
+def _alarm(model: IntegerModel, normal: Normal) -> Alarm:
+    scale = model.encodings[model.graph.outputs[0].name].scale.astype(float)
+    gains = DEVIATION_ONE * scale / [normal.level_deviations, normal.size_deviations]
+    shift = int(np.clip(np.log2(65535 / gains.max()), 0, 31))
+    levels, sizes = np.rint(gains * 2**shift).clip(1, 65535).astype(np.int64)
+    usual = np.rint(normal.usual_sizes / scale).clip(0, 32767).astype(np.int64)
+    threshold = np.array([min(round(normal.threshold * DEVIATION_ONE), HIGHEST_SCORE)])
+    return Alarm(levels, sizes, usual, shift, threshold, model.graph.stages[0].results[0].skip)
+
+
+def moments(model: IntegerModel, rows: np.ndarray) -> Iterator[Moment]:
+    """The numpy twin of NAME_spotter_feed, from a reset, on encoded rows."""
+    spotter, event = model.row_spotter, Event()
+    if isinstance(spotter, Alarm):
+        for seen, scores in _alarm_scores(model, spotter, rows):
+            found = Event(seen - 1, seen, 0, int(scores.max()), int(scores.argmax()), True)
+            event = _followed(event, found, int(spotter.thresholds[0]), ALARM_HOLDS)
+            yield Moment(seen, scores, event)
+        return
+    assert spotter
+    for seen, logits in _answers(model, spotter, rows):
+        scores = probabilities(spotter, logits)
+        label, start = int(scores.argmax()), seen - spotter.lead if seen > spotter.window else 0
+        found = Event(start, seen - spotter.lag, label, int(scores[label]), 0, True)
+        event = _followed(event, found, int(spotter.thresholds[label]), LABEL_HOLDS)
+        yield Moment(seen, scores, event)
+
+
+def events_in(followed: Iterator[Event]) -> list[Event]:
+    """The last form of each event, given the latest one after each answer."""
+    return list({event.row: event for event in followed if event.end_row}.values())
+
+
+def _followed(latest: Event, found: Event, threshold: int, holds: int) -> Event:
+    if latest.is_open and found.label == latest.label and 8 * found.score >= holds * threshold:
+        strongest = found if found.score > latest.score else latest
+        return replace(strongest, row=latest.row, end_row=found.end_row)
+    if found.score >= threshold:
+        return replace(found, row=max(found.row, latest.end_row))
+    return replace(latest, is_open=False)
+
+
+def _steps(model: IntegerModel, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    network = Reference(model.graph.stages[0])
+    network.reset(1)
+    for place in progress(range(len(rows)), "Rows"):
+        yield place + 1, stored(model, network.step(rows[place, None]))[0].astype(np.int64)
+
+
+def _answers(
+    model: IntegerModel, spotter: Windows, rows: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+    """The rows so far, and the logits, at the end of each window."""
+    if not spotter.window:
+        yield from _steps(model, rows)
+    if not 0 < spotter.window <= len(rows):
+        return
+    windows = sliding_window_view(rows, spotter.window, axis=0)[:: spotter.stride]
+    network = Reference(model.graph.stages[0])
+    for first in progress(range(0, len(windows), WINDOWS_AT_ONCE), "Windows"):
+        batch = windows[first : first + WINDOWS_AT_ONCE]
+        network.reset(len(batch))
+        for step in range(spotter.window):
+            logits = stored(model, network.step(batch[..., step]))
+        yield from zip(
+            range(first * spotter.stride + spotter.window, len(rows) + 1, spotter.stride),
+            logits,
+            strict=False,
+        )
+
+
+def _alarm_scores(
+    model: IntegerModel, alarm: Alarm, rows: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+    levels, sizes = np.zeros_like(alarm.usual_sizes), alarm.usual_sizes << AVERAGE_BITS
+    for seen, departures in _steps(model, rows):
+        if seen > alarm.warm_up:
+            levels += ((departures << AVERAGE_BITS) - levels) >> SMOOTHING_BITS
+            sizes += ((np.abs(departures) << AVERAGE_BITS) - sizes) >> SMOOTHING_BITS
+            by_level = (np.abs(levels) >> AVERAGE_BITS) * alarm.level_gains
+            by_size = ((sizes >> AVERAGE_BITS) - alarm.usual_sizes) * alarm.size_gains
+            yield seen, (np.maximum(by_level, by_size) >> alarm.shift).clip(max=HIGHEST_SCORE)

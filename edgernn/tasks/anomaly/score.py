@@ -1,0 +1,68 @@
+"""An alarm scores by its rows, where they have labels."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from edgernn.data.answers import Answers, Network
+from edgernn.data.tables.reading import read_recordings
+from edgernn.formats.export_folder import Export
+from edgernn.messages import progress
+from edgernn.signal.row_events import ANOMALY, events_in, moments
+from edgernn.tasks.sequences.events import encoded_rows, event_score, spans_of, timeline
+from edgernn.tasks.task import Evaluation
+
+SHOWN_SCORES = 1200
+
+
+@dataclass(frozen=True)
+class Departures:
+    """Recordings, for which the right answer is no departure at all."""
+
+    recordings: list[np.ndarray]
+
+    def answers(self, network: Network) -> Answers:
+        outputs = np.concatenate(
+            [network(rows[None])[0] for rows in progress(self.recordings, "Scoring")]
+        )
+        return Answers(outputs, np.zeros_like(outputs), [])
+
+
+def with_alarms(evaluation: Evaluation, export: Export, path: Path) -> Evaluation:
+    """Each recording starts from a reset."""
+    model, recipe = export.model, export.notes.table
+    assert recipe and model.row_spotter
+    recordings = read_recordings(path, "test", recipe, [])[0]
+    is_raised, scores = np.zeros(len(recordings.values), bool), np.zeros(len(recordings.values))
+    for start, length in zip(recordings.starts, recordings.lengths, strict=True):
+        followed = []
+        for moment in moments(model, encoded_rows(model, recordings.values[start:][:length])[0]):
+            scores[start + moment.rows - 1] = moment.scores.max() / model.row_spotter.thresholds[0]
+            followed.append(moment.event)
+        for event in events_in(iter(followed)):
+            is_raised[start + event.row : start + event.end_row] = True
+    marks = recordings.targets
+    true, found = (
+        spans[spans[:, 2] == 1] for spans in map(spans_of, (1 * (marks == 1), 1 * is_raised))
+    )
+    shown = timeline(len(marks), true, found)
+    parts = np.array_split(scores[: shown.rows], min(shown.rows, SHOWN_SCORES))
+    evaluation = replace(
+        evaluation, timeline=replace(shown, scores=[round(float(p.max()), 3) for p in parts])
+    )
+    is_labelled = ~np.isnan(marks)
+    if not is_labelled.any():
+        return evaluation
+    confusion = np.zeros((2, 2), int)
+    np.add.at(confusion, (marks[is_labelled].astype(int), 1 * is_raised[is_labelled]), 1)
+    (quiet, false), (missed, caught) = confusion.tolist()
+    return replace(
+        evaluation,
+        labels=["normal", ANOMALY],
+        confusion=confusion.tolist(),
+        events=[event_score(ANOMALY, true, found)],
+        f1=2 * caught / max(2 * caught + false + missed, 1),
+        false_alarm_rate=false / max(false + quiet, 1),
+        missed_alarm_rate=missed / max(missed + caught, 1),
+    )

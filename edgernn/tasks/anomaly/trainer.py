@@ -1,0 +1,86 @@
+"""Fit the predictor, and make it a Keras model whose outputs are each column's departure."""
+
+from pathlib import Path
+
+import numpy as np
+
+from edgernn.data.splits import VALIDATION_SHARE
+from edgernn.data.tables.reading import read_recordings
+from edgernn.errors import InputError
+from edgernn.formats.notes import Notes
+from edgernn.formats.scores import Scores
+from edgernn.messages import listed, note, warn
+from edgernn.tasks.anomaly import predictor
+from edgernn.tasks.anomaly.score import Departures
+from edgernn.tasks.sequences.batches import Spread
+from edgernn.tasks.sequences.examples import recipe_for
+from edgernn.training.settings import Settings
+from edgernn.training.trained import Trained
+
+FEWEST_ROWS, MOST_VALUES = 100, 4_000_000
+REACH = 8  # deviations from normal that calibration goes to; the export adds headroom
+CALIBRATION_ROWS, CALIBRATION_STRETCHES = 96, 8
+
+
+class AlarmTrainer:
+    def __init__(self, path: Path, settings: Settings) -> None:
+        read, _, self._recipe = read_recordings(path, "train", recipe_for(path, settings), None)
+        if read.steps < FEWEST_ROWS:
+            raise InputError(
+                f"{path} is too short: normal running needs {FEWEST_ROWS} rows on end."
+            )
+        if read.values.size > MOST_VALUES:
+            raise InputError(f"{path} has over {MOST_VALUES:,} values, the limit. Give part of it.")
+        if still := [
+            n for n, x in zip(self._recipe.columns, read.values.T, strict=True) if not np.ptp(x)
+        ]:
+            warn(f"These never change, so that any change will be an anomaly: {listed(still)}.")
+        self._spread, self._longest = Spread.of(read.values), int(read.lengths.argmax())
+        self._values = np.split(read.values, read.starts[1:])
+        self._standard = [(x - self._spread.mean) / self._spread.deviation for x in self._values]
+        self.validation = Departures(self._values)
+
+    def untrained(self, settings: Settings) -> Trained:
+        return self.train(settings)
+
+    def train(self, settings: Settings) -> Trained:
+        cuts = [round(len(rows) * (1 - VALIDATION_SHARE)) for rows in self._standard]
+        earlier = [rows[:cut] for rows, cut in zip(self._standard, cuts, strict=True)]
+        later = [rows[cut:] for rows, cut in zip(self._standard, cuts, strict=True)]
+        lags = predictor.best_lags(earlier, later)
+        windows, taps = (
+            predictor.windows_of(self._standard, lags),
+            predictor.fitted_taps(self._standard, lags),
+        )
+        sizes = predictor.sizes_of(predictor.departures(windows, taps)).clip(
+            predictor.LEAST_DEPARTURE
+        )
+        normal = predictor.normal_running(predictor.departures(windows, taps) / sizes)
+        note(
+            f"Each column is predicted from its last {lags} rows. The threshold is {normal.threshold:.1f} deviations."
+        )
+        unseen = predictor.departures(
+            predictor.windows_of(later, lags), predictor.fitted_taps(earlier, lags)
+        )
+        scores = Scores(examples=len(unseen), mae=float(np.abs(unseen / sizes).mean()))
+        notes = Notes(table=self._recipe, validation=scores, normal=normal)
+
+        import keras  # only now, so that a mistake in the data is named at once
+
+        from edgernn.tasks.sequences.networks import normalization
+
+        given = keras.Input((None, len(taps)), name="input")
+        departure = keras.layers.DepthwiseConv1D(lags + 1, use_bias=False, name="departure")
+        model = keras.Model(given, departure(normalization(self._spread, "scale_in")(given)))
+        departure.set_weights([(taps.T / sizes)[..., None]])
+        return Trained(model, notes, {"input": self._calibration()}, 0)
+
+    def _calibration(self) -> np.ndarray:
+        """Stretches of normal running, and one that strays far to each side, as anomalies will."""
+        rows = self._values[self._longest]
+        starts = np.linspace(0, len(rows) - CALIBRATION_ROWS, CALIBRATION_STRETCHES).astype(int)
+        stretches = rows[starts[:, None] + np.arange(CALIBRATION_ROWS)]
+        reach = np.maximum(REACH, np.abs(np.concatenate(self._standard)).max(axis=0))
+        swing = np.sin(np.linspace(0, 2 * np.pi, CALIBRATION_ROWS))[:, None].round()
+        stretches[-1] += swing * reach * self._spread.deviation
+        return stretches
