@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from edgernn.commands.evaluate import evaluate
     from edgernn.commands.export import export
     from edgernn.commands.flash import flash
+    from edgernn.commands.record import record
     from edgernn.commands.report import report
     from edgernn.commands.run import run
     from edgernn.commands.spot import spot
@@ -30,6 +31,7 @@ __all__ = [
     "evaluate",
     "export",
     "flash",
+    "record",
     "report",
     "run",
     "spot",

@@ -23,7 +23,7 @@ app = typer.Typer(
 for command in (
     *(training.train, on_exports.export, on_exports.evaluate, on_devices.verify, on_devices.bench),
     *(on_exports.run, on_exports.spot, on_exports.report, training.compare),
-    *(on_devices.devices, on_devices.flash, training.download),
+    *(on_devices.devices, on_devices.flash, on_devices.record, training.download),
 ):
     app.command()(command)
 

@@ -1,5 +1,6 @@
 """The commands that work with boards and emulators."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
@@ -10,6 +11,7 @@ from edgernn.cli.options import Baud, Device, Export, Json, Port, Timeout
 if TYPE_CHECKING:  # a command loads only when it is run
     from edgernn.commands.bench import Benchmark
     from edgernn.commands.devices import Inventory
+    from edgernn.commands.record import Recorded
     from edgernn.commands.verify import Verdict
 
 
@@ -104,3 +106,24 @@ def flash(
 ) -> None:
     """Build the test firmware, and write it to a board with pyOCD."""
     call("flash", locals(), lambda r: f"Wrote {r.image_bytes:,} bytes to {r.device}.")
+
+
+def record(
+    port: Annotated[str, Option(help="The board's serial port, or any pyserial URL.")],
+    label: Annotated[str, Option(help="What is being recorded, such as punch.")],
+    out: Annotated[Path, Option(help="The folder that gets a folder for each label.")] = Path(
+        "recordings"
+    ),
+    baud: Baud = None,
+    seconds: Annotated[float | None, Option(help="Stop after this long.")] = None,
+    rows: Annotated[int | None, Option(help="Stop after this many rows.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Save the lines that a board prints as training data. Ctrl-C ends it."""
+    call("record", locals(), _recorded)
+
+
+def _recorded(report: "Recorded") -> str:
+    rate = f", {report.rate:.1f} a second" if report.rate else ""
+    skipped = f" Other lines left out: {report.skipped_lines:,}." if report.skipped_lines else ""
+    return f"Wrote {report.out}: {report.rows:,} rows of {report.columns} columns{rate}.{skipped}"

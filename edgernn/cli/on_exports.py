@@ -197,7 +197,7 @@ def spot(
         str,
         Argument(
             metavar="DATA",
-            help="A table, an audio file, or - for a WAV or raw 16 kHz 16-bit mono on standard input.",
+            help="A table, an audio file, or - to pipe in a WAV or raw 16 kHz 16-bit mono.",
         ),
     ],
     device: Device = None,

@@ -50,12 +50,14 @@ Augment = Annotated[
 ]
 Rotate = Annotated[
     str | None,
-    Option(help="Tables: vary x, y, z columns by turning them about x, y, z or any axis."),
+    Option(help="Tables: vary x, y, z columns by turning them about x, y, z, any or none."),
 ]
 Mirror = Annotated[
     str | None, Option(help="Tables: columns that change sign on the body's other side, as a,b,c.")
 ]
-Vigour = Annotated[float, Option(help="Tables: vary the size and pace of movement, by 0.3, say.")]
+Vigour = Annotated[
+    float | None, Option(help="Tables: vary the size and pace of movement, by 0.3, say.")
+]
 Average = Annotated[
     bool | None,
     Option("--average/--last", help="Classify from the mean of all steps, or from the last."),
@@ -99,7 +101,7 @@ def train(
     augment: Augment = None,
     rotate: Rotate = None,
     mirror: Mirror = None,
-    vigour: Vigour = 0,
+    vigour: Vigour = None,
     average: Average = None,
     decoder: Decoder = False,
     bidirectional: Bidirectional = False,
@@ -147,7 +149,7 @@ def compare(
     augment: Augment = None,
     rotate: Rotate = None,
     mirror: Mirror = None,
-    vigour: Vigour = 0,
+    vigour: Vigour = None,
     average: Average = None,
     decoder: Decoder = False,
     bidirectional: Bidirectional = False,

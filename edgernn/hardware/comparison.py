@@ -154,7 +154,6 @@ def compare_rows(device: Device, rows: np.ndarray) -> Tally:
     for step, row in enumerate(progress(list(rows), "Rows")):
         expected, (scores, event) = answers.get(step + 1, expected), device.feed_row(row)
         tally.compare(step, head, "score", expected.scores, scores)
-        tally.compare(
-            step, "spotter", "event", *(np.array(astuple(e)) for e in (expected.event, event))
-        )
+        wanted, found = (np.array(astuple(own)) for own in (expected.event, event))
+        tally.compare(step, "spotter", "event", wanted, found)
     return tally

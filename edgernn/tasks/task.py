@@ -28,7 +28,7 @@ class EventScore(Record):
 
 
 class Timeline(Record):
-    """Part of a stream, for plots. Spans are a first row, one past the last, and a label's index."""
+    """Part of a stream, for plots. A span is a first row, one past the last, and a label."""
 
     rows: int
     true: list[list[int]]

@@ -22,7 +22,7 @@ RANGES = {
     "vigour": (0, 1),
 }
 CHOICES = {
-    "rotate": ("x", "y", "z", "any"),
+    "rotate": ("x", "y", "z", "any", "none"),
     "order": ("oldest-first", "newest-first"),
     "decimal": (".", ","),
     "layout": ("rows", "lines"),
@@ -65,7 +65,7 @@ class Settings:
     augment: float | None = None
     rotate: str | None = None
     mirror: str | Sequence[str] | None = None
-    vigour: float = 0
+    vigour: float | None = None
     average: bool | None = None
     decoder: bool = False
     bidirectional: bool = False

@@ -19,7 +19,7 @@ RIDGE = 1e-3
 DRIFT_SHARE, DRIFT_WEIGHT = 0.25, 0.7
 LEAST_DEPARTURE = 1 / 32  # of a column's own deviation; int16 could not show less beside its range
 SIZE_CAUTION = 2  # the size of departures has heavier tails than their mean
-LEAST_THRESHOLD, NORMAL_SHARE, MARGIN = 4.0, 0.999, 1.1
+LEAST_THRESHOLD, NORMAL_SHARE, MARGIN = 5.5, 0.999, 1.1
 RATE = 2.0**-SMOOTHING_BITS
 
 
@@ -57,7 +57,7 @@ def sizes_of(values: np.ndarray) -> np.ndarray:
 
 def best_lags(training: list[np.ndarray], validation: list[np.ndarray]) -> int:
     rows, longest = sum(map(len, training)), max(map(len, validation))
-    best, least = LAGS[0], np.inf
+    best, least = LAGS[0], np.array(np.inf)
     for lags in (n for n in LAGS if n * ROWS_FOR_A_LAG <= rows and 2 * n < longest):
         errors = sizes_of(departures(windows_of(validation, lags), fitted_taps(training, lags)))
         errors = errors.clip(LEAST_DEPARTURE)

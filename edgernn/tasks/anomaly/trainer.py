@@ -57,7 +57,8 @@ class AlarmTrainer:
         )
         normal = predictor.normal_running(predictor.departures(windows, taps) / sizes)
         note(
-            f"Each column is predicted from its last {lags} rows. The threshold is {normal.threshold:.1f} deviations."
+            f"Each column is predicted from its last {lags} rows. The threshold is "
+            f"{normal.threshold:.1f} deviations."
         )
         unseen = predictor.departures(
             predictor.windows_of(later, lags), predictor.fitted_taps(earlier, lags)

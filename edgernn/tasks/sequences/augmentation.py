@@ -1,5 +1,7 @@
 """Vary measurements as another sensor, worn another way by someone else, would see them."""
 
+import re
+
 import numpy as np
 
 from edgernn.data.tables.sequences import Sequences
@@ -12,6 +14,7 @@ from edgernn.training.settings import Settings, names_in
 # How far --augment 1 varies a sequence. Levels are in standard deviations of each feature.
 GAIN, OFFSET, NOISE, SPEED, SHIFT = 0.15, 0.15, 0.1, 0.12, 0.03
 TILT = np.radians(30)  # at most, away from the axis of --rotate
+ANGLE_NAMES = r"(?<![a-z])(roll|pitch|yaw|heading|azimuth)(?![a-z]|.*rate)"
 
 
 class Augmenter:
@@ -24,18 +27,20 @@ class Augmenter:
         self._rng = np.random.default_rng([settings.seed, 1])
         names = list(map(plain, columns))
         self._vectors = vector_columns(names)
-        if settings.rotate and not len(self._vectors):
+        self._axis = None if settings.rotate == "none" else settings.rotate
+        if self._axis and not len(self._vectors):
             raise InputError("--rotate needs columns that come in threes, such as ax, ay and az.")
         if len(self._vectors) and settings.augment and not settings.rotate:
             note("If the x, y, z sensor may be worn at other angles, --rotate should help.")
         mirrored = list(map(plain, names_in(settings.mirror)))
         if strangers := [name for name in mirrored if name not in names]:
             raise InputError(f"--mirror names {strangers[0]!r}, which is not a feature.")
+        self._angles = np.array([bool(re.search(ANGLE_NAMES, name)) for name in names], bool)
         self._mirrored = np.isin(names, mirrored)
 
     def __call__(self, original: np.ndarray) -> np.ndarray:
         settings, rng, x = self._settings, self._rng, original
-        if not (settings.augment or settings.vigour or settings.mirror or settings.rotate):
+        if not (settings.augment or settings.vigour or settings.mirror or self._axis):
             return original
         is_real = (original != self._sequences.padding).any(axis=2, keepdims=True)
         if self._sequences.rule == "whole" and self._sequences.padding is None:
@@ -45,15 +50,15 @@ class Augmenter:
             x = mean + (x - mean) * np.exp(rng.normal(0, settings.vigour, (len(x), 1, 1)))
         if settings.mirror:
             x = np.where(self._mirrored & (rng.random((len(x), 1, 1)) < 0.5), -x, x)
-        if settings.rotate:
-            x = self._rotated(x, settings.rotate)
+        if self._axis:
+            x = self._rotated(x, self._axis)
         if settings.augment:
             x = self._miscalibrated(x, settings.augment)
         return np.where(is_real, x, original).astype(np.float32)
 
     def _retimed(self, x: np.ndarray) -> np.ndarray:
         (count, steps, _), strength = x.shape, self._settings.augment or 0
-        limits = max(SPEED * strength, self._settings.vigour), SHIFT * strength
+        limits = max(SPEED * strength, self._settings.vigour or 0), SHIFT * strength
         speed, shift = (self._rng.uniform(-limit, limit, (count, 1)) for limit in limits)
         times = (np.arange(steps) - steps / 2) * np.exp(speed) + steps * (0.5 + shift)
         return x[np.arange(count)[:, None], np.rint(times.clip(0, steps - 1)).astype(int)]
@@ -68,6 +73,8 @@ class Augmenter:
         turn = tilt @ _rotations(axes, rng.uniform(-np.pi, np.pi, count))
         turned = x.copy()
         turned[..., self._vectors] = x[..., self._vectors] @ turn[:, None]
+        # Angles of the pose would now contradict the vectors, so they come from another sequence.
+        turned[..., self._angles] = x[rng.permutation(count)][..., self._angles]
         return turned
 
     def _miscalibrated(self, x: np.ndarray, strength: float) -> np.ndarray:

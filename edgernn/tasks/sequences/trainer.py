@@ -11,12 +11,13 @@ import numpy as np
 from edgernn.data.answers import Answers, Network
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
+from edgernn.messages import note
 from edgernn.tasks.sequences import batches, networks
 from edgernn.tasks.sequences.augmentation import Augmenter
 from edgernn.tasks.sequences.batches import BATCH, Spread
 from edgernn.tasks.sequences.examples import SequenceData
 from edgernn.training.loop import Batch, fit, seeded
-from edgernn.training.settings import Settings
+from edgernn.training.settings import FOR_MOVEMENT, Settings
 from edgernn.training.trained import Trained
 
 EPOCHS = 30
@@ -102,6 +103,10 @@ class SequenceTrainer(ABC):
         if self.training.tokens:
             settings.refuse(["augment", "vigour"], "to tokens")
         left_open = {k: v for k, v in self.defaults().items() if getattr(settings, k) is None}
+        if settings.augment == 0:
+            left_open = {k: v for k, v in left_open.items() if k not in FOR_MOVEMENT}
+        if axis := left_open.get("rotate"):
+            note(f"The sensor was worn at different angles, so training turns it about {axis}.")
         return replace(settings, carry_state=self._recipe.carry_state, **left_open)
 
     def _build(self, settings: Settings) -> tuple[Trained, Network]:
