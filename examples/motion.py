@@ -1,4 +1,4 @@
-"""Tell six activities from a phone's motion sensors: python examples/motion.py MOTIONSENSE
+"""Tell six activities from a phone's motion sensors: python examples/motion.py MOTIONSENSE [SEED]
 
 The folder holds train/ACTIVITY/*.csv and test/ACTIVITY/*.csv, from different people.
 """
@@ -7,18 +7,8 @@ import sys
 
 import edgernn
 
-data = sys.argv[1]
-sensors = ("gravity", "rotationRate", "userAcceleration")  # attitude only tells how the phone lies
-edgernn.train(
-    data,
-    window=128,
-    columns=[f"{sensor}.{axis}" for sensor in sensors for axis in "xyz"],
-    rotate="y",  # in a trouser pocket, y lies along the thigh and the screen faces any way
-    mirror="gravity.x,userAcceleration.x,rotationRate.y,rotationRate.z",  # the other pocket
-    vigour=0.3,
-    epochs=15,
-    out="build/motion.keras",
-)
+data, seed = sys.argv[1], int(sys.argv[2]) if sys.argv[2:] else 0
+edgernn.train(data, window=128, seed=seed, out="build/motion.keras")
 edgernn.export("build/motion.keras", out="build/motion")
 scores = edgernn.evaluate("build/motion", data)
 print(f"Accuracy: {scores['accuracy']:.1%} in int8, {scores['float_accuracy']:.1%} in float")

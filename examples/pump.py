@@ -29,9 +29,8 @@ for experiment in sorted(Path(sys.argv[1]).rglob("*.csv")):
     confusion += scores.confusion
 
 (quiet, false), (missed, caught) = confusion
-print(
-    f"F1 {2 * caught / (2 * caught + false + missed):.3f}, with {false / (false + quiet):.1%} "
-    f"false alarms and {missed / (missed + caught):.1%} missed. Learning took at most {slowest:.0f} s."
-)
+print(f"F1 {2 * caught / (2 * caught + false + missed):.3f}")
+print(f"{false / (false + quiet):.1%} false alarms, and {missed / (missed + caught):.1%} missed")
+print(f"Learning took at most {slowest:.0f} s")
 for device in ("qemu-m0", "qemu-m4"):
     print(f"Bit-exact on {device}:", edgernn.verify(work / "export", device=device).passed)

@@ -22,7 +22,12 @@ STRICT = ("-Os", "-Wall", "-Wextra", "-Werror")
 def with_compilers(export, sketch, folder):
     """Compiles what Arduino would: the sketch, the C beside it, and all of src/."""
     core = MOCK / "cores" / "mock"
-    flags = [*STRICT, f"-I{core}", f"-I{export / 'src'}", f"-I{MOCK / 'libraries' / 'PDM'}"]
+    flags = [
+        *STRICT,
+        f"-I{core}",
+        f"-I{export / 'src'}",
+        *(f"-I{own}" for own in MOCK.glob("libraries/*")),
+    ]
     sources = [*(export / "src").rglob("*.c"), *sketch.parent.glob("*.c")]
     subprocess.run(["cc", *flags, "-c", *sources], cwd=folder, check=True)
     sources = [*folder.glob("*.o"), "-include", "Arduino.h", core / "main.cpp", "-xc++", sketch]

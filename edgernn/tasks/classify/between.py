@@ -17,7 +17,7 @@ STILL = 0.15  # a window that varies less than this share of the data's deviatio
 # As shares of a window. A spotter always has a window within an eighth of a gesture.
 NEAR, HALF_OUT = 0.16, (0.45, 0.55)
 SHIFTED, BETWEEN, BESIDE_ANOTHER = 0.35, 0.3, 0.3  # shares of the examples
-TREMOR = 0.1  # at most, in deviations
+TREMOR = 0.1  # of rest, in deviations, unless the sensor's own noise is more
 
 
 def lacks_rest(windows: Sequences, spread: Spread) -> bool:
@@ -33,7 +33,7 @@ def in_a_stream(batch: Batch, spread: Spread, rng: np.random.Generator) -> Batch
     x = np.asarray(batch.inputs)
     count, steps, _ = x.shape
     kind = rng.choice(3, count, p=[1 - SHIFTED - BETWEEN, SHIFTED, BETWEEN])
-    has_neighbours = rng.random(count) < BESIDE_ANOTHER
+    has_neighbours = rng.random((count,)) < BESIDE_ANOTHER
     far = rng.uniform(HALF_OUT[0], np.where(has_neighbours, HALF_OUT[1], 1.4)).clip(max=1)
     shifts = np.choose(kind, [0, rng.uniform(0, NEAR, count), far]) * rng.choice([-1, 1], count)
     sides = [
@@ -51,4 +51,7 @@ def _rest(x: np.ndarray, spread: Spread, rng: np.random.Generator) -> np.ndarray
     others = x[rng.permutation(len(x))]
     share, tremor = rng.random((2, len(x), 1, 1))
     pose = share * others[:, -1:] + (1 - share) * others.mean(axis=1, keepdims=True)
-    return pose + rng.standard_normal(x.shape) * tremor * TREMOR * spread.deviation
+    noise = np.maximum(
+        TREMOR * spread.deviation, 1.5 * np.median(np.abs(np.diff(x, axis=1)), (0, 1))
+    )
+    return pose + rng.standard_normal(x.shape) * tremor * noise

@@ -16,6 +16,7 @@ struct SerialPort {
     }
     void write(uint8_t byte) { putchar(byte); }
     void print(const char *text) { printf("%s", text); }
+    void print(unsigned long value) { printf("%lu", value); }
     void print(float value) { printf("%.6f", value); }
     template <typename Value> void println(Value value)
     {

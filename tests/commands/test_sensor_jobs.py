@@ -1,0 +1,202 @@
+"""From a sensor's tables to a device: an estimate, an alarm, and events in a stream."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+
+import edgernn
+from edgernn import InputError
+from tests.packaging.test_arduino import with_compilers
+
+pytestmark = pytest.mark.filterwarnings("ignore")  # Keras's own
+
+
+def write(path, header, values):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savetxt(path, values, "%.5f", ",", header=header, comments="")
+    return path
+
+
+def trained(data, folder, **options):
+    edgernn.train(data, out=folder / "model.keras", **options)
+    edgernn.export(folder / "model.keras", out=folder / "export")
+    return folder / "export"
+
+
+def page_of(export, data, folder):
+    edgernn.report(export, data, out=folder / "report.html")
+    return (folder / "report.html").read_text()
+
+
+def heater(rng, rows=600):
+    """Its temperature follows the last ten rows or so of its power."""
+    power = rng.normal(size=rows // 6).repeat(6)
+    heat = 40 + 10 * np.convolve(power, 0.2 * 0.8 ** np.arange(40))[:rows]
+    return np.column_stack([np.arange(rows), power, heat, 0.001 * np.abs(power)])
+
+
+def test_columns_are_estimated_at_every_row_each_in_its_own_units(tmp_path):
+    rng, header = np.random.default_rng(0), "time,power,heat,<b>wear\ns,kW,degC,mm"
+    for name in ("train/a", "train/b", "train/c", "test/a"):
+        write(tmp_path / f"data/{name}.csv", header, values := heater(rng))
+    options = {"predict": "HEAT,<b>wear", "units": 8, "window": 16, "epochs": 12}
+    export = trained(tmp_path / "data", tmp_path, **options)
+    scores = edgernn.evaluate(export, tmp_path / "data")
+    assert [column.name for column in scores.columns] == ["heat", "<b>wear"]
+    assert (np.array([c.mae for c in scores.columns]) < 0.15 * values[:, 2:].std(axis=0)).all()
+
+    outputs = edgernn.run(export, write(tmp_path / "new.csv", "power", values[:, 1])).outputs
+    errors = np.abs(outputs[0] - values[:, 2:]).mean(axis=0)
+    np.testing.assert_allclose(errors, [column.mae for column in scores.columns], rtol=0.02)
+    assert "#define NET_ESTIMATE_HEAT 0" in (export / "src/net.h").read_text()
+    assert edgernn.verify(export, device="qemu-m0").passed
+    page = page_of(export, tmp_path / "data", tmp_path)
+    assert "True and estimated values" in page and "<b>wear" not in page
+    with pytest.raises(InputError, match="cannot be among --columns"):
+        edgernn.train(tmp_path / "data", predict="heat", columns="heat", out=tmp_path / "m.keras")
+
+
+MACHINE = "ax,wave,temperature,flow,anomaly"
+
+
+def machine(rng, first, rows):
+    """Noise, an oscillation, a drift and a level."""
+    time, noise = first + np.arange(rows), rng.normal(size=(4, rows))
+    sensors = (
+        noise[0],
+        np.sin(time / 3) + noise[1] / 20,
+        60 + time / 200 + noise[2] / 20,
+        32 + noise[3] / 4,
+    )
+    return np.column_stack([*sensors, 0 * time])
+
+
+@pytest.fixture(scope="module")
+def alarm(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("alarm"), np.random.default_rng(0)
+    export = trained(
+        write(folder / "normal.csv", MACHINE, machine(rng, 0, 400)), folder, anomaly=True
+    )
+    later = machine(rng, 400, 900)
+    later[100:200, 3] -= 1
+    later[400:500, 0] *= 8
+    later[700:800, 1] = np.sin(np.arange(100))
+    later[:, 4] = np.isin(np.arange(900) // 100, (1, 4, 7))
+    return export, write(folder / "later.csv", MACHINE, later)
+
+
+def test_an_alarm_names_the_column_that_departs_and_ignores_a_drift(alarm, tmp_path):
+    export, table = alarm
+    events = edgernn.spot(export, table).detections
+    assert [(e.label, e.column) for e in events] == [("anomaly", c) for c in ("flow", "ax", "wave")]
+    for event, start in zip(events, (100, 400, 700), strict=True):
+        assert start <= event.row < start + 10 and start + 95 <= event.end_row < start + 135
+    scores, raised = edgernn.evaluate(export, table), sum(e.end_row - e.row for e in events)
+    assert 300 * (1 - scores.missed_alarm_rate) + 600 * scores.false_alarm_rate == pytest.approx(
+        raised
+    )
+    assert scores.f1 == pytest.approx(600 * (1 - scores.missed_alarm_rate) / (300 + raised))
+    assert "The score at each row" in page_of(export, table, tmp_path)
+
+
+GESTURES, SENSORS = {"swipe": 0, "twist": 3}, "aX,aY,aZ,gX,gY,gZ"
+
+
+def gesture(rng, label):
+    rows = rng.normal(0, 0.02, (30, 6))
+    rows[:, GESTURES[label]] += (
+        rng.uniform(2, 3) * np.cos(np.arange(30) / 2) * np.linspace(1, 0, 30)
+    )
+    return rows
+
+
+@pytest.fixture(scope="module")
+def gestures(tmp_path_factory):
+    folder, rng = tmp_path_factory.mktemp("gestures"), np.random.default_rng(0)
+    for label in GESTURES:
+        write(
+            folder / f"data/{label}.csv",
+            SENSORS,
+            np.vstack([gesture(rng, label) for _ in range(12)]),
+        )
+    export = trained(folder / "data", folder, units=8, filters=8, epochs=12)
+    parts = [
+        part
+        for label in ("twist", "swipe", "swipe")
+        for part in (rng.normal(0, 0.02, (70, 6)), gesture(rng, label))
+    ]
+    return export, write(folder / "stream.csv", SENSORS, np.vstack([*parts, parts[0]]))
+
+
+def test_gestures_are_events_and_the_rest_between_them_is_none(gestures, tmp_path):
+    export, table = gestures
+    events = edgernn.spot(export, table).detections
+    assert [event.label for event in events] == ["twist", "swipe", "swipe"]
+    for event, start in zip(events, (70, 170, 270), strict=True):
+        assert start - 15 < event.row < start + 15 < event.end_row < start + 45
+    scores = edgernn.evaluate(export, export.with_name("data"))
+    assert [(e.label, e.events, e.missed) for e in scores.events] == [(g, 12, 0) for g in GESTURES]
+    assert "Events in a stream" in page_of(export, export.with_name("data"), tmp_path)
+
+
+@pytest.mark.parametrize(("job", "device"), [("alarm", "qemu-m4"), ("gestures", "qemu-m0")])
+def test_a_device_gives_the_same_events_and_verify_sees_when_it_does_not(
+    job, device, request, tmp_path
+):
+    export, table = request.getfixturevalue(job)
+    assert edgernn.spot(export, table, device=device) == edgernn.spot(export, table)
+    assert edgernn.verify(export, device=device).passed
+    source = shutil.copytree(export, tmp_path / "export") / "src/net.c"
+    source.write_text(source.read_text().replace("latest->end_row = found.end_row;", "", 1))
+    assert edgernn.verify(tmp_path / "export", device="host").mismatch.layer == "spotter"
+
+
+def test_the_sketch_prints_the_start_and_the_end_of_each_event(gestures, tmp_path):
+    export, table = gestures
+    with_compilers(export, export / "examples/Imu/Imu.ino", tmp_path)
+    readings = table.read_text().partition("\n")[2].replace(",", " ")
+    printed = subprocess.check_output([tmp_path / "program"], input=readings, text=True)
+    assert printed.splitlines() == [
+        line
+        for e in edgernn.spot(export, table).detections
+        for line in (f"start of {e.label}, row {e.row}", f"end of {e.label}, row {e.end_row}")
+    ]
+
+
+CHUNKS = """
+#include <stdio.h>
+#include "net.h"
+static net_spotter spotter;
+static net_input_t rows[1000 * NET_INPUT_SIZE];
+static void show(const net_detection *e, void *context) {
+    if (!e->is_open) fprintf((FILE *)context, "%u %u\\n", (unsigned)e->row, (unsigned)e->end_row);
+}
+int main(void) {
+    float values[NET_INPUT_SIZE];
+    size_t count = 0, begun = 0;
+    while (fread(values, sizeof values, 1, stdin)) {
+        net_quantize(values, rows + count++ * NET_INPUT_SIZE);
+    }
+    net_spotter_reset(&spotter);
+    for (size_t done = 0, size = 0; done < count; done += size, size = 2 * size + 1) {
+        size = size < count - done ? size : count - done;
+        begun += net_spotter_feed(&spotter, rows + done * NET_INPUT_SIZE, size, show, stdout);
+    }
+    return begun != 3;
+}
+"""
+
+
+def test_rows_may_come_in_chunks_of_any_length(alarm, tmp_path):
+    export, table = alarm
+    (tmp_path / "main.c").write_text(CHUNKS)
+    flags = ["-Wall", "-Wextra", "-Werror", "-fsanitize=undefined", "-fno-sanitize-recover"]
+    sources = [f"-I{export}/src", export / "src/net.c", tmp_path / "main.c"]
+    subprocess.run(["cc", *flags, *sources, "-o", tmp_path / "program"], check=True)
+    rows = np.loadtxt(table, np.float32, delimiter=",", skiprows=1)[:, :4].tobytes()
+    printed = subprocess.check_output([tmp_path / "program"], input=rows).decode()
+    assert printed.splitlines() == [
+        f"{e.row} {e.end_row}" for e in edgernn.spot(export, table).detections
+    ]
