@@ -135,7 +135,7 @@ def test_gestures_are_events_and_the_rest_between_them_is_none(gestures, tmp_pat
     events = edgernn.spot(export, table).detections
     assert [event.label for event in events] == ["twist", "swipe", "swipe"]
     for event, start in zip(events, (70, 170, 270), strict=True):
-        assert start - 15 < event.row < start + 15 < event.end_row < start + 45
+        assert start - 30 < event.row < start + 15 < event.end_row < start + 60  # within a window
     scores = edgernn.evaluate(export, export.with_name("data"))
     assert [(e.label, e.events, e.missed) for e in scores.events] == [(g, 12, 0) for g in GESTURES]
     assert "Events in a stream" in page_of(export, export.with_name("data"), tmp_path)

@@ -45,7 +45,8 @@ class ClassTrainer(SequenceTrainer):
         return between.in_a_stream(batch, self.shape.inputs, rng) if self._needs_rest else batch
 
     def judge(self, answers: Answers) -> tuple[Scores, float]:
-        return score.judge(answers)
+        scores, merit = score.judge(answers)
+        return scores, scores.score if self._needs_rest else merit  # confidence is then no virtue
 
     def defaults(self) -> dict[str, Any]:
         """Measurements that have one label in all get convolutions, an average and augmentation."""
