@@ -56,6 +56,13 @@
 #define EDGERNN_OPAQUE(variable) (void)(variable)
 #endif
 
+/* Goes before a loop. Unrolled by clang, one over vectors spills hundreds of bytes to the stack. */
+#if defined(__clang__) && defined(__ARM_FEATURE_MVE)
+#define EDGERNN_ROLLED _Pragma("clang loop unroll(disable)")
+#else
+#define EDGERNN_ROLLED
+#endif
+
 #define EDGERNN_ROUND_UP(n, multiple) (((n) + (multiple) - 1) / (multiple) * (multiple))
 
 /* Arrays that the runtime writes are this long, so that the last vector may be stored whole. */

@@ -77,6 +77,7 @@ EDGERNN_INLINE void edgernn_activate_all(const edgernn_activation *a, const int1
 EDGERNN_INLINE void edgernn_elementwise(edgernn_operation operation, int shift, const int16_t *a,
                                         const int16_t *b, int one_b, int16_t *y, int32_t count)
 {
+    EDGERNN_ROLLED
     for (int32_t i = 0; i < count; i += EDGERNN_LANES) {
         edgernn_lanes left = edgernn_load_some(a + i, count - i);
         edgernn_lanes right = one_b ? edgernn_all(b[0]) : edgernn_load_some(b + i, count - i);

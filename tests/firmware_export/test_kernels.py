@@ -67,6 +67,15 @@ def test_same_bits_from_every_build(device, compiler, flags, tmp_path):
     assert_same_steps(model, rows, program.steps(rows))
 
 
+def test_gains_keep_within_the_stated_stack_under_clang_with_helium(tmp_path):
+    build = Builder(1)
+    build.gru_with_residual("gru_reset_before", 45, 20)
+    model = build.model()
+    rows = hard_rows(model, 0)
+    program = Program(model, tmp_path, "qemu-m55", "clang", ["-O2"])
+    assert_same_steps(model, rows, program.steps(rows))
+
+
 @pytest.mark.parametrize(
     ("target", "device"),
     [
