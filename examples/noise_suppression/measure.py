@@ -55,7 +55,8 @@ def main(models: Path, folder: Path, out: Path = Path("build/noise_suppression")
     decibels = closeness(models, out, audio.streams(folder / "test", 3 * audio.TRIALS, 10))
     print("The worst of three streams:")
     audio.print_by_condition(decibels.reshape(3, -1).min(axis=0), " dB")
-    print(f"The median of all streams is {np.median(decibels):.1f} dB.")
+    close = f"{np.sum(decibels >= 25)} of {len(decibels)} streams reach 25 dB"
+    print(f"{close}, and the median is {np.median(decibels):.1f} dB.")
     for stage in STAGES:
         print(stage, "is bit-exact on the emulated Cortex-M4:", audio.check_on_device(out / stage))
 
