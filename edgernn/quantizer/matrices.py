@@ -33,6 +33,7 @@ class Operand:
     bounds: np.ndarray  # the largest magnitude that it can have on any input
     echoes: np.ndarray  # how many columns to the right its original is; 0 for an original
     emphasis: np.ndarray  # how much each row of `seen` counts, which is 1 on average
+    block: int = FEEDBACK_COLUMNS  # columns whose rounding errors can cancel
 
     @classmethod
     def of(cls, value_format: Format, samples: np.ndarray) -> Operand:
@@ -63,13 +64,14 @@ class Operand:
             np.hstack([self.bounds, other.bounds]),
             np.hstack([self.echoes, other.echoes]),
             self.emphasis,
+            self.block,
         )
 
     def times(self, gain: np.ndarray) -> Operand:
         """The same real values, after their int16 have been multiplied by `gain`."""
         finer = Format(self.format.scale / gain, self.format.offset)
         bounds = np.minimum(np.ceil(32768 * gain) + 2, OPERAND_LIMIT + 1)
-        return Operand(finer, self.seen * gain, bounds, self.echoes, self.emphasis)
+        return replace(self, format=finer, seen=self.seen * gain, bounds=bounds)
 
     def echo(self, distance: int) -> Operand:
         quiet = self.times(np.full(len(self.bounds), 2.0**-ECHO_BITS))
@@ -167,7 +169,7 @@ def _row_gains(weights: np.ndarray, bias: np.ndarray, seen: np.ndarray) -> np.nd
 def _round(ideal: np.ndarray, operand: Operand) -> np.ndarray:
     echoes = np.flatnonzero(operand.echoes)
     if len(operand.seen) and not len(echoes):
-        return _round_with_feedback(ideal, operand.centred)
+        return _round_with_feedback(ideal, operand.centred, operand.block)
     rounded = np.rint(ideal)
     rounded[:, echoes] = np.rint(
         (ideal - rounded)[:, echoes + operand.echoes[echoes]] * 2**ECHO_BITS
@@ -175,14 +177,14 @@ def _round(ideal: np.ndarray, operand: Operand) -> np.ndarray:
     return rounded
 
 
-def _round_with_feedback(ideal: np.ndarray, seen: np.ndarray) -> np.ndarray:
+def _round_with_feedback(ideal: np.ndarray, seen: np.ndarray, width: int) -> np.ndarray:
     """Round column by column, passing each error on to the later columns that move with it.
 
     `seen` is centred. The method is that of GPTQ (Frantar and others, 2022).
     """
     columns = ideal.T.copy()
-    for start in range(0, len(columns), FEEDBACK_COLUMNS):
-        centred = seen[:, start : start + FEEDBACK_COLUMNS]
+    for start in range(0, len(columns), width):
+        centred = seen[:, start : start + width]
         order = np.argsort(-np.mean(centred**2, axis=0), kind="stable")
         covariance = centred[:, order].T @ centred[:, order] / len(seen)
         variance = np.diag(covariance)

@@ -18,6 +18,7 @@ from edgernn.quantizer.stage_builder import StageBuilder
 
 LEAST_SPREAD = 64  # integer steps; any coarser, and the input adds as much noise as the weights
 LARGEST_GAIN = 16  # for a column that stayed near zero, and may not in use
+FINE_FEEDBACK_COLUMNS = 512  # so that a cell's x and h are most often rounded together
 QUIETEST = 0.01  # of a frame's mean energy; no frame gets more emphasis for being quieter still
 # How many times smaller the rounding noise must get for the pass to be worth its instructions.
 WORTHWHILE = {Refinement.NONE: 2.0, Refinement.GAINS: 1.1, Refinement.ECHO: 1.1}
@@ -34,7 +35,8 @@ def input_operand(
     frames = size_of(x) // columns
     x, samples = _in_one_format(build, x, columns), build.statistics.samples[f"{node.name}:x"]
     operand = Operand.of(build.format_of(x)[:columns], samples)
-    operand = replace(operand, emphasis=_emphasis(samples)) if build.is_fine else operand
+    if build.is_fine:
+        operand = replace(operand, emphasis=_emphasis(samples), block=FINE_FEEDBACK_COLUMNS)
 
     gain = _balancing_gain(build, node, operand, other_step)
     if gain is not None:
