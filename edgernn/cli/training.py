@@ -25,6 +25,12 @@ Keywords = Annotated[
 ]
 Background = Annotated[Path | None, Option(help="Audio: a folder of other speech and noise.")]
 Forecast = Annotated[str | None, Option(help="Tables: the column to forecast.")]
+Predict = Annotated[
+    str | None, Option(help="Tables: the columns to estimate at every row from the others, as a,b.")
+]
+Anomaly = Annotated[
+    bool, Option("--anomaly", help="Tables: learn this as normal running, to raise an alarm.")
+]
 Horizon = Annotated[int | None, Option(help="Tables: rows to forecast.  [default: 1]")]
 Window = Annotated[int | None, Option(help="Tables: rows that the model sees.  [default: 64]")]
 Columns = Annotated[str | None, Option(help="Tables: the input columns, as a,b,c.  [default: all]")]
@@ -44,12 +50,14 @@ Augment = Annotated[
 ]
 Rotate = Annotated[
     str | None,
-    Option(help="Tables: vary x, y, z columns by turning them about x, y, z or any axis."),
+    Option(help="Tables: vary x, y, z columns by turning them about x, y, z, any or none."),
 ]
 Mirror = Annotated[
     str | None, Option(help="Tables: columns that change sign on the body's other side, as a,b,c.")
 ]
-Vigour = Annotated[float, Option(help="Tables: vary the size and pace of movement, by 0.3, say.")]
+Vigour = Annotated[
+    float | None, Option(help="Tables: vary the size and pace of movement, by 0.3, say.")
+]
 Average = Annotated[
     bool | None,
     Option("--average/--last", help="Classify from the mean of all steps, or from the last."),
@@ -80,6 +88,8 @@ def train(
         Path | None, Option(help="Audio: clips to calibrate on, in place of the training clips.")
     ] = None,
     forecast: Forecast = None,
+    predict: Predict = None,
+    anomaly: Anomaly = False,
     horizon: Horizon = None,
     window: Window = None,
     columns: Columns = None,
@@ -91,7 +101,7 @@ def train(
     augment: Augment = None,
     rotate: Rotate = None,
     mirror: Mirror = None,
-    vigour: Vigour = 0,
+    vigour: Vigour = None,
     average: Average = None,
     decoder: Decoder = False,
     bidirectional: Bidirectional = False,
@@ -127,6 +137,7 @@ def compare(
     keywords: Keywords = None,
     background: Background = None,
     forecast: Forecast = None,
+    predict: Predict = None,
     horizon: Horizon = None,
     window: Window = None,
     columns: Columns = None,
@@ -138,7 +149,7 @@ def compare(
     augment: Augment = None,
     rotate: Rotate = None,
     mirror: Mirror = None,
-    vigour: Vigour = 0,
+    vigour: Vigour = None,
     average: Average = None,
     decoder: Decoder = False,
     bidirectional: Bidirectional = False,
