@@ -18,6 +18,7 @@ COARSE_ENTRIES = 256
 SIGMA_PER_MEAN = 2.5  # a normal distribution's deviation over the mean of its positive part
 SCALED_BITS = 11  # of values whose variance is about 1
 VARIANCE_BITS, FINE_ENTRIES = 6, 512  # so the second table reaches a variance of 8
+ROUGH_BITS, DAMPING_BITS = 1, 14  # of a first variance, and of the factor that it calls for
 
 
 def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> None:
@@ -38,6 +39,10 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     coarse_bits = min(bits_for(coarse.max(), 1, 32767), 30 + SCALED_BITS - bits)
     coarse = np.rint(coarse * 2.0**coarse_bits) / 2.0**coarse_bits
     gain = build.lookup(index, _table(coarse, coarse_bits), coarse_bits)
+    damping: Vector = ()
+    if build.is_fine:
+        damping = _damping(build, centred, gain, bits + coarse_bits)
+        gain = build.elementwise("multiply", gain, damping, coarse_bits, DAMPING_BITS)
     scaled = build.elementwise(
         "multiply", centred, gain, SCALED_BITS, bits + coarse_bits - SCALED_BITS
     )
@@ -45,6 +50,8 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     shift = 2 * SCALED_BITS - VARIANCE_BITS
     squares = build.elementwise("multiply", scaled, scaled, VARIANCE_BITS, shift)
     epsilon = build.lookup(index, _table(node.epsilon * coarse**2, VARIANCE_BITS), VARIANCE_BITS)
+    for _ in range(2 if damping else 0):
+        epsilon = build.elementwise("multiply", epsilon, damping, VARIANCE_BITS, DAMPING_BITS)
     variance = build.elementwise(
         "add", _mean(build, squares, VARIANCE_BITS), epsilon, VARIANCE_BITS
     )
@@ -54,6 +61,20 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     build.elementwise(
         "multiply", scaled, gain, output_bits, 2 * SCALED_BITS - output_bits, node.name
     )
+
+
+def _damping(build: StageBuilder, centred: Vector, gain: Vector, product_bits: int) -> Vector:
+    """A factor of at most 1 for the gain, which is too large where a few elements dominate."""
+    count = size_of(centred)
+    largest = max(count / SIGMA_PER_MEAN, 4)  # what a lone spike is scaled to
+    bits = min(bits_for(largest, 1, 32767), product_bits)
+    bits, square_bits = max(bits, product_bits - 30), bits_for(largest**2, 1)
+    square_bits = min(square_bits, 2 * bits)
+    scaled = build.elementwise("multiply", centred, gain, bits, product_bits - bits)
+    squares = build.elementwise("multiply", scaled, scaled, square_bits, 2 * bits - square_bits)
+    variances = np.arange(2 + largest**2 / count * 2**ROUGH_BITS) / 2**ROUGH_BITS
+    factors = _table(np.maximum(variances, 1) ** -0.5, DAMPING_BITS)
+    return build.lookup(_mean(build, squares, ROUGH_BITS), factors, DAMPING_BITS)
 
 
 def _table(entries: np.ndarray, bits: int) -> np.ndarray:

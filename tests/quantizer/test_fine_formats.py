@@ -1,12 +1,14 @@
 """Models that one format for each value cannot hold, through the whole search."""
 
 import numpy as np
+import pytest
 
 from edgernn.graph import floating
 from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.structure import part
+from edgernn.quantizer import search
 from edgernn.quantizer.distance import distance
-from tests.quantizer.graphs import Sketch, both_outputs, quantized
+from tests.quantizer.graphs import Sketch, assert_engines_agree, both_outputs, quantized
 
 
 def noise(*shape, seed=0):
@@ -45,3 +47,20 @@ def test_a_state_that_runs_away_on_a_few_inputs_costs_the_rest_little():
     result = quantized(graph, x[:32])
     assert result.choice.narrowing > 1
     assert distance(*both_outputs(graph, result.model, x[32:])) < 0.02
+
+
+@pytest.mark.parametrize("width", [6, 256])
+def test_layer_normalization_holds_where_one_element_dominates(width, monkeypatch, tmp_path):
+    """As a pure tone does in a filter bank. Calibration has it only in a mild form."""
+    monkeypatch.setattr(search, "FINE_ABOVE", 0)
+    monkeypatch.setattr(search, "FINE_SHARE", np.inf)
+    sketch = Sketch(width)
+    normal = sketch.add(floating.Standardize, "norm", width, [sketch.x], 1e-3)
+    head = noise(4, width) / 16, np.zeros(4)
+    graph = sketch.graph(sketch.add(floating.Dense, "head", 4, [normal], *head))
+    seen, tone = noise(4, 50, width, seed=1), noise(1, 50, width, seed=2) / 20
+    seen[..., 0] *= 4
+    tone[..., 0] = np.linspace(2, 12, 50)
+    model = quantized(graph, seen).model
+    assert distance(*both_outputs(graph, model, tone)) < 0.02
+    assert_engines_agree(model, tone, tmp_path)
