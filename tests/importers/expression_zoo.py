@@ -3,9 +3,11 @@
 Each is a function of the layers, the operations (keras.ops or TensorFlow) and the input.
 """
 
+import sys
 from types import SimpleNamespace
 
 import numpy as np
+import tensorflow as tf
 
 STEPS, FEATURES = 10, 6
 MODELS, STREAMING = {}, set()
@@ -42,11 +44,10 @@ def inputs_for(name, count, seed):
 def operations_of(keras):
     if hasattr(keras, "ops"):
         return keras.ops
-    import tensorflow as tf
-
     own = {name: getattr(tf, name) for name in dir(tf)} | vars(tf.nn) | vars(tf.math)
     renamed = {name: own[f"reduce_{name}"] for name in ("max", "mean", "min", "std", "sum")}
-    return SimpleNamespace(**own | renamed | {"clip": tf.clip_by_value, "concatenate": tf.concat})
+    renamed |= {"clip": tf.clip_by_value, "concatenate": tf.concat, "take": tf.gather}
+    return SimpleNamespace(**own | renamed)
 
 
 def gru(L, x, units=5):
@@ -63,7 +64,8 @@ def arithmetic(L, ops, x):
 def slices_and_joins(L, ops, x):
     a, b = ops.split(gru(L, x[..., 1:5], 6), 2, axis=-1)
     y = ops.concatenate([ops.tanh(b), -a, ops.clip(x[:, :, ::2], -0.5, 1.0)], axis=-1)
-    return ops.squeeze(ops.expand_dims(L.LSTM(4)(y), 1), 1)
+    y = ops.tensordot(ops.take(y, [0, 4, 8], axis=-1), np.tri(3, 2, dtype="f"), 1)
+    return ops.squeeze(ops.expand_dims(L.LSTM(4)(ops.slice(y, [0, 0, 0], [-1, STEPS, 2])), 1), 1)
 
 
 @model()
@@ -77,7 +79,8 @@ def activations(L, ops, x):
     names = ("elu", "selu", "gelu", "swish", "softplus", "softsign")
     parts = [L.Dense(2, activation=name)(x * 3) for name in names]
     parts += [L.ReLU(1.5)(x), L.PReLU(shared_axes=[1])(x), L.ELU(0.5)(x), ops.relu6(x * 5)]
-    return gru(L, L.Concatenate()(parts))
+    parts += [L.Dense(2, activation=own)(x) for own in (tf.nn.relu, L.LeakyReLU(0.1))]
+    return gru(L, L.Concatenate()([*parts, ops.gelu(x), ops.where(x > 0, x, x / 4)]))
 
 
 @model()
@@ -138,6 +141,18 @@ def convolutional_with_same_padding(L, ops, x):
 def convolution_at_each_step(L, ops, x):
     y = L.TimeDistributed(L.MaxPooling1D(2))(L.TimeDistributed(L.Conv1D(3, 3))(x))
     return L.LSTM(4)(L.TimeDistributed(L.Flatten())(y))
+
+
+@model(shape=(5, 8, 2))
+def model_at_each_step(L, ops, x):
+    package = sys.modules[L.__name__.partition(".")[0]]
+    inner = package.Sequential([L.Conv1D(3, 3), L.Conv1D(2, 3), L.Flatten()])
+    return L.GRU(4)(L.TimeDistributed(inner)(x))
+
+
+@model()
+def masked_until_a_convolution(L, ops, x):
+    return L.GRU(4)(L.DepthwiseConv1D(2)(L.Masking()(x)))
 
 
 @model()

@@ -33,9 +33,16 @@ def test_keras_2_model_is_read_exactly(name, tmp_path):
     checks.assert_equal_to_framework(actual, [np.array(model(x))])
 
 
-def test_a_mask_that_a_traced_layer_would_lose_is_refused(tmp_path):
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda masked, x: keras.layers.Multiply()([masked, x / 2]),
+        lambda masked, x: keras.layers.GRU(2)(keras.ops.cast(masked, "float32")),
+    ],
+)
+def test_a_mask_that_a_traced_layer_would_lose_is_refused(function):
     given = keras.Input((6, 3))
-    y = keras.layers.Multiply()([keras.layers.Masking()(given), given / 2])
+    y = function(keras.layers.Masking()(given), given)
     with pytest.raises(InputError, match="gets a mask"):
         checks.imported_outputs(keras.Model(given, y), [np.ones((2, 6, 3))])
 

@@ -60,6 +60,7 @@ def refusal(model, tmp_path, **options):
         lambda h: layers.Dense(2)(ops.reshape(h, (-1, 24))),
         lambda h: ops.average(ops.add(h, x2=2.0), axis=2, weights=None)[..., None],
         lambda h: layers.GRU(2)(ops.reshape(h, (-1, 3, 8))),
+        lambda h: ops.dot(ops.einsum("...f,gf->...g", h, np.tri(3, 4)), np.tri(3, 2)),
         lambda h: ops.concatenate([h * h, keras.activations.relu(h)], axis=-1),
     ],
 )
@@ -200,9 +201,22 @@ def test_a_cast_that_changes_the_numbers_is_refused(kind, tmp_path):
     assert "cast" in refusal(tmp_path / "m.onnx", tmp_path)
 
 
-def test_an_output_that_is_flattened_channel_by_channel_keeps_its_order(tmp_path):
+OF_EVERY_STEP = {
+    "flattened channel by channel": lambda h: h.transpose(1, 2).flatten(1),
+    "beside itself reversed": lambda h: torch.cat([h, h.flip(1)], 2).tanh(),
+    "beside its last step": lambda h: torch.cat([h, h[:, -1:].expand(-1, 6, -1)], 2),
+    "both ends": lambda h: torch.cat([h[:, -1], h[:, 0]], 1),
+    "a product along time": lambda h: (h.transpose(1, 2) @ torch.ones(6, 3).tril()).transpose(1, 2),
+    "einsum": lambda h: torch.einsum("bt,btf->bf", h[..., 0].softmax(1), h),
+    "softplus as dynamo has it": lambda h: torch.where(h > 10, h, nn.functional.softplus(h, 2)),
+    "lerp": lambda h: torch.lerp(h.tanh(), nn.functional.celu(h, 0.5), h.sigmoid()),
+}
+
+
+@pytest.mark.parametrize("name", OF_EVERY_STEP)
+def test_an_output_has_the_shape_and_the_order_that_pytorch_gives(name, tmp_path):
     parts = [nn.GRU(3, 4, batch_first=True)]
-    net = onnx_file(lambda x, gru: gru(x)[0].transpose(1, 2).flatten(1), parts, tmp_path / "m.onnx")
+    net = onnx_file(lambda x, gru: OF_EVERY_STEP[name](gru(x)[0]), parts, tmp_path / "m.onnx")
     actual = checks.imported_outputs(tmp_path / "m.onnx", [X])
     checks.assert_equal_to_framework(actual, [net(torch.tensor(X)).detach().numpy()])
 

@@ -52,9 +52,9 @@ def _by_frame(trace: Trace, lower: Lower, settings: str, weights: str = "") -> L
 
 
 def _trace_each_step(tape: Tape, layer: Layer, x: Operand) -> Operand:
-    inner, leading = layer.wrapped[0], ops.shape_of(x)[:2]
-    rows = ops.moved(x, lambda own: own.reshape(-1, *own.shape[2:]))
-    y = LAYERS[inner.kind].trace(tape, inner, [rows])[0]
+    leading, y = ops.shape_of(x)[:2], ops.moved(x, lambda own: own.reshape(-1, *own.shape[2:]))
+    for inner in layer.wrapped:
+        y = LAYERS[inner.kind].trace(tape, inner, [y])[0]
     return ops.moved(y, lambda own: own.reshape(*leading, *own.shape[1:]))
 
 

@@ -14,6 +14,8 @@ MODEL_CLASSES = ("Sequential", "Functional", "Model")
 OPERATION_MODULES = ("keras.src.ops.", "keras.src.activations.")
 # Keras 2's wrappers around a function of TensorFlow.
 OPERATION_WRAPPERS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
+ACTIVATION_OPTIONS = ("activation", "recurrent_activation")
+ACTIVATION_LAYERS = ("ELU", "LeakyReLU", "ReLU")  # those that another layer may have as its own
 CONSTANT = "_CONSTANT_VALUE"  # Keras 2 writes it where a layer's name would be
 
 Version = tuple[int, ...]  # major and minor
@@ -42,7 +44,8 @@ class Layer:
     weights: dict[str, np.ndarray] = field(default_factory=dict)  # by Keras's name, as "kernel"
     calls: list[Call] = field(default_factory=list)
     layers: list[Layer] = field(default_factory=list)  # of a model
-    wrapped: list[Layer] = field(default_factory=list)  # a cell, a layer, or both directions
+    wrapped: list[Layer] = field(default_factory=list)  # cells, layers, or both directions
+    activation: Layer | None = None  # as in Dense(8, activation=LeakyReLU(0.1))
 
     def function(self, option: str = "activation") -> Function:
         name: Function = self.config.get(option) or "linear"
@@ -77,6 +80,12 @@ class Layer:
         return [core for inner in self.wrapped for core in inner.cores()] or [self]
 
     @property
+    def wraps_sequential(self) -> bool:
+        """If so, `wrapped` has that model's layers."""
+        inner = self.config["layer"] if self.kind == "TimeDistributed" else {}
+        return inner.get("class_name") == "Sequential" and _origin(inner, self.version) == "layer"
+
+    @property
     def is_channels_first(self) -> bool:
         return self.config.get("data_format") == "channels_first"
 
@@ -101,7 +110,27 @@ def parse_layer(entry: dict[str, Any], version: Version) -> Layer:
     if kind == "Bidirectional":  # older files hold only the forward layer
         inner.append(config.get("backward_layer") or config["layer"])
     layer.wrapped = [parse_layer(part, version) for part in inner if isinstance(part, dict)]
+    if layer.wraps_sequential:
+        layer.wrapped = [own for own in layer.wrapped[0].layers if own.kind != "InputLayer"]
+    _parse_activations(layer)
     return layer
+
+
+def _parse_activations(layer: Layer) -> None:
+    """Keras saves a record, in place of a name, for what is not in keras.activations."""
+    for option in ACTIVATION_OPTIONS:
+        record = layer.config.get(option)
+        if not isinstance(record, dict):
+            continue
+        module, name = record.get("module") or "", record["config"]
+        if record["class_name"] in ACTIVATION_LAYERS and option == "activation":
+            layer.activation = parse_layer(record, layer.version)
+        elif record["class_name"] != "function":
+            continue
+        elif module.startswith("tensorflow.python.ops.") or name == "log_softmax_v2":
+            layer.config[option] = name.removesuffix("_v2")
+        elif module == "keras.ops":  # whose GELU, unlike the others, is approximate by default
+            layer.config[option] = "gelu_tanh" if name == "gelu" else name
 
 
 def _origin(entry: dict[str, Any], version: Version) -> Origin:

@@ -8,7 +8,7 @@ from typing import Any
 
 from edgernn.importers.keras.arguments import bound_arguments, function_name, operation_of
 from edgernn.importers.keras.classes import CELLS, LAYERS, ONLY_IN_TRAINING, STACK, class_of
-from edgernn.importers.keras.config import MODEL_CLASSES, Layer, references
+from edgernn.importers.keras.config import ACTIVATION_OPTIONS, MODEL_CLASSES, Layer, references
 from edgernn.importers.keras.recurrent import CELL_KINDS
 from edgernn.importers.keras.terms import ACTIVATIONS, CELL_ACTIVATIONS, MERGES
 from edgernn.importers.source import refuse
@@ -94,9 +94,11 @@ def _is_off(value: Any) -> bool:
 
 def _function_problems(layer: Layer) -> list[str]:
     found, is_cell = [], layer.kind.removesuffix("Cell") in CELL_KINDS
-    for option in ("activation", "recurrent_activation"):
+    for option in ACTIVATION_OPTIONS:
         function = layer.config.get(option) or "linear"
-        if not isinstance(function, str):
+        if option == "activation" and layer.activation and not is_cell:
+            found += _problems(layer.activation)
+        elif not isinstance(function, str):
             found.append(f"has a layer or a custom function as its {option}")
         elif function not in (CELL_ACTIVATIONS if is_cell else ACTIVATIONS):
             found.append(f"has the {option} {function!r}")

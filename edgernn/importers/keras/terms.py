@@ -17,7 +17,7 @@ RENAMED = {
 CELL_ACTIVATIONS = ("linear", "relu", "tanh", "sigmoid", "hard_sigmoid")
 ACTIVATIONS = (
     *(*CELL_ACTIVATIONS, *RENAMED, "elu", "gelu", "hard_swish", "log_softmax", "mish", "relu6"),
-    *("selu", "softmax", "softplus", "softsign", "swish"),
+    *("selu", "softmax", "softplus", "softsign", "swish", "gelu_tanh"),
 )
 MERGES: dict[str, frames.Operation] = {
     "Add": "add",
@@ -30,6 +30,7 @@ MERGES: dict[str, frames.Operation] = {
 
 def activation(layer: Layer) -> tuple[str, Any]:
     """One of frames.FUNCTIONS or a softmax, and its parameter."""
+    layer = layer.activation or layer
     if layer.kind == "ELU":
         return "elu", float(layer.config["alpha"])
     if layer.kind == "PReLU":
@@ -41,6 +42,7 @@ def activation(layer: Layer) -> tuple[str, Any]:
 
 def ceiling(layer: Layer) -> float:
     """Of a ReLU."""
+    layer = layer.activation or layer
     return np.inf if layer.config.get("max_value") is None else layer.numbers("max_value").item()
 
 

@@ -7,12 +7,13 @@ from contextlib import AbstractContextManager
 
 import numpy as np
 
-from edgernn.importers.keras.arguments import bound_arguments, decoded, operation_of
+from edgernn.importers.keras.arguments import bound_arguments, decoded, function_name, operation_of
 from edgernn.importers.keras.classes import LAYERS
 from edgernn.importers.keras.direct import Made, is_direct, lower_steps
 from edgernn.importers.keras.recurrent import CELL_KINDS
 from edgernn.importers.keras.runtime import KerasRuntime
 from edgernn.importers.keras.steps import Slot, Step, Steps
+from edgernn.importers.keras.traced_operations import plain_name
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported, build_graph
 from edgernn.importers.lowering.elements import Elements
 from edgernn.importers.lowering.ids import (
@@ -32,7 +33,11 @@ TRACED_BATCH = 2  # where the model leaves it open; with one, mixing sequences w
 READ_MASKS = (*CELL_KINDS, "RNN", "Bidirectional", "GlobalAveragePooling1D")
 ALSO_READ_MASKS = ("AdditiveAttention", "Attention", "Softmax")
 READ_MASKS_IN_KERAS_3 = ("Maximum", "Minimum", "Multiply")
-END_MASKS = ("Dot", "Flatten", "GlobalMaxPooling1D", "Permute", "Reshape")
+MAY_GIVE_INPUT_BACK = ("cast", "converttotensor")  # the very same tensor, and so with its mask
+END_MASKS = (
+    *("Conv1D", "DepthwiseConv1D", "SeparableConv1D", "AveragePooling1D", "MaxPooling1D"),
+    *("Dot", "Flatten", "GlobalMaxPooling1D", "Permute", "Reshape", "UpSampling1D"),
+)
 
 
 class KerasProgram(Program):
@@ -167,7 +172,9 @@ def _dry_run(
 
 def _passes_mask(step: Step) -> bool:
     kind = step.layer.kind
-    if step.layer.origin == "operation" or kind in END_MASKS:
+    if step.layer.origin == "operation":
+        return plain_name(function_name(step.layer)) in MAY_GIVE_INPUT_BACK
+    if kind in END_MASKS:
         return False
     if kind in (
         *READ_MASKS,

@@ -1,7 +1,7 @@
 """What each of keras.ops, and each TensorFlow function in a Keras 2 model, means on a tape."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from edgernn.importers.lowering.builder import Unsupported
 from edgernn.importers.lowering.ids import Operand, Traced
 from edgernn.importers.tracing import operations as ops
+from edgernn.importers.tracing.contractions import contract, einsum
 from edgernn.importers.tracing.tape import Tape, check_size
 
 # Each takes the tape and then its arguments, under the names that arguments.py gives them.
@@ -24,6 +25,10 @@ def _arithmetic(operation: ops.Arithmetic) -> Operation:
     return lambda tape, x, y: ops.arithmetic(tape, operation, _operand(x), _operand(y))
 
 
+def _choice(compare: np.ufunc) -> Operation:
+    return lambda tape, x, y: ops.choose(tape, compare, _operand(x), _operand(y))
+
+
 def _function(name: str, parameter: float = 1) -> Operation:
     return lambda tape, x: ops.function(tape, name, x, parameter)
 
@@ -37,12 +42,21 @@ def _tuple(axis: Any) -> tuple[int, ...] | None:
     return None if axis is None else tuple(np.ravel(axis).astype(int).tolist())
 
 
-def _reduction(how: Any) -> Operation:
-    def reduce(tape: Tape, x: Operand, axis: Any = None, keepdims: bool = False) -> Operand:
-        axes = _tuple(range(len(ops.shape_of(x))) if axis is None else axis)
-        return ops.reduce(tape, x, axes or (), how, keepdims)
+def _axes(x: Operand, axis: Any) -> tuple[int, ...]:
+    return _tuple(range(len(ops.shape_of(x))) if axis is None else axis) or ()
 
-    return reduce
+
+def _reduction(how: Any) -> Operation:
+    return lambda tape, x, axis=None, keepdims=False: ops.reduce(
+        tape, x, _axes(x, axis), how, keepdims
+    )
+
+
+def _moments(tape: Tape, x: Operand, axis: Any, keepdims: bool = False) -> list[Operand]:
+    return [
+        ops.reduce(tape, x, _axes(x, axis), "mean", keepdims),
+        _variance(tape, x, axis, keepdims),
+    ]
 
 
 def _variance(tape: Tape, x: Operand, axis: Any = None, keepdims: bool = False) -> Operand:
@@ -80,6 +94,19 @@ def _swish(tape: Tape, x: Operand, beta: float = 1) -> Operand:
     return ops.scale(tape, ops.function(tape, "swish", ops.scale(tape, x, beta, 0)), 1 / beta, 0)
 
 
+def _gelu(tape: Tape, x: Operand, approximate: bool = False) -> Operand:
+    """The default is TensorFlow's. Keras 3 always saves the option."""
+    return ops.function(tape, "gelu_tanh" if approximate else "gelu", x)
+
+
+def _log_sigmoid(tape: Tape, x: Operand) -> Operand:
+    return ops.scale(tape, ops.function(tape, "softplus", ops.scale(tape, x, -1, 0)), -1, 0)
+
+
+def _logarithm(base: float) -> Operation:
+    return lambda tape, x: ops.scale(tape, ops.function(tape, "log", x), 1 / np.log(base), 0)
+
+
 def _softmax(name: Any) -> Operation:
     return lambda tape, x, axis=-1: ops.across(tape, name, x, _tuple(axis) or [-1])
 
@@ -92,6 +119,28 @@ def _product(
         for own, turned in ((x, transpose_a), (y, transpose_b))
     )
     return ops.product(tape, a, b)
+
+
+def _tensor_product(tape: Tape, x: Any, y: Any, axis: Any = 2) -> Operand:
+    a, b = _operand(x), _operand(y)
+    left = list(range(len(ops.shape_of(a))))
+    right = [len(left) + place for place in range(len(ops.shape_of(b)))]
+    summed = (range(-axis, 0), range(axis)) if isinstance(axis, int) else map(np.ravel, axis)
+    for of_left, of_right in zip(*summed, strict=True):
+        right[of_right] = left[of_left]
+    kept = [label for label in left + right if (label in left) != (label in right)]
+    return contract(tape, a, left, b, right, kept)
+
+
+def _take(tape: Tape, x: Operand, indices: Any, axis: Any = None, batch_dims: int = 0) -> Operand:
+    if isinstance(indices, Traced) or batch_dims or axis is None:
+        raise Unsupported("must take the same places of each sequence, along a stated axis")
+    check_size([np.size(indices), *np.delete(ops.shape_of(x), axis)])
+    return ops.moved(x, lambda own: own.take(indices, axis))
+
+
+def _slice(tape: Tape, x: Operand, begin: Any, shape: Any) -> Operand:
+    return _index(tape, x, ops.sized_index(begin, shape))
 
 
 def _pad(
@@ -175,7 +224,30 @@ _BY_NAMES: dict[str, Any] = {
     "relu": _rectifier,
     "leakyrelu": lambda tape, x, alpha=0.2: _rectifier(tape, x, alpha),
     "elu": lambda tape, x, alpha=1: ops.function(tape, "elu", x, alpha),
-    "gelu": lambda tape, x, approximate: ops.function(tape, "gelu" + "_tanh" * approximate, x),
+    "greater": _choice(np.greater),
+    "greaterequal": _choice(np.greater_equal),
+    "less": _choice(np.less),
+    "lessequal": _choice(np.less_equal),
+    "where": lambda tape, condition, x, y: ops.choose(
+        tape, np.where, *map(_operand, (condition, x, y))
+    ),
+    "gelu": _gelu,
+    "hardtanh": lambda tape, x: _clip(tape, x, -1, 1),
+    "logsigmoid": _log_sigmoid,
+    "log10": _logarithm(10),
+    "log2": _logarithm(2),
+    "expm1": lambda tape, x: ops.scale(tape, ops.function(tape, "exp", x), 1, -1),
+    "addn": lambda tape, x: reduce(partial(_arithmetic("add"), tape), x),
+    "l2normalize": lambda tape, x, axis=None, epsilon=1e-12: ops.unit_length(
+        tape, x, _axes(x, axis), epsilon
+    ),
+    "moments": _moments,
+    "dot": lambda tape, x, y: _tensor_product(tape, x, y, [-1, -min(len(ops.shape_of(y)), 2)]),
+    "tensordot": _tensor_product,
+    "einsum": lambda tape, x, y, subscripts: einsum(tape, subscripts, _operand(x), _operand(y)),
+    "take gather": _take,
+    "slice": _slice,
+    "oneslike": lambda tape, x, dtype=None: np.ones(ops.shape_of(x)),
     "silu swish": _swish,
     "clip clipbyvalue": _clip,
     "softmax": _softmax("softmax"),
@@ -218,6 +290,10 @@ _OPERATIONS = {name: own for names, own in _BY_NAMES.items() for name in names.s
 _OPERATIONS |= {name: _function(name) for name in _PLAIN}
 
 
+def plain_name(name: str) -> str:
+    """Its last part, in lower case and without underscores."""
+    return name.rpartition(".")[2].replace("_", "").lower()
+
+
 def operation_named(name: str) -> Operation | None:
-    """By the last part of the name, in any letter case and without underscores."""
-    return _OPERATIONS.get(name.rpartition(".")[2].replace("_", "").lower())
+    return _OPERATIONS.get(plain_name(name))

@@ -76,6 +76,8 @@ def _numbered(layer: Layer, folder: str, datasets: Datasets) -> Found:
     folders = [f"{folder}{name}/" for name in attributes.get(layer.kind, ["layer"])]
     if layer.kind == STACK:
         folders = _folders(layer.wrapped, folder, "cells", datasets)
+    elif layer.wraps_sequential:
+        folders = _folders(layer.wrapped, folders[0], "layers", datasets)
     for inner, own in zip(layer.wrapped, folders, strict=False):
         found |= _numbered(inner, own, datasets)
     if layer.wrapped:
@@ -119,7 +121,7 @@ def find_in_hdf5(layer: Layer, datasets: Datasets) -> Found:
 
 
 def _stacked(layer: Layer, paths: list[str]) -> list[list[str]]:
-    """The paths of each of the cells that a layer stacks."""
+    """The paths of each of the cells, or of the layers, that a layer stacks."""
     cells = layer.cores()
     if len(cells) == 1:
         return [paths]

@@ -78,6 +78,7 @@ def _rows_by_frame(elements: Elements, rows: np.ndarray, in_frame: bool) -> np.n
     frame = numbers.max(axis=1)
     counts = np.unique(frame, return_counts=True)[1]
     is_within = ((numbers == frame[:, None]) | (numbers == NO_FRAME)).all()
+    elements.is_turned |= len(rows) > 1 and not is_within and bool((numbers == numbers[0]).all())
     if elements.is_step:
         counts, frame = np.array([len(rows)]), 0 * frame
     elif not is_within or np.ptp(counts) or counts[0] == 1 or not (in_frame or len(counts) > 1):

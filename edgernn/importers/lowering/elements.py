@@ -23,6 +23,7 @@ class Elements:
 
     def __init__(self, build: GraphBuilder, may_shuffle: bool = True) -> None:
         self.build, self._may_shuffle = build, may_shuffle
+        self.is_turned = False  # an operation along time has made a frame of each feature
         self._tensors: list[Tensor] = []
         self._first_ids = [0]  # of each tensor, and of the next
         self._settled: dict[int, Tensor] = {}
@@ -59,10 +60,16 @@ class Elements:
         places = np.flatnonzero(ids != OTHER_SEQUENCE)
         frames = numbers.ravel()[places]
         counts = np.unique(frames, return_counts=True)[1]
-        if np.ptp(counts):
-            raise Unsupported(OUT_OF_ORDER)
-        rows = places[frames.argsort(kind="stable")].reshape(len(counts), -1)
-        return rows[rows[:, 0].argsort()]
+        if not np.ptp(counts):
+            rows = places[frames.argsort(kind="stable")].reshape(len(counts), -1)
+            if not np.ptp(rows - rows[:, :1], axis=0).any():
+                return rows[rows[:, 0].argsort()]
+        # Its parts are out of step, as where one of them runs backwards.
+        if long_axes(ids) == 1:
+            return places[None]
+        known = np.ma.masked_equal(numbers, NO_FRAME)
+        changes = [(np.diff(known, axis=axis) != 0).compressed() for axis in range(ids.ndim)]
+        return slices_along(ids, int(np.argmax([own.sum() / max(own.size, 1) for own in changes])))
 
     def tensor(
         self, rows: np.ndarray, sequence: bool | None = None, is_output: bool = False
@@ -192,6 +199,23 @@ class Elements:
             return None
         after = int(start) + len(frames) - self.build.fix_length(x)
         return windows.pad(self.build, x, -int(start), after, edge=bool(start < 0 or after > 0))
+
+
+def long_axes(ids: np.ndarray) -> int:
+    """The number of axes along which one sequence has more than one element."""
+    return sum(bool(np.ptp(place)) for place in np.nonzero(ids != OTHER_SEQUENCE))
+
+
+def slices_along(ids: np.ndarray, axis: int) -> np.ndarray:
+    """Where in the flattened array the elements of each slice lie: (slices, width)."""
+    places = np.moveaxis(np.arange(ids.size).reshape(ids.shape), axis, 0).reshape(
+        ids.shape[axis], -1
+    )
+    own = ids.flat[places] != OTHER_SEQUENCE
+    counts = own.sum(axis=1)
+    if np.ptp(counts[counts > 0]):
+        raise Unsupported(OUT_OF_ORDER)
+    return places[own].reshape(-1, counts.max())
 
 
 def _picked(x: Tensor, columns: np.ndarray) -> Tensor:

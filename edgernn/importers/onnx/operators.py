@@ -13,6 +13,7 @@ from edgernn.importers.lowering.ids import Operand, Traced
 from edgernn.importers.lowering.sliding import Window
 from edgernn.importers.onnx.calls import Call
 from edgernn.importers.tracing import operations as ops
+from edgernn.importers.tracing.contractions import einsum
 
 ARITHMETIC: dict[str, ops.Arithmetic] = {
     "Add": "add",
@@ -38,6 +39,13 @@ REDUCTIONS: dict[str, frames.Reduction] = {
     "ReduceMin": "min",
     "ReduceSum": "sum",
 }
+CHOICES: dict[str, Callable[..., np.ndarray]] = {
+    "Greater": np.greater,
+    "GreaterOrEqual": np.greater_equal,
+    "Less": np.less,
+    "LessOrEqual": np.less_equal,
+    "Where": np.where,
+}
 SELU_ALPHA, SELU_GAMMA = 1.6732632, 1.050701
 
 
@@ -50,6 +58,11 @@ def _product(call: Call) -> Operand:
     b, addend = ops.scale(tape, b, options.get("alpha", 1), 0), call.operand(2, 0)
     addend = ops.scale(tape, addend, options.get("beta", 1), 0)
     return ops.arithmetic(tape, "add", ops.product(tape, a, b), addend)
+
+
+def _einsum(call: Call) -> Operand:
+    operands = map(call.operand, range(len(call.inputs)))
+    return einsum(call.tape, call.attributes["equation"].decode(), *operands)
 
 
 def _arithmetic(call: Call) -> Operand:
@@ -67,6 +80,17 @@ def _hard_sigmoid(call: Call) -> Operand:
     if name := frames.hard_sigmoid(slope, offset):
         return ops.function(call.tape, name, call.x)
     return ops.clip(call.tape, ops.scale(call.tape, call.x, slope, offset), 0, 1)
+
+
+def _choice(call: Call) -> Operand:
+    return ops.choose(call.tape, CHOICES[call.kind], *map(call.operand, range(len(call.inputs))))
+
+
+def _celu(call: Call) -> Operand:
+    tape, alpha = call.tape, call.attributes.get("alpha", 1)
+    return ops.scale(
+        tape, ops.function(tape, "elu", ops.scale(tape, call.x, 1 / alpha, 0)), alpha, 0
+    )
 
 
 def _selu(call: Call) -> Operand:
@@ -194,6 +218,7 @@ def _pad(call: Call) -> Operand:
 
 LOWERINGS: dict[str, Callable[[Call], Operand]] = {
     **dict.fromkeys(ARITHMETIC, _arithmetic),
+    **dict.fromkeys(CHOICES, _choice),
     **dict.fromkeys(FUNCTIONS, _function),
     **dict.fromkeys([*REDUCTIONS, "ReduceL2"], _reduction),
     **dict.fromkeys(["Conv", "MaxPool", "AveragePool"], _windowed),
@@ -201,9 +226,11 @@ LOWERINGS: dict[str, Callable[[Call], Operand]] = {
     **dict.fromkeys(["Cast", "CastLike"], _cast),
     **dict.fromkeys(["Softmax", "LogSoftmax"], _softmax),
     "BatchNormalization": _batch_normalization,
+    "Celu": _celu,
     "Clip": _clip,
     "ConvTranspose": _transposed_convolution,
     "Dropout": _dropout,
+    "Einsum": _einsum,
     "Gather": _embedding,
     "Gelu": _gelu,
     "HardSigmoid": _hard_sigmoid,

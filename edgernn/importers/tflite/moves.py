@@ -39,11 +39,6 @@ def _squeeze(x: np.ndarray, call: Call) -> np.ndarray:
     return x.squeeze(None if axes is None or not len(axes) else tuple(axes))
 
 
-def _slice(x: np.ndarray, call: Call) -> np.ndarray:
-    spans = zip(call.integers(1), call.integers(2), strict=True)
-    return x[tuple(slice(start, None if size < 0 else start + size) for start, size in spans)]
-
-
 def _strided_slice(x: np.ndarray, call: Call) -> np.ndarray:
     masks = [
         call.option(f"{name}Mask") for name in ("begin", "end", "ellipsis", "newAxis", "shrinkAxis")
@@ -128,7 +123,7 @@ MOVES: dict[str, Callable[[Call], Operand | list[Operand]]] = {
     "RESHAPE": _moving(_reshape),
     "REVERSE_V2": _moving(lambda x, call: np.flip(x, tuple(call.integers(1)))),
     "SHAPE": lambda call: np.array(call.shape, int),
-    "SLICE": _moving(_slice),
+    "SLICE": _moving(lambda x, call: x[ops.sized_index(call.integers(1), call.integers(2))]),
     "SQUEEZE": _moving(_squeeze),
     "STRIDED_SLICE": _moving(_strided_slice),
     "TILE": lambda call: ops.tile(call.x, call.integers(1)),

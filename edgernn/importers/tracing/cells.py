@@ -26,23 +26,34 @@ MOST_UNITS = 4096
 
 def fuse_cells(tape: Tape, carry: Carry) -> set[int]:
     """Gives the number of steps in each run."""
-    algebra, fused, lengths = Algebra(tape), set[bytes](), set[int]()
+    algebra, fused, lengths = Algebra(tape), set[Entry](), set[int]()
     for entry in tape.newest_first():
         h = entry.ids[entry.ids >= 0]
         if not isinstance(entry, Combine | Function) or not 0 < len(h) <= MOST_UNITS:
             continue
-        runs = [] if h.tobytes() in fused else _runs_ending_in(tape, algebra, carry, h)
+        runs = [] if entry in fused else _runs_ending_in(tape, algebra, carry, h)
         if run := max(runs, key=len, default=None):
             x, before = np.stack([step.x for step in run])[:, None], run[0].before
             fusion = Recur((x, *(state[None] for state in before)), run[0].cell)
             made = tape.add(fusion, np.zeros((len(run) + len(before), 1, len(h)), bool), entry)
             for step, output in zip(run, made, strict=False):
                 tape.replace(step.after[0], output[0])
-                fused.add(step.after[0].tobytes())
+                fused.update(_inside(tape, step))
             for state, final in zip(run[-1].after[1:], made[len(run) + 1 :], strict=True):
                 tape.replace(state, final[0])
             lengths.add(len(run))
     return lengths
+
+
+def _inside(tape: Tape, step: Step) -> set[Entry]:
+    """The step's own sums and gates, none of which can be the output of another cell."""
+    outside, found = set(tape.makers(np.concatenate([step.x, *step.before]))), set[Entry]()
+    waiting = list(step.after)
+    while waiting:
+        new = {e for e in tape.makers(waiting.pop()) if isinstance(e, ByElement)} - outside - found
+        found |= new
+        waiting += [x for entry in new for x in entry.inputs]
+    return found
 
 
 def _runs_ending_in(tape: Tape, algebra: Algebra, carry: Carry, h: np.ndarray) -> list[list[Step]]:

@@ -4,15 +4,18 @@ Where there are many spellings, an idiom is known by its values on a few samples
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from edgernn.importers.lowering import frames
 from edgernn.importers.lowering.ids import OTHER_SEQUENCE, ZERO
+from edgernn.importers.tracing.algebra import Algebra, NoMatch
 from edgernn.importers.tracing.entries import (
     AcrossRow,
     Attend,
     ByElement,
+    Choice,
     Combine,
     Entry,
     Function,
@@ -30,7 +33,8 @@ ACTIVATIONS = (
     *("softsign", "swish"),
 )
 NEGLIGIBLE_FLOOR = 1e-11  # under a square root, where it only keeps a gradient finite
-GRID = np.sinh(np.linspace(-4.5, 4.5, 201))  # to 45, and dense near 0
+GRID = np.sinh(np.linspace(-7, 7, 313))  # to 548, short of where exp overflows, and dense near 0
+WIDE_GRID = np.sinh(np.linspace(-18, 18, 801))  # past any bound that a choice could mean
 
 
 def rewrite(tape: Tape, idiom: Idiom) -> None:
@@ -56,6 +60,10 @@ def activation(tape: Tape, entry: Entry) -> np.ndarray | None:
         name = next((name for name in ACTIVATIONS if _is_close(y, function_values(name, GRID))), "")
         if not name and y[0] < 0 and _is_close(y, function_values("elu", GRID, -y[0])):
             return _added(tape, Function((ids,), "elu", ones * -y[0]), entry)
+        if not name and isinstance(entry, Choice):
+            leak = y[0] / GRID[0]
+            if _is_close(y, function_values("leaky_relu", GRID, leak)):
+                return _added(tape, Function((ids,), "leaky_relu", ones * leak), entry)
         if not name and (ramp := (y > 1e-6) & (y < 1 - 1e-6)).sum() > 1 and np.ptp(y) > 0.999:
             slope, offset = np.polyfit(GRID[ramp], y[ramp], 1)
             # One that falls is a GRU's 1 - z, which has to stay tied to its z.
@@ -66,6 +74,26 @@ def activation(tape: Tape, entry: Entry) -> np.ndarray | None:
                     name, ids = "hard_sigmoid", _added(tape, stretched, entry)
         if name:
             return _added(tape, Function((ids,), name, ones), entry)
+    return None
+
+
+def needless_choice(tape: Tape, entry: Entry) -> np.ndarray | None:
+    """One that only spares floats their rounding, as in PyTorch's softplus and lerp."""
+    if not isinstance(entry, Choice) or entry.compute is not np.where:
+        return None
+    own = entry.ids[entry.ids >= 0]
+    for x in _sole_inputs(tape, entry):
+        y, *branches = (
+            tape.probe(ids[:1], x[:1], WIDE_GRID[:, None])
+            for ids in (own, *entry.operands(own)[1:])
+        )
+        for branch, ids in zip(branches, entry.inputs[1:], strict=True):
+            if _is_close(branch, y):
+                return ids
+    with suppress(NoMatch):
+        a, b = map(Algebra(tape).expand, entry.operands(own)[1:])
+        if a.keys() == b.keys() and all(_is_close(a[term], b[term]) for term in a):
+            return entry.inputs[1]
     return None
 
 
@@ -221,3 +249,6 @@ def attention(tape: Tape, entry: Entry) -> np.ndarray | None:
                     else _added(tape, Scale((ids,), share, 0 * share), entry)
                 )
     return None
+
+
+BEFORE_CELLS: tuple[Idiom, ...] = (needless_choice, activation, magnitude, across_row)

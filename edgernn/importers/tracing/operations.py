@@ -211,6 +211,12 @@ def split(x: Operand, cuts: int | list[int], axis: int) -> list[Operand]:
     return list(np.split(x, cuts, axis))
 
 
+def sized_index(starts: list[int], sizes: list[int]) -> tuple[slice, ...]:
+    """TensorFlow's slice as an index for numpy. A size of -1 takes the rest."""
+    spans = zip(starts, sizes, strict=True)
+    return tuple(slice(start, None if size < 0 else start + size) for start, size in spans)
+
+
 def strided_index(
     starts: list[int], ends: list[int], strides: list[int], *masks: int
 ) -> tuple[Any, ...]:
@@ -231,6 +237,12 @@ def reduce(
         return np.asarray(getattr(np, how)(x, axes, keepdims=keeps_axes))
     ids = tape.add(entries.Reduce((real_ids(x),), axes, how), _is_other(x.ids, axes))
     return Traced(ids if keeps_axes else ids.squeeze(axes))
+
+
+def unit_length(tape: Tape, x: Operand, axes: Sequence[int], least_square: float) -> Operand:
+    squares = reduce(tape, function(tape, "power", x, 2), axes, "sum", keeps_axes=True)
+    bounded = arithmetic(tape, "maximum", squares, np.array(least_square))
+    return arithmetic(tape, "multiply", x, function(tape, "power", bounded, -0.5))
 
 
 def across(

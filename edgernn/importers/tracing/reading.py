@@ -9,7 +9,7 @@ from edgernn.errors import InputError
 from edgernn.graph.buffers import Arrays
 from edgernn.importers.lowering import windows
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported, blaming
-from edgernn.importers.lowering.elements import Elements
+from edgernn.importers.lowering.elements import Elements, long_axes, slices_along
 from edgernn.importers.lowering.ids import MIXES_SEQUENCES, OTHER_SEQUENCE, ZERO, Operand, Traced
 from edgernn.importers.lowering.steps import StepElements
 from edgernn.importers.tracing import idioms
@@ -86,7 +86,7 @@ class Reading:
         for name in states.keys() - pairs.keys():
             _start_at_zero(tape, name, states[name], Carry(tape, states, pairs))
         tape.settle()
-        for idiom in (idioms.activation, idioms.magnitude, idioms.across_row):
+        for idiom in idioms.BEFORE_CELLS:
             idioms.rewrite(tape, idiom)
         lengths = fuse_cells(tape, Carry(tape, states, pairs))
         if not self.is_step:
@@ -158,9 +158,11 @@ class Reading:
         if self.is_step or self.program.is_batch_first:
             is_sequence = not self.is_step and ids.ndim > 2
             return np.arange(ids.size).reshape(ids.shape[1] if is_sequence else 1, -1)
+        axes = next(iter(self.layouts.values())).axes
+        if elements.is_turned and "T" in axes and len(axes) == ids.ndim == 3 and long_axes(ids) > 1:
+            return slices_along(ids, axes.index("T"))  # the frames no longer show which is time
         places = elements.frame_places(ids)
-        axes = sum(np.ptp(place) > 0 for place in np.nonzero(ids != OTHER_SEQUENCE))
-        if axes == 1 and (np.diff(places.ravel()) < 0).any():  # flattened channel by channel
+        if long_axes(ids) == 1 and not _is_flat_sequence(elements, ids, places):
             return np.sort(places, axis=None)[None]
         return places
 
@@ -170,6 +172,13 @@ class Reading:
         has_steps = any(len(layout.shape) == 2 for layout in self.layouts.values())
         is_wanted = self.has_streams or not trace.shows_states
         return bool(trace.pairs) and is_one_frame and has_steps and is_wanted
+
+
+def _is_flat_sequence(elements: Elements, ids: np.ndarray, places: np.ndarray) -> bool:
+    """Whether a vector is evenly spaced frames end to end, and not just a first and a last."""
+    gaps = set(np.diff(elements.frame_numbers(ids).flat[places].max(axis=1)).tolist())
+    is_even = gaps <= {1, -1} or (len(gaps) == 1 and len(places) > 2)
+    return is_even and bool((np.diff(places.ravel()) > 0).all())
 
 
 def _start_at_zero(tape: Tape, name: str, ids: np.ndarray, carry: Carry) -> None:
