@@ -114,7 +114,7 @@ def flattened_with_a_slope_for_each_step(L, ops, x):
 @model()
 def depthwise_and_separable(L, ops, x):
     y = L.DepthwiseConv1D(3, depth_multiplier=2, activation="relu")(x)
-    return L.GRU(4)(L.SeparableConv1D(5, 2, strides=2)(y))
+    return L.GRU(4)(L.SeparableConv1D(5, 6, strides=2)(y))
 
 
 @model()

@@ -73,6 +73,8 @@ def test_tf2onnx_model_is_read_exactly(tmp_path):
             tf_keras.Input((8, 3)),
             layers.Conv1D(4, 3, padding="causal", activation="relu", bias_initializer="normal"),
             layers.MaxPooling1D(2),
+            layers.LayerNormalization(),
+            layers.ELU(0.5),
             layers.Bidirectional(layers.LSTM(4, return_sequences=True)),
             layers.Dense(5, bias_initializer="normal"),
             layers.GRU(5, bias_initializer="normal"),

@@ -1,15 +1,22 @@
 """Models that take a frame and their state, and give a result and their next state."""
 
+from contextlib import nullcontext
+from functools import partial
+
+import flatbuffers
 import keras
 import numpy as np
 import onnx
 import pytest
 import tf_keras
 import torch
+from ai_edge_litert import schema_py_generated as schema
 from torch import nn
 
 import edgernn
 from edgernn import InputError
+from edgernn.importers.models import open_model, shapes_in
+from edgernn.importers.tracing.program import Wiring
 from tests.importers import checks
 from tests.importers.conversion import converted
 
@@ -226,6 +233,21 @@ def test_a_keras_step_model_keeps_its_state_inside(function, package, file, tmp_
     )
     assert report["streams"] and report["stateful"]
     assert_runs_like(tmp_path / "export", x, expected)
+
+
+@pytest.mark.parametrize("names", [("in_9", "in_10"), ("x", "h"), ("sound", "echo")])
+def test_data_is_not_taken_for_the_state_of_its_shape(names, tmp_path):
+    x, h = (tf_keras.Input((5,), 1, name=name) for name in names)
+    y = tf_keras.layers.Dense(5, "tanh")(tf_keras.layers.Concatenate()([x, h]))
+    path = converted(tf_keras.Model([x, h], [2 * y, y]), tmp_path / "m.tflite")
+    model, builder = schema.ModelT.InitFromPackedBuf(path.read_bytes()), flatbuffers.Builder()
+    graph = model.subgraphs[0]  # whose inputs the converter leaves in any order
+    graph.inputs = sorted(graph.inputs, key=lambda n: f"_{names[0]}:" in str(graph.tensors[n].name))
+    builder.Finish(model.Pack(builder), b"TFL3")
+    path.write_bytes(builder.Output())
+    wiring = Wiring(partial(shapes_in, noise(1, 9, 5)))
+    with pytest.raises(InputError, match="could be for") if "echo" in names else nullcontext():
+        assert list(open_model(path)(wiring).input_shapes) == [names[0]]
 
 
 class Looping(nn.Module):

@@ -14,6 +14,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import edgernn
 from edgernn import InputError
+from edgernn.importers.models import open_model
 from edgernn.importers.tflite import operators
 from edgernn.importers.tflite.files import read_tflite
 from tests.importers import checks, expression_zoo
@@ -165,6 +166,15 @@ def huge(model, loop):
 def test_a_file_past_a_limit_is_refused(edit, looping, tmp_path):
     with pytest.raises(InputError, match="limit"):
         edgernn.export(edited(looping, edit, tmp_path / "m"), calibration=X, out=tmp_path / "e")
+
+
+def test_a_zero_point_that_no_type_can_hold_is_refused(looping, tmp_path):
+    def edit(model, loop):
+        tensor = model.subgraphs[0].tensors[loop.inputs[0]]
+        tensor.quantization.scale, tensor.quantization.zeroPoint = [1.0], [1 << 31]
+
+    with pytest.raises(InputError, match="impossible zero point"):
+        open_model(edited(looping, edit, tmp_path / "m"))
 
 
 MUTATOR = """

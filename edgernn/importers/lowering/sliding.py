@@ -13,6 +13,10 @@ from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
 from edgernn.importers.lowering.elements import Elements
 from edgernn.importers.lowering.ids import OTHER_SEQUENCE, Traced, first_of_batch, in_batch
 
+# Small groups share a matrix of this many channels. On an M4, its zeros cost less than more calls.
+BLOCK_CHANNELS = 8
+MOST_SCALED_TAPS = 4  # up to here, a depthwise convolution is cheaper without any matrix
+
 
 @dataclass(frozen=True)
 class Window:
@@ -65,21 +69,28 @@ def convolve(
     cut = np.moveaxis(cut, 1, -1)  # (batch, places..., taps..., channels)
     cut = cut.reshape(*cut.shape[: ids.ndim - 1], -1, groups, kernel.shape[1])
     weights = kernel.transpose(0, *axes, 1).reshape(groups, len(kernel) // groups, -1)
-    if kernel.shape[1] == 1 < groups:
+    if kernel.shape[1] == 1 < groups and weights.shape[2] <= MOST_SCALED_TAPS:
         return np.moveaxis(_depthwise(elements, cut[..., 0], weights, bias), -1, 1)
-    parts = [
-        arrays.dense(elements, rows.reshape(*rows.shape[:-2], -1), own, own_bias, in_frame=True)
-        for rows, own, own_bias in zip(
-            np.moveaxis(cut, -2, 0), weights, np.split(bias, groups), strict=True
-        )
-    ]
+    count, biases = max(BLOCK_CHANNELS // kernel.shape[1], 1), bias.reshape(groups, -1)
+    blocks = (slice(start, start + count) for start in range(0, groups, count))
+    parts = [_block(elements, cut[..., own, :], weights[own], biases[own]) for own in blocks]
     return np.moveaxis(np.concatenate(parts, axis=-1), -1, 1)
+
+
+def _block(
+    elements: Elements, cut: np.ndarray, weights: np.ndarray, biases: np.ndarray
+) -> np.ndarray:
+    """From (..., taps, groups, channels), by one matrix that is zero between groups."""
+    by_tap = weights.reshape(*biases.shape, cut.shape[-3], cut.shape[-1])
+    matrix = np.einsum("gftc,gh->gfthc", by_tap, np.eye(len(weights))).reshape(biases.size, -1)
+    rows = cut.reshape(*cut.shape[:-3], -1)
+    return arrays.dense(elements, rows, matrix, biases.ravel(), in_frame=True)
 
 
 def _depthwise(
     elements: Elements, cut: np.ndarray, weights: np.ndarray, bias: np.ndarray
 ) -> np.ndarray:
-    """From (..., taps, channels). A matrix would be nearly all zeros, so each tap is a scaling."""
+    """From (..., taps, channels). Each tap is a scaling."""
     taps = np.moveaxis(cut.repeat(weights.shape[1], axis=-1), -2, 0)
     gains = weights.reshape(len(bias), -1).T
     used = [tap for tap in range(len(taps)) if (taps[tap] >= 0).any()]

@@ -130,13 +130,20 @@ def _cast(call: Call) -> Operand:
 
 
 def _batch_normalization(call: Call) -> Operand:
-    gamma, beta, mean, variance = (
-        call.weights(index).reshape(-1, *[1] * (len(call.shape) - 2)) for index in range(1, 5)
+    """tf2onnx spells layer normalization as this, with statistics that it computes."""
+    tape, shape = call.tape, (-1, *[1] * (len(call.shape) - 2))
+    gamma, beta = (call.weights(index).reshape(shape) for index in (1, 2))
+    mean, variance = (
+        ops.moved(call.operand(index), lambda x: x.reshape(shape)) for index in (3, 4)
     )
     epsilon = call.attributes.get("epsilon", 1e-5)
-    return ops.scale(
-        call.tape, call.x, *frames.normalization_terms(mean, variance, epsilon, gamma, beta)
-    )
+    if not isinstance(mean, Traced) and not isinstance(variance, Traced):
+        return ops.scale(
+            tape, call.x, *frames.normalization_terms(mean, variance, epsilon, gamma, beta)
+        )
+    gain = ops.function(tape, "power", ops.scale(tape, variance, 1, epsilon), -0.5)
+    centred = ops.arithmetic(tape, "subtract", call.x, mean)
+    return ops.scale(tape, ops.arithmetic(tape, "multiply", centred, gain), gamma, beta)
 
 
 def _layer_normalization(call: Call) -> Operand:
@@ -201,10 +208,10 @@ def _reduction(call: Call) -> Operand:
         return call.x
     axes = axes or range(2 * call.kind.startswith("Global"), len(call.shape))
     x, tape, keeps_axes = call.x, call.tape, bool(call.attributes.get("keepdims", 1))
-    if call.kind != "ReduceL2":
+    if call.kind in REDUCTIONS:
         return ops.reduce(tape, x, axes, REDUCTIONS[call.kind], keeps_axes)
     total = ops.reduce(tape, ops.function(tape, "power", x, 2), axes, "sum", keeps_axes)
-    return ops.function(tape, "power", total, 0.5)
+    return ops.function(tape, "power", total, 0.5) if call.kind == "ReduceL2" else total
 
 
 def _pad(call: Call) -> Operand:
@@ -220,7 +227,7 @@ LOWERINGS: dict[str, Callable[[Call], Operand]] = {
     **dict.fromkeys(ARITHMETIC, _arithmetic),
     **dict.fromkeys(CHOICES, _choice),
     **dict.fromkeys(FUNCTIONS, _function),
-    **dict.fromkeys([*REDUCTIONS, "ReduceL2"], _reduction),
+    **dict.fromkeys([*REDUCTIONS, "ReduceL2", "ReduceSumSquare"], _reduction),
     **dict.fromkeys(["Conv", "MaxPool", "AveragePool"], _windowed),
     **dict.fromkeys(["MatMul", "Gemm"], _product),
     **dict.fromkeys(["Cast", "CastLike"], _cast),
@@ -236,6 +243,7 @@ LOWERINGS: dict[str, Callable[[Call], Operand]] = {
     "HardSigmoid": _hard_sigmoid,
     "LayerNormalization": _layer_normalization,
     "Neg": lambda call: ops.scale(call.tape, call.x, -1, 0),
+    "Not": lambda call: ops.scale(call.tape, call.x, -1, 1),  # of a comparison, which gives 0 or 1
     "Pad": _pad,
     "Pow": lambda call: ops.function(call.tape, "power", call.x, call.weights(1)),
     "PRelu": lambda call: ops.function(call.tape, "leaky_relu", call.x, call.weights(1)),

@@ -16,6 +16,7 @@ from edgernn.importers.source import check_weight_count, checked_weights
 from edgernn.importers.tracing.tape import MOST_ELEMENTS, MOST_ENTRIES
 
 MOST_SUBGRAPHS, MOST_AXES = 1000, 8
+LARGEST_ZERO_POINT = 1 << 16  # a larger one fits no quantized type, and can make LiteRT hang
 LONGEST_NAME = 120  # a converter joins the names of all that it fuses
 NUMBER_TYPES = ("float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "bool")
 
@@ -179,6 +180,8 @@ class _Reader:
             along = [-1 if own == axis else 1 for own in range(len(shape))]
             scale = _vector(terms, "Scale").astype(float)
             zero_point = np.resize(_vector(terms, "ZeroPoint"), scale.shape).astype(float)
+            if np.abs(zero_point).max() > LARGEST_ZERO_POINT:
+                raise ValueError(f"the tensor {name!r} has an impossible zero point")
             scale, zero_point = scale.reshape(along), zero_point.reshape(along)
         sizes = (signature if len(signature) else shape).tolist()
         open_shape = tuple(own if own > 0 else None for own in sizes)

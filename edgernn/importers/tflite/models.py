@@ -34,6 +34,7 @@ def tflite_source(model: Model, wiring: Wiring) -> Source:
 
 class TfliteProgram(Program):
     runtime = "litert"
+    shuffles_inputs = True
 
     def __init__(self, model: Model) -> None:
         check_supported(model)

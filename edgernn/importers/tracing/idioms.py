@@ -110,7 +110,7 @@ def _sole_inputs(tape: Tape, entry: Entry) -> Iterator[np.ndarray]:
             fixed += [x] if (x <= ZERO).all() else []
             is_new = (x > ZERO).any() and not any(np.array_equal(x, other) for other in frontier)
             frontier += [x] if is_new else []
-        if any(map(np.ptp, fixed)) or not 0 < len(frontier) < 4:
+        if any(map(np.ptp, fixed)) or not 0 < len(frontier) < 6:
             return
         if steps and len(frontier) == 1:
             yield frontier[0]

@@ -41,6 +41,7 @@ class Program(Protocol):
     runtime: str  # its name, or "" if there is none to ask
     tolerance: float
     is_batch_first: bool = False  # the format promises (sequences, steps, ...)
+    shuffles_inputs: bool = False  # their order in the file is not that in the model
     shows_states: bool = False  # a cell's h or c stays an output where it is also carried
 
     def trace(self, tape: Tape, inputs: dict[str, Operand]) -> dict[str, Operand]:

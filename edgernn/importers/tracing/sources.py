@@ -10,6 +10,7 @@ from edgernn.errors import InputError
 from edgernn.graph.buffers import Arrays
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, build_graph
 from edgernn.importers.source import Source
+from edgernn.importers.tracing.data_inputs import likeliest
 from edgernn.importers.tracing.layouts import AXES, Layout, sequence_layouts, step_layout
 from edgernn.importers.tracing.program import DataShapes, Program, Wiring
 from edgernn.importers.tracing.reading import Reading
@@ -18,7 +19,6 @@ from edgernn.messages import note
 
 MOST_TRIALS = 81  # of layouts
 MOST_CHOICES = 64  # of the inputs that get the data
-DATA_NOT_FIRST = 1.5  # on the scale of the distances between pairs
 
 
 def traced_source(program: Program, wiring: Wiring) -> Source:
@@ -57,12 +57,7 @@ class _Search:
             found = [reading for reading in [self._for_data(choices[0][0], None)] if reading]
         if not found:
             raise max(self._failures, key=lambda failure: failure[0])[1]
-
-        def cost(reading: Reading) -> float:
-            distance = sum(pair.distance for pair in reading.latest.pairs.values())
-            return distance + DATA_NOT_FIRST * (reading is not found[0])
-
-        return min(found, key=cost)
+        return likeliest(found)
 
     def _data_choices(self) -> Iterator[tuple[list[str], DataShapes | None]]:
         """As many inputs as the data has arrays. The others have to be state."""
