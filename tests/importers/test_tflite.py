@@ -81,6 +81,15 @@ def test_other_layers_are_read_exactly(name, tmp_path):
     checks.assert_equal_to_framework(actual, [np.array(model(x))])
 
 
+def test_a_dilated_convolution_with_an_open_batch_streams(tmp_path):
+    convolution = keras.layers.Conv1D(4, 3, padding="causal", dilation_rate=3, activation="relu")
+    model = keras.Sequential([keras.Input((8, 6)), convolution])
+    path = converted(model, tmp_path / "m.tflite")
+    assert "SPACE_TO_BATCH_ND" in kinds_in(path)
+    report = edgernn.export(path, calibration=X, out=tmp_path / "export")
+    assert report["streams"] and report["checked_against"] == ["litert"]
+
+
 @pytest.mark.parametrize("is_warm", [False, True])
 def test_state_in_variables_goes_on_from_call_to_call(is_warm, tmp_path):
     model = stack(keras, lambda L: [L.LSTM(8, stateful=True)], steps=1)

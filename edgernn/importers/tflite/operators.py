@@ -101,13 +101,22 @@ def _windowed(call: Call) -> Operand:
         )
         for size, axis in zip(taps, "HW", strict=True)
     ]
-    x = ops.moved(call.x, lambda own: own.transpose(0, 3, 1, 2))
+    is_1d = call.has(3) and len(call.shape) == 3
+    x = ops.moved(call.x, lambda own: (own[:, None] if is_1d else own).transpose(0, 3, 1, 2))
+    if call.has(3):  # as patterns.py makes it. What was padded only to fill the phases is cropped
+        pads = np.subtract(call.constant(4), call.constant(5)).tolist()
+        along[is_1d:] = [
+            Window(own.taps, 1, dilation, (before, after))
+            for own, dilation, (before, after) in zip(
+                along[is_1d:], call.integers(3), pads, strict=True
+            )
+        ]
     if is_pooling:
         y = ops.pool(call.tape, x, along, call.kind == "MAX_POOL_2D")
     else:
         order = (0, 3, 1, 2) if call.kind == "CONV_2D" else (3, 0, 1, 2)
         y = ops.convolve(call.tape, x, call.weights(1).transpose(order), call.weights(2, 0), along)
-    turned = ops.moved(y, lambda own: own.transpose(0, 2, 3, 1))
+    turned = ops.moved(y, lambda own: np.moveaxis(own[:, :, 0] if is_1d else own, 1, -1))
     return turned if is_pooling else _clamped(call, turned)
 
 
@@ -153,6 +162,7 @@ LOWERINGS: dict[str, Callable[[Call], Operand]] = {
     "GELU": lambda call: ops.function(
         call.tape, "gelu_tanh" if call.option("approximate") else "gelu", call.x
     ),
+    "L2_NORMALIZATION": lambda call: ops.unit_length(call.tape, call.x, [-1], 1e-12),
     "LEAKY_RELU": lambda call: ops.function(call.tape, "leaky_relu", call.x, call.option("alpha")),
     "NEG": lambda call: ops.scale(call.tape, call.x, -1, 0),
     "POW": lambda call: ops.function(call.tape, "power", call.x, call.weights(1)),

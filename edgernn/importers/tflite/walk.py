@@ -1,6 +1,5 @@
 """Walk a .tflite model: compute its constants, unroll its loops, and put the rest on a tape."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from edgernn.importers.tflite.calls import Call
 from edgernn.importers.tflite.files import Model, Operator, Tensor
 from edgernn.importers.tflite.moves import MOVES, ON_CONSTANTS, ON_LISTS
 from edgernn.importers.tflite.operators import LOWERINGS, activate, fused_function
+from edgernn.importers.tflite.patterns import simplified
 from edgernn.importers.tflite.recurrent import CELLS, recurrent
 from edgernn.importers.tracing import operations as ops
 from edgernn.importers.tracing.tape import Tape
@@ -25,7 +25,7 @@ def check_supported(model: Model) -> None:
     unknown = {
         operator.kind: operator.name
         for graph in model.subgraphs
-        for operator in graph.operators
+        for operator in simplified(graph)
         if operator.kind not in known
     }
     refuse(
@@ -39,6 +39,7 @@ def check_supported(model: Model) -> None:
 class Walk:
     def __init__(self, model: Model, tape: Tape) -> None:
         self._model, self._tape, self._depth = model, tape, 0
+        self._operators = list(map(simplified, model.subgraphs))
         self._stored: dict[str, Operand] = {}  # the variables, by name
         self._firsts: dict[str, np.ndarray] = {}  # of those that last from call to call
         self._before: dict[str, np.ndarray] = {}  # their ids, once they are read
@@ -66,7 +67,7 @@ class Walk:
             return tensor.value if tensor.is_constant else np.zeros(tensor.shape)
 
         self._tape.enter(self._tape.layer)
-        for operator in _without_wrapped_ids(graph.operators):
+        for operator in self._operators[number]:
             self._tape.enter(operator.name)
             made = self._results(Call(operator, list(map(value, operator.inputs)), self._tape))
             values.update(zip(operator.outputs, made, strict=True))
@@ -89,11 +90,8 @@ class Walk:
             y = recurrent(call)
         else:
             y = LOWERINGS[call.kind](call)
-            y = (
-                y
-                if fused_function(call) == "NONE"
-                else activate(self._tape, fused_function(call), y)
-            )
+            if fused_function(call) != "NONE":
+                y = activate(self._tape, fused_function(call), y)
         if isinstance(y, Traced):
             self._tape.layers[call.operator.name] = y.ids
         return [y]
@@ -140,21 +138,6 @@ class Walk:
                 self._tape, Traced(self._before[name]), 1, self._firsts[name]
             )
         return self._stored[name]
-
-
-def _without_wrapped_ids(operators: list[Operator]) -> list[Operator]:
-    """Keras 3's Embedding takes where(id < 0, id + rows, id), but a token id is never negative."""
-    makers = {tensor: operator for operator in operators for tensor in operator.outputs}
-    plain: dict[int, Operator | None] = {}
-    for gather in (operator for operator in operators if operator.kind == "GATHER"):
-        select = makers.get(gather.inputs[1])  # type: ignore[arg-type]
-        if select and select.kind.startswith("SELECT"):
-            parts = [makers.get(tensor) for tensor in select.inputs[:2]]  # type: ignore[arg-type]
-            uses = [part and (part.kind, part.inputs[0]) for part in parts]
-            if uses == [("LESS", select.inputs[2]), ("ADD", select.inputs[2])]:
-                plain |= dict.fromkeys(map(id, [select, *parts]))
-                plain[id(gather)] = replace(gather, inputs=[gather.inputs[0], select.inputs[2]])
-    return [own for operator in operators if (own := plain.get(id(operator), operator))]
 
 
 def _variable_of(handle: Operator) -> str:
