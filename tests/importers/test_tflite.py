@@ -14,6 +14,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import edgernn
 from edgernn import InputError
+from edgernn.importers.models import open_model
 from edgernn.importers.tflite import operators
 from edgernn.importers.tflite.files import read_tflite
 from tests.importers import checks, expression_zoo
@@ -78,6 +79,15 @@ def test_other_layers_are_read_exactly(name, tmp_path):
     model, x = expression_zoo.build(name, keras, 1), expression_zoo.inputs_for(name, 1, seed=1)
     actual = checks.imported_outputs(converted(model, tmp_path / "m.tflite"), [x])
     checks.assert_equal_to_framework(actual, [np.array(model(x))])
+
+
+def test_a_dilated_convolution_with_an_open_batch_streams(tmp_path):
+    convolution = keras.layers.Conv1D(4, 3, padding="causal", dilation_rate=3, activation="relu")
+    model = keras.Sequential([keras.Input((8, 6)), convolution])
+    path = converted(model, tmp_path / "m.tflite")
+    assert "SPACE_TO_BATCH_ND" in kinds_in(path)
+    report = edgernn.export(path, calibration=X, out=tmp_path / "export")
+    assert report["streams"] and report["checked_against"] == ["litert"]
 
 
 @pytest.mark.parametrize("is_warm", [False, True])
@@ -165,6 +175,15 @@ def huge(model, loop):
 def test_a_file_past_a_limit_is_refused(edit, looping, tmp_path):
     with pytest.raises(InputError, match="limit"):
         edgernn.export(edited(looping, edit, tmp_path / "m"), calibration=X, out=tmp_path / "e")
+
+
+def test_a_zero_point_that_no_type_can_hold_is_refused(looping, tmp_path):
+    def edit(model, loop):
+        tensor = model.subgraphs[0].tensors[loop.inputs[0]]
+        tensor.quantization.scale, tensor.quantization.zeroPoint = [1.0], [1 << 31]
+
+    with pytest.raises(InputError, match="impossible zero point"):
+        open_model(edited(looping, edit, tmp_path / "m"))
 
 
 MUTATOR = """

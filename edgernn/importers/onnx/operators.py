@@ -13,6 +13,7 @@ from edgernn.importers.lowering.ids import Operand, Traced
 from edgernn.importers.lowering.sliding import Window
 from edgernn.importers.onnx.calls import Call
 from edgernn.importers.tracing import operations as ops
+from edgernn.importers.tracing.contractions import einsum
 
 ARITHMETIC: dict[str, ops.Arithmetic] = {
     "Add": "add",
@@ -38,6 +39,13 @@ REDUCTIONS: dict[str, frames.Reduction] = {
     "ReduceMin": "min",
     "ReduceSum": "sum",
 }
+CHOICES: dict[str, Callable[..., np.ndarray]] = {
+    "Greater": np.greater,
+    "GreaterOrEqual": np.greater_equal,
+    "Less": np.less,
+    "LessOrEqual": np.less_equal,
+    "Where": np.where,
+}
 SELU_ALPHA, SELU_GAMMA = 1.6732632, 1.050701
 
 
@@ -50,6 +58,11 @@ def _product(call: Call) -> Operand:
     b, addend = ops.scale(tape, b, options.get("alpha", 1), 0), call.operand(2, 0)
     addend = ops.scale(tape, addend, options.get("beta", 1), 0)
     return ops.arithmetic(tape, "add", ops.product(tape, a, b), addend)
+
+
+def _einsum(call: Call) -> Operand:
+    operands = map(call.operand, range(len(call.inputs)))
+    return einsum(call.tape, call.attributes["equation"].decode(), *operands)
 
 
 def _arithmetic(call: Call) -> Operand:
@@ -67,6 +80,17 @@ def _hard_sigmoid(call: Call) -> Operand:
     if name := frames.hard_sigmoid(slope, offset):
         return ops.function(call.tape, name, call.x)
     return ops.clip(call.tape, ops.scale(call.tape, call.x, slope, offset), 0, 1)
+
+
+def _choice(call: Call) -> Operand:
+    return ops.choose(call.tape, CHOICES[call.kind], *map(call.operand, range(len(call.inputs))))
+
+
+def _celu(call: Call) -> Operand:
+    tape, alpha = call.tape, call.attributes.get("alpha", 1)
+    return ops.scale(
+        tape, ops.function(tape, "elu", ops.scale(tape, call.x, 1 / alpha, 0)), alpha, 0
+    )
 
 
 def _selu(call: Call) -> Operand:
@@ -106,13 +130,20 @@ def _cast(call: Call) -> Operand:
 
 
 def _batch_normalization(call: Call) -> Operand:
-    gamma, beta, mean, variance = (
-        call.weights(index).reshape(-1, *[1] * (len(call.shape) - 2)) for index in range(1, 5)
+    """tf2onnx spells layer normalization as this, with statistics that it computes."""
+    tape, shape = call.tape, (-1, *[1] * (len(call.shape) - 2))
+    gamma, beta = (call.weights(index).reshape(shape) for index in (1, 2))
+    mean, variance = (
+        ops.moved(call.operand(index), lambda x: x.reshape(shape)) for index in (3, 4)
     )
     epsilon = call.attributes.get("epsilon", 1e-5)
-    return ops.scale(
-        call.tape, call.x, *frames.normalization_terms(mean, variance, epsilon, gamma, beta)
-    )
+    if not isinstance(mean, Traced) and not isinstance(variance, Traced):
+        return ops.scale(
+            tape, call.x, *frames.normalization_terms(mean, variance, epsilon, gamma, beta)
+        )
+    gain = ops.function(tape, "power", ops.scale(tape, variance, 1, epsilon), -0.5)
+    centred = ops.arithmetic(tape, "subtract", call.x, mean)
+    return ops.scale(tape, ops.arithmetic(tape, "multiply", centred, gain), gamma, beta)
 
 
 def _layer_normalization(call: Call) -> Operand:
@@ -177,10 +208,10 @@ def _reduction(call: Call) -> Operand:
         return call.x
     axes = axes or range(2 * call.kind.startswith("Global"), len(call.shape))
     x, tape, keeps_axes = call.x, call.tape, bool(call.attributes.get("keepdims", 1))
-    if call.kind != "ReduceL2":
+    if call.kind in REDUCTIONS:
         return ops.reduce(tape, x, axes, REDUCTIONS[call.kind], keeps_axes)
     total = ops.reduce(tape, ops.function(tape, "power", x, 2), axes, "sum", keeps_axes)
-    return ops.function(tape, "power", total, 0.5)
+    return ops.function(tape, "power", total, 0.5) if call.kind == "ReduceL2" else total
 
 
 def _pad(call: Call) -> Operand:
@@ -194,21 +225,25 @@ def _pad(call: Call) -> Operand:
 
 LOWERINGS: dict[str, Callable[[Call], Operand]] = {
     **dict.fromkeys(ARITHMETIC, _arithmetic),
+    **dict.fromkeys(CHOICES, _choice),
     **dict.fromkeys(FUNCTIONS, _function),
-    **dict.fromkeys([*REDUCTIONS, "ReduceL2"], _reduction),
+    **dict.fromkeys([*REDUCTIONS, "ReduceL2", "ReduceSumSquare"], _reduction),
     **dict.fromkeys(["Conv", "MaxPool", "AveragePool"], _windowed),
     **dict.fromkeys(["MatMul", "Gemm"], _product),
     **dict.fromkeys(["Cast", "CastLike"], _cast),
     **dict.fromkeys(["Softmax", "LogSoftmax"], _softmax),
     "BatchNormalization": _batch_normalization,
+    "Celu": _celu,
     "Clip": _clip,
     "ConvTranspose": _transposed_convolution,
     "Dropout": _dropout,
+    "Einsum": _einsum,
     "Gather": _embedding,
     "Gelu": _gelu,
     "HardSigmoid": _hard_sigmoid,
     "LayerNormalization": _layer_normalization,
     "Neg": lambda call: ops.scale(call.tape, call.x, -1, 0),
+    "Not": lambda call: ops.scale(call.tape, call.x, -1, 1),  # of a comparison, which gives 0 or 1
     "Pad": _pad,
     "Pow": lambda call: ops.function(call.tape, "power", call.x, call.weights(1)),
     "PRelu": lambda call: ops.function(call.tape, "leaky_relu", call.x, call.weights(1)),
