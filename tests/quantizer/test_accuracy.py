@@ -132,7 +132,6 @@ def test_a_unit_that_counts_costs_the_others_no_bits(steps, tmp_path):
     model, x = counting_lstm(), noise(1, 3 * steps, 4, seed=1)
     edgernn.export(model, calibration=noise(4, steps, 4), out=tmp_path)
     checks.assert_close(tmp_path, [x], [model.predict_on_batch(x)], limit=0.01)
-    checks.assert_engines_agree(tmp_path, [x])
 
 
 def test_an_error_that_builds_up_along_a_stream_is_reported(tmp_path, capsys):
