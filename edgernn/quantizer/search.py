@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate, count, pairwise
 from typing import Literal
 
 import numpy as np
@@ -12,6 +12,7 @@ from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.model import FloatGraph, IntegerModel
+from edgernn.messages import Pulse
 from edgernn.quantizer.calibration import Statistics, calibrate
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import (
@@ -81,7 +82,10 @@ def quantize(
     def plans(is_fine: bool) -> dict[str, InputPlan]:
         return {p.name: plan_input(graph, p, data, io, input_grid, is_fine) for p in graph.inputs}
 
+    pulse, attempts = Pulse(), count(1)
+
     def attempt(choice: Choice) -> Quantized:
+        pulse.note(f"Choosing number formats: trial {next(attempts)}")
         seen = statistics
         for cell in _unbounded_grus(graph) if choice.narrowing > 1 else []:
             seen = seen.narrowed(cell, choice.narrowing)
