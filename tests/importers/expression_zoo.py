@@ -147,7 +147,9 @@ def convolution_at_each_step(L, ops, x):
 def model_at_each_step(L, ops, x):
     package = sys.modules[L.__name__.partition(".")[0]]
     inner = package.Sequential([L.Conv1D(3, 3), L.Conv1D(2, 3), L.Flatten()])
-    return L.GRU(4)(L.TimeDistributed(inner)(x))
+    given = package.Input((8,))
+    outer = package.Model(given, L.Dense(3)(L.Dense(5, "relu")(given)))
+    return L.GRU(4)(L.TimeDistributed(outer)(L.TimeDistributed(inner)(x)))
 
 
 @model()

@@ -75,6 +75,7 @@ def test_an_operation_is_not_the_layer_of_its_name(function, name, tmp_path):
     [
         (lambda h: h / 2 - ops.mean(h, axis=0), "mixes the sequences"),
         (lambda h: ops.softmax(h, axis=None), "whole batch"),
+        (lambda h: keras.activations.relu(h, threshold=0.1), "threshold"),
         (lambda h: ops.cumsum(h, axis=1), "calls Cumsum"),
         (lambda h: layers.Attention()([h, h]), "transformer"),
         (lambda h: ops.average(h, axis=1, weights=np.arange(6.0)), "weights"),

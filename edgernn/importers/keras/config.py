@@ -45,6 +45,7 @@ class Layer:
     calls: list[Call] = field(default_factory=list)
     layers: list[Layer] = field(default_factory=list)  # of a model
     wrapped: list[Layer] = field(default_factory=list)  # cells, layers, or both directions
+    wraps_model: bool = False  # `wrapped` has the layers of a model, which run one after another
     activation: Layer | None = None  # as in Dense(8, activation=LeakyReLU(0.1))
 
     def function(self, option: str = "activation") -> Function:
@@ -80,12 +81,6 @@ class Layer:
         return [core for inner in self.wrapped for core in inner.cores()] or [self]
 
     @property
-    def wraps_sequential(self) -> bool:
-        """If so, `wrapped` has that model's layers."""
-        inner = self.config["layer"] if self.kind == "TimeDistributed" else {}
-        return inner.get("class_name") == "Sequential" and _origin(inner, self.version) == "layer"
-
-    @property
     def is_channels_first(self) -> bool:
         return self.config.get("data_format") == "channels_first"
 
@@ -110,10 +105,22 @@ def parse_layer(entry: dict[str, Any], version: Version) -> Layer:
     if kind == "Bidirectional":  # older files hold only the forward layer
         inner.append(config.get("backward_layer") or config["layer"])
     layer.wrapped = [parse_layer(part, version) for part in inner if isinstance(part, dict)]
-    if layer.wraps_sequential:
-        layer.wrapped = [own for own in layer.wrapped[0].layers if own.kind != "InputLayer"]
+    if kind == "TimeDistributed" and (chain := _chain(layer.wrapped[0])):
+        layer.wrapped, layer.wraps_model = chain, True
     _parse_activations(layer)
     return layer
+
+
+def _chain(model: Layer) -> list[Layer]:
+    """Its layers, if it is a model in which each reads just the one before."""
+    if model.layers and model.kind != "Sequential":
+        reads = [[call.tensors for call in own.calls] for own in model.layers[1:]]
+        reads.append([references(model.config["output_layers"])])
+        for own, calls in zip(model.layers, reads, strict=True):
+            names = [tensor[0] for tensors in calls for tensor in tensors]
+            if names != [own.name] or own.origin == "operation":
+                return []
+    return [own for own in model.layers if own.kind != "InputLayer"]
 
 
 def _parse_activations(layer: Layer) -> None:

@@ -24,7 +24,7 @@ def is_direct(step: Step) -> bool:
 
 def _has_direct_form(layer: Layer) -> bool:
     if layer.kind == "TimeDistributed":
-        return not layer.wraps_sequential and LAYERS[layer.wrapped[0].kind].is_by_frame
+        return not layer.wraps_model and LAYERS[layer.wrapped[0].kind].is_by_frame
     is_plain = layer.config.get("groups", 1) == 1 and not layer.is_channels_first
     return is_plain and LAYERS[layer.kind].lower is not None
 

@@ -16,7 +16,8 @@ Operation = Callable[[GraphBuilder, Layer, Call, list[Tensor]], Tensor]
 
 def is_direct_operation(layer: Layer, call: Call) -> bool:
     has_options = any(value is not None for value in call.options.values())
-    return layer.kind in _OPERATIONS and not (call.has_constant or has_options)
+    is_plain = not (call.has_constant or has_options or layer.config.get("threshold"))
+    return layer.kind in _OPERATIONS and is_plain
 
 
 def lower_operation(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:

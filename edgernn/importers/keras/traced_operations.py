@@ -276,6 +276,8 @@ _BY_NAMES: dict[str, Any] = {
         x, lambda own: np.moveaxis(own, source, destination)
     ),
     "reshape": lambda tape, x, shape: ops.moved(x, lambda own: own.reshape(_tuple(shape) or ())),
+    "batchflatten": lambda tape, x: ops.moved(x, lambda own: own.reshape(len(own), -1)),
+    "broadcastto": lambda tape, x, shape: ops.broadcast(x, _tuple(shape) or ()),
     "pad": _pad,
     "tile": lambda tape, x, repeats: ops.tile(x, _tuple(repeats) or ()),
     "repeat": lambda tape, x, repeats, axis: ops.repeat(x, repeats, axis),

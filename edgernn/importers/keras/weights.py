@@ -76,7 +76,7 @@ def _numbered(layer: Layer, folder: str, datasets: Datasets) -> Found:
     folders = [f"{folder}{name}/" for name in attributes.get(layer.kind, ["layer"])]
     if layer.kind == STACK:
         folders = _folders(layer.wrapped, folder, "cells", datasets)
-    elif layer.wraps_sequential:
+    elif layer.wraps_model:
         folders = _folders(layer.wrapped, folders[0], "layers", datasets)
     for inner, own in zip(layer.wrapped, folders, strict=False):
         found |= _numbered(inner, own, datasets)

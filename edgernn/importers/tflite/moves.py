@@ -48,11 +48,6 @@ def _strided_slice(x: np.ndarray, call: Call) -> np.ndarray:
     return x[ops.strided_index(starts, ends, strides, *masks)]
 
 
-def _spread(x: Operand, shape: list[int]) -> Operand:
-    check_size(shape)
-    return ops.moved(x, lambda own: np.broadcast_to(own, shape))
-
-
 def _range(call: Call) -> Operand:
     start, end, step = (call.constant(index).item() for index in range(3))
     check_size([(end - start) / step])
@@ -113,10 +108,10 @@ MOVES: dict[str, Callable[[Call], Operand | list[Operand]]] = {
     **dict.fromkeys(["MIRROR_PAD", "PAD", "PADV2"], _pad),
     **dict.fromkeys(["SELECT", "SELECT_V2"], _select),
     **dict.fromkeys(["SPLIT", "SPLIT_V"], _split),
-    "BROADCAST_TO": lambda call: _spread(call.x, call.integers(1)),
+    "BROADCAST_TO": lambda call: ops.broadcast(call.x, call.integers(1)),
     "DYNAMIC_UPDATE_SLICE": _update,
     "EXPAND_DIMS": _moving(lambda x, call: np.expand_dims(x, call.integers(1))),
-    "FILL": lambda call: _spread(call.inputs[1], call.integers(0)),
+    "FILL": lambda call: ops.broadcast(call.inputs[1], call.integers(0)),
     "PACK": lambda call: ops.joined(call.inputs, lambda xs: np.stack(xs, call.option("axis"))),
     "RANGE": _range,
     "RANK": lambda call: np.array(len(call.shape)),

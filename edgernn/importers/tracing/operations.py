@@ -94,9 +94,9 @@ def arithmetic(tape: Tape, operation: Arithmetic, a: Operand, b: Operand) -> Ope
     return Traced(tape.add(entries.Combine(tuple(pair), operation), is_other))
 
 
-def clip(tape: Tape, x: Operand, low: frames.Term, high: frames.Term) -> Operand:
-    above = arithmetic(tape, "maximum", x, np.asarray(low))
-    return arithmetic(tape, "minimum", above, np.asarray(high))
+def clip(tape: Tape, x: Operand, low: Operand | float, high: Operand | float) -> Operand:
+    low, high = (own if isinstance(own, Traced) else np.asarray(own) for own in (low, high))
+    return arithmetic(tape, "minimum", arithmetic(tape, "maximum", x, low), high)
 
 
 def function(tape: Tape, name: str, x: Operand, parameter: frames.Term = 1) -> Operand:
@@ -191,6 +191,11 @@ def unstacked(x: Operand, axis: int) -> list[Operand]:
 def repeat(x: Operand, times: int, axis: int) -> Operand:
     check_size([*shape_of(x), np.max(times)])
     return moved(x, lambda own: own.repeat(times, axis))
+
+
+def broadcast(x: Operand, shape: Sequence[int]) -> Operand:
+    check_size(shape)
+    return moved(x, lambda own: np.broadcast_to(own, shape))
 
 
 def spread_out(x: Operand, stride: int, axis: int) -> Operand:
