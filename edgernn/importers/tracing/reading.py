@@ -36,6 +36,10 @@ class Trace:
     carry: Carry
     shows_states: bool  # as Program has it, but never for a cell that was spelt out
 
+    @property
+    def handed_back(self) -> set[str]:
+        return {name for pair in self.pairs.values() for name in pair.outputs}
+
 
 @dataclass(eq=False)
 class Reading:
@@ -125,8 +129,7 @@ class Reading:
 
     def _results(self, trace: Trace) -> Arrays:
         """The outputs that are of use other than as the next state."""
-        outputs = trace.tape.outputs
-        handed_back = {name for pair in trace.pairs.values() for name in pair.outputs}
+        outputs, handed_back = trace.tape.outputs, trace.handed_back
         if trace.shows_states:
             cells = [entry for entry in trace.tape.entries if isinstance(entry, Recur)]
             ends = [end for cell in cells for end in enumerate(cell.ids[cell.steps :])]
@@ -148,7 +151,7 @@ class Reading:
         is_batched = all("B" in layout.axes for layout in self.layouts.values())
         is_vector = len(places) == 1 and ids.ndim <= 1 + is_batched
         sequence = False if is_vector else None
-        if self._answers_every_frame(self.latest) or (
+        if self._answers_every_frame(self.latest, name) or (
             self.program.is_batch_first and not is_vector
         ):
             sequence = True
@@ -166,11 +169,13 @@ class Reading:
             return np.sort(places, axis=None)[None]
         return places
 
-    def _answers_every_frame(self, trace: Trace) -> bool:
+    def _answers_every_frame(self, trace: Trace, output: str) -> bool:
         """Whether this is a step model, whose outputs have an axis of steps as its data does."""
         is_one_frame = all(len(ids) == 1 for ids in trace.data.values())
         has_steps = any(len(layout.shape) == 2 for layout in self.layouts.values())
-        is_wanted = self.has_streams or not trace.shows_states
+        results = trace.tape.outputs.keys() - trace.handed_back
+        is_final_state = bool(results) and output not in results  # shown beside the results
+        is_wanted = not trace.shows_states or (self.has_streams and not is_final_state)
         return bool(trace.pairs) and is_one_frame and has_steps and is_wanted
 
 
