@@ -99,14 +99,20 @@ def with_length_checked(source: Source, graph: FloatGraph, sequences: Arrays) ->
         or graph.stateful
     ):
         return graph
-    few = thinned(sequences, CHECKED_STREAMS)
-    inputs = {port.name: as_given(port, few[port.name][:, None, :-1]) for port in graph.inputs}
-    try:
-        shorter = float_graph(source, {name: x.shape[2:] for name, x in inputs.items()})
-        differs = _gap(graph, _outputs(graph, inputs), _outputs(shorter, inputs), TOLERANCE)
-    except InputError:
-        return replace(graph, fixed_length=True)
-    return replace(graph, fixed_length=differs is not None)
+    few, longer = (
+        thinned(sequences, CHECKED_STREAMS),
+        graph.length + min(graph.length, CHECKED_FRAMES),
+    )
+    for length in (graph.length - 1, *[longer] * graph.streams):
+        steps = np.arange(length) % graph.length
+        inputs = {p.name: as_given(p, few[p.name][:, None, steps]) for p in graph.inputs}
+        try:
+            other = float_graph(source, {name: x.shape[2:] for name, x in inputs.items()})
+            if _gap(graph, _outputs(graph, inputs), _outputs(other, inputs), TOLERANCE):
+                return replace(graph, fixed_length=True)
+        except InputError:
+            return replace(graph, fixed_length=True)
+    return replace(graph, fixed_length=False)
 
 
 def _outputs(graph: FloatGraph, inputs: Arrays) -> Arrays:

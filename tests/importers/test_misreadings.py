@@ -316,7 +316,12 @@ def test_an_open_time_axis_beside_a_batch_of_one_is_not_taken_for_the_batch(tmp_
 
 @pytest.mark.parametrize(
     ("ending", "is_fixed"),
-    [(lambda y: y[:, -1], False), (lambda y: y[:, 5], True), (lambda y: y / y.shape[1], True)],
+    [
+        (lambda y: y[:, -1], False),
+        (lambda y: y[:, 5], True),
+        (lambda y: y[:, :6], True),
+        (lambda y: y / y.shape[1], True),
+    ],
 )
 def test_an_export_that_holds_for_one_length_takes_no_other(ending, is_fixed, tmp_path):
     names = {"input_names": ["x"], "dynamic_axes": {"x": {1: "t"}}}
