@@ -21,6 +21,8 @@ install: .venv/core
 	@scripts/need $(FIRMWARE_TOOLS)
 	$(PIP) -e ".[train,onnx,plot,flash]"
 
+# Python compiles only what the tests import, and once, not again in each process that they start.
+test: export PYTHONDONTWRITEBYTECODE :=
 test: test-tools .venv/test $(OLD_RUNTIME)/ready .tools/gcc8 .tools/renode
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -51,7 +53,7 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/test: pyproject.toml | $(BIN)/pip
-	$(PIP) -e ".[test]"
+	$(PIP) --no-compile -e ".[test]"
 	@touch $@
 
 # tflite-runtime 2.14 needs numpy 1, and has wheels only for Linux and Python 3.11 or older.

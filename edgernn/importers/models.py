@@ -1,5 +1,6 @@
 """Open a model of any supported kind, and make its float graph."""
 
+import math
 import tempfile
 import zipfile
 import zlib
@@ -9,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from edgernn.data.arrays import ArrayData, Shape, in_order, numbers, opened
+from edgernn.data.arrays import BATCH_VALUES, ArrayData, Shape, in_order, numbers, opened
 from edgernn.errors import InputError, ToolError
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.file_kinds import model_format
@@ -20,6 +21,7 @@ from edgernn.importers.lowering.builder import MISTAKES, GraphBuilder, Tensor, b
 from edgernn.importers.source import LARGEST_FILE, Source
 from edgernn.importers.tracing.program import DataShapes, Wiring
 from edgernn.importers.tracing.sources import traced_source
+from edgernn.quantizer.calibration_data import LONGEST_STREAM
 
 # What the libraries raise for bytes that are not as their format says.
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, *MISTAKES)
@@ -67,7 +69,11 @@ def shapes_in(data: ArrayData, names: list[str]) -> DataShapes | None:
         arrays = in_order(given, names, what, "inputs")
     except InputError:
         return None
-    return {name: numbers(x, what).shape[1:] for name, x in zip(names, arrays, strict=True)}
+    shapes = {name: numbers(x, what).shape[1:] for name, x in zip(names, arrays, strict=True)}
+    if sum(map(math.prod, shapes.values())) <= BATCH_VALUES:
+        return shapes
+    # Calibration will cut such sequences into pieces.
+    return {n: (min(s[0], LONGEST_STREAM), *s[1:]) if s[1:] else s for n, s in shapes.items()}
 
 
 def _read(reader: Callable[[Path], Content], path: Path) -> Content:

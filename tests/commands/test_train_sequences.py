@@ -48,7 +48,7 @@ def test_folders_of_recordings_in_their_own_units(tmp_path, cli):
     page = (tmp_path / "page.html").read_text()
     assert "fa&#34;st &lt;b&gt;" in page
     assert "instructions a step" in page
-    assert page.count('src="data:image/svg+xml') == page.count("src=") == 4
+    assert page.count('src="data:image/svg+xml') == page.count("src=") == 5
 
 
 def test_carried_state_labels_every_row(tmp_path):

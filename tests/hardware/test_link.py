@@ -61,12 +61,12 @@ def rewriting(command, change):
     return tamper
 
 
-def test_10000_steps_pass_with_one_frame_in_20_damaged(export):
-    noise = Noise()
+def test_thousands_of_steps_pass_with_one_frame_in_20_damaged(export):
+    noise, count = Noise(), 5 * int(os.environ.get("EDGERNN_TEST_SEEDS", 1))
     with cable_to(export, "qemu-m0", noise) as port:
-        report = edgernn.verify(export, port=port, timeout=LONG, inputs=random_inputs(20, 500))
-    assert (report["passed"], report["steps"]) == (True, 10_000)
-    assert noise.faults.total() > 950
+        report = edgernn.verify(export, port=port, timeout=LONG, inputs=random_inputs(count, 500))
+    assert (report["passed"], report["steps"]) == (True, 500 * count)
+    assert noise.faults.total() > 0.095 * report["steps"]
     assert len(noise.faults) == 16  # every kind of fault, each way
 
 

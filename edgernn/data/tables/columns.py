@@ -84,8 +84,8 @@ def label_columns(table: Table) -> list[str]:
 def label_column(table: Table) -> str:
     if not (found := label_columns(table)):
         raise InputError(
-            f"Say what to learn from {table.path}: give --anomaly, or give --label, --predict or "
-            f"--forecast one of its columns, which are {', '.join(map(repr, table.names[:30]))}."
+            f"Say what to learn from {table.path}: give --label or --forecast one of its columns, "
+            f"which are {', '.join(map(repr, table.names[:30]))}. Or see --predict and --anomaly."
         )
     return found[0]
 
