@@ -24,6 +24,9 @@ def recording(folder, text, *options, ending=None):
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
+        preexec_fn=lambda: signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        ),  # a background job ignores it
     ) as process:
         assert "Recording punch" in process.stderr.readline()
         time.sleep(0.2)
