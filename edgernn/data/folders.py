@@ -6,7 +6,8 @@ from pathlib import Path
 from edgernn.messages import listed, warn
 
 LITTER = ("__macosx", "thumbs.db", "desktop.ini")  # what systems leave, beside hidden files
-NOTES = ("readme", "license", "licence", "copying", "info")  # no data, and so no warning
+NOTES = ("readme", "license", "licence", "copying")  # no data, and so no warning
+LABELS_FILE = "info.labels"  # Edge Impulse's, which is read with the recordings that it names
 
 
 def all_files(folder: Path) -> list[Path]:
@@ -35,6 +36,7 @@ def name_the_rest(folder: Path, used: Sequence[Path], kind: str) -> None:
     """Warns of each file and each subfolder that gave nothing. `kind` is what was looked for."""
     known = set(used)
     rest = [p for p in all_files(folder) if p not in known and p.stem.casefold() not in NOTES]
+    rest = [path for path in rest if path.name != LABELS_FILE]
     if rest:
         names = listed([str(path.relative_to(folder)) for path in rest])
         warn(f"Left out of {folder}, as not {kind}: {names}.")

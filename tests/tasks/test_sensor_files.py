@@ -112,3 +112,11 @@ def test_a_sensor_is_turned_in_training_only_if_it_was_worn_at_different_angles(
             write(tmp_path / label / f"{person}.csv", pose + RNG.normal(0, 0.1, (300, 3)))
     data = read(tmp_path)
     assert worn_axis(data.training, data.recipe.columns) == axis
+
+
+def test_a_recording_named_info_is_data_like_any_other(tmp_path):
+    for label in ("flex", "punch"):
+        for name in ("info", "second", "third"):
+            write(tmp_path / label / f"{name}.csv", gesture())
+    data = read(tmp_path)
+    assert len(data.training) + len(data.validation) == 6

@@ -6,9 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from edgernn.data.folders import LABELS_FILE
 from edgernn.errors import InputError
-
-LABELS_FILE = "info.labels"
 
 
 def _parsed(path: Path) -> Any:
