@@ -34,7 +34,7 @@ class AlarmTrainer:
         if still := [
             n for n, x in zip(self._recipe.columns, read.values.T, strict=True) if not np.ptp(x)
         ]:
-            warn(f"These never change, so that any change will be an anomaly: {listed(still)}.")
+            warn(f"These never change, so how far they may stray is a guess: {listed(still)}.")
         self._spread, self._longest = Spread.of(read.values), int(read.lengths.argmax())
         self._values = np.split(read.values, read.starts[1:])
         self._standard = [(x - self._spread.mean) / self._spread.deviation for x in self._values]
@@ -48,14 +48,10 @@ class AlarmTrainer:
         earlier = [rows[:cut] for rows, cut in zip(self._standard, cuts, strict=True)]
         later = [rows[cut:] for rows, cut in zip(self._standard, cuts, strict=True)]
         lags = predictor.best_lags(earlier, later)
-        windows, taps = (
-            predictor.windows_of(self._standard, lags),
-            predictor.fitted_taps(self._standard, lags),
-        )
-        sizes = predictor.sizes_of(predictor.departures(windows, taps)).clip(
-            predictor.LEAST_DEPARTURE
-        )
-        normal = predictor.normal_running(predictor.departures(windows, taps) / sizes)
+        taps = predictor.fitted_taps(self._standard, lags)
+        departures = predictor.departures(predictor.windows_of(self._standard, lags), taps)
+        sizes = predictor.sizes_of(departures).clip(predictor.LEAST_DEPARTURE)
+        normal = predictor.normal_running(departures / sizes)
         note(
             f"Each column is predicted from its last {lags} rows. The threshold is "
             f"{normal.threshold:.1f} deviations."
