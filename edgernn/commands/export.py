@@ -7,32 +7,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
-
-from edgernn.data.arrays import ArrayData, Inputs
+from edgernn.data.arrays import ArrayData
 from edgernn.errors import InputError
 from edgernn.exporter.contents import Compiled, export_contents
 from edgernn.exporter.names import check_name
 from edgernn.exporter.writing import check_replaceable, write_folder
 from edgernn.formats.files import AnyPath
 from edgernn.formats.manifest import Summary
-from edgernn.formats.notes import Notes, read_notes, read_outputs
+from edgernn.formats.notes import Notes, read_notes
 from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.front_ends import FEATURE_BITS, FRONT_ENDS, LOG_MEL_1
 from edgernn.graph.model import FloatGraph
 from edgernn.graph.spotter import MOST_FRAMES_PER_STEP, Gate
-from edgernn.importers.agreement import (
-    hold_to_expected,
-    hold_to_runtime,
-    with_length_checked,
-    without_idle_clips,
-)
-from edgernn.importers.models import data_inputs, float_graph, open_model, shapes_in
-from edgernn.importers.source import CannotRun, Rejected, Source
+from edgernn.importers.checked import checked_model
+from edgernn.importers.models import open_model, shapes_in
+from edgernn.importers.source import Source
 from edgernn.importers.tracing.program import Wiring
-from edgernn.messages import note, warn
+from edgernn.messages import note
 from edgernn.quantizer.accuracy import assess
-from edgernn.quantizer.calibration_data import CalibrationData, Pieces, read_calibration
+from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.equalize import equalized
 from edgernn.quantizer.search import CALIBRATION_SEQUENCES, quantize
 from edgernn.signal.detector import make_spotter
@@ -87,17 +80,9 @@ def export(
     notes = replace(notes, feedback=feedback or notes.feedback)
 
     given = _calibration_data(notes, calibration, own_calibration)
-    source = wired(Wiring(partial(shapes_in, given), set or {}, state or {}, notes.feedback))
-    inputs = _calibration_inputs(source, given, notes)
-    pieces = Pieces(inputs, source.input_shapes)
-    graph = float_graph(source, pieces.shapes, notes.feedback)
-    data = read_calibration(graph, pieces, source.batch_size)
-    source, graph = without_idle_clips(source, graph, data.runs, pieces.shapes)
-    checks = _hold_to_own_framework(model, source, graph, data, notes, own_calibration, expected)
-    graph = with_length_checked(source, graph, data.sequences)
-    if expected is not None:
-        hold_to_expected(source, graph, inputs, expected)
-        checks.append("expected")
+    wiring = Wiring(partial(shapes_in, given), set or {}, state or {}, notes.feedback)
+    checked = checked_model(model, wired(wiring), notes, given, own_calibration, expected)
+    source, graph, data = checked.source, checked.graph, checked.data
 
     # Models with the first front end keep the integers that they have always been given.
     is_always_on = notes.front_end not in (None, LOG_MEL_1.name)
@@ -112,7 +97,9 @@ def export(
         )
         integer_model = replace(integer_model, spotter=spotter)
     integer_model = replace(integer_model, row_spotter=make_row_spotter(integer_model, notes))
-    findings = replace(assess(graph, quantized, data, usage.runs_on), checked_against=checks)
+    findings = replace(
+        assess(graph, quantized, data, usage.runs_on), checked_against=checked.checked_against
+    )
     compiled = Compiled(integer_model, graph, _samples(graph, data), notes, usage, findings)
     manifest, contents = export_contents(compiled, name, target)
     kept = write_folder(folder, contents)
@@ -156,48 +143,6 @@ def _check_audio_width(front_end: str, width: int) -> None:
             f"The model takes {width} features a step, but a spotter gives it from 1 to "
             f"{MOST_FRAMES_PER_STEP} frames of {front_end}, with {bands} in each. Train it again."
         )
-
-
-def _calibration_inputs(source: Source, data: ArrayData, notes: Notes) -> Inputs:
-    inputs = Inputs(data, data_inputs(source, notes.feedback), "The calibration data")
-    named = inputs.given if isinstance(inputs.given, Mapping) else {}
-    for place, name in enumerate(source.zero_inputs, len(inputs.shapes)):
-        if np.any(np.asarray(named.get(name, named.get(f"arr_{place}", 0)))):
-            raise InputError(
-                f"The calibration data has values for {name!r}, but an export starts from a state "
-                "of zeros. Put a layer between that input and the cell, or leave it out."
-            )
-    return inputs
-
-
-def _hold_to_own_framework(
-    model: Any,
-    source: Source,
-    graph: FloatGraph,
-    data: CalibrationData,
-    notes: Notes,
-    own_calibration: Arrays | None,
-    expected: ArrayData | None,
-) -> list[str]:
-    """The name of the runtime that the graph agrees with, or none if there was none to ask."""
-    if source.runtime:
-        try:
-            hold_to_runtime(source, graph, data.runs, notes.feedback)
-        except CannotRun as cause:
-            if isinstance(cause, Rejected) and expected is None:
-                raise InputError(
-                    f"{source.runtime.name} rejects the model: {cause}. Export it again from its "
-                    "framework, or give --expected that framework's outputs."
-                ) from cause
-            warn(f"The model was not compared with {source.runtime.name}: {cause}")
-            return []
-        return [source.runtime.name]
-    outputs = read_outputs(model)
-    if outputs is None or own_calibration is None:
-        return []
-    first = {name: array[: len(outputs)] for name, array in own_calibration.items()}
-    hold_to_expected(source, graph, Inputs(first, source.input_shapes, str(model)), outputs)
-    return ["keras"]
 
 
 def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
