@@ -10,16 +10,16 @@ from typing import Any
 
 from edgernn.commands.bench import bench
 from edgernn.commands.export import export
-from edgernn.commands.train import check_model_path
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import open_export
-from edgernn.formats.files import AnyPath, replacing
+from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
 from edgernn.hardware.boards import DEFAULT_BOARD, find_board
 from edgernn.hardware.tools import require
 from edgernn.messages import note
 from edgernn.tasks.choice import open_trainer
 from edgernn.tasks.evaluation import examine
+from edgernn.training.model_files import check_model_path, replacing_model
 from edgernn.training.settings import CELLS, Settings
 from edgernn.training.trained import Trained, Trainer
 
@@ -96,7 +96,7 @@ def compare(
             )
         best = min(rows, key=lambda row: (row.error, row.instructions_per_step)).cell
         if out is not None:
-            with replacing(Path(out)) as new:
+            with replacing_model(Path(out)) as new:
                 shutil.copy(Path(folder, best, "model.keras"), new)
     saved = None if out is None else str(out)
     metric = "mae" if rows[0].accuracy is None else "accuracy"
@@ -151,6 +151,8 @@ class _Trial:
 
     def _costs(self, make: Callable[[Settings], Trained], units: int | None) -> Candidate:
         trained = make(replace(self._settings, units=units))
+        self._model.parent.mkdir(exist_ok=True)
+        self._model.unlink(missing_ok=True)
         trained.save(self._model)
         export(self._model, out=self._export)
         measured = bench(self._export, device=self._device)

@@ -14,7 +14,7 @@ import soundfile
 from edgernn.data.audio.files import read_pipe
 from edgernn.data.utterances import UtteranceCutter
 from edgernn.errors import InputError
-from edgernn.formats.files import check_writable
+from edgernn.formats.files import add_file, check_writable
 from edgernn.formats.record import Record
 from edgernn.graph.spotter import SAMPLE_RATE
 from edgernn.messages import note, warn
@@ -69,12 +69,8 @@ def record_audio(folder: Path, speaker: str, seconds: float | None) -> RecordedC
 def _save(samples: np.ndarray, folder: Path, speaker: str) -> str:
     wav = io.BytesIO()
     soundfile.write(wav, samples, SAMPLE_RATE, format="WAV")
-    folder.mkdir(parents=True, exist_ok=True)
-    for number in itertools.count(1):
-        path = folder / f"{speaker}_{number}.wav"
-        with suppress(FileExistsError), path.open("xb") as file:
-            file.write(wav.getvalue())
-            break
+    names = (f"{speaker}_{number}.wav" for number in itertools.count(1))
+    path = add_file(folder, names, wav.getvalue())
     seconds = len(samples) / SAMPLE_RATE
     peak = 20 * np.log10(np.abs(samples - samples.mean()).max() / FULL_SCALE)
     note(f"{path.name}: {seconds:.1f} s, with its peak at {peak:.0f} dB")

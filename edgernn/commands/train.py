@@ -4,12 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from edgernn.errors import InputError
-from edgernn.formats.files import AnyPath, check_writable
-from edgernn.formats.notes import CALIBRATION_MEMBER
+from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
 from edgernn.formats.scores import Epoch
 from edgernn.tasks.choice import open_trainer
+from edgernn.training.model_files import check_model_path, replacing_model
 from edgernn.training.settings import Settings
 from edgernn.training.trained import Threshold
 
@@ -36,7 +35,8 @@ def train(data: AnyPath | None = None, *, out: AnyPath = "model.keras", **option
     if settings.say and settings.listen is None:
         settings = replace(settings, listen=path.with_name(f"{path.stem}_clips"))
     trained = open_trainer(None if data is None else Path(data), settings).train(settings)
-    trained.save(path)
+    with replacing_model(path) as new:
+        trained.save(new)
     scores = trained.notes.validation
     assert scores
     return Training(
@@ -49,9 +49,3 @@ def train(data: AnyPath | None = None, *, out: AnyPath = "model.keras", **option
         history=trained.notes.history,
         thresholds=trained.thresholds,
     )
-
-
-def check_model_path(path: Path) -> None:
-    if path.suffix != ".keras":
-        raise InputError(f"--out must end in .keras, so that Keras can load it; {path} does not.")
-    check_writable(path, own_mark=CALIBRATION_MEMBER.encode())  # Keras drops it when it saves

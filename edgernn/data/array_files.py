@@ -16,7 +16,6 @@ from edgernn.errors import InputError
 from edgernn.graph.buffers import Arrays
 
 LARGEST_FILE = 4 << 30  # bytes, also when unpacked
-MARK = b"#edgernn"  # a comment, by which edgernn knows a file that it wrote
 
 # What numpy raises for a file that is not as its format says.
 _DAMAGE = (OSError, ValueError, EOFError, RuntimeError, SyntaxError, TokenError)
@@ -80,17 +79,12 @@ def open_arrays(path: Path) -> dict[str, StoredArray]:
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
-    """One array as .npy and several as .npz, whatever the path's suffix. Each carries MARK."""
+    """One array as .npy and several as .npz, whatever the path's suffix."""
     if len(arrays) == 1:
-        with path.open("w+b") as file:
+        with path.open("wb") as file:
             np.save(file, next(iter(arrays.values())))
-            file.seek(0)
-            dict_end = b"), }"  # the header is a Python dict, with spare room after it
-            file.seek(file.read(256).index(dict_end) + len(dict_end))
-            file.write(MARK)
         return
     with zipfile.ZipFile(path, "w") as archive:  # numpy.savez would take some names for options
-        archive.comment = MARK
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.save(member, array)

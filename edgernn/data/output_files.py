@@ -1,18 +1,15 @@
-"""A model's outputs as CSV text, and as a file that replaces nothing of the user's."""
+"""A model's outputs as CSV text, and as a file."""
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
-from itertools import count
 from pathlib import Path
 
 import numpy as np
 
-from edgernn.data.array_files import MARK, write_arrays
+from edgernn.data.array_files import write_arrays
 from edgernn.errors import InputError
 from edgernn.formats.files import check_writable, replacing
 from edgernn.graph.buffers import Arrays
-from edgernn.messages import warn
 
 TEXT_SUFFIXES = {".csv": ",", ".tsv": "\t", ".txt": ","}
 # How the files that `run` writes begin: .npy, .npz, and text.
@@ -30,7 +27,8 @@ def csv_lines(outputs: Arrays, separator: str = ",") -> Iterator[str]:
     columns = [f"{n}[{i}]" for n, y in zip(names, arrays, strict=True) for i in range(y.shape[-1])]
     yield f"# {separator.join(columns)}"
     for index, sequence in enumerate(np.concatenate(arrays, axis=-1)):
-        yield from [""] if index and sequence.ndim > 1 else []
+        if index and sequence.ndim > 1:
+            yield ""
         yield from (separator.join(map(str, row)) for row in np.atleast_2d(sequence))
 
 
@@ -41,38 +39,30 @@ def check_output_path(path: Path, inputs: Iterable[Path]) -> None:
     check_writable(path)
     if any(path.resolve().is_relative_to(given.resolve()) and path.exists() for given in inputs):
         raise InputError(f"--out {path} is an input of this command. Choose another name.")
-    if path.is_file() and path.stat().st_size and not OWN_START.match(_ends(path)):
+    if path.is_file() and path.stat().st_size and not OWN_START.match(_start(path)):
         raise InputError(f"{path} exists, and edgernn did not write it. Choose another --out.")
 
 
 def write_outputs(path: Path, outputs: Arrays) -> None:
-    """A file that may be the user's own, or that they have edited, is first moved aside."""
-    separator = TEXT_SUFFIXES.get(path.suffix.lower(), "," * _is_stream(path))
-    with nullcontext(path) if _is_stream(path) else replacing(path) as new:
+    separator = TEXT_SUFFIXES.get(path.suffix.lower())
+    if _is_stream(path):
+        _write_csv(path, outputs, separator or ",")
+        return
+    with replacing(path) as new:
         if separator:
-            with new.open("w", encoding="ascii") as file:
-                file.writelines(f"{line}\n" for line in csv_lines(outputs, separator))
+            _write_csv(new, outputs, separator)
         else:
             write_arrays(new, outputs)
-        if path.is_file() and not _is_earlier_output(path, new):
-            names = (path.with_stem(f"{path.stem}.replaced_{n}") for n in count(1))
-            aside = path.resolve().rename(next(name for name in names if not name.exists()))
-            warn(f"{path} was there already, and may have been yours. It is now {aside}.")
 
 
-def _is_earlier_output(path: Path, new: Path) -> bool:
-    if not (ends := _ends(path)).startswith(b"#"):
-        return not ends or MARK in ends
-    with path.open("rb") as file, new.open("rb") as fresh:
-        is_alike = file.readline() == fresh.readline()
-        return is_alike and not any(line.translate(None, b"0123456789+-.e,\t\r\n") for line in file)
+def _write_csv(path: Path, outputs: Arrays, separator: str) -> None:
+    with path.open("w", encoding="ascii") as file:
+        file.writelines(f"{line}\n" for line in csv_lines(outputs, separator))
 
 
-def _ends(path: Path) -> bytes:
+def _start(path: Path) -> bytes:
     with path.open("rb") as file:
-        start = file.read(512)
-        file.seek(max(path.stat().st_size - len(MARK), len(start)))
-        return start + file.read()
+        return file.read(512)
 
 
 def _is_stream(path: Path) -> bool:

@@ -61,7 +61,8 @@ class UtteranceCutter:
         start, end = max(loud[0] - MARGIN, 0), loud[-1] + 1 + MARGIN
         utterance = np.concatenate(self._frames[start:end])
         del self._frames[:end]
-        return [utterance] * (len(loud) >= SHORTEST) + self._cut(is_last)
+        later = self._cut(is_last)
+        return [utterance, *later] if len(loud) >= SHORTEST else later
 
     def _loud_frames(self) -> np.ndarray:
         if not self._frames:

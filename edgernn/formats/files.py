@@ -1,13 +1,16 @@
-"""Write files and folders whole or not at all."""
+"""Write files whole or not at all, and lose none that was there before."""
 
+import fcntl
+import hashlib
 import os
-import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from edgernn.errors import InputError
+from edgernn.messages import note, warn
 
 AnyPath = str | os.PathLike[str]
 
@@ -15,7 +18,7 @@ AnyPath = str | os.PathLike[str]
 def check_writable(path: Path, own_mark: bytes = b"", option: str = "--out") -> None:
     """Fails now, rather than after long work, if there is no way to make this file.
 
-    A file that is there already is replaced only if it is empty or has `own_mark` in it.
+    A file without `own_mark` in it is of another kind, so its name was given by mistake.
     """
     parent = next(folder for folder in path.absolute().parents if folder.exists())
     if (
@@ -29,21 +32,100 @@ def check_writable(path: Path, own_mark: bytes = b"", option: str = "--out") -> 
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a path beside `path` to make a file or folder at, which then takes its place."""
-    path = path.resolve()
+def replacing(
+    path: Path, supersedes: Callable[[Path, Path], bool] = lambda new, old: True
+) -> Iterator[Path]:
+    """Yields a path to make a file or folder at, which then takes the place of `path`.
+
+    A file that is there already is renamed, as from y.csv to y.replaced_1.csv. It is dropped only
+    if it equals the new one, or if it is just as edgernn wrote it and the new one `supersedes` it.
+    A folder can take the place only of an empty one.
+    """
+    target = path.resolve()
+    with staged(target) as new:
+        yield new
+        if new.is_dir():
+            new.replace(target)
+            return
+        checksum, aside = _checksum(new), None
+        with locked(target.parent):
+            if target.is_file() and target.stat().st_size:
+                present = _checksum(target)
+                is_unedited = present == _recorded_checksum(target)
+                if present != checksum and not (is_unedited and supersedes(new, target)):
+                    names = (target.with_stem(f"{target.stem}.replaced_{n}") for n in count(1))
+                    aside = target.replace(_first_free(names))
+            new.replace(target)
+            _record_checksum(target, checksum)
+    if aside:
+        warn(f"{path} was there already. That file is kept as {aside}.")
+
+
+def add_file(folder: Path, names: Iterable[str], data: bytes) -> Path:
+    """Writes a new file under the first of the names that is free."""
+    paths = (folder / name for name in names)
+    path = _first_free(paths)
+    with staged(path) as new:
+        new.write_bytes(data)
+        with locked(folder):
+            if os.path.lexists(path):  # another process has just taken it
+                path = _first_free(paths)
+            return new.replace(path)
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yields a hidden path from which a file can be renamed to `path`. Any rest is removed."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".edgernn-", dir=path.parent) as staging:
-            new, old = Path(staging, "new", path.name), Path(staging, "old")
-            new.parent.mkdir()
-            yield new
-            try:
-                if new.is_dir() and path.is_dir():
-                    path.rename(old)
-                new.replace(path)
-            finally:
-                if old.exists() and not path.exists():
-                    shutil.move(old, path)
+        with tempfile.TemporaryDirectory(prefix=".edgernn_new_", dir=path.parent) as staging:
+            yield Path(staging, path.name)
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Waits for any other edgernn that is changing the folder.
+
+    The lock is on the folder itself, so it leaves no file, and ends with a process that is killed.
+    """
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            note(f"Waiting for another command to finish writing in {folder}.")
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _first_free(paths: Iterator[Path]) -> Path:
+    return next(path for path in paths if not os.path.lexists(path))
+
+
+def _checksum(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def _checksum_file(path: Path) -> Path:
+    """Outside the user's folders, since a CSV file or a chart has no room for its own checksum."""
+    state = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local" / "state")
+    return state / "edgernn" / "written" / hashlib.sha256(bytes(path)).hexdigest()
+
+
+def _recorded_checksum(path: Path) -> bytes | None:
+    with suppress(OSError, RuntimeError):  # the second is for a user with no home
+        return _checksum_file(path).read_bytes()
+    return None
+
+
+def _record_checksum(path: Path, checksum: bytes) -> None:
+    """Where this fails, the next command keeps a copy that it could have dropped."""
+    with suppress(OSError, RuntimeError):
+        record = _checksum_file(path)
+        record.parent.mkdir(parents=True, exist_ok=True)
+        record.write_bytes(checksum)

@@ -173,3 +173,12 @@ def test_an_out_that_may_be_the_users_is_moved_aside_but_runs_own_is_not(export,
     mine = path.read_bytes()
     edgernn.run(export, random_inputs(), out=path)
     assert path.with_stem("y.replaced_1").read_bytes() == mine
+
+
+def test_one_edited_digit_in_runs_csv_is_kept(export, tmp_path):
+    path = tmp_path / "y.csv"
+    edgernn.run(export, random_inputs(), out=path)
+    mine = path.read_text().replace("0.", "7.", 1)
+    path.write_text(mine)
+    edgernn.run(export, random_inputs(), out=path)
+    assert (tmp_path / "y.replaced_1.csv").read_text() == mine != path.read_text()

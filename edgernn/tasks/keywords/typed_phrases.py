@@ -70,7 +70,6 @@ def _save_some(clips: Sequence[Spoken], folder: Path) -> None:
         if clip.label:
             engine = clip.voice.rpartition("/")[0]
             chosen.setdefault((clip.label, engine), {}).setdefault(clip.voice, clip)
-    folder.mkdir(parents=True, exist_ok=True)
     for by_voice in chosen.values():
         for clip in list(by_voice.values())[:HEARD_OF_EACH_ENGINE]:
             name = re.sub(r"\W+", "_", f"{str(clip.label)[:40]} {clip.voice}").strip("_")
