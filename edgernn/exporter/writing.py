@@ -7,107 +7,147 @@ other has to agree with the model, so it is replaced, and the user's version is 
 
 import hashlib
 import json
-import re
-import tempfile
 from contextlib import suppress
 from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from edgernn.errors import InputError
+from edgernn.exporter.transaction import (
+    CHECKSUMS,
+    commit,
+    stagings_in,
+    unfinished_checksums,
+    versions_of,
+)
+from edgernn.exporter.users_data import OLD_SAMPLES, clear_replaced_files
 from edgernn.formats.export_folder import INTEGER_GRAPH, MANIFEST
+from edgernn.formats.files import locked
 from edgernn.formats.manifest import FORMAT_VERSION
 from edgernn.messages import note, warn
 
-CHECKSUMS = "extras/checksums.json"
 GENERATED_SUFFIXES = (".c", ".h", ".npz", ".tflite")
-# The first release recorded no checksums. These are of its sketches, build files and READMEs, less
-# the words that differed by model.
-FIRST_RELEASE = (
-    *("405456b62849", "a1631273060f", "57eb7c0f3240", "17a71dc33a00", "799d8d03da20"),
-    *("42168caec182", "6450813c3438", "0e9c1c043038", "b7f438df9954", "70ec84f4d374"),
-    *("1e9a519ea563", "8fc294ad7e63", "7a29d3f0ee7d"),
-)
+
+
+def last_manifest(folder: Path) -> dict[str, Any]:
+    """The last export's, even if a later one was killed. Empty if there is none to be read."""
+    if not folder.is_dir():
+        return {}
+    with locked(folder):
+        return _latest(folder, MANIFEST)
 
 
 def check_replaceable(folder: Path) -> None:
     """The folder must be new, an export, or hold nothing but hidden and empty files."""
-    if _is_export(folder):
-        version = _json_in(folder / MANIFEST).get("format_version")
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise InputError(f"{folder} was written by a newer edgernn. Upgrade edgernn.")
-    elif folder.exists() and not (folder.is_dir() and all(map(_is_blank, folder.iterdir()))):
-        raise InputError(f"{folder} exists, and edgernn did not write it. Choose another --out.")
+    if folder.is_dir():
+        with locked(folder):
+            _Earlier(folder).check_replaceable()
+    elif folder.exists():
+        raise _not_ours(folder)
 
 
 def write_folder(folder: Path, contents: dict[str, bytes]) -> list[str]:
     """Returns the files that were left as the user had edited them."""
-    check_replaceable(folder)
-    recorded, listed = _json_in(folder / CHECKSUMS), _json_in(folder / MANIFEST).get("files")
-    listed = listed if isinstance(listed, list) else []
-    earlier = {path for path in [*recorded, *listed] if _lies_inside(folder, path)}
-    present = {
-        p for p in {*earlier, *contents} if (folder / p).exists() and not _is_blank(folder / p)
-    }
-    if strangers := sorted(p for p in present - earlier if earlier or (folder / p).is_dir()):
-        raise InputError(
-            f"{folder / strangers[0]} exists, and edgernn did not write it. Move it away."
-        )
-    changed = {p for p in present if not _is_as_written(folder, p, recorded, contents.get(p))}
-    kept = sorted(p for p in changed if _is_the_users_to_edit(p))
-    aside = next(p for n in count(1) if not (p := folder / f"extras/replaced_{n}").exists())
-
-    new = {path: data for path, data in contents.items() if path not in kept}
-    outdated = [p for p in kept if p in contents and _checksum(contents[p]) != recorded.get(p)]
-    outdated = [p for p in outdated if f"{p}.new" in earlier or not (folder / f"{p}.new").exists()]
-    new |= {f"{path}.new": contents[path] for path in outdated}
-    sums = {path: _checksum(data) for path, data in (contents | new).items()}
-    new[CHECKSUMS] = json.dumps(sums, indent=1, sort_keys=True).encode() + b"\n"
-    moved = sorted((changed - set(kept)) | (changed & set(new)))
-    _commit(folder, new, sorted(earlier - set(kept)), {path: aside / path for path in moved})
-
-    for path in (path for path in kept if path not in new):
-        beside = f" The new version is {PurePosixPath(path).name}.new." * (path in outdated)
-        note(f"{folder / path} has been edited, so it stays as it is.{beside}")
-    if moved and recorded:
-        warn(f"Replaced {', '.join(moved)}, which had been changed. Your version is in {aside}.")
-    elif moved:
-        note(f"The earlier export cannot show if its C was edited, so that is kept in {aside}.")
-    return [path for path in kept if path not in new]
-
-
-def _commit(folder: Path, new: dict[str, bytes], old: list[str], aside: dict[str, Path]) -> None:
-    """Renames file by file, so that a shell or an open file in the folder is not disturbed.
-
-    All is written before the first rename, and any failure undoes the renames.
-    """
-    done: list[tuple[Path, Path]] = []
-
-    def move(source: Path, target: Path) -> None:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        done.append((source.replace(target), source))
-
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".edgernn-", dir=folder) as staging:
-            for index, data in enumerate(new.values()):
-                Path(staging, str(index)).write_bytes(data)
-            try:
-                for path in dict.fromkeys([*old, *new]):
-                    if (folder / path).is_file():
-                        move(folder / path, aside.get(path, Path(staging, "old", path)))
-                for index, path in enumerate(new):
-                    move(Path(staging, str(index)), folder / path)
-            except BaseException:
-                for current, original in reversed(done):
-                    current.replace(original)
-                raise
+        with locked(folder):
+            kept = _write(folder, contents)
+            clear_replaced_files(folder)
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror}.") from error
-    for path in old:
-        for parent in PurePosixPath(path).parents[:-1]:
-            with suppress(OSError):  # it is not empty
-                (folder / parent).rmdir()
+    return kept
+
+
+class _Earlier:
+    """What earlier exports wrote in a folder, those that were killed included."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._manifest = _latest(folder, MANIFEST)
+        self.checksums = _latest(folder, CHECKSUMS)
+        records = [*versions_of(folder, CHECKSUMS), *unfinished_checksums(folder)]
+        self._all_checksums = [_json_in(record) for record in records]
+        listed = self._manifest.get("files")
+        paths = [path for checksums in self._all_checksums for path in checksums]
+        if isinstance(listed, list):
+            paths += listed
+        self.paths = {path for path in paths if _lies_inside(folder, path)}
+        self.is_known = bool(self.checksums or listed)  # else its files may have any names
+
+    def check_replaceable(self) -> None:
+        """An export whose manifest is cut or missing counts, so that exporting again mends it."""
+        folder, version = self._folder, self._manifest.get("format_version")
+        is_export = (
+            "fingerprint" in self._manifest
+            or INTEGER_GRAPH in self.paths
+            or (folder / INTEGER_GRAPH).is_file()
+        )
+        if not is_export and not all(map(_is_blank, folder.iterdir())):
+            raise _not_ours(folder)
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise InputError(f"{folder} was written by a newer edgernn. Upgrade edgernn.")
+
+    def wrote(self, path: str, data: bytes) -> bool:
+        checksum = _checksum(data)
+        return any(checksums.get(path) == checksum for checksums in self._all_checksums)
+
+
+def _write(folder: Path, contents: dict[str, bytes]) -> list[str]:
+    earlier, was_killed = _Earlier(folder), bool(stagings_in(folder))
+    earlier.check_replaceable()
+    edited = _edited_files(folder, earlier, contents)
+    # Without checksums, an old build file looks edited, and would not suit the new C if it stayed.
+    kept = [path for path in edited if earlier.checksums and _is_the_users_to_edit(path)]
+    offered = [p for p in kept if p in contents and _is_offered(folder, earlier, p, contents[p])]
+
+    new = {path: data for path, data in contents.items() if path not in kept}
+    new |= {f"{path}.new": contents[path] for path in offered}
+    checksums = {path: _checksum(data) for path, data in (contents | new).items()}
+    new[CHECKSUMS] = json.dumps(checksums, indent=1, sort_keys=True).encode() + b"\n"
+    kept = [path for path in kept if path not in new]  # an edited .new gives way to the next
+    moved = [path for path in edited if path not in kept]
+    aside = next(p for n in count(1) if not (p := folder / f"extras/replaced_{n}").exists())
+    old = sorted(earlier.paths.difference(kept) | {OLD_SAMPLES})
+    commit(folder, new, old, {path: aside / path for path in moved})
+
+    if was_killed:
+        note(
+            f"An export into {folder} had been cut short. Any edited file that it replaced is in "
+            f"{folder / 'extras'}/replaced_N."
+        )
+    for path in kept:
+        beside = f" The new version is {PurePosixPath(path).name}.new." if path in offered else ""
+        note(f"{folder / path} has been edited, so it stays as it is.{beside}")
+    if moved and earlier.checksums:
+        warn(f"Replaced {', '.join(moved)}, which had been changed. Your version is in {aside}.")
+    elif moved:
+        warn(
+            "The earlier export has no checksums to show what you edited, so each of its files "
+            f"that differs is kept in {aside}."
+        )
+    return kept
+
+
+def _edited_files(folder: Path, earlier: _Earlier, contents: dict[str, bytes]) -> list[str]:
+    """Those that hold something that neither an earlier export nor this one would write."""
+    edited = []
+    for path in sorted(earlier.paths.union(contents)):
+        file = folder / path
+        if not file.exists() or _is_blank(file):
+            continue
+        if file.is_dir() or (earlier.is_known and path not in earlier.paths):
+            raise InputError(f"{file} exists, and edgernn did not write it. Move it away.")
+        data = file.read_bytes()
+        if path != OLD_SAMPLES and data != contents.get(path) and not earlier.wrote(path, data):
+            edited.append(path)
+    return edited
+
+
+def _is_offered(folder: Path, earlier: _Earlier, path: str, data: bytes) -> bool:
+    """Whether the new version of an edited file is written beside it, as PATH.new."""
+    if (folder / f"{path}.new").exists():
+        return f"{path}.new" in earlier.paths  # or else it is the user's own
+    return _checksum(data) != earlier.checksums.get(path)
 
 
 def _is_the_users_to_edit(path: str) -> bool:
@@ -115,9 +155,8 @@ def _is_the_users_to_edit(path: str) -> bool:
     return not is_generated or path.startswith("extras/pico/")
 
 
-def _is_export(folder: Path) -> bool:
-    """One whose manifest is cut or missing counts, so that exporting again mends it."""
-    return "fingerprint" in _json_in(folder / MANIFEST) or (folder / INTEGER_GRAPH).is_file()
+def _not_ours(folder: Path) -> InputError:
+    return InputError(f"{folder} exists, and edgernn did not write it. Choose another --out.")
 
 
 def _is_blank(path: Path) -> bool:
@@ -126,28 +165,18 @@ def _is_blank(path: Path) -> bool:
 
 
 def _lies_inside(folder: Path, path: object) -> bool:
-    return isinstance(path, str) and (folder / path).parent.resolve().is_relative_to(
-        folder.resolve()
-    )
-
-
-def _is_as_written(folder: Path, path: str, recorded: dict[str, Any], new: bytes | None) -> bool:
-    data = (folder / path).read_bytes()
-    if data == new or _checksum(data) == recorded.get(path):
-        return True
-    if recorded or path.endswith(GENERATED_SUFFIXES):
+    if not isinstance(path, str) or PurePosixPath(path).is_absolute() or ".." in Path(path).parts:
         return False
-    manifest = _json_in(folder / MANIFEST)
-    sizes = [manifest.get(key) for key in ("flash_bytes", "ram_bytes", "stack_bytes")]
-    words = [str(manifest.get(key)) for key in ("name", "fingerprint", "target")]
-    words += [words[0].upper(), *map(str, sizes), *(f"{n:,}" for n in sizes if type(n) is int)]
-    own = f"(?<![A-Za-z0-9])({'|'.join(map(re.escape, words))})(?![A-Za-z0-9])"
-    return _checksum(re.sub(own.encode(), b"", data))[:12] in FIRST_RELEASE
+    return (folder / path).parent.resolve().is_relative_to(folder.resolve())
 
 
 def _checksum(data: bytes) -> str:
     """Git may change line ends, which is no edit."""
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:16]
+
+
+def _latest(folder: Path, name: str) -> dict[str, Any]:
+    return next(filter(None, map(_json_in, versions_of(folder, name))), {})
 
 
 def _json_in(path: Path) -> dict[str, Any]:

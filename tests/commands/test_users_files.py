@@ -60,13 +60,30 @@ def test_line_ends_that_git_changed_are_no_edit(export):
     assert not edgernn.export(export.with_suffix(".keras"), out=export)["kept_files"]
 
 
-def test_edits_in_a_folder_of_the_first_release_are_told_from_its_own_files(tmp_path):
+def test_no_edit_is_lost_in_a_folder_without_checksums(tmp_path, capsys):
     zipfile.ZipFile(FIRST_RELEASE).extractall(tmp_path)
     export = tmp_path / "export"
-    edit(export / SKETCH)
-    source = edit(next(export.glob("src/*.c")))
-    assert edgernn.export(tmp_path / "model.keras", out=export)["kept_files"] == [SKETCH]
-    assert source in texts_in(export)
+    edited = {path: edit(export / path) for path in (SKETCH, "src/net.c", "CMakeLists.txt")}
+    edgernn.export(tmp_path / "model.keras", out=export)
+    assert {path: (export / "extras/replaced_1" / path).read_text() for path in edited} == edited
+    assert "kept in" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("was_moved_aside", [False, True])
+def test_exporting_again_leaves_none_of_the_data_that_an_old_export_held(tmp_path, was_moved_aside):
+    zipfile.ZipFile(FIRST_RELEASE.with_name("version_1_decoder.zip")).extractall(tmp_path)
+    export = tmp_path / "export"
+    samples = (export / "extras/sample_inputs.npz").read_bytes()
+    series = json.loads((export / "edgernn.json").read_text())["training"]["validation"]["series"]
+    edit(export / "edgernn.json")
+    if was_moved_aside:
+        shutil.copytree(export, tmp_path / "copy").rename(export / "extras/replaced_1")
+    model = export_model(tmp_path / "other").with_suffix(".keras")
+    edgernn.export(model, out=export)
+    files = [path.read_bytes() for path in export.rglob("*") if path.is_file()]
+    assert samples not in files
+    assert not any(f" {series['true'][1]},".encode() in data for data in files)
+    assert (export / "extras/replaced_1/edgernn.json").read_text().endswith("# mine\n")
 
 
 def test_a_failed_write_leaves_the_earlier_export_whole(export, monkeypatch):

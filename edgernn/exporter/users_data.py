@@ -1,0 +1,26 @@
+"""Take the user's data out of what older exports left in a folder, since users ship the folder."""
+
+import re
+from pathlib import Path
+
+from edgernn.exporter.transaction import remove_empty_folders, rewrite
+from edgernn.formats.export_folder import MANIFEST
+
+OLD_SAMPLES = "extras/sample_inputs.npz"  # real calibration sequences, in exports of release 0.1
+# Real validation values. An edited manifest need not be JSON any more, so it is taken as text.
+SERIES = re.compile(rb'("(?:true|predicted)"\s*:\s*)\[[^\[\]]*\]')
+
+
+def clear_replaced_files(folder: Path) -> None:
+    """In extras/replaced_N, deletes the samples and empties each manifest's series."""
+    for replaced in folder.glob("extras/replaced_*"):
+        samples, manifest = replaced / OLD_SAMPLES, replaced / MANIFEST
+        if manifest.is_file():
+            text = manifest.read_bytes()
+            cleared = SERIES.sub(rb"\1[]", text)
+            if cleared != text:
+                rewrite(folder, manifest, cleared)
+        if samples.is_file():
+            samples.unlink()
+        # That may leave an empty folder, and so may a kill just before a file was moved aside.
+        remove_empty_folders(folder, [replaced, *replaced.rglob("*")])
