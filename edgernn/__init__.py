@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from edgernn.errors import EdgernnError, InputError, ToolError
+from edgernn.errors import CheckError, EdgernnError, InputError, ToolError
 
 if TYPE_CHECKING:
     from edgernn.commands.bench import bench
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from edgernn.commands.verify import verify
 
 __all__ = [
+    "CheckError",
     "EdgernnError",
     "InputError",
     "ToolError",

@@ -7,6 +7,12 @@ class EdgernnError(Exception):
     exit_status: int
 
 
+class CheckError(EdgernnError):
+    """The result would not be good enough, so it was not written."""
+
+    exit_status = 1
+
+
 class InputError(EdgernnError):
     """A model, data file or option cannot be used."""
 

@@ -16,6 +16,8 @@ import pytest
 import edgernn
 
 if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
     from edgernn.commands.verify import Verdict
     from edgernn.data.arrays import ArrayData
     from edgernn.formats.files import AnyPath
@@ -38,8 +40,8 @@ class DeviceUnderTest:
         """The outputs: an array, or arrays by name if there are several."""
         return self._call(edgernn.run, export, inputs, raw=raw).outputs
 
-    def spot(self, export: "AnyPath", audio: "AnyPath") -> Any:
-        """The detections, each with its time, label and score."""
+    def spot(self, export: "AnyPath", audio: "AnyPath | ArrayLike") -> Any:
+        """The detections in a file or an array, each with its label, score and time or rows."""
         return self._call(edgernn.spot, export, audio).detections
 
     def _call(self, command: Any, *arguments: Any, **options: Any) -> Any:

@@ -31,18 +31,25 @@ def export(
         "model.keras"
     ),
     target: Annotated[
-        str, Option(help="cortex-m, cortex-m0, cortex-m3, cortex-m4, cortex-m55 or portable.")
-    ] = "cortex-m",
+        str | None,
+        Option(help="cortex-m (default), cortex-m0, cortex-m3, cortex-m4, cortex-m55 or portable."),
+    ] = None,
     calibration: Annotated[
-        Path | None, Option(help="Typical inputs. A model from `edgernn train` carries its own.")
+        Path | None, Option(help="Typical inputs. A model from `edgernn train` needs none.")
     ] = None,
     expected: Annotated[
         Path | None,
         Option(help="The model's own outputs on the calibration data, to hold the export to."),
     ] = None,
-    io: Annotated[str, Option(help="The type of inputs and outputs: int16 or int8.")] = "int16",
-    name: Annotated[str, Option(help="The prefix of every C name.")] = "net",
+    io: Annotated[
+        str | None, Option(help="The type of inputs and outputs: int16 (default) or int8.")
+    ] = None,
+    name: Annotated[str | None, Option(help="The prefix of every C name; net by default.")] = None,
     out: Annotated[Path, Option(help="The folder to write.")] = Path("export"),
+    tolerance: Annotated[
+        float | None,
+        Option(metavar="PERCENT", help="Fail beyond this distance from float; 5 by default."),
+    ] = None,
     feedback: Annotated[
         str | None, Option(help="A decoder's input that, on the device, is its previous output.")
     ] = None,
@@ -54,11 +61,14 @@ def export(
         Option(metavar="INPUT=OUTPUT", help="An output that is handed back as an input."),
     ] = None,
     gate: Annotated[
-        bool, Option("--gate", help="A keyword model: rest the network while all is quiet.")
-    ] = False,
+        bool | None, Option(help="A keyword model: rest the network while all is quiet.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Quantize a model to int8, and write it as a .tflite and a C library."""
+    """Quantize a model to int8, and write it as a .tflite and a C library.
+
+    An option that you leave out is as in the last export into that folder.
+    """
     call(
         "export",
         locals() | {"set": _by_name("--set", set), "state": _by_name("--state", state)},
@@ -66,14 +76,14 @@ def export(
     )
 
 
-def _by_name(option: str, items: list[str] | None) -> dict[str, str]:
+def _by_name(option: str, items: list[str] | None) -> dict[str, str] | None:
     named: dict[str, str] = {}
     for item in items or []:
         name, _, value = item.partition("=")
         if not name or not value or name in named:
             raise InputError(f"{option} takes NAME=VALUE, once for each name, not {item!r}.")
         named[name] = value
-    return named
+    return named or None
 
 
 def _exported(report: "Exported") -> str:
@@ -104,14 +114,15 @@ def run(
     timeout: Timeout = None,
     raw: Annotated[bool, Option("--raw", help="Give the integers themselves.")] = False,
     stream: Annotated[
-        bool, Option("--stream", help="A stateful model: carry the state through all sequences.")
-    ] = False,
+        bool | None,
+        Option(help="A stateful model: carry the state through all sequences, or reset for each."),
+    ] = None,
     out: Annotated[
         Path | None, Option(help="Save as .csv, as .npy, or as .npz for several outputs.")
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Run an export on inputs, each sequence from a reset, and print the outputs as CSV."""
+    """Run an export on inputs, and print the outputs as CSV."""
     call("run", locals(), lambda report: f"Wrote {out}." if out else _outputs(report))
 
 

@@ -27,8 +27,12 @@ class Benchmark(Record):
     # None for a core with no timing model.
     estimated_cycles_per_step: int | None = optional(kept_with="instructions_per_step")
     cycles_per_step: int | None = optional()  # on a real board
-    layers: list[LayerCost] | None = optional()
-    instructions_per_run: int | None = optional()  # of a model that cannot stream
+    layers: list[LayerCost] | None = optional()  # for a step
+    # A model that cannot stream takes all its steps in one call.
+    steps_per_run: int | None = optional()
+    instructions_per_run: int | None = optional()
+    estimated_cycles_per_run: int | None = optional()
+    cycles_per_run: int | None = optional()
     instructions_per_second: int | None = optional()  # of audio, from samples to events
     estimated_cycles_per_second: int | None = optional()
     # The same while the export's gate is shut.
@@ -47,6 +51,7 @@ class Benchmark(Record):
     clock_mhz: float | None = optional()
     time_basis: str | None = optional()
     milliseconds_per_step: float | None = optional()
+    milliseconds_per_run: float | None = optional()
     real_time_share: float | None = optional(kept_with="clock_mhz")
 
 
@@ -106,10 +111,13 @@ def bench(
 
 def _benchmark(export: Export, board: Board, counts: Counts) -> Benchmark:
     sizes, per_step = measure_image(export, board), round(counts.network_cycles / counts.steps)
+    runs_whole = not export.model.graph.streams
+    per_run = round(counts.network_cycles) if runs_whole else 0
     report = Benchmark(
         device=board.name,
         emulated=bool(counts.instructions),
         instructions_per_step=None,
+        steps_per_run=counts.steps if runs_whole else None,
         code_bytes=sizes.code,
         weights_bytes=sizes.weights,
         flash_bytes=sizes.code + sizes.weights,
@@ -122,6 +130,7 @@ def _benchmark(export: Export, board: Board, counts: Counts) -> Benchmark:
         return replace(
             report,
             cycles_per_step=per_step,
+            cycles_per_run=per_run or None,
             cycles_per_second=cycles,
             cycles_per_quiet_second=quiet_cycles,
         )
@@ -132,7 +141,8 @@ def _benchmark(export: Export, board: Board, counts: Counts) -> Benchmark:
         instructions_per_step=round(network / counts.steps),
         estimated_cycles_per_step=per_step or None,
         layers=counts.layers,
-        instructions_per_run=None if export.model.graph.streams else round(network),
+        instructions_per_run=round(network) if runs_whole else None,
+        estimated_cycles_per_run=per_run or None,
         instructions_per_second=instructions,
         estimated_cycles_per_second=cycles,
         instructions_per_quiet_second=quiet_instructions,
@@ -182,5 +192,7 @@ def _with_times(
         clock_mhz=clock,
         time_basis=basis,
         milliseconds_per_step=round(seconds * 1000, 4),
+        milliseconds_per_run=report.steps_per_run
+        and round(seconds * 1000 * report.steps_per_run, 4),
         real_time_share=rate and round(seconds * rate, 4),
     )

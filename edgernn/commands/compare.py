@@ -154,7 +154,7 @@ class _Trial:
         self._model.parent.mkdir(exist_ok=True)
         self._model.unlink(missing_ok=True)
         trained.save(self._model)
-        export(self._model, out=self._export)
+        export(self._model, out=self._export, tolerance=1e6)
         measured = bench(self._export, device=self._device)
         assert measured.instructions_per_step is not None  # the device is emulated
         return Candidate(

@@ -1,38 +1,40 @@
 """edgernn export"""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
 from edgernn.data.arrays import ArrayData
+from edgernn.data.stand_ins import stand_ins
 from edgernn.errors import InputError
 from edgernn.exporter.contents import Compiled, export_contents
-from edgernn.exporter.names import check_name
-from edgernn.exporter.writing import check_replaceable, write_folder
+from edgernn.exporter.options import WIRING, Options, as_typed, held_options
+from edgernn.exporter.writing import check_replaceable, last_manifest, write_folder
 from edgernn.formats.files import AnyPath
 from edgernn.formats.manifest import Summary
 from edgernn.formats.notes import Notes, read_notes
 from edgernn.graph.buffers import Arrays, thinned
-from edgernn.graph.front_ends import FEATURE_BITS, FRONT_ENDS, LOG_MEL_1
+from edgernn.graph.front_ends import FEATURE_BITS, FRONT_ENDS
 from edgernn.graph.model import FloatGraph
 from edgernn.graph.spotter import MOST_FRAMES_PER_STEP, Gate
-from edgernn.importers.checked import checked_model
+from edgernn.importers.checked import CheckedModel, checked_model
 from edgernn.importers.models import open_model, shapes_in
 from edgernn.importers.source import Source
 from edgernn.importers.tracing.program import Wiring
 from edgernn.messages import note
-from edgernn.quantizer.accuracy import assess
-from edgernn.quantizer.calibration_data import CalibrationData
+from edgernn.quantizer.accuracy import Demands, assess, warn_of_idle_outputs
+from edgernn.quantizer.calibration_data import MOST_SEQUENCES, CalibrationData
 from edgernn.quantizer.equalize import equalized
-from edgernn.quantizer.search import CALIBRATION_SEQUENCES, quantize
+from edgernn.quantizer.search import quantize
 from edgernn.signal.detector import make_spotter
 from edgernn.signal.row_events import make_row_spotter
 from edgernn.tasks.inputs import unlabelled_inputs
 from firmware_export.interface import Usage
-from firmware_export.kernels import TARGETS
 
 STORED_SAMPLES = 4
 STORED_FRAMES = 64  # of each sample of a stateful model, if its calls are shorter
@@ -47,108 +49,158 @@ class Exported(Summary):
 def export(
     model: AnyPath | Any = "model.keras",
     *,
-    target: str = "cortex-m",
+    target: str | None = None,
     calibration: ArrayData | None = None,
     expected: ArrayData | None = None,
-    io: Literal["int16", "int8"] = "int16",
-    name: str = "net",
+    io: Literal["int16", "int8"] | None = None,
+    name: str | None = None,
     out: AnyPath = "export",
+    tolerance: float | None = None,
     feedback: str | None = None,
     set: Mapping[str, Any] | None = None,
     state: Mapping[str, str] | None = None,
-    gate: bool = False,
+    gate: bool | None = None,
 ) -> Exported:
     """Quantize a model file or a live Keras model, and write it as a .tflite and a C library.
 
-    `calibration` is typical input in the model's own units; a model from `train` carries its own.
+    `calibration` is typical input in the model's own units; a model from `train` needs none.
     `expected` is what the model's own framework gives for that input, to hold the export to.
+    `tolerance` is the distance from float, in percent, beyond which it raises CheckError.
     `feedback` names a decoder's input that, on the device, is its own previous output.
     `set` fixes inputs, as {"sr": 16000}. `state` names the output that is each input's next value.
     `gate` makes a keyword spotter rest its network in quiet.
+
+    An option that is not given is as in the last export into `out`. In a new folder, the target is
+    "cortex-m", `io` is "int16", the name is "net" and the tolerance is 5.
     """
-    _check_options(target, io)
-    check_name(name)
+    arguments = locals()
+    given = {f.name: arguments[f.name] for f in fields(Options) if arguments[f.name] is not None}
     folder = Path(out)
     check_replaceable(folder)
+    held = held_options(last_manifest(folder), given)
+    options = Options(**held, **given)
+    if held:
+        note(f"Keeping the options of the last export into {folder}: {as_typed(held)}")
+
     model = Path(model) if isinstance(model, str | os.PathLike) else model
     wired = open_model(model)
-    notes, own_calibration = read_notes(model)
+    notes, stored_calibration = _read_notes(model)
+    if options.gate and not notes.front_end:
+        if gate:
+            raise InputError("--gate needs a keyword model, as `edgernn train` makes from audio.")
+        note("This is not a keyword model, so it has no --gate.")
+
+    def read(options: Options) -> tuple[CheckedModel, Notes]:
+        noted = replace(notes, feedback=options.feedback or notes.feedback)
+        data = _calibration_data(wired, noted, calibration, stored_calibration)
+        wiring = Wiring(partial(shapes_in, data), options.set, options.state, noted.feedback)
+        return checked_model(model, wired(wiring), noted, data, stored_calibration, expected), noted
+
+    try:
+        checked, notes = read(options)
+    except InputError as error:
+        if not (held_wiring := {option: held.pop(option) for option in WIRING if option in held}):
+            raise
+        options = Options(**held, **given)
+        try:
+            checked, notes = read(options)
+        except InputError as other:  # the first error may be the one that counts
+            raise InputError(f"{error} Without {as_typed(held_wiring)}: {other}") from other
+        note(f"This model does not take {as_typed(held_wiring)}, so that is dropped.")
+
+    compiled, refined_layers = _compiled(checked, notes, options, calibration is None)
+    manifest, contents = export_contents(compiled, options.name, options.target)
+    kept = write_folder(folder, contents)
+    if not compiled.graph.streams:
+        note(
+            f"This model cannot stream, because {compiled.graph.whole_sequence_reason}. "
+            f"Its C has {options.name}_run but no {options.name}_step."
+        )
+    summary = {key.name: getattr(manifest, key.name) for key in fields(Summary)}
+    return Exported(**summary, out=str(folder), refined_layers=refined_layers, kept_files=kept)
+
+
+def _read_notes(model: Path | Any) -> tuple[Notes, Arrays | None]:
+    notes, stored_calibration = read_notes(model)
     if notes.front_end not in (None, *FRONT_ENDS):
         raise InputError(f"The model needs the front end {notes.front_end!r}. Upgrade edgernn.")
-    if gate and not notes.front_end:
-        raise InputError("--gate needs a keyword model, as `edgernn train` makes from audio.")
-    notes = replace(notes, feedback=feedback or notes.feedback)
-
-    given = _calibration_data(notes, calibration, own_calibration)
-    wiring = Wiring(partial(shapes_in, given), set or {}, state or {}, notes.feedback)
-    checked = checked_model(model, wired(wiring), notes, given, own_calibration, expected)
-    source, graph, data = checked.source, checked.graph, checked.data
-
-    # Models with the first front end keep the integers that they have always been given.
-    is_always_on = notes.front_end not in (None, LOG_MEL_1.name)
-    graph = equalized(graph) if is_always_on else graph
-    quantized = quantize(
-        graph, data, io, 2.0**-FEATURE_BITS if notes.front_end else 0, is_always_on
-    )
-    integer_model, usage = quantized.model, _usage(source, graph, notes)
-    if notes.front_end:
-        spotter = make_spotter(
-            integer_model, notes.front_end, notes.thresholds, Gate() if gate else None
-        )
-        integer_model = replace(integer_model, spotter=spotter)
-    integer_model = replace(integer_model, row_spotter=make_row_spotter(integer_model, notes))
-    findings = replace(
-        assess(graph, quantized, data, usage.runs_on), checked_against=checked.checked_against
-    )
-    compiled = Compiled(integer_model, graph, _samples(graph, data), notes, usage, findings)
-    manifest, contents = export_contents(compiled, name, target)
-    kept = write_folder(folder, contents)
-
-    if not graph.streams:
+    if stored_calibration and not notes.has_stand_ins:
         note(
-            f"This model cannot stream, because {graph.whole_sequence_reason}. "
-            f"Its C has {name}_run but no {name}_step."
+            f"{model} was trained by an earlier release, and holds samples of its training data. "
+            "The export holds none. Train the model again before you share that file."
         )
-    summary = {own.name: getattr(manifest, own.name) for own in fields(Summary)}
-    return Exported(
-        **summary, out=str(folder), refined_layers=quantized.refined_layers, kept_files=kept
-    )
+    return notes, stored_calibration
 
 
-def _check_options(target: str, io: str) -> None:
-    if target not in TARGETS:
-        raise InputError(f"There is no target {target!r}. Choose from {', '.join(TARGETS)}.")
-    if io not in ("int16", "int8"):
-        raise InputError(f"--io must be int16 or int8, not {io!r}.")
-
-
-def _calibration_data(notes: Notes, given: ArrayData | None, own: Arrays | None) -> ArrayData:
-    width = next(iter(own.values())).shape[-1] if own else 0
-    if notes.front_end:
-        _check_audio_width(notes.front_end, width)
+def _calibration_data(
+    wired: Callable[[Wiring], Source], notes: Notes, given: ArrayData | None, stored: Arrays | None
+) -> ArrayData:
+    width = _audio_width(wired, notes.front_end) if notes.front_end else 0
     if given is not None:
-        return unlabelled_inputs(given, notes, width, "train", CALIBRATION_SEQUENCES)
-    if own is None:
+        return unlabelled_inputs(given, notes, width, "train", MOST_SEQUENCES)
+    if stored is None:
         raise InputError(
             "The model carries no calibration data. Give --calibration a .npy file of typical "
             "inputs, with the shape (sequences, steps, features)."
         )
-    return own
+    return stored
 
 
-def _check_audio_width(front_end: str, width: int) -> None:
+def _audio_width(wired: Callable[[Wiring], Source], front_end: str) -> int:
+    """The features that a keyword model takes in a step."""
+    (shape,) = wired(Wiring(lambda _: None)).input_shapes.values()
+    width = (shape or [0])[-1] or 0
     bands = FRONT_ENDS[front_end].bands
     if width % bands or not 1 <= width // bands <= MOST_FRAMES_PER_STEP:
         raise InputError(
             f"The model takes {width} features a step, but a spotter gives it from 1 to "
             f"{MOST_FRAMES_PER_STEP} frames of {front_end}, with {bands} in each. Train it again."
         )
+    return width
+
+
+def _compiled(
+    checked: CheckedModel, notes: Notes, options: Options, is_self_calibrated: bool
+) -> tuple[Compiled, list[str]]:
+    """The integer model with all that is known of it, and the layers that were refined."""
+    source, graph, data = checked.source, checked.graph, checked.data
+    if is_self_calibrated and notes.output_range:
+        data = replace(data, output_ranges={graph.outputs[0].name: np.array(notes.output_range)})
+    is_spotter = notes.front_end is not None
+    graph = equalized(graph) if is_spotter else graph
+    input_grid = 2.0**-FEATURE_BITS if is_spotter else 0
+    quantized = quantize(graph, data, options.io, input_grid, is_always_on=is_spotter)
+    if not is_self_calibrated:  # stand-ins hold no keyword and no fault, and are not meant to
+        warn_of_idle_outputs(graph, quantized.expected)
+
+    usage, is_endless = _usage(source, graph, notes), _is_endless(source, notes)
+    demands = Demands(options.tolerance / 100, usage.runs_on, is_endless, usage.columns)
+    findings = replace(assess(quantized, demands), checked_against=checked.checked_against)
+    if (findings.distance_on_stream or 0) > demands.tolerance:
+        usage = replace(usage, window=graph.length, runs_on=False)  # so its C says when to reset
+
+    model = quantized.model
+    if notes.front_end:
+        gate = Gate() if options.gate else None
+        model = replace(model, spotter=make_spotter(model, notes.front_end, notes.thresholds, gate))
+    model = replace(model, row_spotter=make_row_spotter(model, notes))
+    carries_state = graph.stateful and source.is_never_reset
+    samples = _samples(graph, data)
+    compiled = Compiled(model, graph, samples, notes, usage, findings, options.entry, carries_state)
+    return compiled, quantized.refined_layers
+
+
+def _is_endless(source: Source, notes: Notes) -> bool:
+    """Whether firmware will run the model with no reset."""
+    carries_state = bool(notes.table and notes.table.carry_state)
+    return bool(source.stateful or notes.front_end or notes.normal or carries_state)
 
 
 def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
-    table, shapes = notes.table, source.input_shapes.values()
-    is_endless = bool(
-        source.stateful or notes.front_end or notes.normal or (table and table.carry_state)
+    table, shapes, is_endless = (
+        notes.table,
+        source.input_shapes.values(),
+        _is_endless(source, notes),
     )
     has_length = bool(table) or graph.fixed_length or any(shape and shape[0] for shape in shapes)
     return Usage(
@@ -162,7 +214,12 @@ def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
 
 def _samples(graph: FloatGraph, data: CalibrationData) -> Arrays:
     """What `verify` and `bench` run. A stateful model's are long enough for its state to matter."""
-    if not graph.stateful or not all(port.length for port in graph.inputs):
-        return thinned(data.sequences, STORED_SAMPLES)
-    calls, streams = -(-STORED_FRAMES // graph.length), thinned(data.runs, STORED_SAMPLES)
-    return {name: x[:, :calls].reshape(len(x), -1, x.shape[-1]) for name, x in streams.items()}
+    sequences = data.sequences
+    if graph.stateful and all(port.length for port in graph.inputs):
+        calls = next(iter(data.runs.values())).shape[1]
+        joined = min(-(-STORED_FRAMES // graph.length), calls)
+        sequences = {
+            name: x[:, : calls // joined * joined].reshape(-1, joined * x.shape[2], x.shape[3])
+            for name, x in data.runs.items()
+        }
+    return thinned(stand_ins(graph.inputs, sequences, STORED_SAMPLES), STORED_SAMPLES)

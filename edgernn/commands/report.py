@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from edgernn.commands.bench import bench
-from edgernn.data.arrays import load_inputs
+from edgernn.data.arrays import input_buffers, inputs_of
 from edgernn.errors import ToolError
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath, check_writable, replacing
@@ -15,7 +15,7 @@ from edgernn.messages import warn
 from edgernn.reports.charts import require_matplotlib
 from edgernn.reports.page import Facts, render_page
 from edgernn.tasks.choice import task_of
-from edgernn.tasks.evaluation import evaluation_on
+from edgernn.tasks.evaluation import distance_on, evaluation_on
 from edgernn.tasks.inputs import unlabelled_inputs
 
 TRACED_SEQUENCES = 32
@@ -38,12 +38,16 @@ def report(
     check_writable(Path(out), own_mark=b": edgernn report</title>")
     require_matplotlib()
     inputs, scores = opened.samples, opened.notes.validation
+    distance = opened.manifest.distance_from_float
     if data is not None:
         arrays = unlabelled_inputs(data, opened.notes, opened.input_width, most=TRACED_SEQUENCES)
-        inputs, scores = thinned(load_inputs(opened.model.graph, arrays), TRACED_SEQUENCES), None
+        given = inputs_of(opened.model.graph, arrays)
+        inputs = thinned(input_buffers(opened.model.graph, given.read()), TRACED_SEQUENCES)
         if targets is not None or Path(data).suffix.lower() != ".npy":
-            answers = Path(targets) if targets else None
-            scores = evaluation_on(opened, Path(data), answers)
+            scores = evaluation_on(opened, Path(data), Path(targets) if targets else None)
+            distance = scores.distance_from_float
+        else:
+            scores, distance = None, distance_on(opened, given)
     cost: Record = opened.manifest
     cost_note = ""
     try:
@@ -57,7 +61,9 @@ def report(
     section = None
     if scores is not None:
         section = task_of(replace(opened.notes, labels=scores.labels or [])).section(scores)
-    facts = Facts(data=name, scores=scores, section=section, cost=cost, cost_note=cost_note)
+    facts = Facts(
+        data=name, distance=distance, scores=scores, section=section, cost=cost, cost_note=cost_note
+    )
     page = render_page(opened, inputs, facts)
     with replacing(Path(out)) as new:
         new.write_text(page, encoding="utf-8")

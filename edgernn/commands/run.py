@@ -1,8 +1,8 @@
 """edgernn run"""
 
 import os
-from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -11,22 +11,21 @@ import numpy as np
 from edgernn.data.arrays import ArrayData, Inputs, input_buffers, inputs_of
 from edgernn.data.output_files import check_output_path, write_outputs
 from edgernn.engines.chain import Engine, run_chain
-from edgernn.engines.encoding import decode_outputs, encode_inputs, finish, keras_shape, stored
+from edgernn.engines.encoding import encode_inputs, keras_shape, real_outputs, stored
 from edgernn.engines.interpreters import LiteRt, TfliteMicro
-from edgernn.engines.reference import Reference
-from edgernn.engines.streams import call_by_call
+from edgernn.engines.streams import call_by_call, each_call
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
-from edgernn.graph.structure import Graph, Node
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.device import Device
 from edgernn.hardware.link import PATIENCE
-from edgernn.messages import warn
+from edgernn.messages import note
 from edgernn.quantizer.distance import float_outputs
 from edgernn.tasks.inputs import unlabelled_inputs
+from edgernn.tasks.running import WatchedRun
 
 ENGINES = ("reference", "float", "litert", "tflm")
 
@@ -35,6 +34,7 @@ class Outputs(Record):
     outputs: np.ndarray | Arrays
     output_names: list[str]
     clipped: int  # input values
+    saturated_layers: list[str]
 
 
 def run(
@@ -47,13 +47,14 @@ def run(
     baud: int = BAUD,
     timeout: float = PATIENCE,
     raw: bool = False,
-    stream: bool = False,
+    stream: bool | None = None,
     out: AnyPath | None = None,
 ) -> Outputs:
-    """Run each sequence from a reset. `outputs` is an array, or several by name.
+    """Run the export on each sequence. `outputs` is an array, or several by name.
 
     They are in the model's own units and Keras's shapes, or with `raw` the integers themselves.
-    With `stream`, the sequences are a stateful model's calls, with no reset between them.
+    With `stream`, the sequences are a stateful model's calls, with no reset between them. Without
+    it each starts from a reset, unless it is one call of a model that is meant never to be reset.
     """
     opened, on_device = open_export(export), device is not None or port is not None
     if engine not in (None, *ENGINES):
@@ -68,72 +69,76 @@ def run(
         check_output_path(Path(out), [*files, *own])
     graph = opened.model.graph
     arrays = unlabelled_inputs(inputs, opened.notes, opened.input_width)
-    batches = _batches(graph, inputs_of(graph, arrays), stream)
-    first, clipped = next(batches), 0  # names bad data before any firmware is built
+    given = inputs_of(graph, arrays)
+    is_stream = _is_stream(opened, given, stream)
+    parts = [given.read()] if is_stream else given.batches("Running")
+    batches = (input_buffers(graph, part) for part in parts)
+    first, watched = next(batches), WatchedRun(opened)  # bad data is named before firmware is built
     with ExitStack() as stack:
         runner: str | Device = engine or "reference"
         if on_device:
             runner = stack.enter_context(connect(opened, device, port, baud, timeout))
-
-        def run_batch(buffers: Arrays) -> Arrays:
-            nonlocal clipped
-            results, count = run_buffers(opened, buffers, runner, raw)
-            clipped += count
-            return results
-
-        if stream:
-            parts = [call_by_call(graph, run_batch, first, opened.manifest.batch_size)]
+        run_batch = partial(_run_buffers, opened, watched, runner, raw)
+        if is_stream:
+            results = [call_by_call(graph, run_batch, first, opened.manifest.batch_size)]
         else:
-            parts = list(map(run_batch, chain([first], batches)))
-    outputs = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    if clipped:
-        warn(f"{clipped} input values lay outside the calibrated range and were clipped.")
+            carries_state = opened.manifest.carries_state
+            results = [
+                each_call(graph, run_batch, batch, carries_state)
+                for batch in chain([first], batches)
+            ]
+    outputs = {name: np.concatenate([part[name] for part in results]) for name in results[0]}
+    watched.warn()
     if out is not None:
         write_outputs(Path(out), outputs)
-    return Outputs(outputs=one_or_all(outputs), output_names=list(outputs), clipped=clipped)
+    return Outputs(
+        outputs=next(iter(outputs.values())) if len(outputs) == 1 else outputs,
+        output_names=list(outputs),
+        clipped=watched.clipped,
+        saturated_layers=watched.saturated_layers,
+    )
 
 
-def _batches(graph: Graph[Node], inputs: Inputs, stream: bool) -> Iterator[Arrays]:
+def _is_stream(export: Export, inputs: Inputs, stream: bool | None) -> bool:
+    """Whether state is carried from one sequence to the next."""
+    graph = export.model.graph
     if stream and not graph.stateful:
         raise InputError("--stream is for a stateful model. Give this one a single long sequence.")
-    if stream:
-        return iter([input_buffers(graph, inputs.read())])
+    if stream is not None:
+        return stream
     frames = inputs.shapes[graph.inputs[0].name][0] if graph.inputs[0].length else 1
-    if graph.stateful and len(inputs) > 1 and frames == graph.length:
-        warn(
-            f"The model is stateful, but each of the {len(inputs):,} sequences runs from a reset. "
-            "To carry the state from one to the next, give --stream."
-        )
-    return (input_buffers(graph, batch) for batch in inputs.batches("Running"))
+    if not graph.stateful or len(inputs) == 1 or frames != graph.length:
+        return False
+    if export.manifest.carries_state or frames == 1:
+        note(f"The model is stateful, so its {len(inputs):,} calls run in order with no reset.")
+        return True
+    note(
+        f"Each of the {len(inputs):,} sequences runs from a reset. To carry the model's state from "
+        "one to the next, give --stream."
+    )
+    return False
 
 
-def one_or_all(outputs: Arrays) -> np.ndarray | Arrays:
-    return next(iter(outputs.values())) if len(outputs) == 1 else outputs
-
-
-def run_buffers(
-    export: Export, buffers: Arrays, engine: str | Device, raw: bool = False
-) -> tuple[Arrays, int]:
-    """The outputs by name, and how many input values were clipped."""
+def _run_buffers(
+    export: Export, watched: WatchedRun, engine: str | Device, raw: bool, buffers: Arrays
+) -> Arrays:
     if engine == "float":
-        return float_outputs(export.float_graph, buffers), 0
+        return float_outputs(export.float_graph, buffers)
     model = export.model
-    encoded, clipped = encode_inputs(model, buffers)
+    integers = watched.integers(buffers)  # only the reference shows what happens inside
     if isinstance(engine, Device):
-        integers = engine.run(encoded)
-    else:
-        integers = run_chain(model.graph, _engines(export, engine), encoded)
+        integers = engine.run(encode_inputs(model, buffers)[0])
+    elif engine != "reference":
+        encoded = encode_inputs(model, buffers)[0]
+        integers = run_chain(model.graph, _interpreters(export, engine), encoded)
     if raw:
         return {
             p.name: keras_shape(p, stored(model, integers[p.name])) for p in model.graph.outputs
-        }, clipped
-    values = decode_outputs(model, integers)
-    return {port.name: finish(port, values[port.name]) for port in model.graph.outputs}, clipped
+        }
+    return real_outputs(model, integers)
 
 
-def _engines(export: Export, engine: str) -> list[Engine]:
-    if engine == "reference":
-        return [Reference(stage) for stage in export.model.graph.stages]
+def _interpreters(export: Export, engine: str) -> list[Engine]:
     try:
         return [
             LiteRt(export.read(stage.tflite))

@@ -1,15 +1,18 @@
 """edgernn spot"""
 
 import io
+import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from edgernn.data.audio.arrays import array_blocks
 from edgernn.data.audio.files import read_blocks, read_pipe
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export, open_export
@@ -21,6 +24,7 @@ from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.device import Device
 from edgernn.hardware.link import PATIENCE
 from edgernn.messages import Pulse, progress
+from edgernn.quantizer.saturation import Watch, warn_of_range
 from edgernn.signal.detector import Detection, ReferenceSpotter
 from edgernn.signal.row_events import ANOMALY, events_in, moments
 from edgernn.tasks.keywords.clip_scores import TAIL_SAMPLES
@@ -39,6 +43,7 @@ class Keyword(Record):
 class Heard(Record):
     detections: list[Keyword]
     seconds: float
+    saturated_layers: list[str]
 
 
 class RowEvent(Record):
@@ -52,11 +57,12 @@ class RowEvent(Record):
 class Seen(Record):
     detections: list[RowEvent]
     rows: int
+    saturated_layers: list[str]
 
 
 def spot(
     export: AnyPath,
-    audio: AnyPath,
+    audio: AnyPath | ArrayLike,
     *,
     device: AnyPath | None = None,
     port: str | None = None,
@@ -67,50 +73,62 @@ def spot(
     """The keywords in a file, or with "-" in a WAV or raw 16 kHz 16-bit mono on standard input.
 
     Each of `detections` has a time in seconds, a label and a score, and is also passed to
-    `on_detection` as soon as it is heard.
+    `on_detection` as soon as it is heard. An array holds 16 kHz samples, as int16 or within ±1.
 
-    A model that was trained on tables takes a table instead. Each of its `detections` has a row,
-    an end_row, a label and a score.
+    A model that was trained on tables takes a table instead, or an array of (rows, columns). Each
+    of its `detections` has a row, an end_row, a label and a score.
     """
     opened, on_device = open_export(export), device is not None or port is not None
+    connection = partial(connect, opened, device, port, baud, timeout) if on_device else None
+    source = Path(audio) if isinstance(audio, str | os.PathLike) else audio
     if opened.model.row_spotter:
-        return _in_rows(
-            opened,
-            Path(audio),
-            partial(connect, opened, device, port, baud, timeout) if on_device else None,
-        )
+        return _in_rows(opened, source, connection)
     if not opened.model.spotter:
         raise InputError(
             f"{export} is not a keyword model, and gives no events. Export one that was trained "
             "on audio, on labelled tables, or with --anomaly."
         )
-    is_live = str(audio) == MICROPHONE
+    is_live = isinstance(audio, str | os.PathLike) and str(audio) == MICROPHONE
     if is_live and on_device:
         raise InputError("A serial line is too slow for live audio. Give a file, or no --device.")
+    blocks = _standard_input if is_live else partial(_recording, source)
     if not is_live:  # names a bad file before any firmware is built
-        next(_with_samples(read_blocks(Path(audio)), audio))
-    listener = _Listener(opened.notes.labels, audio, on_detection)
-    if on_device:
-        with connect(opened, device, port, baud, timeout) as connected:
+        next(blocks())
+    watch = Watch(opened.float_graph, opened.model)
+    reference = ReferenceSpotter(opened.model, watch.engines[0])
+    listener = _Listener(opened.notes.labels, blocks, is_live, on_detection)
+    if connection:
+        with connection() as connected:
             connected.from_reset(partial(listener.hear, partial(_feed_device, connected)))
+        for block in blocks():  # only the reference shows what happens inside
+            reference.feed(block)
     else:
-        listener.hear(ReferenceSpotter(opened.model).feed)
-    return Heard(detections=listener.detections, seconds=listener.samples / SAMPLE_RATE)
+        listener.hear(reference.feed)
+    warn_of_range(0, watch.saturated_layers)
+    return Heard(
+        detections=listener.detections,
+        seconds=listener.samples / SAMPLE_RATE,
+        saturated_layers=watch.saturated_layers,
+    )
 
 
 def _in_rows(
-    export: Export, table: Path, connection: Callable[[], AbstractContextManager[Device]] | None
+    export: Export,
+    table: Path | ArrayLike,
+    connection: Callable[[], AbstractContextManager[Device]] | None,
 ) -> Seen:
-    from edgernn.tasks.sequences.events import read_rows  # it loads pandas
+    from edgernn.tasks.sequences.events import encoded_rows, read_rows  # it loads pandas
 
-    rows, notes = read_rows(export, table), export.notes
+    model, notes = export.model, export.notes
+    rows, clipped = encoded_rows(model, read_rows(export, table))
+    watch = Watch(export.float_graph, model)
+    events = events_in(moment.event for moment in moments(model, rows, watch.engines[0]))
     if connection:
         with connection() as device:
             events = device.from_reset(
                 lambda: events_in(device.feed_row(row)[1] for row in progress(list(rows), "Rows"))
             )
-    else:
-        events = events_in(moment.event for moment in moments(export.model, rows))
+    warn_of_range(clipped, watch.saturated_layers)
     detections = [
         RowEvent(
             row=event.row,
@@ -121,27 +139,31 @@ def _in_rows(
         )
         for event in events
     ]
-    return Seen(detections=detections, rows=len(rows))
+    return Seen(detections=detections, rows=len(rows), saturated_layers=watch.saturated_layers)
 
 
 class _Listener:
     def __init__(
-        self, labels: list[str], audio: AnyPath, on_detection: Callable[[Keyword], None] | None
+        self,
+        labels: list[str],
+        blocks: Callable[[], Iterator[np.ndarray]],
+        is_live: bool,
+        on_detection: Callable[[Keyword], None] | None,
     ) -> None:
-        self._labels, self._audio, self._on_detection = labels, audio, on_detection
+        self._labels, self._on_detection = labels, on_detection
+        self._blocks, self._is_live = blocks, is_live
         self.detections: list[Keyword] = []
         self.samples = 0
 
     def hear(self, feed: Feed) -> None:
         """From the start. After a device's reset it is called again, and repeats no detection."""
-        is_live, pulse, self.samples = str(self._audio) == MICROPHONE, Pulse(), 0
-        stdin = cast(io.BufferedReader, sys.stdin.buffer) if is_live else None
-        with suppress(*[KeyboardInterrupt] * is_live):  # live audio has no other way to end
-            blocks = read_pipe(stdin) if stdin else read_blocks(Path(self._audio))
-            for block in _with_samples(blocks, "Standard input" if is_live else self._audio):
+        pulse, self.samples = Pulse(), 0
+        # Live audio has no other way to end.
+        with suppress(KeyboardInterrupt) if self._is_live else nullcontext():
+            for block in self._blocks():
                 self._report(feed(block))
                 self.samples += len(block)
-                if not is_live:
+                if not self._is_live:
                     pulse.note(f"Heard {self.samples / SAMPLE_RATE:.0f} s")
         self._report(feed(np.zeros(TAIL_SAMPLES, np.int16)))  # a word is named just after it ends
 
@@ -155,6 +177,16 @@ class _Listener:
             )
             if self._on_detection:
                 self._on_detection(self.detections[-1])
+
+
+def _standard_input() -> Iterator[np.ndarray]:
+    return _with_samples(read_pipe(cast(io.BufferedReader, sys.stdin.buffer)), "Standard input")
+
+
+def _recording(source: Path | ArrayLike) -> Iterator[np.ndarray]:
+    if isinstance(source, Path):
+        return _with_samples(read_blocks(source), source)
+    return array_blocks(source)
 
 
 def _with_samples(blocks: Iterator[np.ndarray], source: object) -> Iterator[np.ndarray]:

@@ -23,4 +23,8 @@ class Answers:
 class Examination(Protocol):
     """Examples with their right answers, which any form of a model can be put through."""
 
+    @property
+    def rows(self) -> np.ndarray:
+        """The inputs of all examples, end to end."""
+
     def answers(self, network: Network) -> Answers: ...

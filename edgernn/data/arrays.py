@@ -99,7 +99,7 @@ def inputs_of(graph: Graph[Node], data: ArrayData) -> Inputs:
 
 def input_buffers(graph: Graph[Node], arrays: Arrays) -> Arrays:
     """Named inputs as (sequences, frames, buffer width), with masks decided."""
-    buffers = {port.name: _buffer(port, arrays[port.name]) for port in graph.inputs}
+    buffers = {port.name: buffer_of(port, arrays[port.name]) for port in graph.inputs}
     length = input_length(graph, buffers)
     if length < graph.shortest_length or (graph.fixed_length and length != graph.length):
         bound = "" if graph.fixed_length else "at least "
@@ -200,7 +200,7 @@ def _shape_of(port: Port) -> Shape:
     return (None, port.width) if port.length else (port.width,)
 
 
-def _buffer(port: Port, array: np.ndarray) -> np.ndarray:
+def buffer_of(port: Port, array: np.ndarray) -> np.ndarray:
     if port.vocabulary:
         bad = np.argwhere((array < 0) | (array >= port.vocabulary) | (array % 1 != 0))
         if len(bad):

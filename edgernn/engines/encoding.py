@@ -44,6 +44,12 @@ def decode_outputs(model: IntegerModel, outputs: Arrays) -> Arrays:
     }
 
 
+def real_outputs(model: IntegerModel, integers: Arrays) -> Arrays:
+    """Output buffers as Keras would return them."""
+    values = decode_outputs(model, integers)
+    return {port.name: finish(port, values[port.name]) for port in model.graph.outputs}
+
+
 def finish(port: Port, values: np.ndarray) -> np.ndarray:
     """A buffer of real values as Keras would return it."""
     if port.softmax:

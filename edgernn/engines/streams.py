@@ -6,7 +6,7 @@ import numpy as np
 
 from edgernn.errors import InputError
 from edgernn.graph.buffers import Arrays, input_length
-from edgernn.graph.structure import Graph, Node
+from edgernn.graph.structure import Graph, Length, Node
 
 
 def as_streams(graph: Graph[Node], buffers: Arrays, batch_size: int = 1) -> Arrays:
@@ -46,6 +46,32 @@ def call_by_call(
     filled = np.arange(count + -count % batch_size) % count
     streams = as_streams(graph, {name: x[filled] for name, x in buffers.items()}, batch_size)
     return {name: in_given_order(y)[:count] for name, y in run(streams).items()}
+
+
+def each_call(
+    graph: Graph[Node], run: Callable[[Arrays], Arrays], buffers: Arrays, carries_state: bool
+) -> Arrays:
+    """What `run` gives for sequences that each start from a reset, and may be several calls long.
+
+    Each call's answer is there: as one step of an output that has none, or else as further steps.
+    Where a model neither `carries_state` nor takes single frames, a long sequence is one long call.
+    """
+    length = input_length(graph, buffers)
+    takes_frames = graph.length == 1 and not any(port.length for port in graph.outputs)
+    if (
+        not (graph.stateful and (carries_state or takes_frames))
+        or length <= graph.length
+        or any(port.length != Length() for port in graph.inputs)
+        or all(port.length == Length() for port in graph.outputs)  # every frame has its answer
+    ):
+        return run(buffers)
+    if length % graph.length:
+        raise InputError(
+            f"The model answers after each call of {graph.length} steps, but the data has "
+            f"{length} in a sequence. Give a whole number of calls."
+        )
+    calls = {name: x.reshape(len(x), -1, graph.length, x.shape[-1]) for name, x in buffers.items()}
+    return {name: y.reshape(len(y), -1, y.shape[-1]) for name, y in run(calls).items()}
 
 
 def shortened(graph: Graph[Node], streams: Arrays, most_steps: int) -> Arrays:

@@ -31,10 +31,12 @@ class Compiled:
 
     model: IntegerModel
     graph: FloatGraph
-    samples: Arrays
+    samples: Arrays  # stand-ins, never the calibration data itself
     notes: Notes
     usage: interface.Usage
     findings: Findings
+    options: entries.OptionsEntry
+    carries_state: bool
 
 
 def export_contents(
@@ -89,6 +91,7 @@ def _manifest(
         steps=graph.length,
         stateful=graph.stateful,
         batch_size=compiled.usage.streams,
+        carries_state=compiled.carries_state,
         window=compiled.usage.window or None,
         frames_per_step=graph.frames_per_step,
         inputs=[_port(model, slot) for slot in interface.input_slots(graph)],
@@ -109,7 +112,8 @@ def _manifest(
             state_offsets={member.value: member.array.offset for member in plan.state},
             state_size=plan.state_size,
         ),
-        training=notes,
+        training=notes.shareable(),
+        options=compiled.options,
         files=paths,
     )
 

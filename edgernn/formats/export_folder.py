@@ -55,7 +55,7 @@ class Export:
 
     @cached_property
     def samples(self) -> Arrays:
-        """A few of the calibration sequences, as input buffers."""
+        """A few sequences like the calibration data, as input buffers."""
         return dict(self._load(SAMPLES))
 
     def read(self, path: str) -> bytes:

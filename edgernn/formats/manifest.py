@@ -4,6 +4,7 @@ A key with a default is one that the first exports of this version lack.
 """
 
 from dataclasses import field
+from typing import Any
 
 from edgernn.formats.notes import Notes
 from edgernn.formats.record import Record
@@ -80,6 +81,15 @@ class CodeEntry(Record):
     state_size: int
 
 
+class OptionsEntry(Record):
+    """The options of `export` that no other key states."""
+
+    tolerance: float  # in percent
+    feedback: str | None
+    set: dict[str, Any]
+    state: dict[str, str]
+
+
 class Findings(Record):
     """What export found out about the model's accuracy."""
 
@@ -112,6 +122,7 @@ class Manifest(Summary):
     io: str
     steps: int
     batch_size: int = 1
+    carries_state: bool = False  # it is plainly meant never to be reset between calls
     frames_per_step: int
     inputs: list[PortEntry]
     outputs: list[PortEntry]
@@ -122,4 +133,5 @@ class Manifest(Summary):
     tflite_micro_arena_bytes: int | None = None
     code: CodeEntry | None = None
     training: Notes
+    options: OptionsEntry | None = None
     files: list[str]

@@ -5,7 +5,7 @@ import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import field, fields
+from dataclasses import field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,22 @@ class Notes(Record):
     history: list[Epoch] = field(default_factory=list)
     validation: Scores | None = None  # of the float model
     normal: Normal | None = optional()  # set for a model that raises an alarm
+    # The least and the greatest of each output on the training data, before any softmax. Only a
+    # model whose calibration sequences are stand-ins has them; an older one holds real sequences.
+    output_range: list[list[float]] | None = optional()
+    seen: list[str] | None = optional()  # see data/marks.py
+
+    @property
+    def has_stand_ins(self) -> bool:
+        return self.output_range is not None
+
+    def shareable(self) -> "Notes":
+        """Without the validation data's values, which scores keep for plots."""
+        scores = self.validation
+        if not scores or not (scores.series or scores.columns):
+            return self
+        columns = scores.columns and [replace(column, series=None) for column in scores.columns]
+        return replace(self, validation=replace(scores, series=None, columns=columns))
 
     def check_known(self, source: Path) -> None:
         """A key from a later release may change what the others mean."""
@@ -57,7 +73,8 @@ def add_notes(
     arrays = io.BytesIO()
     np.savez_compressed(arrays, **calibration)  # type: ignore[arg-type]
     with zipfile.ZipFile(model_file, "a") as archive:
-        archive.writestr(NOTES_MEMBER, json.dumps({"format_version": FORMAT_VERSION, **notes}))
+        saved = {"format_version": FORMAT_VERSION, **notes.shareable()}
+        archive.writestr(NOTES_MEMBER, json.dumps(saved))
         archive.writestr(CALIBRATION_MEMBER, arrays.getvalue())
         if outputs is not None:
             with archive.open(OUTPUTS_MEMBER, "w") as member:
@@ -82,6 +99,8 @@ def read_notes(model: Any) -> tuple[Notes, Arrays | None]:
             raise InputError(f"{model} was trained by a newer edgernn. Upgrade edgernn.")
         notes = Notes.of(saved)
         notes.check_known(model)
+        if CALIBRATION_MEMBER not in archive.namelist():  # its owner has taken the data out
+            return notes, None
         return notes, dict(np.load(io.BytesIO(archive.read(CALIBRATION_MEMBER))))
 
 

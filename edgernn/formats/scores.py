@@ -15,7 +15,7 @@ class ColumnScore(Record):
     mae: float
     rmse: float
     largest_error: float
-    series: Series
+    series: Series | None = optional()
 
 
 class Scores(Record):

@@ -64,7 +64,7 @@ class Counts:
     whole_step_cycles: float  # with any front end and detector
     basis: str  # of that figure
     instructions: list[float] = field(default_factory=list)  # for a call of each workload
-    layers: list[LayerCost] = field(default_factory=list)
+    layers: list[LayerCost] = field(default_factory=list)  # for a step
     cycles: list[float] = field(default_factory=list)  # likewise; 0 where there is no estimate
 
 
@@ -90,6 +90,14 @@ def count_emulated(export: Export, board: Board, timeout: float) -> Counts:
         ]
     cycles = [float(sum(layer.estimated_cycles or 0 for layer in rows)) for rows in layers]
     steps, stack = workloads[0].steps, max(m.stack_bytes for m in measured)
+    layers_per_step = [
+        LayerCost(
+            layer=cost.layer,
+            instructions=round(cost.instructions / steps),
+            estimated_cycles=cost.estimated_cycles and round(cost.estimated_cycles / steps),
+        )
+        for cost in layers[-1]
+    ]
     basis = "estimated cycles" if cycles[-1] else "one instruction a cycle"
     return Counts(
         steps,
@@ -98,7 +106,7 @@ def count_emulated(export: Export, board: Board, timeout: float) -> Counts:
         (cycles[-1] or counts[-1]) / steps,
         basis,
         counts,
-        layers[-1],
+        layers_per_step,
         cycles,
     )
 

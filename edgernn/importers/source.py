@@ -48,6 +48,7 @@ class Source:
     lower: Callable[[GraphBuilder, list[Tensor], str | None], dict[str, Tensor]]
     stateful: bool = False
     batch_size: int = 1  # a stateful model keeps a stream for each place in its batch
+    is_never_reset: bool = False
     zero_inputs: tuple[str, ...] = ()  # initial states that the export takes to be zero
     runtime: Runtime | None = None  # there is none for a Keras file, which is only ever data
     # Lowering follows one length, and may take in constants that hang on it.

@@ -9,10 +9,21 @@ import numpy as np
 from edgernn.engines.chain import run_chain
 from edgernn.engines.encoding import finish
 from edgernn.engines.floating import FloatEngine
+from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.model import FloatGraph, FloatNode, IntegerModel
 from edgernn.graph.structure import Node, Stage
-from edgernn.quantizer.distance import float_outputs, matrix_values, output_distance
+from edgernn.messages import progress
+from edgernn.quantizer.distance import float_outputs, output_distance, real_values
+
+ROUNDING_NODES = (
+    floating.Dense,
+    floating.Cell,
+    floating.Standardize,
+    floating.Curve,
+    floating.Magnitude,
+    floating.Elementwise,
+)
 
 
 class _Spliced(FloatEngine):
@@ -35,12 +46,17 @@ class _Spliced(FloatEngine):
 
 def worst_layer(graph: FloatGraph, model: IntegerModel, inputs: Arrays) -> str:
     """`inputs` must be few enough to run as one batch."""
-    expected, values = float_outputs(graph, inputs), matrix_values(graph, model, inputs)
+    expected = float_outputs(graph, inputs)
+    values = real_values(graph, model, inputs, ROUNDING_NODES)
     layers = list(dict.fromkeys(node.layer for node in values))
     squares = [0.0]  # independent errors add in their squares
-    for count in range(1, len(layers) + 1):
+    for count in progress(range(1, len(layers) + 1), "Looking for the layer that loses most"):
         recorded = {node: real for node, real in values.items() if node.layer in layers[:count]}
-        outputs = run_chain(graph, [_Spliced(stage, recorded) for stage in graph.stages], inputs)
-        actual = {port.name: finish(port, outputs[port.name]) for port in graph.outputs}
-        squares.append(output_distance(graph, actual, expected) ** 2)
-    return layers[np.diff(squares).argmax()] if layers else graph.outputs[0].name
+        engines = [_Spliced(stage, recorded) for stage in graph.stages]
+        with np.errstate(all="ignore"):
+            outputs = run_chain(graph, engines, inputs)
+            actual = {port.name: finish(port, outputs[port.name]) for port in graph.outputs}
+            squares.append(output_distance(graph, actual, expected) ** 2)
+    # A logarithm of a value that was rounded to 0 makes the distance infinite from there on.
+    growth = np.diff(np.nan_to_num(squares, nan=1e30, posinf=1e30))
+    return layers[growth.argmax()] if layers else graph.outputs[0].name

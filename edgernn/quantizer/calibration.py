@@ -1,16 +1,19 @@
 """Watch the float graph run, and keep each value's range and a sample of what it held."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edgernn.engines.chain import run_chain
 from edgernn.engines.floating import FloatEngine
-from edgernn.errors import InputError
+from edgernn.errors import CheckError
 from edgernn.graph.buffers import Arrays, gather, input_length
+from edgernn.graph.floating import Standardize
 from edgernn.graph.model import FloatGraph, FloatNode
 from edgernn.graph.structure import Recurrent, Stage, Vector
+from edgernn.quantizer.formats import HEADROOM
 from edgernn.quantizer.warm_ups import warm_ups
 
 SAMPLE_ROWS = 3000  # for each value; enough for the covariance of a few hundred columns
@@ -36,6 +39,16 @@ class Statistics:
         return replace(
             self, ranges=self.ranges | {n: self.ranges[n].clip(-cap, cap) for n in names}
         )
+
+    def widened(self, ranges: Arrays) -> "Statistics":
+        """With room for these ranges too."""
+        merged = {
+            name: np.array(
+                [np.minimum(low, self.ranges[name][0]), np.maximum(high, self.ranges[name][1])]
+            )
+            for name, (low, high) in ranges.items()
+        }
+        return replace(self, ranges=self.ranges | merged)
 
     def peaks(self, what: str | Vector) -> np.ndarray:
         largest: np.ndarray = np.abs(self.range(what)).max(axis=0)
@@ -79,20 +92,65 @@ class _Observer(FloatEngine):
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+class _SpikeObserver(_Observer):
+    """Has each layer normalization give a lone spike, as under a pure tone, in ever new places."""
+
+    def __init__(self, stage: Stage[FloatNode], rows: int) -> None:
+        super().__init__(stage, rows)
+        self._spikes = Counter[str]()
+
+    def compute(self, node: FloatNode) -> list[np.ndarray]:
+        values = super().compute(node)
+        if not isinstance(node, Standardize):
+            return values
+        rows = np.arange(len(values[0]))
+        turns = self._spikes[node.name] + rows
+        self._spikes[node.name] += len(rows)
+        spikes = np.zeros_like(values[0])
+        # Nothing standardized is larger than the root of its size, so this needs no headroom.
+        spikes[rows, turns // 2 % node.size] = (-1) ** turns * np.sqrt(node.size) / HEADROOM
+        return [spikes]
+
+
 def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
-    calls, length = math.prod(next(iter(inputs.values())).shape[:-2]), input_length(graph, inputs)
-    observers = [_Observer(stage, calls * stage.steps(length)) for stage in graph.stages]
+    observers = _observed(graph, inputs, _Observer)
+    statistics = Statistics(
+        _ranges(observers),
+        {name: rows for observer in observers for name, rows in observer.samples().items()},
+        warm_ups(graph, inputs),
+    )
+    _check_bounded(graph, statistics)
+    widest = max((node.size for node in graph.nodes if isinstance(node, Standardize)), default=0)
+    if not widest:
+        return statistics
+    count, steps = len(next(iter(inputs.values()))), _rows(graph, graph.stages[-1], inputs)
+    chosen = np.arange(math.ceil(2 * widest * count / steps)) % count  # for two spikes an element
+    spiked = _observed(graph, {name: x[chosen] for name, x in inputs.items()}, _SpikeObserver)
+    return statistics.widened(_ranges(spiked))
+
+
+def _rows(graph: FloatGraph, stage: Stage[FloatNode], inputs: Arrays) -> int:
+    """The steps that the stage takes over all sequences."""
+    calls = math.prod(next(iter(inputs.values())).shape[:-2])
+    return calls * stage.steps(input_length(graph, inputs))
+
+
+def _observed(graph: FloatGraph, inputs: Arrays, kind: type[_Observer]) -> list[_Observer]:
+    observers = [kind(stage, _rows(graph, stage, inputs)) for stage in graph.stages]
     with np.errstate(over="ignore", invalid="ignore"):
         run_chain(graph, observers, inputs)
-        statistics = Statistics(
-            {name: bounds for observer in observers for name, bounds in observer.ranges.items()},
-            {name: rows for observer in observers for name, rows in observer.samples().items()},
-            warm_ups(graph, inputs),
-        )
+    return observers
+
+
+def _ranges(observers: list[_Observer]) -> Arrays:
+    return {name: bounds for observer in observers for name, bounds in observer.ranges.items()}
+
+
+def _check_bounded(graph: FloatGraph, statistics: Statistics) -> None:
     for node in graph.nodes:
         if not statistics.peak(node.name) < LARGEST_VALUE:
-            raise InputError(
-                f"Layer {node.layer!r} grows without bound on the calibration data. Check that "
-                "the data is in the units that the model was trained on."
+            raise CheckError(
+                f"Layer {node.layer!r} grows without bound on the calibration data, so nothing was "
+                "exported. Check that the data is in the units that the model was trained on. If "
+                "it is, train that layer with a bounded activation, such as tanh."
             )
-    return statistics

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgernn.engines.chain import by_call, keep_results, run_chain, stage_inputs
-from edgernn.engines.encoding import decode_outputs, encode_inputs, finish
+from edgernn.engines.encoding import encode_inputs, finish, real_outputs
 from edgernn.engines.floating import FloatEngine
 from edgernn.engines.reference import Reference
 from edgernn.engines.stepper import Kind, Stepper
@@ -14,6 +14,8 @@ from edgernn.graph.structure import Graph, Node, Port
 
 # A detector that stays near 0 has almost no spread, against which any rounding would look huge.
 LEAST_PROBABILITY_SPREAD = 0.02
+# An output has run away if it is this many times further out than this share of all outputs are.
+RUNAWAY_BEYOND, ORDINARY_SHARE = 100, 0.9
 
 
 def float_outputs(graph: FloatGraph, inputs: Arrays) -> Arrays:
@@ -24,14 +26,20 @@ def float_outputs(graph: FloatGraph, inputs: Arrays) -> Arrays:
 def reference_outputs(model: IntegerModel, inputs: Arrays) -> Arrays:
     graph = model.graph
     raw = run_chain(graph, [Reference(s) for s in graph.stages], encode_inputs(model, inputs)[0])
-    outputs = decode_outputs(model, raw)
-    return {port.name: finish(port, outputs[port.name]) for port in graph.outputs}
+    return real_outputs(model, raw)
 
 
 def distance(actual: np.ndarray, expected: np.ndarray, least_spread: float = 0) -> float:
-    peak = float(np.abs(expected).max())
-    spread = max(float(expected.std(dtype=np.float64)), 1e-3 * peak, least_spread, 1e-30)
-    return float(np.sqrt(np.mean(np.square(actual - expected, dtype=np.float64)))) / spread
+    return _rms(actual - expected) / _spread(expected, least_spread)
+
+
+def _rms(errors: np.ndarray) -> float:
+    return float(np.sqrt(np.mean(np.square(errors, dtype=np.float64))))
+
+
+def _spread(values: np.ndarray, least: float) -> float:
+    peak = float(np.abs(values).max())
+    return max(float(values.std(dtype=np.float64)), 1e-3 * peak, least, 1e-30)
 
 
 def least_spread(graph: FloatGraph, port: Port) -> float:
@@ -46,11 +54,39 @@ def least_spread(graph: FloatGraph, port: Port) -> float:
     return LEAST_PROBABILITY_SPREAD if port.softmax or values <= sigmoids else 0
 
 
-def output_distance(graph: FloatGraph, actual: Arrays, expected: Arrays) -> float:
-    """That of the output that is furthest off."""
-    return max(
-        distance(actual[p.name], expected[p.name], least_spread(graph, p)) for p in graph.outputs
-    )
+def output_distance(
+    graph: FloatGraph, actual: Arrays, expected: Arrays, typical: Arrays | None = None
+) -> float:
+    """That of the output that is furthest off.
+
+    `typical` are float outputs on more data, for when `expected` are too few to show the spread.
+    """
+    distances = []
+    for port in graph.outputs:
+        errors, exact, usual = (
+            values.reshape(-1, port.width)
+            for values in (
+                actual[port.name] - expected[port.name],
+                expected[port.name],
+                (typical or expected)[port.name],
+            )
+        )
+        least = least_spread(graph, port)
+        distances.append(_rms(errors) / _spread(usual, least))
+        if not least:  # a probability cannot run away
+            distances.append(_distance_without_runaways(errors, exact, usual))
+    return max(distances)
+
+
+def _distance_without_runaways(errors: np.ndarray, exact: np.ndarray, usual: np.ndarray) -> float:
+    """A few huge outputs swell the spread, and would hide any error in all the others."""
+    centre = np.median(usual, axis=0)
+    sizes = np.abs(usual - centre).max(axis=1)
+    limit = RUNAWAY_BEYOND * np.quantile(sizes, ORDINARY_SHARE)
+    is_ordinary = np.abs(exact - centre).max(axis=1) <= limit
+    if not limit or not is_ordinary.any():
+        return 0
+    return _rms(errors[is_ordinary]) / _spread(usual[sizes <= limit], 0)
 
 
 def largest_error(actual: Arrays, expected: Arrays) -> float:
@@ -82,18 +118,20 @@ def traces(graph: Graph[Kind], engine: type[Stepper[Kind]], inputs: Arrays) -> A
     return found
 
 
-def matrix_values(graph: FloatGraph, model: IntegerModel, inputs: Arrays) -> dict[Node, np.ndarray]:
-    """What the integer model computes, as real values, for each float node that has a matrix."""
+def real_values(
+    graph: FloatGraph, model: IntegerModel, inputs: Arrays, kinds: tuple[type[Node], ...]
+) -> dict[Node, np.ndarray]:
+    """What the integer model computes, as real values, for each float node of these kinds."""
     actual = traces(model.graph, Reference, encode_inputs(model, inputs)[0])
-    own_scales = {
-        r.vector[0].value: model.encodings.get(r.buffer)
-        for s in model.graph.stages
-        for r in s.results
+    encodings = {
+        result.vector[0].value: model.encodings.get(result.buffer)
+        for stage in model.graph.stages
+        for result in stage.results
     }
     values: dict[Node, np.ndarray] = {}
     for node in graph.nodes:
-        if isinstance(node, floating.Dense | floating.Cell | floating.Standardize):
-            encoding, q = own_scales.get(node.name), actual[node.name]
+        if isinstance(node, kinds):
+            encoding, q = encodings.get(node.name), actual[node.name]
             if encoding is not None and len(encoding.scale) == node.size:
                 values[node] = q * encoding.scale + encoding.offset
             else:
@@ -105,5 +143,8 @@ def layer_values(
     graph: FloatGraph, model: IntegerModel, inputs: Arrays
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """The integer and float outputs of each layer that has a matrix, both as real values."""
-    expected, actual = traces(graph, FloatEngine, inputs), matrix_values(graph, model, inputs)
+    expected = traces(graph, FloatEngine, inputs)
+    actual = real_values(
+        graph, model, inputs, (floating.Dense, floating.Cell, floating.Standardize)
+    )
     return {node.layer: (real, expected[node.name]) for node, real in actual.items()}

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache
 from itertools import accumulate, count, pairwise
 from typing import Literal
 
@@ -10,10 +9,10 @@ import numpy as np
 
 from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, thinned
-from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.messages import Pulse
-from edgernn.quantizer.calibration import Statistics, calibrate
+from edgernn.quantizer.calibrated import Calibrated, Choice, unbounded_grus
+from edgernn.quantizer.calibration import Statistics
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import (
     distance,
@@ -23,10 +22,8 @@ from edgernn.quantizer.distance import (
     output_distance,
     reference_outputs,
 )
-from edgernn.quantizer.formats import ARGUMENT_BITS, Refinement
-from edgernn.quantizer.inputs import InputPlan, plan_input
+from edgernn.quantizer.formats import Refinement
 from edgernn.quantizer.nodes import is_large_table
-from edgernn.quantizer.translate import translate
 
 # For each refinement: the distance from float that calls for it, and the share of that distance
 # that it must reach to be kept. Unseen inputs can come out twice as far off, and 3% is the limit.
@@ -39,28 +36,25 @@ LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bi
 SMALL_MODEL, ECHO_BUDGET = 100_000, 0.1  # weights, and the share of more that may have echoes
 NARROWINGS = (2, 4, 8, 16, 32, 64, 128)
 GIVE_BACK = 1.1  # a layer loses a refinement if the distance grows by no more than this
-CALIBRATION_SEQUENCES = 512  # more are thinned out, though all count towards the input's range
 TRIAL_SEQUENCES = 256
-
-
-@dataclass(frozen=True)
-class Choice:
-    refinements: dict[str, Refinement]  # by layer
-    is_fine: bool = False  # these two as in translate
-    is_lean: bool = False
-    narrowing: int = 1  # an unbounded GRU's state gets this many times less range than it took
 
 
 @dataclass(frozen=True)
 class Quantized:
     model: IntegerModel
-    distance: float  # from float, on calibration data
+    distance: float  # from float, on the data that set its formats
     largest_error: float  # of any output value, in its own units
     # Stricter than the distance: a faint probability, and each output that has units of its own,
     # is judged by its own spread.
     loss: float
     choice: Choice
-    expected: Arrays  # the float outputs that it was measured against
+    calibrated: Calibrated
+    trial: Arrays  # the inputs that it was measured on
+    expected: Arrays  # and their float outputs
+
+    def remade(self, runs: Arrays) -> IntegerModel:
+        """The model that the same choice gives with these runs as all the calibration data."""
+        return self.calibrated.on(runs).model(self.choice)
 
     @property
     def refined_layers(self) -> list[str]:
@@ -78,35 +72,18 @@ def quantize(
     is_always_on: bool = False,
 ) -> Quantized:
     """A model that `is_always_on` gives up a little accuracy to save instructions."""
-    statistics = calibrate(graph, thinned(data.runs, CALIBRATION_SEQUENCES))
-    trial = thinned(data.runs, TRIAL_SEQUENCES)
+    calibrated, trial = Calibrated(graph, data, io, input_grid), thinned(data.runs, TRIAL_SEQUENCES)
     expected = float_outputs(graph, trial)
-
-    @cache
-    def plans(is_fine: bool) -> dict[str, InputPlan]:
-        return {p.name: plan_input(graph, p, data, io, input_grid, is_fine) for p in graph.inputs}
-
     pulse, attempts = Pulse(), count(1)
 
     def attempt(choice: Choice) -> Quantized:
         pulse.note(f"Choosing number formats: trial {next(attempts)}")
-        seen = statistics
-        for cell in _unbounded_grus(graph) if choice.narrowing > 1 else []:
-            seen = seen.narrowed(cell, choice.narrowing)
-        model = translate(
-            graph,
-            seen,
-            plans(choice.is_fine),
-            io,
-            choice.refinements,
-            choice.is_fine,
-            choice.is_lean,
-        )
+        model = calibrated.model(choice)
         actual = reference_outputs(model, trial)
         loss = max(distance(actual[name], expected[name]) for name in expected)
-        loss = max(loss, feature_distance(model, actual, expected))
-        errors = output_distance(graph, actual, expected), largest_error(actual, expected)
-        return Quantized(model, *errors, loss, choice, expected)
+        gap, largest = output_distance(graph, actual, expected), largest_error(actual, expected)
+        loss = max(loss, gap, feature_distance(model, actual, expected))
+        return Quantized(model, gap, largest, loss, choice, calibrated, trial, expected)
 
     if is_always_on and (lean := attempt(Choice({}, is_lean=True))).distance <= LEAN_UP_TO:
         return lean
@@ -117,7 +94,7 @@ def quantize(
             refined = attempt(Choice(dict.fromkeys(sizes, refinement)))
             if refined.loss <= share * best.loss:
                 best, allowed = refined, max(GIVE_BACK * refined.loss, 0.75 * needed_above)
-    fine_above = STRAINED_ABOVE if _strains_formats(graph, statistics) else FINE_ABOVE
+    fine_above = STRAINED_ABOVE if _strains_formats(graph, calibrated.statistics) else FINE_ABOVE
     if best.loss > fine_above and sizes:
         fine = _with_fine_formats(attempt, graph)
         # It need not be closer where it also spares a large model its echoes.
@@ -130,20 +107,15 @@ def quantize(
 
 def _strains_formats(graph: FloatGraph, statistics: Statistics) -> bool:
     """Whether one format for a whole value will do far worse on other data than it seems to."""
-    states = [c for node in graph.nodes for c in node.states[1:]] + _unbounded_grus(graph)
+    states = [c for node in graph.nodes for c in node.states[1:]] + unbounded_grus(graph)
     has_spectrum = any(isinstance(node, floating.Magnitude) for node in graph.nodes)
     return has_spectrum or max(map(statistics.peak, states), default=0) > LARGE_STATE
-
-
-def _unbounded_grus(graph: FloatGraph) -> list[str]:
-    grus = [node for node in graph.nodes if isinstance(node, FloatGru)]
-    return [gru.name for gru in grus if gru.function not in ARGUMENT_BITS]
 
 
 def _with_fine_formats(attempt: Attempt, graph: FloatGraph) -> Quantized:
     sizes, (_, share) = _sizes(graph), THRESHOLDS[Refinement.ECHO]
     plain = attempt(Choice(dict.fromkeys(sizes, Refinement.GAINS), is_fine=True))
-    if plain.loss <= FINE_ECHO_ABOVE and not _unbounded_grus(graph):
+    if plain.loss <= FINE_ECHO_ABOVE and not unbounded_grus(graph):
         return plain
     # An echo doubles a layer's cost, so a large model may have them only in its small layers.
     total = sum(sizes.values())
@@ -152,7 +124,7 @@ def _with_fine_formats(attempt: Attempt, graph: FloatGraph) -> Quantized:
     echoes = {layer: Refinement.ECHO for layer, weights in spent if weights <= budget}
     choice = replace(plain.choice, refinements=plain.choice.refinements | echoes)
     best = attempt(choice) if echoes else plain
-    if _unbounded_grus(graph):
+    if unbounded_grus(graph):
         # Such a state may run away on inputs that the model rejects anyway. Each range is also
         # judged by the next one, which is half as wide, so that some headroom is known to be left.
         ladder = [best, *(attempt(replace(choice, narrowing=n)) for n in NARROWINGS)]

@@ -19,13 +19,14 @@ SIGMA_PER_MEAN = 2.5  # a normal distribution's deviation over the mean of its p
 SCALED_BITS = 11  # of values whose variance is about 1
 VARIANCE_BITS, FINE_ENTRIES = 6, 512  # so the second table reaches a variance of 8
 ROUGH_BITS, DAMPING_BITS = 1, 14  # of a first variance, and of the factor that it calls for
+WIDEST_UNDAMPED = 40  # elements; among more, a lone spike is scaled beyond what SCALED_BITS hold
 
 
 def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> None:
     peak = build.statistics.peak
     centred_name = f"{node.name}:centred"
     bits = min(build.plain_bits(node.inputs[0]), bits_for(peak(centred_name)))
-    if build.is_fine:  # its gain magnifies the rounding of a quiet frame
+    if build.is_fine or node.size > WIDEST_UNDAMPED:  # it magnifies a quiet frame's rounding
         bits = bits_for(max(peak(centred_name), peak(node.inputs[0])), HEADROOM, 32767)
     x = build.with_bits(node.inputs[0], bits)
     mean = _mean(build, x, bits, gather(build.statistics.samples, node.inputs[0]))
@@ -40,7 +41,7 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     coarse = np.rint(coarse * 2.0**coarse_bits) / 2.0**coarse_bits
     gain = build.lookup(index, _table(coarse, coarse_bits), coarse_bits)
     damping: Vector = ()
-    if build.is_fine:
+    if node.size > WIDEST_UNDAMPED:
         damping = _damping(build, centred, gain, bits + coarse_bits)
         gain = build.elementwise("multiply", gain, damping, coarse_bits, DAMPING_BITS)
     scaled = build.elementwise(

@@ -72,7 +72,8 @@ def translate(
                 )
         stages.append(_without_idle_constants(Stage(feeds, tuple(build.nodes), tuple(results))))
         bits |= {name: value_format.nominal_bits for name, value_format in build.formats.items()}
-        scales |= {n: build.formats[n].scale for n in build.uses if not build.formats[n].is_plain}
+        formats = {node.name: build.formats[node.name] for node in stage.nodes}
+        scales |= {name: stored.scale for name, stored in formats.items() if not stored.is_plain}
     return IntegerModel(graph.with_stages(stages), encodings, bits, io, scales=scales)
 
 

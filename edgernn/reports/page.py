@@ -29,6 +29,7 @@ class Facts:
     """What the command found out. Each field is a variable of the page."""
 
     data: str | None  # the name of what was scored
+    distance: float  # from float on all of that, or else as `export` measured it
     scores: Scores | None
     section: Section | None
     cost: Record  # as `bench` measured it, or else as the manifest states it,
@@ -60,7 +61,6 @@ def render_page(export: Export, inputs: Arrays, facts: Facts) -> str:
     ]
     return _TEMPLATES.get_template("reports/page.html.jinja").render(
         manifest=export.manifest,
-        distance=distance.output_distance(graph, int8, original),
         sequences=len(int8[first]),
         clipped=clipped,
         layers=layers,

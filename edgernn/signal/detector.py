@@ -104,10 +104,10 @@ def fire(
 class ReferenceSpotter:
     """The numpy twin of NAME_spotter_feed. Its memory does not grow with the stream."""
 
-    def __init__(self, model: IntegerModel) -> None:
+    def __init__(self, model: IntegerModel, network: Reference | None = None) -> None:
         assert model.spotter
         self._model, self._spotter, self._framing = model, model.spotter, model.spotter.framing
-        self.network = Reference(model.graph.stages[0])
+        self.network = network or Reference(model.graph.stages[0])
         self.network.reset(1)
         labels, bands = len(model.spotter.thresholds), self._framing.front_end.bands
         self._gate = model.spotter.gate and RunningGate(model.spotter.gate, bands)

@@ -96,17 +96,20 @@ def _alarm(model: IntegerModel, normal: Normal) -> Alarm:
     return Alarm(levels, sizes, usual, shift, threshold, model.graph.stages[0].results[0].skip)
 
 
-def moments(model: IntegerModel, rows: np.ndarray) -> Iterator[Moment]:
+def moments(
+    model: IntegerModel, rows: np.ndarray, network: Reference | None = None
+) -> Iterator[Moment]:
     """The numpy twin of NAME_spotter_feed, from a reset, on encoded rows."""
     spotter, event = model.row_spotter, Event()
+    network = network or Reference(model.graph.stages[0])
     if isinstance(spotter, Alarm):
-        for seen, scores in _alarm_scores(model, spotter, rows):
+        for seen, scores in _alarm_scores(model, network, spotter, rows):
             found = Event(seen - 1, seen, 0, int(scores.max()), int(scores.argmax()), True)
             event = _followed(event, found, int(spotter.thresholds[0]), ALARM_HOLDS)
             yield Moment(seen, scores, event)
         return
     assert spotter
-    for seen, logits in _answers(model, spotter, rows):
+    for seen, logits in _answers(model, network, spotter, rows):
         scores = probabilities(spotter, logits)
         label, start = int(scores.argmax()), seen - spotter.lead if seen > spotter.window else 0
         found = Event(start, seen - spotter.lag, label, int(scores[label]), 0, True)
@@ -128,23 +131,23 @@ def _followed(latest: Event, found: Event, threshold: int, holds: int) -> Event:
     return replace(latest, is_open=False)
 
 
-def _steps(model: IntegerModel, rows: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    network = Reference(model.graph.stages[0])
+def _steps(
+    model: IntegerModel, network: Reference, rows: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
     network.reset(1)
     for place in progress(range(len(rows)), "Rows"):
         yield place + 1, stored(model, network.step(rows[place, None]))[0].astype(np.int64)
 
 
 def _answers(
-    model: IntegerModel, spotter: Windows, rows: np.ndarray
+    model: IntegerModel, network: Reference, spotter: Windows, rows: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
     """The rows so far, and the logits, at the end of each window."""
     if not spotter.window:
-        yield from _steps(model, rows)
+        yield from _steps(model, network, rows)
     if not 0 < spotter.window <= len(rows):
         return
     windows = sliding_window_view(rows, spotter.window, axis=0)[:: spotter.stride]
-    network = Reference(model.graph.stages[0])
     for first in progress(range(0, len(windows), WINDOWS_AT_ONCE), "Windows"):
         batch = windows[first : first + WINDOWS_AT_ONCE]
         network.reset(len(batch))
@@ -158,10 +161,10 @@ def _answers(
 
 
 def _alarm_scores(
-    model: IntegerModel, alarm: Alarm, rows: np.ndarray
+    model: IntegerModel, network: Reference, alarm: Alarm, rows: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
     levels, sizes = np.zeros_like(alarm.usual_sizes), alarm.usual_sizes << AVERAGE_BITS
-    for seen, departures in _steps(model, rows):
+    for seen, departures in _steps(model, network, rows):
         if seen > alarm.warm_up:
             levels += ((departures << AVERAGE_BITS) - levels) >> SMOOTHING_BITS
             sizes += ((np.abs(departures) << AVERAGE_BITS) - sizes) >> SMOOTHING_BITS

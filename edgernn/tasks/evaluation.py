@@ -8,25 +8,35 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.data.answers import Examination
-from edgernn.data.arrays import load_inputs, read_arrays
+from edgernn.data.arrays import Inputs, load_inputs, read_arrays
+from edgernn.data.marks import share_marked
 from edgernn.data.splits import ARRAY_SUFFIXES, part_of
 from edgernn.data.tables.array_layout import arrays_in, read_labelled
-from edgernn.engines.encoding import encode_inputs
-from edgernn.engines.streams import call_by_call
+from edgernn.engines.streams import call_by_call, each_call
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.recipe import Recipe
 from edgernn.graph.buffers import Arrays, input_length
-from edgernn.messages import quietly, warn
-from edgernn.quantizer.distance import distance, float_outputs, least_spread, reference_outputs
+from edgernn.messages import note, quietly
+from edgernn.quantizer.distance import float_outputs, output_distance, reference_outputs
 from edgernn.signal.gate import through_gate
 from edgernn.tasks.choice import task_of
 from edgernn.tasks.keywords.clip_scores import ClipExamination
+from edgernn.tasks.running import WatchedRun
 from edgernn.tasks.task import BothAnswers, Evaluation
+
+SEEN_SHARE = 0.05  # of the training data's marks; one alone may be a coincidence of plain data
 
 
 def evaluation_on(export: Export, data: Path, targets: Path | None) -> Evaluation:
-    evaluation, part = examine(export, _examination(export, data, targets)), part_of(data, "test")
+    examination, part = _examination(export, data, targets), part_of(data, "test")
+    evaluation = examine(export, examination)
+    if share_marked(examination.rows, export.notes.seen or []) > SEEN_SHARE:
+        evaluation = replace(evaluation, seen_in_training=True)
+        note(
+            f"The model was trained on some or all of {part}, so it has seen these examples. "
+            "Expect it to score less on new data."
+        )
     if not export.model.row_spotter or part.suffix.lower() in ARRAY_SUFFIXES:
         return evaluation
     with quietly():  # reading the data again has nothing new to say
@@ -52,32 +62,53 @@ def _examination(export: Export, data: Path, targets: Path | None) -> Examinatio
     )
 
 
+class _Network:
+    """One form of the export's model, which keeps every output that it has given."""
+
+    def __init__(self, export: Export, run: Callable[[Arrays], Arrays]) -> None:
+        self._export, self._run = export, run
+        self._given: list[Arrays] = []
+
+    def __call__(self, inputs: np.ndarray | Arrays) -> np.ndarray:
+        graph = self._export.model.graph
+        buffers = load_inputs(graph, inputs)
+        if graph.stateful and input_length(graph, buffers) == graph.length:
+            outputs = call_by_call(graph, self._run, buffers, self._export.manifest.batch_size)
+        else:
+            outputs = each_call(graph, self._run, buffers, self._export.manifest.carries_state)
+        self._given.append({name: y.reshape(-1, y.shape[-1]) for name, y in outputs.items()})
+        return outputs[graph.outputs[0].name]
+
+    @property
+    def outputs(self) -> Arrays:
+        return {
+            name: np.concatenate([part[name] for part in self._given]) for name in self._given[0]
+        }
+
+
+def distance_on(export: Export, inputs: Inputs) -> float:
+    """The distance from float that `examine` would give, for inputs that have no answers."""
+    int8 = _Network(export, partial(reference_outputs, export.model))
+    original = _Network(export, partial(float_outputs, export.float_graph))
+    for batch in [inputs.read()] if export.model.graph.stateful else inputs.batches("Measuring"):
+        int8(batch)
+        original(batch)
+    return output_distance(export.float_graph, int8.outputs, original.outputs)
+
+
 def examine(export: Export, examination: Examination) -> Evaluation:
-    model, first = export.model, export.model.graph.outputs[0].name
-    clipped = 0
-
-    def int8(buffers: Arrays) -> Arrays:
-        nonlocal clipped
-        clipped += encode_inputs(model, buffers)[1]
-        return reference_outputs(model, buffers)
-
-    def network(run: Callable[[Arrays], Arrays], inputs: np.ndarray) -> np.ndarray:
-        buffers = load_inputs(model.graph, inputs)
-        if model.graph.stateful and input_length(model.graph, buffers) == model.graph.length:
-            return call_by_call(model.graph, run, buffers, export.manifest.batch_size)[first]
-        return run(buffers)[first]
-
-    on_device = partial(network, int8)
-    if model.spotter and isinstance(examination, ClipExamination):
-        on_device = partial(through_gate, model.spotter, on_device)
-    answers = examination.answers(on_device)
-    original = examination.answers(partial(network, partial(float_outputs, export.float_graph)))
-    if clipped:
-        warn(f"{clipped:,} input values lay outside the calibrated range and were clipped.")
-    floor = least_spread(export.float_graph, export.float_graph.outputs[0])
-    gap = distance(answers.outputs, original.outputs, floor)
+    model, graph, watched = export.model, export.float_graph, WatchedRun(export)
+    int8 = _Network(export, watched.outputs)
+    original = _Network(export, partial(float_outputs, graph))
+    answers, float_answers = examination.answers(int8), examination.answers(original)
+    if model.spotter and model.spotter.gate and isinstance(examination, ClipExamination):
+        network = _Network(export, partial(reference_outputs, model))
+        answers = examination.answers(partial(through_gate, model.spotter, network))
+    watched.warn()
+    gap = output_distance(graph, int8.outputs, original.outputs)
     task = task_of(replace(export.notes, labels=answers.labels))  # arrays may bring their own
-    return task.evaluation(BothAnswers(answers, original, gap, clipped, export.notes))
+    both = BothAnswers(answers, float_answers, gap, watched.clipped, export.notes)
+    return replace(task.evaluation(both), saturated_layers=watched.saturated_layers)
 
 
 def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from edgernn.data.answers import Examination
-from edgernn.formats.files import replacing
 from edgernn.formats.notes import Notes, add_notes
 from edgernn.formats.record import Record
-from edgernn.graph.buffers import Arrays
 from edgernn.importers.source import check_weight_count
 from edgernn.training.settings import Settings
+from edgernn.training.summary import INPUT, summary_of
 
 if TYPE_CHECKING:
     import keras
@@ -36,9 +35,11 @@ class Threshold(Record):
 class Trained:
     model: keras.Model
     notes: Notes
-    calibration: Arrays
+    sample: np.ndarray  # sequences of the training data, of which only a summary is saved
     units: int
     thresholds: list[Threshold] | None = None
+    # How far a sequence may stray in use from those of the sample, which formats get room for.
+    swing: np.ndarray | None = None
 
     def __post_init__(self) -> None:
         check_weight_count(
@@ -46,13 +47,12 @@ class Trained:
         )
 
     def save(self, path: Path) -> None:
-        outputs = None
-        if not self.notes.feedback:  # a decoder's second input is not in the calibration data
-            (inputs,) = self.calibration.values()
-            outputs = np.array(self.model(inputs[:SAVED_OUTPUTS].astype(np.float32)))
-        with replacing(path) as new:
-            self.model.save(new)
-            add_notes(new, self.notes, self.calibration, outputs)
+        self.model.save(path)
+        summary, outputs = summary_of(path, self.sample, self.notes.feedback, self.swing), None
+        if not self.notes.feedback:  # a decoder's second input is not among the stand-ins
+            outputs = np.array(self.model(summary.stand_ins[:SAVED_OUTPUTS].astype(np.float32)))
+        notes = replace(self.notes, output_range=summary.output_range)
+        add_notes(path, notes, {INPUT: summary.stand_ins}, outputs)
 
 
 class Trainer(Protocol):

@@ -41,6 +41,10 @@ class Sequences:
     def steps(self) -> int:
         return int(self.lengths.max(initial=self.least_steps))
 
+    @property
+    def rows(self) -> np.ndarray:
+        return self.values
+
     def take(self, chosen: np.ndarray) -> Sequences:
         spans = {name: getattr(self, name)[chosen] for name in ("starts", "lengths", "recordings")}
         return replace(self, **spans)

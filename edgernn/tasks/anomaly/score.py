@@ -22,6 +22,10 @@ class Departures:
 
     recordings: list[np.ndarray]
 
+    @property
+    def rows(self) -> np.ndarray:
+        return np.concatenate(self.recordings)
+
     def answers(self, network: Network) -> Answers:
         outputs = np.concatenate(
             [network(rows[None])[0] for rows in progress(self.recordings, "Scoring")]

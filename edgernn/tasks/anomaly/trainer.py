@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgernn.data.marks import marks_of
 from edgernn.data.splits import VALIDATION_SHARE
 from edgernn.data.tables.reading import read_recordings
 from edgernn.errors import InputError
@@ -19,7 +20,7 @@ from edgernn.training.trained import Trained
 
 FEWEST_ROWS, MOST_VALUES = 100, 4_000_000
 REACH = 8  # deviations from normal that calibration goes to; the export adds headroom
-CALIBRATION_ROWS, CALIBRATION_STRETCHES = 96, 8
+STRETCH_ROWS, MOST_STRETCHES = 96, 256
 
 
 class AlarmTrainer:
@@ -35,7 +36,7 @@ class AlarmTrainer:
             n for n, x in zip(self._recipe.columns, read.values.T, strict=True) if not np.ptp(x)
         ]:
             warn(f"These never change, so how far they may stray is a guess: {listed(still)}.")
-        self._spread, self._longest = Spread.of(read.values), int(read.lengths.argmax())
+        self._spread, self._seen = Spread.of(read.values), marks_of(read.values)
         self._values = np.split(read.values, read.starts[1:])
         self._standard = [(x - self._spread.mean) / self._spread.deviation for x in self._values]
         self.validation = Departures(self._values)
@@ -60,7 +61,7 @@ class AlarmTrainer:
             predictor.windows_of(later, lags), predictor.fitted_taps(earlier, lags)
         )
         scores = Scores(examples=len(unseen), mae=float(np.abs(unseen / sizes).mean()))
-        notes = Notes(table=self._recipe, validation=scores, normal=normal)
+        notes = Notes(table=self._recipe, validation=scores, normal=normal, seen=self._seen)
 
         import keras  # only now, so that a mistake in the data is named at once
 
@@ -70,14 +71,19 @@ class AlarmTrainer:
         departure = keras.layers.DepthwiseConv1D(lags + 1, use_bias=False, name="departure")
         model = keras.Model(given, departure(normalization(self._spread, "scale_in")(given)))
         departure.set_weights([(taps.T / sizes)[..., None]])
-        return Trained(model, notes, {"input": self._calibration()}, 0)
+        return Trained(model, notes, self._stretches(), units=0, swing=self._swing())
 
-    def _calibration(self) -> np.ndarray:
-        """Stretches of normal running, and one that strays far to each side, as anomalies will."""
-        rows = self._values[self._longest]
-        starts = np.linspace(0, len(rows) - CALIBRATION_ROWS, CALIBRATION_STRETCHES).astype(int)
-        stretches = rows[starts[:, None] + np.arange(CALIBRATION_ROWS)]
+    def _stretches(self) -> np.ndarray:
+        """Of normal running."""
+        stretches = [
+            rows[start : start + STRETCH_ROWS]
+            for rows in self._values
+            for start in range(0, len(rows) - STRETCH_ROWS + 1, STRETCH_ROWS // 4)
+        ]
+        return np.array(stretches[:: -(-len(stretches) // MOST_STRETCHES)])
+
+    def _swing(self) -> np.ndarray:
+        """A stretch that strays far to each side, as anomalies will."""
         reach = np.maximum(REACH, np.abs(np.concatenate(self._standard)).max(axis=0))
-        swing = np.sin(np.linspace(0, 2 * np.pi, CALIBRATION_ROWS))[:, None].round()
-        stretches[-1] += swing * reach * self._spread.deviation
-        return stretches
+        sides = np.sin(np.linspace(0, 2 * np.pi, STRETCH_ROWS))[:, None].round()
+        return sides * reach * self._spread.deviation

@@ -39,7 +39,8 @@ class Forecast(SequenceTask):
         )
 
     def section(self, scores: Scores) -> Section:
-        assert scores.series
+        if not scores.series:
+            return Section("Forecast", "tasks/forecast/section.html.jinja", {})
         figure, axes = charts.chart("example", "value", width=10)
         axes.plot(scores.series.true, color="#555", linewidth=1)
         axes.plot(scores.series.predicted, color=charts.INT8)

@@ -40,6 +40,10 @@ class ClipExamination:
     labels: list[str]  # silence is last
     framing: Framing
 
+    @property
+    def rows(self) -> np.ndarray:
+        return np.concatenate(self.sequences)
+
     def answers(self, network: Network) -> Answers:
         count = max(STEPS_AT_ONCE // max(map(len, self.sequences)), 1)
         peaks = []

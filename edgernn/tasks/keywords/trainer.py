@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
+from edgernn.data.marks import marks_of
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
 from edgernn.messages import note, warn
@@ -54,8 +55,9 @@ class KeywordTrainer:
                 labels=data.labels,
                 front_end=FRAMING.front_end.name,
                 thresholds=self._for_all_labels([0.5] * self._keyword_count),
+                seen=marks_of(self.validation.rows),
             ),
-            {"input": in_steps(scenes.features).astype(np.float16)},
+            in_steps(scenes.features).astype(np.float16),
             networks.size_of(settings).units,
         )
 

@@ -42,6 +42,8 @@ class Predict(SequenceTask):
     def section(self, scores: Scores) -> Section:
         figures = {}
         for place, column in enumerate((scores.columns or [])[:MOST_CHARTS]):
+            if not column.series:  # an export keeps none of the validation data
+                continue
             figures[f"column_{place}"], axes = charts.chart("rows, end to end", "value", width=10)
             rows = [
                 n * scores.examples / len(column.series.true)

@@ -3,13 +3,14 @@
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from edgernn.data.arrays import buffer_of, named_inputs, numbers, read_arrays
 from edgernn.data.tables.text_layouts import read_unlabelled
 from edgernn.engines.encoding import encode_inputs
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.graph.model import IntegerModel
-from edgernn.messages import warn
 from edgernn.tasks.task import EventScore, Timeline
 
 SHOWN_EVENTS = 100
@@ -17,30 +18,38 @@ SHOWN_EVENTS = 100
 
 def encoded_rows(model: IntegerModel, values: np.ndarray) -> tuple[np.ndarray, int]:
     """From (rows, columns), as NAME_quantize makes them; and how many values were clipped."""
-    port = model.graph.inputs[0]
-    if port.mask_value is not None:
-        used = (values != np.float32(port.mask_value)).any(axis=1, keepdims=True)
-        values = np.hstack([values * used, used])
-    buffers, clipped = encode_inputs(model, {port.name: values})
-    return buffers[port.name], clipped
+    (port,) = model.graph.inputs
+    buffers, clipped = encode_inputs(model, {port.name: buffer_of(port, values[None])})
+    return buffers[port.name][0], clipped
 
 
-def read_rows(export: Export, table: Path) -> np.ndarray:
-    recipe = export.notes.table
+def read_rows(export: Export, table: Path | ArrayLike) -> np.ndarray:
+    """(rows, columns) in the model's own units, from a table, a .npy file or an array."""
+    recipe, (port,) = export.notes.table, export.model.graph.inputs
     assert recipe
-    if table.is_dir():
-        raise InputError(f"{table} is a folder. Give one table, with a row for each moment.")
-    if not recipe.columns:
-        raise InputError(
-            "The model was not trained on tables with named columns, so it reads none."
+    what = str(table) if isinstance(table, Path) else "The array"
+    if not isinstance(table, Path) or table.suffix.lower() == ".npy":
+        given = numbers(
+            next(iter(read_arrays(table).values())) if isinstance(table, Path) else table, what
         )
-    rows, clipped = encoded_rows(export.model, read_unlabelled(table, recipe).values)
+        if given.shape[1:] != (port.width,) and (given.shape[1:], port.width) != ((), 1):
+            raise InputError(
+                f"{what} has the shape {given.shape}, but the model takes (rows, {port.width})."
+            )
+        sequence = np.asarray(given)[None]
+        values = named_inputs(sequence, {port.name: (None, port.width)}, what)[port.name][0]
+    elif table.is_dir():
+        raise InputError(f"{table} is a folder. Give one table, with a row for each moment.")
+    elif not recipe.columns:
+        raise InputError(
+            "The model was not trained on tables with named columns. Give its rows as a .npy file."
+        )
+    else:
+        values = read_unlabelled(table, recipe).values
     needed = export.manifest.window or export.model.graph.shortest_length
-    if len(rows) < needed:
-        raise InputError(f"{table} is too short: the model needs {needed} rows.")
-    if clipped:
-        warn(f"{clipped:,} input values lay outside the calibrated range and were clipped.")
-    return rows
+    if len(values) < needed:
+        raise InputError(f"{what} is too short: the model needs {needed} rows.")
+    return values
 
 
 def spans_of(labels: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 
 from edgernn.data.answers import Answers, Network
+from edgernn.data.marks import marks_of
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
 from edgernn.messages import note
@@ -22,8 +23,8 @@ from edgernn.training.trained import Trained
 
 EPOCHS = 30
 STEPS_PER_EPOCH = (25, 100)  # one pass over the windows, within these limits
-SAMPLED_ROWS = 200_000  # for means and deviations
-CALIBRATION_SEQUENCES = 48
+SAMPLED_ROWS = 200_000  # for means, deviations and the summary that the model keeps
+FEWEST_SAMPLED = 48  # sequences
 CARRIED_CALIBRATION_WINDOWS = 8  # in a row, so that state builds up as it will in use
 
 
@@ -44,8 +45,9 @@ class SequenceTrainer(ABC):
             length = min((data.recipe.window or 1) * CARRIED_CALIBRATION_WINDOWS, windows.steps)
             windows = windows.cut(length, data.recipe.window or 1)
             windows = windows.take(windows.lengths == length)
-        sample = windows.thinned(max(SAMPLED_ROWS // windows.steps, CALIBRATION_SEQUENCES))
-        inputs, targets, real = self._sample = sample.batch(np.arange(len(sample)), windows.steps)
+        sample = windows.thinned(max(SAMPLED_ROWS // windows.steps, FEWEST_SAMPLED))
+        inputs, targets, real = sample.batch(np.arange(len(sample)), windows.steps)
+        self._sample, self._seen = inputs, marks_of(windows.values)
         self.sampled_targets = targets[real] if windows.rule == "every" else targets
         steps = None if data.recipe.carry_state else windows.steps
         self.shape = networks.Shape(windows, steps, Spread.of(inputs[real]))
@@ -111,19 +113,15 @@ class SequenceTrainer(ABC):
 
     def _build(self, settings: Settings) -> tuple[Trained, Network]:
         seeded(settings.seed)
-        built, calibration = self.network(settings), {"input": self._calibration()}
-        notes = Notes(labels=self.training.labels, table=self._recipe, feedback=built.feedback)
+        built = self.network(settings)
+        notes = Notes(
+            labels=self.training.labels,
+            table=self._recipe,
+            feedback=built.feedback,
+            seen=self._seen,
+        )
         units = settings.units or networks.UNITS
-        return Trained(built.model, notes, calibration, units), built.as_deployed
-
-    def _calibration(self) -> np.ndarray:
-        """Evenly spaced sequences, and those with the extremes, which set the input's range."""
-        inputs, _, real = self._sample
-        chosen = set(np.linspace(0, len(inputs) - 1, CALIBRATION_SEQUENCES).astype(int))
-        if not self.training.tokens:
-            reach = (np.abs(inputs - self.shape.inputs.mean) * real[..., None]).max(axis=1)
-            chosen |= set(reach.argmax(axis=0)[:CALIBRATION_SEQUENCES])
-        return inputs[sorted(chosen)]
+        return Trained(built.model, notes, self._sample, units), built.as_deployed
 
     def _batches(self, settings: Settings) -> Iterator[Batch]:
         rng, training = np.random.default_rng(settings.seed), self.training

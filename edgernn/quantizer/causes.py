@@ -1,0 +1,165 @@
+"""Why an integer model is far from float, and what the user can do about it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgernn.engines.encoding import encode_inputs
+from edgernn.graph import floating
+from edgernn.graph.buffers import Arrays, gather, thinned
+from edgernn.graph.model import FloatGraph, IntegerModel
+from edgernn.graph.structure import Port
+from edgernn.quantizer.blame import worst_layer
+from edgernn.quantizer.calibration_data import used_frames
+from edgernn.quantizer.distance import float_outputs, output_distance, reference_outputs
+from edgernn.quantizer.search import Quantized
+
+TRACED_SEQUENCES, TRACED_STEPS = 32, 8192  # at most, since every value of each is kept
+# A value is a stray if it is this many times further from its feature's median than this share are.
+STRAY_BEYOND, USUAL_SHARE = 20, 0.9
+RUNAWAY_BEYOND = 300  # times a state's median size
+STEEP_CURVES = {"log": "logarithm", "log_of_square": "logarithm", "power": "root or inverse"}
+WIDEST_RATIO = 1000  # of the peak of such a curve's input to the faintest tenth of it
+MAIN_SHARE = 0.5  # of the distance, that a cause must account for
+
+
+@dataclass(frozen=True)
+class Cause:
+    culprit: str  # the name of an input or a layer
+    explanation: str  # with a cure
+
+
+@dataclass(frozen=True)
+class Case:
+    """A model, and inputs on which it is too far off."""
+
+    quantized: Quantized
+    model: IntegerModel  # that one, or the same choice on part of the data
+    inputs: Arrays
+    distance: float
+    columns: Sequence[str]  # the names of the input's features, where they have any
+
+    @property
+    def graph(self) -> FloatGraph:
+        return self.quantized.calibrated.graph
+
+    def distance_of(self, actual: Arrays) -> float:
+        expected = float_outputs(self.graph, self.inputs)
+        return output_distance(self.graph, actual, expected, self.quantized.expected)
+
+
+def cause_of(case: Case) -> Cause:
+    suspects: list[Callable[[Case], Cause | None]] = [_strays, _runaway, _rounded_input]
+    for suspect in suspects:
+        if cause := suspect(case):
+            return cause
+    return _layer(case)
+
+
+def feature_name(port: Port, index: int, columns: Sequence[str]) -> str:
+    return f"column {columns[index]!r}" if len(columns) == port.width else f"feature {index}"
+
+
+def _strays(case: Case) -> Cause | None:
+    """A few values, such as -9999 for "missing", that take the range from all the others."""
+    graph, runs = case.graph, case.quantized.calibrated.data.runs
+    tamed, found = dict(runs), []
+    for port in graph.inputs:
+        frames = used_frames(port, runs[port.name])
+        if port.vocabulary or not len(frames):
+            continue
+        median = np.median(frames, axis=0)
+        sizes = np.abs(frames - median)
+        usual = np.quantile(sizes, USUAL_SHARE, axis=0)
+        limit = np.where(usual > 0, STRAY_BEYOND * usual, np.inf)
+        is_stray = np.abs(runs[port.name] - median) > limit
+        tamed[port.name] = np.where(is_stray, median, runs[port.name])
+        step, feature = np.unravel_index((sizes / limit).argmax(), sizes.shape)
+        excess = sizes[step, feature] / limit[feature]
+        if excess > 1:
+            rest = frames[sizes[:, feature] <= limit[feature], feature]
+            found.append((excess, port, int(feature), frames[step, feature], rest))
+    if not found:
+        return None
+    trial = thinned(tamed, len(next(iter(case.quantized.trial.values()))))
+    actual = reference_outputs(case.quantized.remade(tamed), trial)
+    if output_distance(graph, actual, float_outputs(graph, trial)) > MAIN_SHARE * case.distance:
+        return None
+    _, port, index, value, rest = max(found, key=lambda item: item[0])
+    return Cause(
+        port.name,
+        f"In the input {port.name!r}, {feature_name(port, index, case.columns)} holds {value:.6g}, "
+        f"while nearly all its values lie from {rest.min():.3g} to {rest.max():.3g}. Making room "
+        "for it leaves too few bits for those. If it marks a missing or faulty reading, take it "
+        "out of the calibration data.",
+    )
+
+
+def _runaway(case: Case) -> Cause | None:
+    statistics = case.quantized.calibrated.statistics
+    for node in case.graph.nodes:
+        if not isinstance(node, floating.Cell) or node.function not in ("linear", "relu"):
+            continue
+        sizes, peak = np.abs(statistics.samples[node.name]), statistics.peak(node.name)
+        usual = float(np.median(sizes[sizes > 0])) if sizes.any() else peak
+        if peak > RUNAWAY_BEYOND * usual:
+            return Cause(
+                node.layer,
+                f"The state of layer {node.layer!r} runs away: it is usually about {usual:.2g}, "
+                f"but reaches {peak:.3g}, and 16 bits cannot hold both. Check that the data is in "
+                "the units that the model was trained on. If it is, train that layer with tanh in "
+                f"place of {node.function}.",
+            )
+    return None
+
+
+def _rounded_input(case: Case) -> Cause | None:
+    """The float model is as far off if only its input is rounded."""
+    model, graph = case.model, case.graph
+    integers, distances = encode_inputs(model, case.inputs)[0], {}
+    for port in graph.inputs:
+        encoding = model.encodings[port.name]
+        rounded = integers[port.name] * encoding.scale + encoding.offset
+        with np.errstate(all="ignore"):
+            gap = case.distance_of(float_outputs(graph, case.inputs | {port.name: rounded}))
+        distances[port.name] = np.nan_to_num(gap, nan=np.inf)
+    name = max(distances, key=distances.__getitem__)
+    if distances[name] < MAIN_SHARE * case.distance:
+        return None
+    lead = f"Most of that comes from fitting the input {name!r} into {model.io}."
+    if model.io == "int8":
+        return Cause(name, f"{lead} Use --io int16.")
+    cure = (
+        "Calibrate on more data that is typical of what the model will get, or compress the "
+        "input's range before the model."
+    )
+    return Cause(name, f"{lead} {_steep_curve(case) or cure}")
+
+
+def _layer(case: Case) -> Cause:
+    steps = int(np.prod(next(iter(case.inputs.values())).shape[1:-1]))
+    traced = thinned(case.inputs, int(np.clip(TRACED_STEPS // steps, 1, TRACED_SEQUENCES)))
+    layer = worst_layer(case.graph, case.model, traced)
+    other = "use --io int16" if case.model.io == "int8" else "train that layer with weight decay"
+    cure = f"Calibrate on more data that is typical of what the model will get, or {other}."
+    return Cause(layer, f"Layer {layer!r} loses most. {_steep_curve(case) or cure}")
+
+
+def _steep_curve(case: Case) -> str | None:
+    """As the logarithm of a spectrum is, whose faint bins are smaller than a step of int16."""
+    statistics = case.quantized.calibrated.statistics
+    for node in case.graph.nodes:
+        if not isinstance(node, floating.Curve) or node.function not in STEEP_CURVES:
+            continue
+        if node.function == "power" and node.parameter >= 1:
+            continue
+        faint = float(np.quantile(np.abs(gather(statistics.samples, node.inputs[0])), 0.1))
+        peak, what = statistics.peak(node.inputs[0]), STEEP_CURVES[node.function]
+        if peak > WIDEST_RATIO * faint:
+            return (
+                f"Layer {node.layer!r} takes the {what} of values from {faint:.1g} to {peak:.3g}, "
+                f"and 16 bits cannot hold both ends. Compute the {what} in your firmware, and "
+                "export the model from there on."
+            )
+    return None

@@ -1,0 +1,70 @@
+"""Split the calibration data, so that a model can be measured on a part that set no format."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from edgernn.data.stand_ins import stand_ins
+from edgernn.graph.buffers import Arrays, thinned
+from edgernn.graph.model import FloatGraph
+from edgernn.graph.structure import Length
+from edgernn.quantizer.calibration_data import used_frames
+from edgernn.quantizer.formats import HEADROOM
+
+FOLDS = 4  # one is held out
+STAND_INS = 8  # held out, where the data is one sequence that cannot be cut
+
+
+def split(graph: FloatGraph, runs: Arrays) -> tuple[Arrays, Arrays]:
+    """The runs to calibrate on, and those to measure on.
+
+    A run that lies far outside all the others is not measured on if that can be helped. The export
+    has room for it, and a model that had never seen it would not.
+    """
+    folds = list(_folds(graph, runs))
+    for seen, unseen in folds:
+        if (is_within := _is_within(graph, unseen, seen)).any():
+            return seen, {name: x[is_within] for name, x in unseen.items()}
+    return folds[0]
+
+
+def _folds(graph: FloatGraph, runs: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
+    count, length = next(iter(runs.values())).shape[:2]  # in frames, or in a stateful model's calls
+    if count < FOLDS and _can_be_cut(graph, length // FOLDS):
+        for part in reversed(np.array_split(np.arange(length), FOLDS)):
+            yield _parted(runs, part, axis=1)
+    elif count > 1:
+        order = np.random.default_rng(0).permutation(count)
+        for part in np.array_split(order, min(count, FOLDS)):
+            yield _parted(runs, part, axis=0)
+    else:
+        sequences = {name: x.reshape(-1, *x.shape[-2:]) for name, x in runs.items()}
+        made = thinned(stand_ins(graph.inputs, sequences, STAND_INS), STAND_INS)
+        yield runs, {name: x[:, None] if graph.stateful else x for name, x in made.items()}
+
+
+def _can_be_cut(graph: FloatGraph, length: int) -> bool:
+    if graph.stateful:
+        return length > 0
+    has_one_time_axis = all(port.length == Length() for port in graph.inputs)
+    return has_one_time_axis and length >= graph.shortest_length
+
+
+def _parted(runs: Arrays, part: np.ndarray, axis: int) -> tuple[Arrays, Arrays]:
+    rest = {name: np.delete(x, part, axis) for name, x in runs.items()}
+    return rest, {name: x.take(part, axis) for name, x in runs.items()}
+
+
+def _is_within(graph: FloatGraph, unseen: Arrays, seen: Arrays) -> np.ndarray:
+    """For each unseen run, whether it keeps to the ranges of the seen ones, with headroom."""
+    is_within = np.ones(len(next(iter(unseen.values()))), bool)
+    for port in graph.inputs:
+        frames, x = used_frames(port, seen[port.name]), unseen[port.name]
+        if port.vocabulary or not len(frames):
+            continue
+        mean = frames.mean(axis=0, dtype=float)
+        is_outside = np.abs(x - mean) > HEADROOM * np.abs(frames - mean).max(axis=0)
+        if port.mask_value is not None:
+            is_outside &= x[..., -1:] > 0
+        is_within &= ~is_outside.reshape(len(x), -1).any(axis=1)
+    return is_within

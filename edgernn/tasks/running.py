@@ -1,0 +1,43 @@
+"""Run an export on the user's data, and keep account of how true to float it stayed."""
+
+import numpy as np
+
+from edgernn.engines.chain import run_chain
+from edgernn.engines.encoding import encode_inputs, real_outputs
+from edgernn.formats.export_folder import Export
+from edgernn.graph.buffers import Arrays
+from edgernn.quantizer.distance import float_outputs, largest_error
+from edgernn.quantizer.saturation import Watch, warn_of_range
+
+# Saturation is often harmless, as that of a cell state under tanh. It is named once it comes with
+# an error this many times the largest that export measured.
+HARMFUL_ERROR = 3
+
+
+class WatchedRun:
+    """The reference, for any number of batches."""
+
+    def __init__(self, export: Export) -> None:
+        self._export = export
+        self.clipped = 0  # input values
+        self.saturated_layers: list[str] = []
+
+    def integers(self, buffers: Arrays) -> Arrays:
+        """Input buffers in the model's own units, to its output buffers."""
+        model, graph = self._export.model, self._export.float_graph
+        watch = Watch(graph, model)
+        encoded, clipped = encode_inputs(model, buffers)
+        self.clipped += clipped
+        integers = run_chain(model.graph, watch.engines, encoded)
+        if new := [name for name in watch.saturated_layers if name not in self.saturated_layers]:
+            with np.errstate(all="ignore"):
+                error = largest_error(real_outputs(model, integers), float_outputs(graph, buffers))
+            if not error <= HARMFUL_ERROR * (self._export.manifest.largest_error or 0):
+                self.saturated_layers += new
+        return integers
+
+    def outputs(self, buffers: Arrays) -> Arrays:
+        return real_outputs(self._export.model, self.integers(buffers))
+
+    def warn(self) -> None:
+        warn_of_range(self.clipped, self.saturated_layers)

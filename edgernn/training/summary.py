@@ -1,0 +1,39 @@
+"""What a trained model keeps for `export` in place of its training data."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from edgernn.data.arrays import as_given, load_inputs
+from edgernn.data.stand_ins import stand_ins
+from edgernn.engines.chain import run_chain
+from edgernn.engines.floating import FloatEngine
+from edgernn.importers.models import float_graph, open_model, shapes_in
+from edgernn.importers.tracing.program import Wiring
+
+INPUT = "input"  # the name of every trained model's input
+STAND_INS = 64
+
+
+@dataclass(frozen=True)
+class Summary:
+    stand_ins: np.ndarray
+    output_range: list[list[float]]  # as in Notes
+
+
+def summary_of(
+    model_file: Path, sample: np.ndarray, feedback: str | None, swing: np.ndarray | None
+) -> Summary:
+    """`sample` has sequences of the training data. `swing` is as in Trained."""
+    wiring = Wiring(partial(shapes_in, {INPUT: sample}), feedback=feedback)
+    graph = float_graph(open_model(model_file)(wiring), {INPUT: sample.shape[1:]}, feedback)
+    real = load_inputs(graph, sample)
+    made = stand_ins(graph.inputs, real, STAND_INS)
+    if swing is not None:
+        real[INPUT] = np.concatenate([real[INPUT], real[INPUT][-1:] + swing])
+        made[INPUT][-1] += swing
+    (outputs,) = run_chain(graph, [FloatEngine(stage) for stage in graph.stages], real).values()
+    output_range = [outputs.min(axis=(0, 1)).tolist(), outputs.max(axis=(0, 1)).tolist()]
+    return Summary(as_given(graph.inputs[0], made[INPUT]).astype(sample.dtype), output_range)
