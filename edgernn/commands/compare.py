@@ -3,8 +3,8 @@
 import shutil
 import tempfile
 from bisect import bisect_left
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +12,15 @@ from edgernn.commands.bench import bench
 from edgernn.commands.export import export
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import open_export
-from edgernn.formats.files import AnyPath
+from edgernn.formats.files import AnyPath, add_file
 from edgernn.formats.record import Record, optional
+from edgernn.formats.scores import Scores
 from edgernn.hardware.boards import DEFAULT_BOARD, find_board
 from edgernn.hardware.tools import require
 from edgernn.messages import note
 from edgernn.tasks.choice import open_trainer
 from edgernn.tasks.evaluation import examine
+from edgernn.training import interrupts
 from edgernn.training.model_files import check_model_path, replacing_model
 from edgernn.training.settings import CELLS, Settings
 from edgernn.training.trained import Trained, Trainer
@@ -26,6 +28,8 @@ from edgernn.training.trained import Trained, Trainer
 MOST_UNITS = 128  # that a budget may buy, unless --units says otherwise
 UNIT_STEP = 4  # the kernels take rows four at a time, so sizes in between cost as much
 COSTS = ("flash_bytes", "ram_bytes", "instructions_per_step")
+DEFAULT_OUT = "model.keras"
+TRAINED, UNTRAINED = "trained.keras", "untrained.keras"  # in a trial's folder
 
 Budget = dict[str, float]  # by the key of a cost
 
@@ -57,6 +61,20 @@ class Comparison(Record):
     out: str | None
 
 
+@dataclass
+class _Model:
+    """A trained model in a trial's folder, which may not have been measured yet."""
+
+    cell: str
+    path: Path
+    scores: Scores  # of the float model
+    is_over_budget: bool = False
+
+    @property
+    def error(self) -> float:
+        return 1 - self.scores.score if self.scores.metric == "accuracy" else self.scores.score
+
+
 def compare(
     data: AnyPath,
     *,
@@ -70,7 +88,7 @@ def compare(
     """Train each cell on the same split. `models` has what each scores on validation and costs.
 
     Budgets are in KB and in instructions a step. With one, each cell is as large as fits, and the
-    best is saved. `options` are those of `train`.
+    best is saved. So is the best so far at an interrupt. `options` are those of `train`.
     """
     settings, board = Settings(**options), find_board(device)
     settings.refuse(["anomaly"], "to a comparison of cells")
@@ -80,16 +98,22 @@ def compare(
         require(tool)
     limits = zip(COSTS, (max_flash, max_ram, max_instructions), (1024, 1024, 1), strict=True)
     budget = {cost: limit * unit for cost, limit, unit in limits if limit is not None}
-    out = out or ("model.keras" if budget else None)
+    out = out or (DEFAULT_OUT if budget else None)
     if out is not None:
         check_model_path(Path(out))
     trainer = open_trainer(Path(data), settings)
 
-    with tempfile.TemporaryDirectory(prefix="edgernn-") as folder:
+    with interrupts.deferring(), tempfile.TemporaryDirectory(prefix="edgernn-") as folder:
         trials = [
             _Trial(trainer, replace(settings, cell=c), device, Path(folder, c)) for c in CELLS
         ]
-        rows = [row for trial in trials if (row := trial.within(budget))]
+        try:
+            rows = [row for trial in trials if (row := trial.within(budget))]
+            interrupts.hold()
+        except BaseException:
+            interrupts.hold()
+            _save_best_so_far([trial.latest for trial in trials if trial.latest], out, budget)
+            raise
         if not rows:
             raise InputError(
                 f"No cell fits the budget, even with {UNIT_STEP} units. Try --filters 0."
@@ -97,10 +121,31 @@ def compare(
         best = min(rows, key=lambda row: (row.error, row.instructions_per_step)).cell
         if out is not None:
             with replacing_model(Path(out)) as new:
-                shutil.copy(Path(folder, best, "model.keras"), new)
+                shutil.copy(Path(folder, best, TRAINED), new)
+            if interrupts.is_pending():
+                note(f"The best model, the {best}, is saved as {out}.")
     saved = None if out is None else str(out)
     metric = "mae" if rows[0].accuracy is None else "accuracy"
     return Comparison(device=board.name, metric=metric, models=rows, best=best, out=saved)
+
+
+def _save_best_so_far(models: list[_Model], out: AnyPath | None, budget: Budget) -> None:
+    """For a comparison that was cut short. With no `out`, it takes a name that is free."""
+    if not models:
+        return
+    best = min(models, key=lambda model: (model.is_over_budget, model.error))
+    if out is None:
+        names = chain([DEFAULT_OUT], (f"model_{number}.keras" for number in count(2)))
+        out = add_file(Path(), names, best.path.read_bytes())
+    else:
+        with replacing_model(Path(out)) as new:
+            shutil.copy(best.path, new)
+    note(
+        f"The comparison did not finish. The best model so far, the {best.cell}, is saved as "
+        f"{out}, with validation {best.scores.metric} {best.scores.score:.4g}."
+    )
+    if budget:
+        note("It may be over the budget. Export it, and check that with `edgernn bench`.")
 
 
 class _Trial:
@@ -108,7 +153,9 @@ class _Trial:
 
     def __init__(self, trainer: Trainer, settings: Settings, device: AnyPath, folder: Path) -> None:
         self._trainer, self._settings, self._device = trainer, settings, device
-        self._model, self._export = folder / "model.keras", folder / "export"
+        self._folder, self._export = folder, folder / "export"
+        self.latest: _Model | None = None
+        folder.mkdir()
 
     def within(self, budget: Budget) -> Candidate | None:
         """The largest that fits. Trained weights may need finer arithmetic, and so a second try."""
@@ -121,7 +168,7 @@ class _Trial:
         def too_large(units: int) -> bool:
             note(f"Sizing the {self._settings.cell}: trying {units} units")
             try:
-                costs = self._costs(self._trainer.untrained, units)
+                costs = self._untrained_costs(units)
             except InputError:  # it does not even fit the device
                 if units == UNIT_STEP:
                     raise
@@ -132,14 +179,22 @@ class _Trial:
             row = self._trained(sizes[-1])
             if all(row[cost] <= limit for cost, limit in budget.items()):
                 return row
-            expected = self._costs(self._trainer.untrained, sizes.pop())
+            assert self.latest
+            self.latest.is_over_budget = True
+            expected = self._untrained_costs(sizes.pop())
             surprise = {cost: row[cost] / expected[cost] for cost in budget}
         note(f"No {self._settings.cell} fits the budget.")
         return None
 
     def _trained(self, units: int | None) -> Candidate:
         note(f"Training the {self._settings.cell}")
-        costs = self._costs(self._trainer.train, units)
+        trained = self._trainer.train(replace(self._settings, units=units))
+        interrupts.hold()
+        path = self._saved(trained, TRAINED)
+        assert trained.notes.validation
+        self.latest = _Model(self._settings.cell, path, trained.notes.validation)
+        interrupts.release()
+        costs = self._costs(trained, path)
         scores = examine(open_export(self._export), self._trainer.validation)
         return replace(
             costs,
@@ -149,12 +204,18 @@ class _Trial:
             float_mae=scores.float_mae,
         )
 
-    def _costs(self, make: Callable[[Settings], Trained], units: int | None) -> Candidate:
-        trained = make(replace(self._settings, units=units))
-        self._model.parent.mkdir(exist_ok=True)
-        self._model.unlink(missing_ok=True)
-        trained.save(self._model)
-        export(self._model, out=self._export, tolerance=1e6)
+    def _untrained_costs(self, units: int) -> Candidate:
+        untrained = self._trainer.untrained(replace(self._settings, units=units))
+        return self._costs(untrained, self._saved(untrained, UNTRAINED))
+
+    def _saved(self, trained: Trained, name: str) -> Path:
+        path = self._folder / name
+        path.unlink(missing_ok=True)
+        trained.save(path)
+        return path
+
+    def _costs(self, trained: Trained, path: Path) -> Candidate:
+        export(path, out=self._export, tolerance=1e6)
         measured = bench(self._export, device=self._device)
         assert measured.instructions_per_step is not None  # the device is emulated
         return Candidate(

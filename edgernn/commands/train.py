@@ -7,7 +7,9 @@ from typing import Any
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
 from edgernn.formats.scores import Epoch
+from edgernn.messages import note
 from edgernn.tasks.choice import open_trainer
+from edgernn.training import interrupts
 from edgernn.training.model_files import check_model_path, replacing_model
 from edgernn.training.settings import Settings
 from edgernn.training.trained import Threshold
@@ -28,17 +30,25 @@ def train(data: AnyPath | None = None, *, out: AnyPath = "model.keras", **option
     """Train on audio, typed phrases, tables or arrays, and write a .keras file for `export`.
 
     `options` are the command's, with _ for -: `cell="lstm"`, `keywords=["yes", "no"]`. `--not` is
-    `not_`.
+    `not_`. An interrupt after the first epoch takes effect once the best model so far is saved.
     """
     settings, path = Settings(**options), Path(out)
     check_model_path(path)
     if settings.say and settings.listen is None:
         settings = replace(settings, listen=path.with_name(f"{path.stem}_clips"))
-    trained = open_trainer(None if data is None else Path(data), settings).train(settings)
-    with replacing_model(path) as new:
-        trained.save(new)
-    scores = trained.notes.validation
-    assert scores
+    trainer = open_trainer(None if data is None else Path(data), settings)
+    with interrupts.deferring():
+        trained = trainer.train(settings)
+        interrupts.hold()
+        with replacing_model(path) as new:
+            trained.save(new)
+        scores = trained.notes.validation
+        assert scores
+        if interrupts.is_pending():
+            note(
+                f"The best model so far is saved as {path}, with validation {scores.metric} "
+                f"{scores.score:.4g}."
+            )
     return Training(
         out=str(out),
         parameters=trained.model.count_params(),

@@ -1,8 +1,9 @@
 """The training loop, which keeps the best epoch."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,8 +13,11 @@ from threadpoolctl import threadpool_limits
 
 from edgernn.errors import InputError
 from edgernn.formats.scores import Epoch, Scores
-from edgernn.messages import note, progress
+from edgernn.messages import note, progress, warn
+from edgernn.training import interrupts
 from edgernn.training.optimizers import scheduled
+
+RUNAWAY = 3  # times the first epoch's loss
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,18 @@ class Batch:
     targets: np.ndarray
     reset: np.ndarray | None = None  # for each row, whether carried state is cleared first
     weights: np.ndarray | None = None  # of each step's loss
+
+
+@dataclass(frozen=True)
+class _Best:
+    epoch: int
+    merit: float
+    scores: Scores
+    weights: list[np.ndarray]
+
+
+class _Diverged(Exception):
+    pass
 
 
 def seeded(seed: int) -> np.random.Generator:
@@ -42,10 +58,62 @@ def fit(
     """Leaves `model` at the epoch that validated best. Returns the history, and that one's scores.
 
     `validate` scores the network that would be saved now, and gives its merit: higher is better.
+    Once an epoch is done, divergence only ends training early. Within `interrupts.deferring`, so
+    does an interrupt or a failure.
     """
     model.compile(scheduled(optimizer, epochs * steps_per_epoch), loss, jit_compile=False)
-    states = [s for it in model.layers if getattr(it, "stateful", False) for s in it.states]
-    history, best, started = [], None, time.monotonic()
+    history: list[Epoch] = []
+    best, started = None, time.monotonic()
+    try:
+        with closing(_epoch_losses(model, batches, epochs, steps_per_epoch)) as losses:
+            for epoch, mean_loss in enumerate(losses, 1):
+                scores, merit = validate()
+                if np.isnan(merit):
+                    raise _Diverged
+                interrupts.hold()
+                if best is None or _is_better(merit, best, mean_loss, history[0].loss):
+                    best = _Best(epoch, merit, scores, model.get_weights())
+                history.append(
+                    Epoch(
+                        loss=mean_loss,
+                        validation_accuracy=scores.accuracy,
+                        validation_mae=scores.mae,
+                    )
+                )
+                left = (time.monotonic() - started) / epoch * (epochs - epoch)
+                note(
+                    f"Epoch {epoch} of {epochs}: loss {mean_loss:.4f}, validation {scores.metric} "
+                    f"{scores.score:.4g}, {left / 60:.1f} min left"
+                )
+    except _Diverged:
+        advice = "Look for extreme values in the data."
+        if best is None:
+            raise InputError(f"Training diverged. {advice}") from None
+        warn(f"Training diverged in epoch {len(history) + 1}, and ends there. {advice}")
+    except BaseException as error:
+        if best is None:
+            note("Training stopped in its first epoch, which leaves no model.")
+            raise
+        interrupts.defer(error)
+    assert best is not None
+    if len(history) < epochs:
+        note(f"{len(history)} of {epochs} epochs were done. The model is epoch {best.epoch}'s.")
+    model.set_weights(best.weights)
+    return history, best.scores
+
+
+def _is_better(merit: float, best: _Best, loss: float, first_loss: float) -> bool:
+    """Of two epochs with equal merit the later is kept, unless its loss has run away."""
+    return merit > best.merit or (merit == best.merit and loss <= RUNAWAY * first_loss)
+
+
+def _epoch_losses(
+    model: keras.Model, batches: Iterator[Batch], epochs: int, steps_per_epoch: int
+) -> Generator[float, None, None]:
+    """Trains, and yields the mean loss after each epoch. It ends early at an interrupt."""
+    states = [
+        s for layer in model.layers if getattr(layer, "stateful", False) for s in layer.states
+    ]
     with (
         threadpool_limits(1, "blas"),  # numpy's idle threads spin, and take a core from TensorFlow
         ThreadPoolExecutor(1) as background,  # makes the next batch while this one trains
@@ -54,31 +122,17 @@ def fit(
         for epoch in range(1, epochs + 1):
             mean_loss = 0.0
             for _ in progress(range(steps_per_epoch), f"Epoch {epoch} of {epochs}"):
+                if epoch > 1 and interrupts.is_pending():
+                    return
                 batch, upcoming = upcoming.result(), background.submit(next, batches)
                 if batch.reset is not None:
                     for state in states:
-                        state.assign(state.numpy() * ~batch.reset[:, None])
+                        state.assign(np.where(batch.reset[:, None], 0, state.numpy()))
                 model.reset_metrics()
                 step_loss = model.train_on_batch(batch.inputs, batch.targets, batch.weights)
                 mean_loss += step_loss / steps_per_epoch
-            if not np.isfinite(mean_loss):
-                raise InputError("Training diverged. Look for extreme values in the data.")
-            upcoming.result()  # `validate` may change what later batches hold
-            scores, merit = validate()
-            if best is None or merit >= best[0]:
-                best = merit, model.get_weights(), scores
-            history.append(
-                Epoch(
-                    loss=float(mean_loss),
-                    validation_accuracy=scores.accuracy,
-                    validation_mae=scores.mae,
-                )
-            )
-            left = (time.monotonic() - started) / epoch * (epochs - epoch)
-            note(
-                f"Epoch {epoch} of {epochs}: loss {mean_loss:.4f}, validation {scores.metric} "
-                f"{scores.score:.4g}, {left / 60:.1f} min left"
-            )
-    assert best is not None
-    model.set_weights(best[1])
-    return history, best[2]
+            # The last step's loss does not show what that step did to the weights.
+            if not all(np.isfinite(values).all() for values in (mean_loss, *model.get_weights())):
+                raise _Diverged
+            upcoming.result()  # validation may change what later batches hold
+            yield float(mean_loss)

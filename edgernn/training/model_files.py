@@ -1,15 +1,17 @@
 """Where a trained model is saved. Another model of that name is hours of work, so it is kept."""
 
+import io
 import zipfile
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+import h5py
+
 from edgernn.errors import InputError
 from edgernn.formats.files import check_writable, replacing
-from edgernn.formats.notes import NOTES_MEMBER
+from edgernn.formats.notes import NOTES_MEMBER, has_notes
 
-# Keras writes the date into the first, and the addresses of Python objects into the second.
-DIFFERENT_IN_EACH_RUN = ("metadata.json", "config.json")
+WEIGHTS_MEMBER = "model.weights.h5"
 
 
 def check_model_path(path: Path) -> None:
@@ -20,12 +22,21 @@ def check_model_path(path: Path) -> None:
 
 def replacing_model(path: Path) -> AbstractContextManager[Path]:
     """As `replacing`, but a model is dropped only for one with the same weights and notes."""
-    return replacing(path, supersedes=lambda new, old: _members(new) == _members(old))
+    return replacing(path, supersedes=lambda new, old: _work_in(new) == _work_in(old))
 
 
-def _members(model: Path) -> dict[str, bytes]:
-    if not zipfile.is_zipfile(model):  # another command wrote it
+def _work_in(model: Path) -> dict[str, bytes]:
+    """Its notes and weights. The rest holds a date, and names that Keras numbers as it goes."""
+    if not has_notes(model):  # another command wrote it
         return {}
     with zipfile.ZipFile(model) as archive:
-        names = set(archive.namelist()).difference(DIFFERENT_IN_EACH_RUN)
-        return {name: archive.read(name) for name in names}
+        work = {NOTES_MEMBER: archive.read(NOTES_MEMBER)}
+        weights = io.BytesIO(archive.read(WEIGHTS_MEMBER))
+
+    def add(name: str, entry: object) -> None:
+        if isinstance(entry, h5py.Dataset):
+            work[name] = entry[...].tobytes()
+
+    with h5py.File(weights) as file:
+        file.visititems(add)
+    return work

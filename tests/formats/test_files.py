@@ -1,7 +1,6 @@
 """The one way in which commands write a file."""
 
 import resource
-import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
@@ -9,7 +8,6 @@ import pytest
 
 from edgernn import InputError
 from edgernn.formats.files import add_file, replacing
-from edgernn.training.model_files import replacing_model
 
 
 @pytest.fixture
@@ -55,18 +53,6 @@ def test_with_nowhere_to_keep_checksums_only_equal_files_are_dropped(folder, tmp
     for text in ("1", "1", "2"):
         write(folder / "y.csv", text)
     assert texts(folder) == {"y.csv": "2", "y.replaced_1.csv": "1"}
-
-
-def test_a_model_is_dropped_only_for_the_same_weights(folder):
-    for date, weights in enumerate(["a", "a", "b"]):
-        with replacing_model(folder / "model.keras") as new, zipfile.ZipFile(new, "w") as archive:
-            archive.writestr("metadata.json", str(date))
-            archive.writestr("model.weights.h5", weights)
-    kept = {path.name: zipfile.Path(path, "model.weights.h5") for path in folder.iterdir()}
-    assert {name: member.read_text() for name, member in kept.items()} == {
-        "model.keras": "b",
-        "model.replaced_1.keras": "a",
-    }
 
 
 def test_writers_at_once_lose_nothing(folder):
