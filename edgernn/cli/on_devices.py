@@ -120,6 +120,9 @@ def record(
     baud: Baud = None,
     seconds: Annotated[float | None, Option(help="Stop after this long.")] = None,
     rows: Annotated[int | None, Option(help="Stop after this many rows.")] = None,
+    columns: Annotated[
+        str | None, Option(help="Names for the values, as a,b,c.  [default: the board's]")
+    ] = None,
     speaker: Annotated[str | None, Option(help="Who is speaking, to name audio clips.")] = None,
     as_json: Json = False,
 ) -> None:
@@ -131,8 +134,8 @@ def _recorded(report: "Recorded | RecordedClips") -> str:
     from edgernn.commands.record_audio import RecordedClips
 
     if isinstance(report, RecordedClips):
-        count = len(report.clips)
-        return f"Wrote {count:,} clip{'s' * (count > 1)} of {report.speaker} in {report.out}."
+        clips = "1 clip" if len(report.clips) == 1 else f"{len(report.clips):,} clips"
+        return f"Wrote {clips} of {report.speaker} in {report.out}."
     rate = f", {report.rate:.1f} a second" if report.rate else ""
     skipped = f" Other lines left out: {report.skipped_lines:,}." if report.skipped_lines else ""
     return f"Wrote {report.out}: {report.rows:,} rows of {report.columns} columns{rate}.{skipped}"

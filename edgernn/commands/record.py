@@ -1,28 +1,36 @@
 """edgernn record"""
 
-import itertools
 import re
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, suppress
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing
+from itertools import chain, count
 from pathlib import Path
-from typing import IO
 
 import serial
 
 from edgernn.commands.record_audio import RecordedClips, record_audio
-from edgernn.data.serial_lines import AGREEING_LINES, NUMBER, Rows
+from edgernn.data.board_output.earlier_names import earlier_names
+from edgernn.data.board_output.headers import COLUMN_NAME
+from edgernn.data.board_output.layout import SETTLED
+from edgernn.data.board_output.lines import DAMAGE, LineCutter
+from edgernn.data.board_output.recording import Recording
+from edgernn.data.board_output.rows import Rows
+from edgernn.data.board_output.transcript import Line
 from edgernn.errors import InputError, ToolError
-from edgernn.formats.files import AnyPath
+from edgernn.formats.files import AnyPath, add_file, check_writable
 from edgernn.formats.record import Record
 from edgernn.hardware.connect import BAUD
 from edgernn.hardware.ports import open_port
-from edgernn.messages import note, warn
+from edgernn.messages import listed, note, warn
+from edgernn.training.settings import names_in
 
 STANDARD_INPUT = "-"
-LONGEST_LINE = 1 << 16  # bytes
 MID_LINE = 0.02  # seconds; a line that is under way this soon after opening has lost its start
+QUIET = 2.0  # seconds with no line, which is longer than a step of a countdown
 SHOWN_EVERY = 1.0  # seconds
+SHOWN_CHARACTERS = 100  # of a line
 
 
 class Recorded(Record):
@@ -43,103 +51,159 @@ def record(
     baud: int = BAUD,
     seconds: float | None = None,
     rows: int | None = None,
+    columns: str | Sequence[str] | None = None,
     speaker: str | None = None,
 ) -> Recorded | RecordedClips:
     """Save the lines that a board prints as a new CSV file in the folder `out`/`label`.
 
     It ends after `seconds` or `rows`, at Ctrl-C, or when the board goes, and keeps all that came.
+    `columns` names the values, for a board that does not.
     With "-" as the port it takes audio from standard input, and saves a clip for each utterance.
     """
     if not re.fullmatch(r"\w[\w .,!'+-]{0,63}(?<![ .])", label):
         raise InputError(
             f"--label names a folder, so {label!r} will not do. Use letters and digits."
         )
-    if min(1 if seconds is None else seconds, 1 if rows is None else rows) <= 0:
+    if any(limit is not None and not limit > 0 for limit in (seconds, rows)):
         raise InputError("--seconds and --rows must be above 0.")
+    folder, names = Path(out, label), names_in(columns)
     if port == STANDARD_INPUT:
         if rows is not None:
             raise InputError("--rows is for a board's lines. To limit audio, give --seconds.")
-        return record_audio(Path(out, label), "speaker" if speaker is None else speaker, seconds)
+        if names:
+            raise InputError("--columns is for a board's lines, and not for audio.")
+        return record_audio(folder, "speaker" if speaker is None else speaker, seconds)
     if speaker is not None:
         raise InputError("--speaker is for audio, which comes from standard input with --port -.")
-    table, file, first, last = Rows(), None, 0.0, 0.0
-    with ExitStack() as stack:
-        line = stack.enter_context(closing(open_port(port, baud)))
-        Path(out).mkdir(parents=True, exist_ok=True)
-        note(f"Recording {label} from {port}. Ctrl-C ends it.")
+    if not all(map(COLUMN_NAME.fullmatch, names)):
+        raise InputError("--columns needs names that begin with a letter, as ax,ay,az.")
+    check_writable(folder / f"{label}_001.csv")
 
-        def save(lines: list[str]) -> None:
-            nonlocal file
-            if lines:
-                file = file or stack.enter_context(_new_file(Path(out), label, table))
-                file.writelines(f"{own}\n" for own in lines)
-                file.flush()
-
-        with suppress(KeyboardInterrupt):
-            shown = time.monotonic()
-            for text in _lines(line, seconds):
-                now, before = time.monotonic(), table.count
-                save([] if text is None else table.add(text))
-                if table.count > before:
-                    first, last = first or now, now
-                if now - shown > SHOWN_EVERY:
-                    rate, shown = _rate(table.count, last - first), now
-                    note(f"{table.count:,} rows" + (f", {rate:.1f} a second" if rate else ""))
-                if rows and table.count >= rows:
-                    break
-        save(table.rest())
-    if file is None:
-        raise ToolError(
-            f"No rows of numbers came from {port}, and {table.skipped:,} other lines did. Check "
-            "--baud, and that the board prints a line for each reading."
-        )
+    recording, cutter = Recording(folder, rows, names), LineCutter()
+    with closing(open_port(port, baud)) as connection:
+        try:
+            note(f"Recording {label} from {port}. Ctrl-C ends it.")
+            _listen(connection, cutter, recording, seconds)
+        except KeyboardInterrupt:
+            pass
+        except SystemExit:  # as at SIGTERM
+            recording.save_all()
+            raise
+    recording.save_all()
+    table, path = recording.rows, recording.file.path
+    if table is None or path is None:
+        raise _no_rows(port, recording.transcript.lines, cutter.unfinished)
+    _complete_names(recording, path, port)
+    _report_losses(recording, table, path)
     return Recorded(
-        out=file.name,
+        out=str(path),
         label=label,
         rows=table.count,
-        columns=table.width,
-        seconds=round(last - first, 3),
-        rate=_rate(table.count, last - first),
-        skipped_lines=table.skipped,
+        columns=len(table.layout.columns),
+        seconds=round(table.last_time - table.first_time, 3),
+        rate=_rate(table),
+        skipped_lines=len(table.left_out),
     )
 
 
-def _rate(count: int, seconds: float) -> float | None:
-    """The clock starts once the first rows have agreed on their width."""
-    return round((count - AGREEING_LINES) / seconds, 2) if seconds > 0.1 else None
-
-
-def _lines(line: serial.Serial, seconds: float | None) -> Iterator[str | None]:
-    """Whole lines, and None whenever the port has been read."""
-    started, pending, is_cut = time.monotonic(), b"", None
+def _listen(
+    connection: serial.Serial, cutter: LineCutter, recording: Recording, seconds: float | None
+) -> None:
+    started = shown = heard = time.monotonic()
+    is_cut: bool | None = None  # whether the line under way had begun before the port opened
     while seconds is None or time.monotonic() - started < seconds:
         try:
-            pending += line.read(max(line.in_waiting, 1))
+            data = connection.read(max(connection.in_waiting, 1))
         except OSError:
             warn("The board has gone. What came so far is kept.")
             return
-        if is_cut is None and pending:
-            is_cut = time.monotonic() - started < MID_LINE and not pending[:1].isalpha()
-        *whole, pending = pending.split(b"\n")
-        pending = pending[-LONGEST_LINE:]
-        if is_cut and whole:
-            whole, is_cut = whole[1:], False
-        yield from (own.decode(errors="replace").rstrip("\r") for own in whole)
-        yield None
+        now = time.monotonic()
+        if is_cut is None and data:
+            is_cut = now - started < MID_LINE and data[:1] in b"0123456789+-.,; \t"
+        for text in cutter.feed(data):
+            recording.transcript.add(text, now, is_whole=not is_cut)
+            is_cut, heard = False, now
+        recording.save_new_lines()
+        if recording.has_enough(is_quiet=now - heard > QUIET):
+            return
+        if now - shown > SHOWN_EVERY:
+            shown = now
+            note(_status(recording))
 
 
-def _new_file(root: Path, label: str, table: Rows) -> IO[str]:
-    """A board prints its header only as it starts, so an earlier recording may have to give it."""
-    header = table.header
-    for earlier in sorted(root.glob("*/*.csv")) if not header else []:
-        with earlier.open(errors="replace") as file:
-            names = file.readline().strip().split(",")
-        if len(names) == table.width and not re.fullmatch(NUMBER, names[0]):
-            header = names
-    (root / label).mkdir(exist_ok=True)
-    for number in itertools.count(1):
-        with suppress(FileExistsError):
-            file = (root / label / f"{label}_{number:03}.csv").open("x", encoding="utf-8")
-            break
-    file.write(",".join(header) + "\n" if header else "")
-    return file
+def _status(recording: Recording) -> str:
+    if recording.rows and recording.count:
+        rate = _rate(recording.rows)
+        return f"{recording.count:,} rows" + (f", {rate:.1f} a second" if rate else "")
+    lines = recording.transcript.lines
+    return f"0 rows. The last line was {_quoted(lines[-1].text)}." if lines else "0 rows"
+
+
+def _rate(table: Rows) -> float | None:
+    seconds = table.last_time - table.first_time
+    return round((table.count - 1) / seconds, 2) if seconds > 0.1 else None
+
+
+def _quoted(text: str) -> str:
+    """Escaped, so that a board's bytes cannot drive the terminal."""
+    return repr(text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]}...")
+
+
+def _no_rows(port: str, lines: list[Line], unfinished: str) -> ToolError:
+    texts = [line.text for line in lines if line.text]
+    if not texts and not unfinished:
+        return ToolError(f"Nothing came from {port}. Check --baud, and that the board is printing.")
+    last = texts[-1] if texts else unfinished
+    if DAMAGE in last:
+        cure = "Check --baud."
+    elif not texts:
+        cure = "It has no line end. Have the board print one after each reading."
+    else:
+        cure = (
+            "Have the board print a line such as 0.1,0.2 or ax:0.1 ay:0.2 for each reading. Check "
+            "--baud only if the line looks garbled."
+        )
+    return ToolError(
+        f"No rows of numbers came from {port}. Its last line was {_quoted(last)}. {cure}"
+    )
+
+
+def _complete_names(recording: Recording, path: Path, port: str) -> None:
+    assert recording.rows
+    width = len(recording.rows.layout.columns)
+    if recording.names and len(recording.names) != width:
+        warn(f"The rows have {width} values, so the names of --columns were not used.")
+    elif recording.titles:
+        return
+    elif found := earlier_names(path, port):
+        source, recording.names = found
+        recording.save_all()
+        note(
+            f"The board printed no header. Its values are like those of {source}, so they have "
+            f"the same names: {listed(recording.names)}. If that is wrong, edit the first line."
+        )
+    else:
+        note("The board printed no header, so the columns have no names. --columns gives them.")
+
+
+def _report_losses(recording: Recording, table: Rows, path: Path) -> None:
+    titles = recording.titles or [str(place + 1) for place in range(len(table.layout.columns))]
+    if gaps := [
+        f"{title} in {table.gaps[column]:,}"
+        for title, column in zip(titles, table.layout.columns, strict=True)
+        if table.gaps[column]
+    ]:
+        warn(f"Of {table.count:,} rows, some lack a value and have nan there: {listed(gaps)}.")
+    before, among = table.left_out[: table.lines_before], table.left_out[table.lines_before :]
+    if among:
+        warn(f"Lines left out among the rows: {len(among):,}, such as {_quoted(among[0].text)}.")
+    if numbers := [line for line in before if re.search(r"\d", line.text)]:
+        note(
+            f"Lines left out before the rows: {len(before):,}, such as {_quoted(numbers[-1].text)}."
+        )
+    shapes = Counter(line.shape for line in table.left_out if line.has_numbers)
+    if max(shapes.values(), default=0) >= SETTLED:
+        text = "".join(f"{line.text}\n" for line in recording.transcript.lines)
+        names = chain([f"{path.stem}.log"], (f"{path.stem}_{n}.log" for n in count(2)))
+        log = add_file(path.parent, names, text.encode())
+        warn(f"The board also printed readings of another kind. {log} has every line.")

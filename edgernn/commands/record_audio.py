@@ -4,7 +4,6 @@ import io
 import itertools
 import re
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import cast
 
@@ -42,7 +41,7 @@ def record_audio(folder: Path, speaker: str, seconds: float | None) -> RecordedC
         raise InputError(f"--port - takes audio from a pipe, as in: {EXAMPLE}")
     check_writable(folder / f"{speaker}_1.wav")
     cutter, clips, heard = UtteranceCutter(), [], 0
-    with suppress(KeyboardInterrupt):
+    try:
         note(f"Say {folder.name!r} again and again, with a second's pause. Ctrl-C ends it.")
         for block in read_pipe(cast(io.BufferedReader, sys.stdin.buffer)):
             wanted = int(min(len(block), (seconds or np.inf) * SAMPLE_RATE - heard))
@@ -51,7 +50,10 @@ def record_audio(folder: Path, speaker: str, seconds: float | None) -> RecordedC
                 clips.append(_save(utterance, folder, speaker))
             if wanted < len(block):
                 break
-    clips += [_save(utterance, folder, speaker) for utterance in cutter.finish()]
+    except KeyboardInterrupt:
+        pass
+    finally:  # also at SIGTERM
+        clips += [_save(utterance, folder, speaker) for utterance in cutter.finish()]
     if not clips:
         raise InputError(
             f"Nothing was said in the {heard / SAMPLE_RATE:.1f} s of audio that came. Check the "

@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from edgernn.errors import InputError
@@ -71,6 +71,44 @@ def add_file(folder: Path, names: Iterable[str], data: bytes) -> Path:
             if os.path.lexists(path):  # another process has just taken it
                 path = _first_free(paths)
             return new.replace(path)
+
+
+class GrowingFile:
+    """A new file of lines, which is made when it gets its first, and never ends in part of one."""
+
+    def __init__(self, folder: Path, names: Iterable[str]) -> None:
+        self._folder, self._names = folder, iter(names)
+        self.path: Path | None = None
+
+    def append(self, lines: bytes) -> None:
+        if self.path is None:
+            self.path = add_file(self._folder, self._names, b"")
+        with self.path.open("ab", buffering=0) as file:
+            start, written = file.tell(), 0
+            try:
+                while written < len(lines):
+                    written += file.write(lines[written:])
+            except OSError as error:
+                if not start and lines.count(b"\n", 0, written) <= 1:  # at most a header
+                    self.path.unlink()
+                    raise InputError(f"Cannot write {self.path}: {error.strerror}.") from error
+                file.truncate(start + lines.rfind(b"\n", 0, written) + 1)
+                raise InputError(
+                    f"Cannot write more of {self.path}: {error.strerror}. Its lines are whole."
+                ) from error
+
+    def rewrite(self, lines: bytes) -> None:
+        """With no lines, the file is removed."""
+        present = self.path.read_bytes() if self.path and self.path.exists() else b""
+        if self.path and not lines:
+            self.path.unlink(missing_ok=True)
+            self._names, self.path = chain([self.path.name], self._names), None
+        elif self.path and not lines.startswith(present):
+            with staged(self.path) as new:
+                new.write_bytes(lines)
+                new.replace(self.path)
+        elif lines != present:
+            self.append(lines[len(present) :])
 
 
 @contextmanager
