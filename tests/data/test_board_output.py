@@ -35,9 +35,9 @@ def table(tmp_path):
 @pytest.mark.parametrize("end", [b"\n", b"\r", b"\r\n", b"\n\r", b"\r\r\n"])
 @pytest.mark.parametrize("block", [1, 100])
 def test_each_line_end_gives_the_same_lines(end, block):
-    data, cutter = end.join([b"a", b"b", b"", b"21\xb0C", b"cut"]), LineCutter()
+    data, cutter = end.join([b"a", b"b", b"", b"\xe2\x88\x9221\xb0C", b"cut"]), LineCutter()
     lines = [line for n in range(0, len(data), block) for line in cutter.feed(data[n : n + block])]
-    assert lines == ["a", "b", "", "21\N{DEGREE SIGN}C"]
+    assert lines == ["a", "b", "", "-21\N{DEGREE SIGN}C"]
 
 
 @pytest.mark.parametrize(

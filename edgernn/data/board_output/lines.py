@@ -39,4 +39,5 @@ class LineCutter:
         text = COLOUR_CODE.sub("", self._pending.decode(errors="replace"))
         text = re.sub(CONTROL, "", CONTROL_IN_NUMBER.sub(DAMAGE, text)).strip(" \t\ufeff")
         text = re.sub(f"{DAMAGE}(?=[CF]\\b)", "\N{DEGREE SIGN}", text)  # as Latin-1 has it
+        text = text.replace("\N{MINUS SIGN}", "-")
         return text + DAMAGE if len(self._pending) > LONGEST_LINE else text

@@ -42,14 +42,14 @@ class Recording:
         is_firm = self.rows and len(lines) > max(FIRM_LINES, 2 * len(self.rows.left_out))
         if len(lines) > GROWTH * self._judged and not is_firm:
             self._judged = len(lines)
-            if choose_layout(self.transcript) != (self.rows and self.rows.layout):
+            if choose_layout(self.transcript) != (self.rows.layout if self.rows else None):
                 self.save_all(is_last=False)
         if self.rows and (ready := self.rows.catch_up(lines)):
             self.file.append(self._encoded(ready))
 
     def save_all(self, is_last: bool = True) -> None:
         layout = choose_layout(self.transcript)
-        self.rows = layout and Rows(layout, self._most_rows)
+        self.rows = Rows(layout, self._most_rows) if layout else None
         if not self.rows:
             self.file.rewrite(b"")
             return
