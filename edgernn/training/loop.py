@@ -92,7 +92,7 @@ def fit(
         warn(f"Training diverged in epoch {len(history) + 1}, and ends there. {advice}")
     except BaseException as error:
         if best is None:
-            note("Training stopped in its first epoch, which leaves no model.")
+            note("Training stopped in its first epoch, too early to keep its weights.")
             raise
         interrupts.defer(error)
     assert best is not None

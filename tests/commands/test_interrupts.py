@@ -68,7 +68,7 @@ def test_ctrl_c_in_the_first_epoch_leaves_no_model(data, tmp_path, ctrl_c_at, ca
     ctrl_c_at(1)
     with pytest.raises(KeyboardInterrupt):
         edgernn.train(data, units=4, out=tmp_path / "model.keras")
-    assert "leaves no model" in capsys.readouterr().err and not list(tmp_path.glob("*.keras"))
+    assert "too early to keep" in capsys.readouterr().err and not list(tmp_path.glob("*.keras"))
 
 
 @pytest.mark.parametrize(("epoch", "epochs_kept"), [(2, 1), (3, 2)])
