@@ -189,3 +189,18 @@ def test_the_last_row_that_was_asked_for_does_not_wait_for_a_rare_name(tmp_path)
         recording.save_new_lines()
     assert not recording.has_enough(is_quiet=False) and recording.has_enough(is_quiet=True)
     assert recording.file.path.read_text().endswith("nan,18,2\nnan,19,2\n")
+
+
+def test_a_name_that_ends_before_the_readings_begin_is_no_column(table):
+    text = printed("calibrating: {}%", 5) + printed("a:{} b:2.5")
+    assert table(text) == "a,b\n" + printed("{},2.5")
+
+
+def test_rows_before_a_header_that_repeats_are_kept(table):
+    rows = printed("{},2.5", 5)
+    assert table(f"{rows}x,y\n{rows}x,y\n{rows}") == f"x,y\n{rows}{rows}{rows}"
+
+
+def test_two_lines_that_ran_together_give_no_row(table):
+    lines, rows = printed("a:{} b:2.5"), printed("{},2.5")
+    assert table(f"{lines}a:7 b:2.a:8 b:2.5\n{lines}") == f"a,b\n{rows}{rows}"

@@ -168,3 +168,9 @@ def test_a_hidden_folder_of_the_users_is_not_taken_for_a_killed_exports(edited):
     (edited / ".edgernn-notes/plan.txt").write_text("mine")
     write_folder(edited, contents("second"))
     assert (edited / ".edgernn-notes/plan.txt").read_text() == "mine"
+
+
+def test_changed_samples_are_never_said_to_be_kept(tmp_path, capsys):
+    write_folder(tmp_path, contents("first") | {"extras/sample_inputs.npz": b"rows"})
+    (tmp_path / "extras/sample_inputs.npz").write_bytes(b"other rows")
+    assert not mended(tmp_path) and "replaced_1" not in capsys.readouterr().err
