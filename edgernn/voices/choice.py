@@ -63,7 +63,7 @@ def _hub_file(name: str, suffix: str) -> Path:
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
     except ImportError as error:
         raise ToolError(
-            "Getting Piper's voices needs huggingface_hub: pip install 'edgernn[voices]'"
+            'Piper needs huggingface_hub. In edgernn\'s folder: pip install ".[voices]"'
         ) from error
     path = f"en/{name.replace('-', '/')}/{name}{suffix}"
     if isinstance(cached := try_to_load_from_cache(HUB_REPOSITORY, path), str):

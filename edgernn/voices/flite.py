@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import soundfile
 
 from edgernn.voices.accents import without_r
 from edgernn.voices.phonemes import ARPABET, Word, bare, stress_of
-from edgernn.voices.programs import run_engine
+from edgernn.voices.programs import run_engine, sound_from
 from edgernn.voices.voice import Delivery, Voice, with_last_vowel
 
 ENGINE = "flite"
@@ -47,7 +46,7 @@ class FliteVoice:
                 *("--setf", f"int_f0_target_stddev={pitch * rng.uniform(*PITCH_DEVIATIONS)}"),
                 *("-t", " ".join(names) + delivery.ending, "-o", str(wav)),
             )
-            return soundfile.read(wav, dtype="float32")
+            return sound_from(ENGINE, wav)
 
 
 def flite_voices() -> list[Voice]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgernn.errors import InputError
+from edgernn.errors import InputError, ToolError
 from edgernn.voices.accents import WITHOUT_R, pick, without_r
 from edgernn.voices.phonemes import Word, bare, transcribe, written
 from edgernn.voices.piper_graph import LONGEST, NOISE, STRETCH, open_network
@@ -69,7 +69,10 @@ class PiperVoice:
         }
         if self._speakers > 1:
             inputs["sid"] = rng.integers(self._speakers, size=1)
-        return self._network.run(None, inputs)[0].ravel(), self._rate
+        try:
+            return self._network.run(None, inputs)[0].ravel(), self._rate
+        except Exception as error:  # onnxruntime's errors have no other base class
+            raise ToolError(f"{self.name} failed: {error}") from error
 
     def _ipa(self, delivery: Delivery) -> str:
         """In the symbols of the accent that the voice learnt from, since it knows no others."""

@@ -25,7 +25,7 @@ def open_network(path: Path) -> Any:
         from google.protobuf.message import DecodeError
     except ImportError as error:
         raise ToolError(
-            "Piper's voices need onnx and onnxruntime: pip install 'edgernn[voices]'"
+            'Piper needs onnx and onnxruntime. In edgernn\'s folder: pip install ".[voices]"'
         ) from error
     not_a_voice = InputError(f"{path} is not a Piper voice, or is damaged. Get it again.")
     try:

@@ -2,6 +2,11 @@
 
 import shutil
 import subprocess
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import soundfile
 
 from edgernn.errors import ToolError
 
@@ -23,3 +28,11 @@ def run_engine(program: str, *options: str, text: str = "") -> bytes:
         said = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
         raise ToolError(f"{program} failed: {said.splitlines()[-1]}")
     return done.stdout
+
+
+def sound_from(program: str, wav: Path | IO[bytes]) -> tuple[np.ndarray, int]:
+    """The float samples that the program wrote, and their rate in Hz."""
+    try:
+        return soundfile.read(wav, dtype="float32")
+    except soundfile.LibsndfileError as error:
+        raise ToolError(f"{program} failed: it wrote no WAV.") from error

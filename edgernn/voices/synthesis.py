@@ -1,7 +1,8 @@
 """Have many voices say the phrases, and much else, in many ways."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,7 @@ from numpy.random import Generator
 
 from edgernn.errors import ToolError
 from edgernn.graph.spotter import SAMPLE_RATE
-from edgernn.messages import progress
+from edgernn.messages import listed, note, progress
 from edgernn.voices import espeak, flite, piper
 from edgernn.voices.accents import pick
 from edgernn.voices.phonemes import written
@@ -31,6 +32,7 @@ TRIM_FRAME = SAMPLE_RATE // 100
 QUIET = 10 ** (-40 / 10)  # of the loudest frame's power
 PEAK = 16000
 MOST_THREADS = 8
+FAILURES_TO_JUDGE = 10  # after so many, an engine that fails more often than it works is broken
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,16 @@ class Spoken:
     kind: str
 
 
+@dataclass(frozen=True)
+class Take:
+    """One try by one voice: its clips, or why it has none."""
+
+    voice: Voice
+    label: str | None
+    clips: list[Spoken]
+    failure: str = ""
+
+
 def synthesize(
     phrases: Sequence[Phrase],
     not_phrases: Sequence[Phrase],
@@ -49,12 +61,15 @@ def synthesize(
     rng: Generator,
     count: int = 1000,
 ) -> Iterator[Spoken]:
-    """`count` clips of each phrase, a fifth as many of each not-phrase, and 2 * `count` others."""
+    """`count` clips of each phrase, a fifth as many of each not-phrase, and 2 * `count` others.
+
+    Engines crash on a rare run of sounds. Those clips are left out, and counted in a note.
+    """
     script = Script(phrases, not_phrases)
     named_count = max(round(count * NAMED_NEGATIVES), 1)
     wanted: list[tuple[Callable[[Generator], Line], int]] = [
-        *((partial(script.positive, own), count) for own in phrases),
-        *((partial(script.named_negative, own), named_count) for own in not_phrases),
+        *((partial(script.positive, phrase), count) for phrase in phrases),
+        *((partial(script.named_negative, phrase), named_count) for phrase in not_phrases),
         (script.negative, round(count * NEGATIVES)),
     ]
     chances = _chances(voices)
@@ -68,10 +83,43 @@ def synthesize(
             missing -= clips
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
     try:
-        for take in progress([pool.submit(own) for own in takes], "Synthesizing speech"):
-            yield from take.result()
+        futures = progress([pool.submit(take) for take in takes], "Synthesizing speech")
+        yield from _clips_of((future.result() for future in futures), len(takes))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _clips_of(takes: Iterable[Take], count: int) -> Iterator[Spoken]:
+    """Raises a ToolError if an engine cannot speak, or cannot say one of the phrases."""
+    worked, failed = Counter[tuple[str, str | None]](), Counter[tuple[str, str | None]]()
+    failures = []
+    for take in takes:
+        job = (take.voice.engine, take.label)
+        if take.clips:
+            worked[job] += 1
+            yield from take.clips
+            continue
+        failed[job] += 1
+        failures.append(take)
+        if failed[job] >= FAILURES_TO_JUDGE and failed[job] > worked[job]:
+            raise _broken(take)
+    engines, labels = {engine for engine, _ in worked}, {label for _, label in worked}
+    for take in failures:
+        if take.voice.engine not in engines or take.label not in labels:
+            raise _broken(take)
+    if failures:
+        voices = listed(sorted({take.voice.name for take in failures}))
+        note(
+            f"Left out: {len(failures):,} of {count:,} utterances, which {voices} could not say. "
+            f"The first: {failures[0].failure}"
+        )
+
+
+def _broken(take: Take) -> ToolError:
+    return ToolError(
+        f"{take.voice.engine} fails again and again. {take.failure} Install it again, or choose "
+        "other --voices."
+    )
 
 
 def _chances(voices: Sequence[Voice]) -> np.ndarray:
@@ -88,9 +136,7 @@ def _chances(voices: Sequence[Voice]) -> np.ndarray:
     return chances / chances.sum()
 
 
-def _take(
-    voice: Voice, draw_line: Callable[[Generator], Line], clips: int, rng: Generator
-) -> list[Spoken]:
+def _take(voice: Voice, draw_line: Callable[[Generator], Line], clips: int, rng: Generator) -> Take:
     """One utterance, played at a speed from each of `clips` parts of the range."""
     line = draw_line(rng)
     is_paused = len(line.words) > 1 and rng.random() < PAUSED_SHARE
@@ -102,18 +148,20 @@ def _take(
         pauses_after=int(rng.integers(len(line.words) - 1)) if is_paused else None,
         ending=pick(ENDINGS, rng),
     )
-    samples, rate = voice.speak(delivery, rng)
+    trying = f"{voice.name} was to say {written(line.words)}, and"
+    try:
+        samples, rate = voice.speak(delivery, rng)
+    except ToolError as error:
+        return Take(voice, line.label, [], f"{trying} {str(error).rstrip('.')}.")
     if len(samples) < rate // 50 or not np.abs(samples).max() > 0:
-        raise ToolError(
-            f"{voice.name} made no sound for {written(line.words)}. Leave it out with --voices."
-        )
+        return Take(voice, line.label, [], f"{trying} made no sound.")
     spoken = []
     for index in range(clips):
         speed = _between(SPEEDS, (index + rng.random()) / clips)
         clip = _trimmed(soxr.resample(samples, rate * speed, SAMPLE_RATE))
         whole = np.rint(clip * (PEAK / np.abs(clip).max())).astype(np.int16)
         spoken.append(Spoken(whole, line.label, voice.name, written(line.words), line.kind))
-    return spoken
+    return Take(voice, line.label, spoken)
 
 
 def _between(factors: tuple[float, float], place: float) -> float:

@@ -26,7 +26,7 @@ class Voice(Protocol):
     weight: float  # how often it speaks, beside the other voices of its engine
 
     def speak(self, delivery: Delivery, rng: np.random.Generator) -> tuple[np.ndarray, int]:
-        """Float samples, and their rate in Hz."""
+        """Float samples, and their rate in Hz. A failure of the engine is a ToolError."""
 
 
 def with_last_vowel(words: Words, *added: str) -> Words:
