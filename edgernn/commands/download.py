@@ -1,20 +1,18 @@
 """edgernn download"""
 
-import hashlib
 import re
 import shutil
 import tarfile
 import zlib
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from http.client import HTTPException
 from pathlib import Path
-from urllib.request import urlopen
 
+from edgernn.data.transfers import Checksum, fetch_checked
 from edgernn.errors import InputError, ToolError
 from edgernn.formats.files import AnyPath, replacing
 from edgernn.formats.record import Record
-from edgernn.messages import note, progress
+from edgernn.messages import Pulse, note
 
 
 @dataclass(frozen=True)
@@ -25,11 +23,12 @@ class Archive:
     kaldi_corpus: str | None = None  # a folder in it, of which only the training part is kept
 
 
+TENSORFLOW = "https://storage.googleapis.com/download.tensorflow.org"
 OPENSLR = "https://www.openslr.org/resources"
 DATA_SETS = {
     "speech-commands": [
         Archive(
-            "https://storage.googleapis.com/download.tensorflow.org/data/speech_commands_v0.02.tar.gz",
+            f"{TENSORFLOW}/data/speech_commands_v0.02.tar.gz",
             "af14739ee7dc311471de98f5f9d2c9191b18aedfe957f4a6ff791c709868ff58",
         )
     ],
@@ -43,8 +42,11 @@ DATA_SETS = {
         ),
     ],
 }
-MEGABYTE = 1_000_000
-TIMEOUT = 60  # seconds that the server may say nothing for
+# Other sites that have the same files. The checksum vouches for whatever they send.
+MIRRORS = {
+    OPENSLR: ("https://openslr.trmal.net/resources", "https://openslr.elda.org/resources"),
+    TENSORFLOW: ("http://download.tensorflow.org",),
+}
 
 
 class Download(Record):
@@ -57,23 +59,48 @@ def download(
 ) -> Download:
     """Fetch a data set, check it, and unpack it as the folder `out`, whole or not at all.
 
-    `url` names a mirror. With `sha256` too, it may be any other tar archive.
+    `url` names the one mirror to use. With `sha256` too, it may be any other tar archive. What
+    has arrived waits in OUT.partial, so that another call goes on from there.
     """
     archives = _archives(name, url, sha256)
     folder = Path(out or name.replace("-", "_"))
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists already. Remove it, or choose another --out.")
 
-    with replacing(folder) as new:
-        new.mkdir()
-        tar = new.with_name(f"{new.name}.tar")
-        for archive in archives:
-            _save_checked(archive, tar)
-            note(f"The checksum of {archive.url.rpartition('/')[2]} is right. Unpacking.")
-            _unpack(tar, new)
-            if archive.kaldi_corpus:
-                _keep_training_part(new / archive.kaldi_corpus)
-        return Download(out=str(folder), files=sum(path.is_file() for path in new.rglob("*")))
+    waiting = Path(f"{folder.resolve()}.partial")
+    tars = [waiting / f"{archive.checksum}.tar" for archive in archives]
+    try:
+        with replacing(folder) as new:
+            waiting.mkdir(exist_ok=True)
+            for archive, tar in zip(archives, tars, strict=True):
+                urls = [archive.url] if url else [archive.url, *_mirrors_of(archive.url)]
+                fetch_checked(urls, Checksum(archive.algorithm, archive.checksum), tar)
+                note(f"The checksum of {archive.url.rpartition('/')[2]} is right.")
+            new.mkdir()
+            for archive, tar in zip(archives, tars, strict=True):
+                _unpack(tar, new)
+                if archive.kaldi_corpus:
+                    _keep_training_part(new / archive.kaldi_corpus)
+            files = sum(path.is_file() for path in new.rglob("*"))
+        for tar in tars:
+            tar.unlink()
+    except ToolError as error:
+        if any(tar.exists() for tar in tars):
+            raise ToolError(f"{error} What has arrived is kept for that, in {waiting}.") from error
+        raise
+    finally:
+        with suppress(OSError):  # it stays if it holds anything
+            waiting.rmdir()
+    return Download(out=str(folder), files=files)
+
+
+def _mirrors_of(url: str) -> list[str]:
+    return [
+        mirror + url.removeprefix(site)
+        for site, mirrors in MIRRORS.items()
+        if url.startswith(site)
+        for mirror in mirrors
+    ]
 
 
 def _archives(name: str, url: str | None, sha256: str | None) -> list[Archive]:
@@ -88,21 +115,10 @@ def _archives(name: str, url: str | None, sha256: str | None) -> list[Archive]:
         return [Archive(url or archives[0].url, (sha256 or archives[0].checksum).lower())]
     if sha256:
         raise InputError(f"{name} has several archives, so --sha256 needs the --url of one.")
-    mirror = (url or OPENSLR).rstrip("/")
-    return [replace(own, url=mirror + own.url.removeprefix(OPENSLR)) for own in archives]
-
-
-def _save_checked(archive: Archive, path: Path) -> None:
-    digest = hashlib.new(archive.algorithm.replace("-", "").lower(), usedforsecurity=False)
-    with path.open("wb") as file:
-        for block in _fetch(archive.url):
-            digest.update(block)
-            file.write(block)
-    if digest.hexdigest() != archive.checksum:
-        raise ToolError(
-            f"{archive.url} has the {archive.algorithm} {digest.hexdigest()}, not "
-            f"{archive.checksum}, so it was dropped. Try again, or check --url."
-        )
+    if not url:
+        return archives
+    mirror = url.rstrip("/")
+    return [replace(archive, url=archive.url.replace(OPENSLR, mirror)) for archive in archives]
 
 
 def _keep_training_part(corpus: Path) -> None:
@@ -117,30 +133,19 @@ def _keep_training_part(corpus: Path) -> None:
             path.rmdir()
 
 
-def _fetch(url: str) -> Iterator[bytes]:
-    try:
-        with urlopen(url, timeout=TIMEOUT) as response:
-            size = int(response.headers.get("Content-Length", 0))
-            for start in progress(range(0, size, MEGABYTE), "Downloading megabytes"):
-                block = response.read(MEGABYTE)
-                if len(block) < min(MEGABYTE, size - start):
-                    raise ConnectionError(f"it ended after {start + len(block)} of {size} bytes")
-                yield block
-            yield from iter(lambda: response.read(MEGABYTE), b"")  # where no size was given
-    except (OSError, HTTPException, ValueError) as error:
-        raise ToolError(
-            f"Cannot download {url}: {getattr(error, 'reason', error)}. Try again, or give a "
-            "mirror as --url."
-        ) from error
-
-
 def _unpack(archive: Path, folder: Path) -> None:
-    """Takes only names and contents from the archive: no link, device, owner or permission."""
+    """Takes only names and contents from the archive: no link, device, owner or permission.
+
+    An archive that is no good is deleted, since another try would not mend it.
+    """
+    pulse = Pulse()
     try:
         with tarfile.open(archive) as members:
-            for member in members:
+            for count, member in enumerate(members):
+                pulse.note(f"Unpacked {count:,} files")
                 path = (folder / member.name).resolve()
                 if not path.is_relative_to(folder) or not (member.isfile() or member.isdir()):
+                    archive.unlink()
                     raise InputError(
                         f"The archive is unsafe: {member.name!r} is not a plain file inside it."
                     )
@@ -149,4 +154,5 @@ def _unpack(archive: Path, folder: Path) -> None:
                     with path.open("wb") as file:
                         shutil.copyfileobj(contents, file)
     except (tarfile.TarError, EOFError, zlib.error) as error:
+        archive.unlink()
         raise InputError("The download is not a whole tar archive. Check --url.") from error

@@ -8,44 +8,85 @@ import tarfile
 import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.request import urlopen
 
 import pytest
 
 import edgernn
 from edgernn import InputError, ToolError
-from edgernn.commands.download import DATA_SETS
+from edgernn.commands.download import DATA_SETS, MIRRORS, Archive
+from edgernn.data import transfers
 
 CLIPS = {"./yes/a.wav": random.Random(0).randbytes(2_500_000), "./testing_list.txt": b"yes/a.wav\n"}
+DROPPED_AFTER = 300_000  # bytes
 
 
 class Handler(BaseHTTPRequestHandler):
+    """The path says how the server behaves, and `server.faults` what befalls the next requests."""
+
     def do_GET(self):
-        body = self.server.body
-        self.send_response(404 if self.path == "/missing" else 200)
-        if self.path != "/unsized":
-            self.send_header("Content-Length", len(body))
+        body, kind = self.server.body, self.path.split("/")[1]
+        first = int(self.headers.get("Range", "bytes=0-")[len("bytes=") : -1])
+        self.server.requests.append((kind, first))
+        fault = self.server.faults.pop(0) if self.server.faults else None
+        if kind == "forward":
+            self.send_response(302)
+            self.send_header("Location", "/data.tar.gz")
+            return self.end_headers()
+        if status := {"missing": 404, "forbidden": 403}.get(kind) or {"busy": 503}.get(fault):
+            return self.send_error(status)
+        if kind in ("no-ranges", "unsized"):
+            first = 0
+        if first >= len(body) > 0:
+            return self.send_error(416)
+        self.send_response(206 if first else 200)
+        if kind != "unsized":
+            self.send_header("Content-Length", len(body) - first)
         self.end_headers()
-        self.wfile.write({"/cut": body[:-100], "/missing": b""}.get(self.path, body))
+        if kind == "wrong" or fault == "garble":
+            body = bytes(len(body))
+        if kind == "cut":
+            body = body[:-100]
+        return self.wfile.write(body[first : first + DROPPED_AFTER if fault else None])
 
     def log_message(self, *_):
         pass
 
 
+@pytest.fixture(autouse=True)
+def only_this_computer(monkeypatch):
+    """No test may reach a real site. Nor need it wait between tries."""
+
+    def local_urlopen(request, **options):
+        if not request.full_url.startswith(("http://127.0.0.1:", "file://")):
+            pytest.fail(f"A test asked for {request.full_url}")
+        return urlopen(request, **options)
+
+    monkeypatch.setattr(transfers, "urlopen", local_urlopen)
+    monkeypatch.setattr(transfers, "PAUSES", (0, 0, 0))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
 @pytest.fixture
-def serve(tmp_path, monkeypatch):
+def server():
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.faults = [], []
+        server.address = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def serve(server, tmp_path, monkeypatch):
     """Serves these bytes, and gives download's options for them. The test runs in tmp_path."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
 
-        def options(body, path="/data.tar.gz"):
-            server.body = body
-            url = f"http://127.0.0.1:{server.server_port}{path}"
-            return {"url": url, "sha256": hashlib.sha256(body).hexdigest()}
+    def options(body, path="/data.tar.gz"):
+        server.body = body
+        return {"url": server.address + path, "sha256": hashlib.sha256(body).hexdigest()}
 
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        yield options
-        server.shutdown()
+    return options
 
 
 def archive(files, link_type=None):
@@ -83,11 +124,98 @@ def test_a_mirror_must_hold_the_official_archive(serve, tmp_path):
     assert not any(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize(("path", "message"), [("/missing", "Not Found"), ("/cut", "ended after")])
-def test_a_failed_transfer_leaves_nothing(serve, tmp_path, path, message):
-    with pytest.raises(ToolError, match=message):
-        edgernn.download("speech-commands", **serve(archive(CLIPS), path))
-    assert not any(tmp_path.iterdir())
+def test_a_missing_file_is_asked_for_once_and_leaves_nothing(serve, server, tmp_path):
+    with pytest.raises(ToolError, match="Not Found"):
+        edgernn.download("speech-commands", **serve(archive(CLIPS), "/missing"))
+    assert len(server.requests) == 1 and not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("path", ["/data.tar.gz", "/forward"])
+def test_each_dropped_connection_is_resumed(serve, server, path):
+    server.faults = ["drop"] * 12  # more than there are pauses
+    assert edgernn.download("speech-commands", **serve(archive(CLIPS), path)).files == 2
+    firsts = [first for kind, first in server.requests if kind != "forward"]
+    assert firsts == list(range(0, firsts[-1] + 1, DROPPED_AFTER)) and len(firsts) > 6
+
+
+@pytest.mark.parametrize(
+    ("path", "faults"),
+    [
+        ("/no-ranges", ["drop", "drop"]),
+        ("/unsized", ["drop"]),
+        ("/data.tar.gz", ["busy", "busy", "drop", "busy"]),
+        ("/data.tar.gz", ["garble"]),
+    ],
+)
+def test_a_passing_fault_is_overcome(serve, server, tmp_path, path, faults):
+    server.faults = list(faults)
+    edgernn.download("speech-commands", **serve(archive(CLIPS), path))
+    assert (tmp_path / "speech_commands/yes/a.wav").read_bytes() == CLIPS["./yes/a.wav"]
+    assert [path.name for path in tmp_path.iterdir()] == ["speech_commands"]
+
+
+def test_another_call_goes_on_from_what_arrived(serve, server, tmp_path):
+    body = archive(CLIPS)
+    with pytest.raises(ToolError, match=r"ended after.*kept.*speech_commands.partial"):
+        edgernn.download("speech-commands", **serve(body, "/cut"))
+    assert [path.name for path in tmp_path.iterdir()] == ["speech_commands.partial"]
+    server.requests.clear()
+    assert edgernn.download("speech-commands", **serve(body)).files == 2
+    assert server.requests == [("data.tar.gz", len(body) - 100)]
+    assert [path.name for path in tmp_path.iterdir()] == ["speech_commands"]
+
+
+def test_a_leftover_that_is_too_long_is_dropped(serve, tmp_path):
+    options = serve(archive(CLIPS))
+    (tmp_path / "speech_commands.partial").mkdir()
+    (tmp_path / "speech_commands.partial" / f"{options['sha256']}.tar").write_bytes(bytes(3 << 20))
+    assert edgernn.download("speech-commands", **options).files == 2
+
+
+def test_wrong_bytes_of_no_stated_size_are_not_asked_for_without_end(serve, server, tmp_path):
+    options = serve(b"right", "/unsized")
+    server.body = b"<html>Please log in</html>"
+    with pytest.raises(ToolError, match="has the SHA-256"):
+        edgernn.download("speech-commands", **options)
+    assert len(server.requests) == 4 and not any(tmp_path.iterdir())
+
+
+@pytest.fixture
+def sites(serve, server, monkeypatch):
+    """Makes the data set's own site and its mirrors of paths on the local server."""
+
+    def install(home, *mirrors):
+        options = serve(archive(CLIPS), f"/{home}/a.tgz")
+        monkeypatch.setitem(DATA_SETS, "speech-commands", [Archive(*options.values())])
+        addresses = [f"{server.address}/{mirror}" for mirror in mirrors]
+        monkeypatch.setitem(MIRRORS, f"{server.address}/{home}", addresses)
+        return options
+
+    return install
+
+
+def test_each_mirror_is_tried_until_one_has_the_file(sites, server):
+    sites("forbidden", "wrong", "cut", "good", "never")
+    assert edgernn.download("speech-commands").files == 2
+    assert [kind for kind, _ in server.requests] == ["forbidden", "wrong", *["cut"] * 4, "good"]
+    assert server.requests[-1] == ("good", len(server.body) - 100)
+
+
+def test_every_site_that_failed_is_named(sites):
+    sites("forbidden", "missing")
+    with pytest.raises(ToolError, match=r"forbidden/a.tgz.*403.*missing/a.tgz.*404"):
+        edgernn.download("speech-commands")
+
+
+def test_a_given_url_is_the_only_one_that_is_tried(sites, server):
+    with pytest.raises(ToolError, match="403"):
+        edgernn.download("speech-commands", url=sites("forbidden", "good")["url"])
+    assert server.requests == [("forbidden", 0)]
+
+
+def test_every_archive_has_a_mirror():
+    urls = [archive.url for archives in DATA_SETS.values() for archive in archives]
+    assert all(url.startswith(tuple(MIRRORS)) for url in urls)
 
 
 @pytest.mark.parametrize(
@@ -159,9 +287,21 @@ def test_background_speech_has_a_folder_for_each_source_and_no_test_part(mirror,
     assert not (out / FOR_TESTING[0]).parent.exists()
 
 
-@pytest.mark.parametrize(("damaged", "message"), [("31/*", "MD5"), ("101/*", "SHA-256")])
-def test_one_wrong_archive_of_two_leaves_nothing(mirror, tmp_path, damaged, message):
-    next(mirror.glob(damaged)).write_bytes(archive({"other": b"1"}))
-    with pytest.raises(ToolError, match=f"has the {message}"):
+def test_a_wrong_first_archive_leaves_nothing(mirror, tmp_path):
+    next(mirror.glob("31/*")).write_bytes(archive({"other": b"1"}))
+    with pytest.raises(ToolError, match="has the MD5"):
         edgernn.download("background-speech", out=tmp_path / "speech", url=mirror.as_uri())
     assert list(tmp_path.iterdir()) == [mirror]
+
+
+def test_an_archive_that_was_checked_is_not_fetched_again(mirror, tmp_path):
+    first, second, out = *mirror.glob("31/*"), *mirror.glob("101/*"), tmp_path / "speech"
+    right = second.read_bytes()
+    second.write_bytes(archive({"other": b"1"}))
+    with pytest.raises(ToolError, match="has the SHA-256"):
+        edgernn.download("background-speech", out=out, url=mirror.as_uri())
+    assert not out.exists()
+    second.write_bytes(right)
+    first.unlink()
+    assert edgernn.download("background-speech", out=out, url=mirror.as_uri()).files == 4
+    assert set(tmp_path.iterdir()) == {mirror, out}
