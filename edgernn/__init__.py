@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from edgernn.commands.train import train
     from edgernn.commands.verify import verify
 
+__version__ = "0.1.0"
+
 __all__ = [
     "CheckError",
     "EdgernnError",

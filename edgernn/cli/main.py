@@ -4,9 +4,11 @@ import mmap
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
+from edgernn import __version__
 from edgernn.cli import on_devices, on_exports, training
 from edgernn.errors import EdgernnError, ToolError
 from edgernn.messages import note
@@ -26,6 +28,21 @@ for command in (
     *(on_devices.devices, on_devices.flash, on_devices.record, training.download),
 ):
     app.command()(command)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"edgernn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _check_memory() -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from edgernn import __version__
 from tests.hardware.models import export_model
 
 ROOT = Path(__file__).parents[2]
@@ -66,6 +67,9 @@ def test_the_wheel_exports_and_verifies_without_the_train_extra(tmp_path):
         return subprocess.run(
             command, cwd=tmp_path, env=variables, capture_output=True, text=True, check=False
         )
+
+    assert edgernn("--version").stdout == f"edgernn {__version__}\n"
+    assert wheel.name.startswith(f"edgernn-{__version__}-")
 
     export_model(tmp_path / "my model", labels=["yes", "no"])
     exported = edgernn("export", "my model.keras", "--out", "my export")
