@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from edgernn.data.foreign_files import Wanted, description
 from edgernn.messages import listed, warn
 
 LITTER = ("__macosx", "thumbs.db", "desktop.ini")  # what systems leave, beside hidden files
@@ -32,14 +33,15 @@ def visible_files(folder: Path, suffixes: set[str]) -> list[Path]:
     return [path for path in all_files(folder) if path.suffix.lower() in suffixes]
 
 
-def name_the_rest(folder: Path, used: Sequence[Path], kind: str) -> None:
+def name_the_rest(folder: Path, used: Sequence[Path], kind: str, wanted: Wanted) -> None:
     """Warns of each file and each subfolder that gave nothing. `kind` is what was looked for."""
     known = set(used)
     rest = [p for p in all_files(folder) if p not in known and p.stem.casefold() not in NOTES]
     rest = [path for path in rest if path.name != LABELS_FILE]
     if rest:
         names = listed([str(path.relative_to(folder)) for path in rest])
-        warn(f"Left out of {folder}, as not {kind}: {names}.")
+        foreign = next(filter(None, (description(path, wanted) for path in rest)), "")
+        warn(f"Left out of {folder}, as not {kind}: {names}. {foreign}".rstrip())
     fruitful = {path.relative_to(folder).parts[0] for path in used}
     barren = [e.name for e in _entries(folder) if e.is_dir() and e.name not in fruitful]
     if barren:

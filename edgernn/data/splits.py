@@ -7,6 +7,8 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Literal
 
+from edgernn.data.foreign_files import format_of
+
 VALIDATION_SHARE = 0.15
 ARRAY_SUFFIXES = (".npz", ".npy")
 
@@ -18,12 +20,16 @@ def part_of(path: Path, part: Part) -> Path:
     if not path.is_dir():
         return path
     entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
-    train, test = (
-        [e for e in entries if re.fullmatch(rf"(.*[-_ ])?{name}(ing)?", e.stem, re.IGNORECASE)]
-        for name in ("train", "test")
-    )
+    train, test = _named(entries, "train"), _named(entries, "test")
     is_split = len(train) == len(test) == 1
     return path if not is_split else train[0] if part == "train" else test[0]
+
+
+def _named(entries: list[Path], part: Part) -> list[Path]:
+    """A copy in a format that cannot be read, as x_TRAIN.ts is, counts only if it is alone."""
+    pattern = re.compile(rf"(.*[-_ ])?{part}(ing)?", re.IGNORECASE)
+    named = [entry for entry in entries if pattern.fullmatch(entry.stem)]
+    return [entry for entry in named if not format_of(entry)] or named
 
 
 def hold_out(labels: Sequence[Hashable], groups: Sequence[str]) -> list[bool]:

@@ -7,10 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edgernn.data.audio.clips import speaker_in
-from edgernn.data.audio.files import SUFFIXES, read_blocks, seconds_in
+from edgernn.data.audio.clips import audio_files, speaker_in
+from edgernn.data.audio.files import read_blocks, seconds_in
 from edgernn.data.audio.transcripts import moments_of, read_transcripts, text_files
-from edgernn.data.folders import name_the_rest, visible_files
 from edgernn.data.splits import Part, part_of
 from edgernn.errors import InputError
 from edgernn.graph.spotter import SAMPLE_RATE
@@ -44,12 +43,8 @@ class Recording:
 
 def open_background(folder: Path, part: Part) -> list[Recording]:
     root = part_of(folder, part)
-    paths = [root] if root.is_file() else visible_files(root, SUFFIXES)
-    if not paths:
-        raise InputError(f"{root} holds no audio. Give --background a folder of speech and noise.")
+    paths = audio_files(root)
     texts = text_files(root) if root.is_dir() else [root.with_suffix(".txt")]
-    if root.is_dir():
-        name_the_rest(root, [*paths, *texts], "audio")
     transcripts, recordings = read_transcripts(texts, paths), []
     for path in progress(paths, "Opening the background"):
         folders = path.relative_to(root).parts[:-1]

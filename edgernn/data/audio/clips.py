@@ -12,7 +12,9 @@ from string import digits
 import numpy as np
 
 from edgernn.data.audio.files import SUFFIXES, read_clip
-from edgernn.data.folders import name_the_rest, visible_files
+from edgernn.data.audio.transcripts import text_files
+from edgernn.data.folders import all_files, name_the_rest, visible_files
+from edgernn.data.foreign_files import refuse_any_foreign, refuse_foreign
 from edgernn.data.splits import hold_out
 from edgernn.errors import InputError
 from edgernn.messages import listed, progress, warn
@@ -21,6 +23,9 @@ UNKNOWN, SILENCE = "unknown", "silence"
 NOISE_FOLDER = "_background_noise_"
 VALIDATION_LIST, TEST_LIST = "validation_list.txt", "testing_list.txt"
 LONGEST_CLIP_SECONDS = 60
+LAYOUT = "Give a folder that has a folder of clips for each label, such as yes/alice_1.wav."
+# What the data sets of noise suppression call their folders, as in clean_trainset_wav.
+CLEAN_NAMES, NOISY_NAMES = {"clean", "cleanspeech"}, {"noisy", "noisyspeech", "noise", "mixture"}
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,15 @@ class ClipFolder:
     @property
     def words(self) -> list[str]:
         return sorted({clip.word for clip in self.clips})
+
+    @property
+    def is_for_denoising(self) -> bool:
+        """Whether its clips are sorted into clean and noisy sound, and not by what is said."""
+        sides = set()
+        for folder in {clip.path.parent for clip in self.clips}:
+            words = set(re.findall("[a-z]+", str(folder.relative_to(self.root)).casefold()))
+            sides.add("noisy" if words & NOISY_NAMES else "clean" if words & CLEAN_NAMES else "")
+        return sides == {"clean", "noisy"}
 
     def listed(self, list_name: str) -> list[Clip] | None:
         """The clips that a list names, whatever their case and suffix. None without the list."""
@@ -75,16 +89,16 @@ class ClipFolder:
 
 def open_clip_folder(root: Path) -> ClipFolder:
     if not root.is_dir():
-        raise InputError(f"{root} is not a folder.")
+        refuse_foreign(root, "audio")
+        raise InputError(f"{root} is not a folder. {LAYOUT}")
     found = [path for path in visible_files(root, SUFFIXES) if path.parent != root]
     noise = [p for p in found if p.relative_to(root).parts[0].casefold() == NOISE_FOLDER]
     paths = sorted(set(found) - set(noise))
     if not paths:
-        raise InputError(
-            f"{root} holds no labelled audio. It needs a folder of clips for each label, "
-            "such as yes/alice_1.wav."
-        )
-    name_the_rest(root, [*found, root / VALIDATION_LIST, root / TEST_LIST], "labelled audio")
+        refuse_any_foreign(all_files(root), "audio")
+        raise InputError(f"{root} holds no labelled audio. {LAYOUT}")
+    lists = [root / VALIDATION_LIST, root / TEST_LIST]
+    name_the_rest(root, [*found, *lists], "labelled audio", "audio")
     words = [path.relative_to(root).parts[0] for path in paths]
     named = _speakers([path.stem for path in paths], words)
     clips = [
@@ -92,6 +106,18 @@ def open_clip_folder(root: Path) -> ClipFolder:
         for path, word, name in zip(paths, words, named, strict=True)
     ]
     return ClipFolder(root, clips, noise)
+
+
+def audio_files(path: Path) -> list[Path]:
+    """A file, or all the audio in a folder, whether or not it is labelled."""
+    if not path.is_dir():
+        return [path]
+    paths = visible_files(path, SUFFIXES)
+    if not paths:
+        refuse_any_foreign(all_files(path), "audio")
+        raise InputError(f"{path} holds no audio.")
+    name_the_rest(path, [*paths, *text_files(path)], "audio", "audio")
+    return paths
 
 
 def read_clips(clips: list[Clip]) -> list[np.ndarray]:

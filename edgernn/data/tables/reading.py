@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.data.arrays import ArrayData
+from edgernn.data.foreign_files import refuse_foreign
 from edgernn.data.splits import ARRAY_SUFFIXES, Part, part_of
 from edgernn.data.tables.array_layout import arrays_in, read_labelled
 from edgernn.data.tables.sequences import Sequences, Windows
@@ -38,6 +39,7 @@ def read_recordings(path: Path, part: Part, recipe: Recipe, labels: list[str] | 
         recipe = replace(recipe, window=None)
         return read_labelled(arrays_in(path, part), path, None if is_new else recipe, labels)
     if recipe.layout == "arrays":
+        refuse_foreign(path, "arrays")
         raise InputError(
             f"The model was not trained on tables, so it needs a .npz file, not {path}."
         )

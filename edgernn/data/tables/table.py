@@ -12,6 +12,7 @@ from typing import IO, Any
 import numpy as np
 import pandas as pd
 
+from edgernn.data.foreign_files import refuse_foreign
 from edgernn.data.tables import doubts, edge_impulse
 from edgernn.data.tables.dialect import ARRIVAL_TIME, NUMBER, Dialect, sniff
 from edgernn.errors import InputError
@@ -135,6 +136,7 @@ def read_table(path: Path, decimal: str | None = None) -> Table:
     """`decimal` is the decimal mark, for a file that does not show it."""
     if not path.is_file():
         raise InputError(f"There is no file at {path}.")
+    refuse_foreign(path, "tables")
     if path.stat().st_size > LARGEST_FILE:
         raise InputError(f"{path} is larger than {LARGEST_FILE >> 30} GB, the limit.")
     if path.suffix.lower() == ".json":

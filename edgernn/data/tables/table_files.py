@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from edgernn.data.folders import NOTES, name_the_rest, visible_files
+from edgernn.data.folders import NOTES, all_files, name_the_rest, visible_files
+from edgernn.data.foreign_files import refuse_any_foreign
 from edgernn.data.tables.columns import unused_because
 from edgernn.data.tables.table import SUFFIXES, Table, plain, read_table
 from edgernn.data.tables.times import in_time_order
@@ -21,6 +22,7 @@ def table_files(path: Path, decimal: str | None = None) -> list[Path]:
     files = files or visible_files(path, {".json"})
     files = [file for file in files if file.parent != path] or files
     if not files:
+        refuse_any_foreign(all_files(path), "tables")
         raise InputError(
             f"{path} holds no audio and no tables. It needs a folder of recordings for each label, "
             "such as yes/alice_1.wav or walking/bob.csv."
@@ -104,4 +106,4 @@ class Account:
         if others := [f"{what} ({n:,})" for what, n in self._left_out.items() if n]:
             note(f"  Also left out: {', '.join(others)}.")
         if self._path.is_dir():
-            name_the_rest(self._path, self.files, "recordings with the same columns")
+            name_the_rest(self._path, self.files, "recordings with the same columns", "tables")

@@ -98,6 +98,13 @@ def read_keyword_data(root: Path | None, settings: Settings) -> KeywordData:
 
 def _keywords(folder: ClipFolder, wanted: list[str], typed: list[str]) -> list[str]:
     """Those that are not typed, each as its folder spells it."""
+    if folder.is_for_denoising and not (wanted or typed):
+        raise InputError(
+            f"{folder.root} holds clean and noisy audio, as a noise suppressor learns from, but "
+            "on audio edgernn trains only keyword spotters. Train the suppressor in Keras or "
+            "PyTorch, and give it to `edgernn export`, as examples/noise_suppression does. If "
+            "the folders do name spoken words, list them in --keywords."
+        )
     spoken = [word for word in folder.words if plain_name(word) not in (UNKNOWN, SILENCE)]
     if typed:
         wanted = [word for word in wanted if not label_of(word, typed)]

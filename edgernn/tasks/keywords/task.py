@@ -11,6 +11,7 @@ from edgernn.data.audio.clips import (
     NOISE_FOLDER,
     SILENCE,
     UNKNOWN,
+    audio_files,
     label_of,
     open_clip_folder,
     read_clips,
@@ -50,7 +51,8 @@ class Keywords(Task):
         self._input_width = input_width
 
     def trainer(self, data: Path, settings: Settings) -> Trainer | None:
-        is_audio = texts_in(settings.say) or (data.is_dir() and visible_files(data, SUFFIXES))
+        is_sound_file = data.is_file() and data.suffix.lower() in SUFFIXES
+        is_audio = texts_in(settings.say) or is_sound_file or visible_files(data, SUFFIXES)
         return keyword_trainer(data, settings) if is_audio else None
 
     def suits(self, notes: Notes) -> bool:
@@ -67,10 +69,8 @@ class Keywords(Task):
         path = part_of(path, part)
         if path.suffix.lower() in ARRAY_SUFFIXES:
             return path
-        paths = visible_files(path, SUFFIXES) if path.is_dir() else [path]
+        paths = audio_files(path)
         paths = [p for p in paths if p.parent.name.casefold() != NOISE_FOLDER] or paths
-        if not paths:
-            raise InputError(f"{path} holds no audio clips.")
         if 0 < most < len(paths):
             note(f"Using {most} of {len(paths):,} clips.")
             paths = [paths[index] for index in np.linspace(0, len(paths) - 1, most).astype(int)]
