@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import soxr
 
 from edgernn.data.audio.background import Recording
 from edgernn.data.audio.clips import Clip
@@ -116,21 +115,17 @@ def test_what_ruins_a_model_is_named(capsys):
     assert "misses many validation clips of go" in said(advice.check_misses, [deaf])
     assert not said(advice.check_misses, [replace(deaf, misses=2)])
 
-    wide = np.random.default_rng(0).normal(0, 3000, 16_000).astype(np.int16)
-    narrow = soxr.resample(soxr.resample(wide, 16_000, 8000), 8000, 16_000)
-    assert not said(advice.check_bandwidth, [levels_of([wide])], "clips")
-    assert "8 kHz" in said(advice.check_bandwidth, [levels_of([narrow])], "clips")
-
     talk = [Recording(Path(), 600, False, "", "", "my dear sir, my dear madam")] * 2
     warning = said(advice.check_rarity, talk, ["my dear", "hey lantern"])
     assert "'my dear' is too common" in warning and "lantern" not in warning
 
 
+@pytest.mark.parametrize("heard_bands", [BANDS, 23])
 @pytest.mark.parametrize("options", [{"size": "small"}, {"filters": 0, "units": 8}])
-def test_the_saved_network_computes_what_the_trained_one_does(options):
+def test_the_saved_network_computes_what_the_trained_one_does(options, heard_bands):
     settings = Settings(**options)
     trained, saved = (
-        networks.training_network(settings, 2, 9, 3),
+        networks.training_network(settings, 2, 9, 3, heard_bands),
         networks.plain_network(settings, 3),
     )
     networks.copy_folded(trained, saved)

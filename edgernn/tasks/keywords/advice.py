@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from edgernn.data.audio.background import Recording
 from edgernn.data.audio.clips import Clip
 from edgernn.messages import listed, warn
@@ -12,10 +10,6 @@ from edgernn.training.trained import Threshold
 
 FEWEST_CLIPS, FEWEST_SPEAKERS = 100, 10  # of each keyword
 FEWEST_HOURS = 2
-# Audio that was once sampled at 8 kHz has sound in the bands at 3 kHz and none above 4.6 kHz.
-MIDDLE_BANDS, HIGH_BANDS = slice(19, 23), slice(27, None)
-DULL_LEVEL, SILENT_LEVEL, FAR_BELOW = 28, 2, 130  # the last is 56 dB
-NARROW_SHARE = 0.2
 MOST_MISSED = 0.3
 
 
@@ -34,22 +28,6 @@ def check_clips(clips: Sequence[Clip], keywords: Sequence[str]) -> None:
         )
 
 
-def check_bandwidth(recordings: Sequence[np.ndarray], what: str) -> None:
-    """By the sound and not by the files' rate, which resampling hides."""
-    loudest = [np.percentile(levels, 90, axis=0) for levels in recordings if len(levels)]
-    pairs = [(own[MIDDLE_BANDS].max(), own[HIGH_BANDS].max()) for own in loudest]
-    narrow = sum(
-        middle >= DULL_LEVEL and high <= max(SILENT_LEVEL, middle - FAR_BELOW)
-        for middle, high in pairs
-    )
-    if narrow > NARROW_SHARE * len(loudest):
-        warn(
-            f"{narrow:,} of {len(loudest):,} {what} have no sound above 4 kHz, as audio sampled at "
-            "8 kHz has none. The device hears up to 7.6 kHz, so it will not get what the model "
-            "learned. Record at 16 kHz or more."
-        )
-
-
 def check_talk(talk: Talk) -> None:
     if not talk.held_out:
         warn(
@@ -64,7 +42,6 @@ def check_talk(talk: Talk) -> None:
             "fire it more often than --false-accepts asks. `edgernn download background-speech` "
             "gets hours."
         )
-    check_bandwidth(talk.speech, "files of background speech")
 
 
 def check_rarity(recordings: Sequence[Recording], phrases: Sequence[str]) -> None:

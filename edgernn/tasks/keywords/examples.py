@@ -23,6 +23,7 @@ from edgernn.data.folders import visible_files
 from edgernn.errors import InputError
 from edgernn.messages import listed, note, progress
 from edgernn.tasks.keywords import advice, typed_phrases
+from edgernn.tasks.keywords.bandwidth import bands_to_hear
 from edgernn.tasks.keywords.levels import levels_of
 from edgernn.tasks.keywords.material import Material, Word
 from edgernn.tasks.keywords.talk import read_talk
@@ -43,6 +44,7 @@ class KeywordData:
     validation_labels: np.ndarray
     validation_talk: list[np.ndarray]  # levels, for each source
     typed_count: int  # the first labels are typed phrases
+    heard_bands: int  # the network ignores any higher ones
 
 
 def read_keyword_data(root: Path | None, settings: Settings) -> KeywordData:
@@ -61,10 +63,10 @@ def read_keyword_data(root: Path | None, settings: Settings) -> KeywordData:
         labels = [*keywords, UNKNOWN, SILENCE]
         return labels.index(label_of(word or UNKNOWN, labels) or UNKNOWN)
 
-    words = [_word(clip.path, number(clip.word)) for clip in progress(training, "Reading clips")]
-    advice.check_bandwidth([word.levels for word in words], "clips")
+    real = [_word(clip.path, number(clip.word)) for clip in progress(training, "Reading clips")]
     clipped = progress(training[::CLIPPED_EVERY], "Overdriving some clips")
-    words += [_overdriven(clip.path, number(clip.word), turn) for turn, clip in enumerate(clipped)]
+    loud = [_overdriven(clip.path, number(clip.word), turn) for turn, clip in enumerate(clipped)]
+    words = [*real, *loud]
     clips, truth = read_clips(validation), [number(clip.word) for clip in validation]
     spoken: list[Spoken] = []
     if phrases:
@@ -79,6 +81,12 @@ def read_keyword_data(root: Path | None, settings: Settings) -> KeywordData:
 
     talk = read_talk(background, keywords)
     advice.check_talk(talk)
+    # A typed phrase needs no check, since its synthesized clips fill every band.
+    sounds = {
+        f"clips of {keyword!r}": [word.levels for word in real if word.label == number(keyword)]
+        for keyword in recorded
+    }
+    heard_bands = bands_to_hear({**sounds, "files of background speech": talk.speech})
     noise = [*talk.noise, *(levels_of(read_blocks(p)) for p in (folder.noise if folder else []))]
     others = {*truth, *(word.label for word in words)} - set(range(len(keywords)))
     labels = [*keywords, UNKNOWN, SILENCE] if talk.speech or others else [*keywords, SILENCE]
@@ -93,6 +101,7 @@ def read_keyword_data(root: Path | None, settings: Settings) -> KeywordData:
         np.array(truth),
         talk.held_out,
         len(typed),
+        heard_bands,
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from keras import layers
 
 from edgernn.messages import note
-from edgernn.tasks.keywords.levels import FRAMING
+from edgernn.tasks.keywords.levels import BANDS, FRAMING
 from edgernn.training.cells import CLASSES, after_cell, start_remembering
 from edgernn.training.quick_gru import QuickGRU
 from edgernn.training.settings import Settings
@@ -53,10 +53,14 @@ def _recurrent_layers(settings: Settings, x: Any, stateful: bool) -> Any:
     return x
 
 
-def training_network(settings: Settings, rows: int, steps: int, labels: int) -> keras.Model:
-    """A stateful network of logits, on standardized features."""
+def training_network(
+    settings: Settings, rows: int, steps: int, labels: int, heard_bands: int = BANDS
+) -> keras.Model:
+    """A stateful network of logits, on standardized features. Higher bands become zeros."""
     x = features = keras.Input((steps, FRAMING.width), batch_size=rows)
-    standardize = layers.Rescaling(1 / FEATURE_SPREAD, -USUAL_FEATURE / FEATURE_SPREAD)
+    scales = np.where(np.arange(FRAMING.width) % BANDS < heard_bands, 1 / FEATURE_SPREAD, 0)
+    offsets = -USUAL_FEATURE * scales
+    standardize = layers.Rescaling(scales.tolist(), offsets.tolist(), name="standardize")
     convolutions = size_of(settings).convolutions
     x = x if convolutions else standardize(x)
     for index, (filters, taps) in enumerate(convolutions, 1):
@@ -84,7 +88,8 @@ def copy_folded(trained: keras.Model, plain: keras.Model) -> None:
     for index, layer in enumerate(layer for layer in plain.layers if layer.weights):
         weights = trained.get_layer(layer.name).get_weights()
         if index == 0:
-            weights[0] = weights[0] / FEATURE_SPREAD
+            scales = np.array(trained.get_layer("standardize").scale, np.float32)
+            weights[0] = weights[0] * scales[:, None]
             input_bias = np.atleast_2d(weights[-1])[0]  # a GRU has a second, recurrent row
             input_bias -= USUAL_FEATURE * weights[0].reshape(-1, len(input_bias)).sum(axis=0)
         layer.set_weights(weights)

@@ -65,7 +65,7 @@ class KeywordTrainer:
         data, result, rng = self._data, self.untrained(settings), seeded(settings.seed)
         composer = Composer(data.material, rng)
         steps = composer.frames // FRAMING.frames_per_step
-        model = networks.training_network(settings, ROWS, steps, len(data.labels))
+        model = networks.training_network(settings, ROWS, steps, len(data.labels), data.heard_bands)
         networks.start_from_body(model, settings)
 
         def scorer(features: np.ndarray) -> np.ndarray:
