@@ -56,6 +56,18 @@ def test_an_engine_that_always_fails_is_an_error_at_once(sabotage, tmp_path):
     assert len((tmp_path / "calls").read_text()) < 450
 
 
+def test_so_is_one_that_fails_in_each_of_a_few_tries_beside_another_that_works():
+    class Mute:
+        name, engine, weight = "flite/mute", "flite", 1.0
+
+        def speak(self, *_):
+            return np.zeros(8000), 16_000
+
+    voices = [*find_voices("espeak-ng/f1"), Mute()]
+    with pytest.raises(ToolError, match=r"flite fails again and again.*made no sound"):
+        list(synthesize([parse_phrase("alexa")], [], voices, np.random.default_rng(0), 4))
+
+
 def test_a_phrase_with_no_clip_at_all_is_an_error(sabotage):
     sabotage("*Z*", "exit 1")
     with pytest.raises(ToolError, match=r"was to say \[\[Z"):

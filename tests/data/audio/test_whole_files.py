@@ -70,6 +70,13 @@ def test_tags_round_an_mp3_are_not_taken_for_sound_or_for_damage(heard):
     np.testing.assert_equal(heard(tagged * 2, "a.mp3"), np.tile(heard(mp3, "a.mp3"), 2))
 
 
+def test_joined_mp3s_lose_their_padding_and_may_differ_in_rate(heard):
+    mp3 = encoded(tone(), "MP3")
+    assert len(heard(mp3 * 3, "a.mp3")) == 3 * RATE
+    faster = without_xing(encoded(tone(rate=44_100), "MP3", rate=44_100))
+    assert 2 <= len(heard(without_xing(mp3) + faster, "a.mp3")) / RATE < 2.25
+
+
 def test_an_mp3_inside_a_wav_is_heard_to_its_end(heard):
     mp3 = without_xing(encoded(loud_then_plain(), "MP3"))
     form = struct.pack("<4sIHHIIHH14x", b"fmt ", 30, 0x55, 1, RATE, 4000, 1, 0)
