@@ -1,5 +1,6 @@
 """Data in formats that edgernn does not read: what such a file is, and how to convert it."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -56,7 +57,7 @@ FORMATS = (
         ".mat",
         "arrays",
         "scipy.io.loadmat, or h5py if it is of version 7.3",
-        rb"MATLAB \d\.\d MAT-file|# Created by Octave",
+        rb"MATLAB \d\.\d MAT-file",
     ),
     Format("an HDF5 file", ".h5 .hdf5 .hdf", "arrays", "h5py.File", rb"\x89HDF"),
     Format("a NetCDF file", ".nc", "arrays", "xarray.open_dataset"),
@@ -69,13 +70,13 @@ FORMATS = (
 
 def format_of(path: Path) -> Format | None:
     """None unless it is a file in one of FORMATS."""
-    if not path.is_file():
+    if not (path.is_file() and os.access(path, os.R_OK)):
         return None
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     suffix = path.suffix.lower()
-    if head.startswith(b"PK\x03\x04") and b"xl/" in head:  # a workbook that was only renamed
-        suffix = ".xlsx"
+    if head.startswith(b"PK\x03\x04") and re.search(b"xl/(work|_rels)", head):
+        suffix = ".xlsx"  # a workbook that was only renamed
     by_start = [kind for kind in FORMATS if kind.start and re.match(kind.start, head)]
     if by_start:
         return by_start[0]

@@ -44,7 +44,6 @@ FILES = {
     "a.ts": (b"# UEA\n@problemName A\n@data\n1,2,3:up\n3,2,1:down\n", "sktime.*numpy.savez"),
     "a.ARFF": (b"% UCR\n\n@RELATION a\n@attribute x numeric\n@data\n1\n", "Weka.*numpy.savez"),
     "a.mat": (b"MATLAB 5.0 MAT-file".ljust(124) + b"\0\1IM", "MATLAB.*scipy.io.loadmat"),
-    "octave.mat": (b"# Created by Octave 8\n# name: x\n# rows: 2\n1 2\n3 4\n", "MATLAB"),
     "a.xlsx": (zipped("xl/workbook.xml"), "spreadsheet.*as CSV"),
     "a.xls": (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\n" + bytes(500), "spreadsheet"),
     "renamed.csv": (zipped("xl/workbook.xml"), "spreadsheet"),
