@@ -50,6 +50,7 @@ test-tools:
 	-micromamba create --quiet --yes --prefix "$(CURDIR)/$@" --channel conda-forge renode-cli=1.16
 
 $(BIN)/pip:
+	@scripts/check-python $(PYTHON)
 	$(PYTHON) -m venv .venv
 
 .venv/core: pyproject.toml | $(BIN)/pip
@@ -61,8 +62,9 @@ $(BIN)/pip:
 	@touch $@ .venv/core
 
 # tflite-runtime 2.14 needs numpy 1, and has wheels only for Linux and Python 3.11 or older.
-$(OLD_RUNTIME)/ready:
-	$(PYTHON) -m venv $(OLD_RUNTIME)
-	$(OLD_RUNTIME)/bin/pip install --quiet --disable-pip-version-check "numpy<2" \
-	    "tflite-runtime==2.14.0; sys_platform == 'linux' and python_version < '3.12'"
+HAS_OLD_RUNTIME := sys_platform == 'linux' and python_version < '3.12'
+$(OLD_RUNTIME)/ready: | $(BIN)/pip
+	$(BIN)/python -m venv $(OLD_RUNTIME)
+	$(OLD_RUNTIME)/bin/pip install --quiet --disable-pip-version-check \
+	    "numpy<2; $(HAS_OLD_RUNTIME)" "tflite-runtime==2.14.0; $(HAS_OLD_RUNTIME)"
 	@touch $@

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import platform
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
@@ -45,6 +46,12 @@ def open_trainer(data: Path | None, settings: Settings) -> Trainer:
 
 def _prepare_tensorflow() -> None:
     if not find_spec("keras") or not find_spec("tensorflow"):
+        if (platform.system(), platform.machine()) == ("Darwin", "x86_64"):
+            raise ToolError(
+                "Training needs TensorFlow, which is not made for Intel Macs any more. Train on "
+                "Linux, in a container or on Apple silicon with an arm64 Python. The model file "
+                "can then be exported here."
+            )
         raise ToolError('Training needs TensorFlow. In edgernn\'s folder: pip install ".[train]"')
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")  # no faster on these small matrices
