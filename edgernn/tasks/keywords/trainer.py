@@ -90,6 +90,7 @@ class KeywordTrainer:
             after_epoch,
             Muon,
         )
+        networks.copy_folded(model, result.model)  # `fit` may have gone back to an earlier epoch
         chosen = self._thresholds(scorer, settings.false_accepts or self._keyword_count)
         advice.check_misses(chosen)
         own = self._for_all_labels([row.threshold for row in chosen])
