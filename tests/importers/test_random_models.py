@@ -23,16 +23,29 @@ from tests.importers.random_torch import RandomNet
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own
 ROUNDS, MODELS = int(os.environ.get("EDGERNN_TEST_SEEDS", 1)), 25
+LEAST_ACCEPTED = 0.7  # of the models; about one in eight is made to be refused
+KNOWN_LIMITS = (
+    "follows a softmax",
+    "keeps its state between calls, but",
+    "were cast to integers",
+    "changes the axis of sequences",
+    "works along axis [1]",
+    "which is not time",
+    "do not tell the weights of layer",
+    "gets a mask",
+    "does not depend on the input",
+    "ceil_mode=1",
+)
 
 
 def is_accepted(path, x, expected, what):
-    """Asserts that an accepted model is right."""
+    """Asserts that an accepted model is right, and that a refused one meets a known limit."""
     try:
         source = open_model(path)(Wiring(partial(shapes_in, x)))
         (name,) = source.input_shapes
         graph = float_graph(source, {name: x.shape[1:]})
     except InputError as error:
-        assert "edgernn's" not in str(error) and "damaged" not in str(error), what
+        assert any(limit in str(error) for limit in KNOWN_LIMITS), f"{what}: {error}"
         return False
     buffers = input_buffers(graph, {name: x.astype(np.float32)})
     if graph.stateful:
@@ -61,7 +74,7 @@ def test_keras(package, first, tmp_path):
         except Exception:  # Keras builds some models that it cannot run or save
             continue
         accepted += is_accepted(path, x, expected, f"seed {seed}")
-    assert accepted >= MODELS / 3
+    assert accepted >= LEAST_ACCEPTED * MODELS
 
 
 @pytest.mark.parametrize("first", range(0, ROUNDS * MODELS, MODELS))
@@ -73,4 +86,4 @@ def test_pytorch(first, tmp_path):
         example = (x[:1], net.first_state) if net.stateful else (x[: net.pick(1, 2)],)
         torch.onnx.export(net, example, path, dynamo=False, opset_version=net.pick(11, 13, 17, 17))
         accepted += is_accepted(path, x.numpy(), net.outputs(x), f"seed {seed}")
-    assert accepted >= MODELS / 3
+    assert accepted >= LEAST_ACCEPTED * MODELS
