@@ -9,7 +9,7 @@ import onnx
 from edgernn.importers.lowering.ids import Operand
 from edgernn.importers.onnx.files import tensors_in
 from edgernn.importers.onnx.runtime import OnnxSession
-from edgernn.importers.onnx.support import check_supported, only_starts_cells
+from edgernn.importers.onnx.support import check_supported, checked_operator_set, only_starts_cells
 from edgernn.importers.onnx.walk import Walk
 from edgernn.importers.source import HALF_PRECISION_TOLERANCE, TOLERANCE
 from edgernn.importers.tracing.program import Input, Program, Session
@@ -34,14 +34,14 @@ class OnnxProgram(Program):
             if given.name not in weights and (kind := given.type.tensor_type)
         }
         self.outputs = [output.name for output in graph.output]
+        self._operator_set = checked_operator_set(model)
         check_supported(graph, {n for n, given in self.inputs.items() if given.shape} - set(fixed))
         types = [tensor.data_type for tensor in tensors_in(graph)]
         types += [node.attribute[-1].i for node in graph.node if node.op_type == "Cast"]
         self.tolerance = HALF_PRECISION_TOLERANCE if {*types} & {*HALF_TYPES} else TOLERANCE
 
     def trace(self, tape: Tape, inputs: dict[str, Operand]) -> dict[str, Operand]:
-        version = next(s.version for s in self._model.opset_import if s.domain in ("", "ai.onnx"))
-        made: list[Any] = Walk(tape, version).graph(self._model.graph, dict(inputs))
+        made: list[Any] = Walk(tape, self._operator_set).graph(self._model.graph, dict(inputs))
         return dict(zip(self.outputs, made, strict=True))
 
     def layers(self) -> list[str]:
