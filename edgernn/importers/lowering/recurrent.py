@@ -69,19 +69,25 @@ class CellWeights:
 def add_cell(build: GraphBuilder, x: Tensor, cell: CellWeights, *inputs: Vector) -> list[Vector]:
     """Its states. `inputs` are those of a Recurrent node, after x."""
     if cell.clip and build.clips_cells:
-        return _clipped(build, x, cell, inputs[0])
+        return _clipped(build, x, cell, *inputs)
     name = build.unique(CELLS[cell.kind].saved_as.partition(".")[2].lower())
     x.stage.nodes.append(node := cell.node(name, build.layer, [x.vector, *inputs]))
     x.stage.recurrent = True
     return [whole(state, node.size) for state in node.states]
 
 
-def _clipped(build: GraphBuilder, x: Tensor, cell: CellWeights, mask: Vector) -> list[Vector]:
-    """A cell from zeros. Each step starts from the states of the one before, with c clipped."""
+def _clipped(
+    build: GraphBuilder, x: Tensor, cell: CellWeights, mask: Vector, start: Vector, *initial: Vector
+) -> list[Vector]:
+    """Each step starts from the states of the one before, with c clipped."""
     position, units = len(x.stage.nodes), cell.weights.shape[1]
     before = [whole(build.unique("delay"), units) for _ in "hc"]
     always = constant(build, x, np.ones(1))
-    h, c = add_cell(build, x, replace(cell, clip=0), mask, always, *before)
+    states = before
+    if start:
+        pairs = zip(initial, before, strict=True)
+        states = [build.node(x.stage, Select, units, (start, *pair)) for pair in pairs]
+    h, c = add_cell(build, x, replace(cell, clip=0), mask, always, *states)
     c = bound(build, bound(build, x.holding(c), "minimum", cell.clip), "maximum", -cell.clip).vector
     for old, new in zip(before, (h, c), strict=True):
         x.stage.nodes.insert(position, Delay(old[0].value, build.layer, units, (new,)))
