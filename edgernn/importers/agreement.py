@@ -22,12 +22,13 @@ from edgernn.engines.streams import call_by_call
 from edgernn.errors import InputError
 from edgernn.graph.buffers import Arrays, input_length, thinned
 from edgernn.graph.model import FloatGraph
-from edgernn.graph.structure import Length
+from edgernn.graph.structure import Port
 from edgernn.importers.models import float_graph
 from edgernn.importers.source import (
     HALF_PRECISION_TOLERANCE,
     QUANTIZED_TOLERANCE,
     TOLERANCE,
+    QuantizedFile,
     Runtime,
     Source,
 )
@@ -39,7 +40,7 @@ LONGEST_EXPECTED_STREAM = 1 << 21  # values; a stream cannot be checked a batch 
 
 
 @dataclass(frozen=True)
-class _Gap:
+class Gap:
     output: str
     share: float  # of the spread, as RMS
     index: tuple[int, ...]  # of the value that is furthest off
@@ -47,9 +48,8 @@ class _Gap:
     theirs: float
 
 
-def hold_to_runtime(source: Source, graph: FloatGraph, runs: Arrays, feedback: str | None) -> None:
-    """`runs` are input buffers. Raises CannotRun if the runtime gives no verdict."""
-    assert source.runtime
+def checked_inputs(graph: FloatGraph, runs: Arrays, feedback: str | None) -> Arrays:
+    """Some of the input buffers `runs`, as the model takes them: (streams, calls, ...)."""
     if graph.stateful:
         calls = int(np.clip(CHECKED_FRAMES // graph.length, 3, CHECKED_CALLS))
         chosen = thinned(runs, CHECKED_STREAMS)
@@ -58,64 +58,76 @@ def hold_to_runtime(source: Source, graph: FloatGraph, runs: Arrays, feedback: s
         chosen, streams = thinned(runs, CHECKED_SEQUENCES), {}
         for port in graph.inputs:
             x = chosen[port.name]
-            streams[port.name] = x[:, None, np.arange(port.frames(graph.length)) % x.shape[1]]
-    inputs = source.as_stored({p.name: as_given(p, streams[p.name]) for p in graph.inputs})
-    if feedback is not None:  # told the graph's own outputs, the model must give the same ones
-        (made,) = _outputs(graph, inputs).values()
-        inputs[feedback] = np.concatenate([0 * made[:, :, :1], made[:, :, :-1]], axis=2)
-    if gap := _gap_to_runtime(source.runtime, graph, inputs):
-        layer = _first_difference(source, inputs) or gap.output
+            x = x[:, np.arange(port.frames(graph.length)) % x.shape[1]]
+            streams[port.name] = _with_padding(port, x)[:, None]
+    inputs = {port.name: as_given(port, streams[port.name]) for port in graph.inputs}
+    return with_feedback(graph, inputs, feedback)
+
+
+def _with_padding(port: Port, buffer: np.ndarray) -> np.ndarray:
+    """A misread mask shows only on padded frames, which the data may not have. Id 0 pads tokens."""
+    may_be_masked = port.vocabulary or port.mask_value is not None
+    if not may_be_masked or buffer.shape[1] < 2 or not buffer[..., -1].all():
+        return buffer
+    padded = buffer.copy()
+    for sequence, step in zip(padded, (0, buffer.shape[1] // 2, -1), strict=False):
+        sequence[step] = 0
+    return padded
+
+
+def with_feedback(graph: FloatGraph, inputs: Arrays, feedback: str | None) -> Arrays:
+    """Told the graph's own outputs, the model must give the same ones."""
+    if feedback is None:
+        return inputs
+    (made,) = outputs_of_calls(graph, inputs).values()
+    return inputs | {feedback: np.concatenate([0 * made[:, :, :1], made[:, :, :-1]], axis=2)}
+
+
+def misreading(source: Source, inputs: Arrays, gap: Gap) -> InputError:
+    """For a gap between the graph and the runtime. It names the first layer that differs."""
+    assert source.runtime
+    layer = _first_difference(source, inputs) or gap.output
+    return InputError(
+        f"Layer {layer!r} is the first whose result in {source.runtime.name} differs from "
+        f"edgernn's reading of it, so nothing was exported. The output {gap.output!r} would be "
+        f"{gap.share:.1%} off: {gap.ours:.6g} in place of {gap.theirs:.6g}, for one. Write "
+        "that layer with what docs/models.md lists; if it is so already, please report this."
+    )
+
+
+def hold_to_integers(file: QuantizedFile, graph: FloatGraph, inputs: Arrays) -> None:
+    """For a graph that is what the file computes without rounding."""
+    if gap := gap_to_runtime(file.runtime, graph, file.as_stored(inputs)):
         raise InputError(
-            f"Layer {layer!r} is the first whose result in {source.runtime.name} differs from "
-            f"edgernn's reading of it, so nothing was exported. The output {gap.output!r} would be "
-            f"{gap.share:.1%} off: {gap.ours:.6g} in place of {gap.theirs:.6g}, for one. Write "
-            "that layer with what docs/models.md lists; if it is so already, please report this."
+            "The file is quantized, and its own scales are too coarse for this data: in "
+            f"{file.runtime.name}, its output {gap.output!r} is {gap.share:.0%} from what its "
+            "weights compute in float. An outlier in the converter's representative dataset does "
+            "that. Export the float model, or convert it again with typical data, or give "
+            "--expected the float model's outputs."
         )
 
 
 def without_idle_clips(
-    source: Source, graph: FloatGraph, runs: Arrays, shapes: dict[str, tuple[int, ...]]
+    source: Source,
+    graph: FloatGraph,
+    runs: Arrays,
+    shapes: dict[str, tuple[int, ...]],
+    feedback: str | None,
 ) -> tuple[Source, FloatGraph]:
     """TFLite's converter gives every LSTM a clip, which most never come to."""
     if not source.clips_cells:
         return source, graph
     plain_source = replace(source, clips_cells=False)
-    plain = float_graph(plain_source, shapes)
+    plain = float_graph(plain_source, shapes, feedback)
     streams = {n: x if graph.stateful else x[:, None] for n, x in runs.items()}
     inputs = {port.name: as_given(port, streams[port.name]) for port in graph.inputs}
-    is_idle = _gap(graph, _outputs(graph, inputs), _outputs(plain, inputs), TOLERANCE / 10) is None
-    return (plain_source, plain) if is_idle else (source, graph)
-
-
-def with_length_checked(source: Source, graph: FloatGraph, sequences: Arrays) -> FloatGraph:
-    """A traced graph may hold for one length alone, as where it takes "step 5" for "the last"."""
-    shapes = [source.input_shapes[port.name] for port in graph.inputs]
-    is_open = all(
-        port.length == Length() and not (shape or [0])[0]
-        for port, shape in zip(graph.inputs, shapes, strict=True)
+    gap = gap_between(
+        graph, outputs_of_calls(graph, inputs), outputs_of_calls(plain, inputs), TOLERANCE / 10
     )
-    if (
-        not (source.is_traced and is_open and graph.length > graph.shortest_length)
-        or graph.stateful
-    ):
-        return graph
-    few, longer = (
-        thinned(sequences, CHECKED_STREAMS),
-        graph.length + min(graph.length, CHECKED_FRAMES),
-    )
-    for length in (graph.length - 1, *[longer] * graph.streams):
-        steps = np.arange(length) % graph.length
-        inputs = {p.name: as_given(p, few[p.name][:, None, steps]) for p in graph.inputs}
-        try:
-            other = float_graph(source, {name: x.shape[2:] for name, x in inputs.items()})
-            if _gap(graph, _outputs(graph, inputs), _outputs(other, inputs), TOLERANCE):
-                return replace(graph, fixed_length=True)
-        except InputError:
-            return replace(graph, fixed_length=True)
-    return replace(graph, fixed_length=False)
+    return (source, graph) if gap else (plain_source, plain)
 
 
-def _outputs(graph: FloatGraph, inputs: Arrays) -> Arrays:
+def outputs_of_calls(graph: FloatGraph, inputs: Arrays) -> Arrays:
     """For arrays that start with (streams, calls). Only a stateful graph links the calls."""
     leading = next(iter(inputs.values())).shape[:2]
     buffers = input_buffers(graph, {n: x.reshape(-1, *x.shape[2:]) for n, x in inputs.items()})
@@ -126,13 +138,13 @@ def _outputs(graph: FloatGraph, inputs: Arrays) -> Arrays:
     return {n: y.reshape(*leading, *y.shape[1:]) for n, y in float_outputs(graph, buffers).items()}
 
 
-def _gap_to_runtime(
+def gap_to_runtime(
     runtime: Runtime, graph: FloatGraph, inputs: Arrays, layer: str | None = None
-) -> _Gap | None:
-    ours = _outputs(graph, inputs)
+) -> Gap | None:
+    ours = outputs_of_calls(graph, inputs)
     theirs = dict(zip(ours, runtime.outputs(inputs, layer), strict=True))
     tolerance = runtime.tolerance
-    if _gap(graph, ours, theirs, tolerance) is None:
+    if gap_between(graph, ours, theirs, tolerance) is None:
         return None
     # Some networks magnify float32's rounding. Nudging the inputs by as much shows how far.
     rng, nudged = np.random.default_rng(0), dict(inputs)
@@ -140,8 +152,8 @@ def _gap_to_runtime(
         x = inputs[port.name]
         is_real = True if port.mask_value is None else x != np.float32(port.mask_value)
         nudged[port.name] = x * (1 + is_real * rng.choice([-2e-7, 2e-7], x.shape))
-    noise = _gap(graph, ours, _outputs(graph, nudged), 0)
-    return _gap(graph, ours, theirs, tolerance + (10 * noise.share if noise else 0))
+    noise = gap_between(graph, ours, outputs_of_calls(graph, nudged), 0)
+    return gap_between(graph, ours, theirs, tolerance + (10 * noise.share if noise else 0))
 
 
 def _first_difference(source: Source, inputs: Arrays) -> str | None:
@@ -152,17 +164,17 @@ def _first_difference(source: Source, inputs: Arrays) -> str | None:
             graph = float_graph(source, shapes, layer=layer)
         except InputError:  # not every value inside a model can be an output
             continue
-        if _gap_to_runtime(source.runtime, graph, inputs, layer):
+        if gap_to_runtime(source.runtime, graph, inputs, layer):
             return layer
     return None
 
 
-def _gap(graph: FloatGraph, ours: Arrays, theirs: Arrays, tolerance: float) -> _Gap | None:
+def gap_between(graph: FloatGraph, ours: Arrays, theirs: Arrays, tolerance: float) -> Gap | None:
     """Each feature is judged by its own spread, since features may differ in their units."""
     for port in (port for port in graph.outputs if port.name in theirs):
         own, given = ours[port.name], theirs[port.name]
         if own.size != given.size:
-            return _Gap(port.name, np.inf, (), own.size, given.size)
+            return Gap(port.name, np.inf, (), own.size, given.size)
         a, b = (np.asarray(y, float).reshape(-1, port.width) for y in (own, given))
         floor = max(least_spread(graph, port), 1e-2 * np.median(a.std(axis=0)), 1e-30)
         spread = np.maximum(np.maximum(a.std(axis=0), 1e-2 * np.abs(a).max(axis=0)), floor)
@@ -173,7 +185,7 @@ def _gap(graph: FloatGraph, ours: Arrays, theirs: Arrays, tolerance: float) -> _
         if share > tolerance or errors.max() > 10 * tolerance:
             worst = errors.argmax()
             index = tuple(map(int, np.unravel_index(worst, own.shape)))
-            return _Gap(port.name, share, index, a.flat[worst], b.flat[worst])
+            return Gap(port.name, share, index, a.flat[worst], b.flat[worst])
     return None
 
 
@@ -203,13 +215,14 @@ def hold_to_expected(
     wanted = {name: np.asarray(numbers(y, what)) for name, y in zip(names, arrays, strict=True)}
     is_half = any(y.dtype == np.float16 for y in wanted.values())
     tolerance = HALF_PRECISION_TOLERANCE if is_half else TOLERANCE
-    tolerance = max(tolerance, source.runtime.tolerance if source.runtime else 0)
+    runtime = source.quantized.runtime if source.quantized else source.runtime
+    tolerance = max(tolerance, runtime.tolerance if runtime else 0)
 
     gaps = []
     for ours, share in _readings(graph, inputs, source.batch_size):
         turned = {name: _with_axes_of(ours[name], y) for name, y in wanted.items()}
         theirs = {name: y.ravel()[: int(y.size * share + 0.5)] for name, y in turned.items()}
-        gap = _gap(graph, ours, theirs, tolerance)
+        gap = gap_between(graph, ours, theirs, tolerance)
         if gap is None:
             return
         gaps.append((gap, ours[gap.output].shape))

@@ -1,24 +1,27 @@
 """A float graph that has been held to the model it was read from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from edgernn.data.arrays import ArrayData, Inputs
-from edgernn.errors import InputError
+from edgernn.errors import InputError, ToolError
 from edgernn.formats.notes import Notes, read_outputs
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.agreement import (
+    checked_inputs,
+    gap_to_runtime,
     hold_to_expected,
-    hold_to_runtime,
-    with_length_checked,
+    hold_to_integers,
+    misreading,
     without_idle_clips,
 )
+from edgernn.importers.lengths import with_length_checked
 from edgernn.importers.models import data_inputs, float_graph
-from edgernn.importers.source import CannotRun, Rejected, Source
+from edgernn.importers.source import Broken, CannotRun, Rejected, Source
 from edgernn.messages import warn
 from edgernn.quantizer.calibration_data import CalibrationData, Pieces, read_calibration
 
@@ -44,9 +47,23 @@ def checked_model(
     pieces = Pieces(inputs, source.input_shapes)
     graph = float_graph(source, pieces.shapes, notes.feedback)
     data = read_calibration(graph, pieces, source.batch_size)
-    source, graph = without_idle_clips(source, graph, data.runs, pieces.shapes)
-    checks = _hold_to_own_framework(model, source, graph, data, notes, own_calibration, expected)
-    graph = with_length_checked(source, graph, data.sequences)
+    source, graph = without_idle_clips(source, graph, data.runs, pieces.shapes, notes.feedback)
+    checks = []
+    if source.runtime:
+        name, sample = source.runtime.name, checked_inputs(graph, data.runs, notes.feedback)
+        try:
+            source, graph = _held_to_runtime(source, graph, sample, pieces, notes.feedback)
+            if source.quantized and expected is None:
+                hold_to_integers(source.quantized, graph, sample)
+            checks.append(name)
+        except CannotRun as cause:
+            _go_on_unchecked(name, cause, has_expected=expected is not None)
+    elif own_calibration is not None and (outputs := read_outputs(model)) is not None:
+        first = {name: array[: len(outputs)] for name, array in own_calibration.items()}
+        hold_to_expected(source, graph, Inputs(first, source.input_shapes, str(model)), outputs)
+        checks.append("keras")
+    judged = source if checks else replace(source, runtime=None)
+    graph = with_length_checked(judged, graph, data.sequences, notes.feedback)
     if expected is not None:
         hold_to_expected(source, graph, inputs, expected)
         checks.append("expected")
@@ -65,31 +82,34 @@ def _calibration_inputs(source: Source, data: ArrayData, notes: Notes) -> Inputs
     return inputs
 
 
-def _hold_to_own_framework(
-    model: Any,
-    source: Source,
-    graph: FloatGraph,
-    data: CalibrationData,
-    notes: Notes,
-    own_calibration: Arrays | None,
-    expected: ArrayData | None,
-) -> list[str]:
-    """The name of the runtime that the graph agrees with, or none if there was none to ask."""
-    if source.runtime:
-        try:
-            hold_to_runtime(source, graph, data.runs, notes.feedback)
-        except CannotRun as cause:
-            if isinstance(cause, Rejected) and expected is None:
-                raise InputError(
-                    f"{source.runtime.name} rejects the model: {cause}. Export it again from its "
-                    "framework, or give --expected that framework's outputs."
-                ) from cause
-            warn(f"The model was not compared with {source.runtime.name}: {cause}")
-            return []
-        return [source.runtime.name]
-    outputs = read_outputs(model)
-    if outputs is None or own_calibration is None:
-        return []
-    first = {name: array[: len(outputs)] for name, array in own_calibration.items()}
-    hold_to_expected(source, graph, Inputs(first, source.input_shapes, str(model)), outputs)
-    return ["keras"]
+def _held_to_runtime(
+    source: Source, graph: FloatGraph, sample: Arrays, pieces: Pieces, feedback: str | None
+) -> tuple[Source, FloatGraph]:
+    """A quantized file's clamps cost instructions, so they are followed only if they matter."""
+    assert source.runtime
+    if source.quantized:
+        source.quantized.as_stored(sample)  # refuses data that is in other units
+    gap = gap_to_runtime(source.runtime, graph, sample)
+    if gap and source.quantized and (clamped := source.quantized.with_clamps()):
+        assert clamped.runtime
+        source = replace(clamped, clips_cells=source.clips_cells)
+        graph = float_graph(source, pieces.shapes, feedback)
+        gap = gap_to_runtime(clamped.runtime, graph, sample)
+    if gap:
+        raise misreading(source, sample, gap)
+    return source, graph
+
+
+def _go_on_unchecked(runtime: str, cause: CannotRun, has_expected: bool) -> None:
+    """Only a runtime that is absent, or that says what it lacks, may be done without."""
+    if isinstance(cause, Broken) and not has_expected:
+        raise ToolError(
+            f"The model cannot be checked, because {runtime} is installed but does not start: "
+            f"{cause}. Or give --expected the model's outputs from its own framework."
+        ) from cause
+    if isinstance(cause, Rejected) and not has_expected:
+        raise InputError(
+            f"{runtime} rejects the model: {cause}. Export it again from its framework, or give "
+            "--expected that framework's outputs."
+        ) from cause
+    warn(f"The model was not compared with {runtime}: {cause}")

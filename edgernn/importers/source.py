@@ -15,7 +15,12 @@ LARGEST_FILE = 256 << 20  # bytes, also when unpacked
 MOST_WEIGHTS = 8_000_000
 # Of an output's spread, as RMS; one value may be ten times as far off. float32 stays far below.
 TOLERANCE, HALF_PRECISION_TOLERANCE = 0.003, 0.05
+# For a quantized file that is run in float. Its unrolled steps each round their weights anew.
+UNROUNDED_TOLERANCE = 0.02
 QUANTIZED_TOLERANCE = 0.2  # the runtime rounds every activation to 8 bits, and edgernn does not
+
+# The sizes and whole numbers that each operation compares or slices by, by its layer and axis.
+Counts = dict[tuple[str, int], set[int]]
 
 
 class CannotRun(Exception):
@@ -24,6 +29,10 @@ class CannotRun(Exception):
 
 class Rejected(CannotRun):
     """The runtime finds the model itself ill formed, so any reading of it is a guess."""
+
+
+class Broken(CannotRun):
+    """The runtime is installed, but does not start."""
 
 
 class Runtime(Protocol):
@@ -48,13 +57,30 @@ class Source:
     lower: Callable[[GraphBuilder, list[Tensor], str | None], dict[str, Tensor]]
     stateful: bool = False
     batch_size: int = 1  # a stateful model keeps a stream for each place in its batch
-    is_never_reset: bool = False
     zero_inputs: tuple[str, ...] = ()  # initial states that the export takes to be zero
-    runtime: Runtime | None = None  # there is none for a Keras file, which is only ever data
+    runtime: Runtime | None = None  # None for a trained model that carries its outputs
     # Lowering follows one length, and may take in constants that hang on it.
     is_traced: bool = False
+    latest_counts: Callable[[], Counts] = dict  # of the latest lowering
+    # All its state is that of cells which the caller may as well reset before each sequence.
+    may_start_afresh: bool = False
     clips_cells: bool = False  # some LSTM may clip its c
-    as_stored: Callable[[Arrays], Arrays] = dict  # inputs, rounded as the model's runtime gets them
+    quantized: "QuantizedFile | None" = None
+
+    @property
+    def is_never_reset(self) -> bool:
+        """Whether the model is plainly meant to go on from each call to the next."""
+        return self.stateful and not self.may_start_afresh
+
+
+@dataclass(frozen=True)
+class QuantizedFile:
+    """For a model whose file holds integers. Its `Source.runtime` runs it with no rounding."""
+
+    runtime: Runtime  # runs the file as it is
+    as_stored: Callable[[Arrays], Arrays]  # inputs, rounded as that gets them
+    # A reading that also clamps each value that has left its range in `Source.runtime`, if any has.
+    with_clamps: Callable[[], Source | None]
 
 
 def check_weight_count(count: int, subject: str = "The model has") -> None:

@@ -151,6 +151,13 @@ def test_a_live_model_is_held_to_keras_and_the_first_layer_that_differs_is_named
     assert "Layer 'odd' is the first whose result in keras differs" in refusal(model, tmp_path)
 
 
+def test_a_mask_is_checked_though_the_calibration_has_no_padding(tmp_path):
+    model = keras.Sequential([keras.Input(X.shape[1:]), layers.Masking(), layers.GRU(3)])
+    call = model.layers[1].call
+    model.layers[1].call = lambda sequences, **_: call(sequences)
+    assert "whose result in keras differs" in refusal(model, tmp_path)
+
+
 def test_a_file_is_held_to_expected_outputs_and_the_report_says_so(tmp_path, cli):
     model = after_a_gru(layers.Dense(2, name="head"))
     y, path = np.array(model(X)), saved(model, tmp_path / "m.keras")

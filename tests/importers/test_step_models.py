@@ -239,7 +239,8 @@ def test_a_keras_step_model_keeps_its_state_inside(function, package, file, tmp_
 def test_data_is_not_taken_for_the_state_of_its_shape(names, tmp_path):
     x, h = (tf_keras.Input((5,), 1, name=name) for name in names)
     y = tf_keras.layers.Dense(5, "tanh")(tf_keras.layers.Concatenate()([x, h]))
-    path = converted(tf_keras.Model([x, h], [2 * y, y]), tmp_path / "m.tflite")
+    result = tf_keras.layers.Dense(2)(y)
+    path = converted(tf_keras.Model([x, h], [result, y]), tmp_path / "m.tflite")
     model, builder = schema.ModelT.InitFromPackedBuf(path.read_bytes()), flatbuffers.Builder()
     graph = model.subgraphs[0]  # whose inputs the converter leaves in any order
     graph.inputs = sorted(graph.inputs, key=lambda n: f"_{names[0]}:" in str(graph.tensors[n].name))

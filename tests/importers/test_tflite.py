@@ -8,6 +8,7 @@ import flatbuffers
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 import tf_keras
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
@@ -17,6 +18,7 @@ from edgernn import InputError
 from edgernn.importers.models import open_model
 from edgernn.importers.tflite import operators
 from edgernn.importers.tflite.files import read_tflite
+from edgernn.importers.tracing.operations import scale
 from tests.importers import checks, expression_zoo
 from tests.importers.conversion import converted
 
@@ -127,6 +129,76 @@ def test_the_clip_of_a_fused_lstm_is_followed_where_it_matters(tmp_path):
     expected = on_litert(path, x, resets=True)
     assert checks.distance(np.array(model(x[:1])), expected[:1]) > 0.5
     checks.assert_close(tmp_path / "export", x, [expected])
+
+
+def test_a_fused_lstm_of_several_steps_goes_on_from_call_to_call(tmp_path):
+    model = stack(tf_keras, lambda L: [L.Conv1D(4, 2, padding="causal"), L.LSTM(8)], steps=2)
+    path, calls = converted(model, tmp_path / "m.tflite"), X[:, :2]
+    assert "UNIDIRECTIONAL_SEQUENCE_LSTM" in kinds_in(path)
+    edgernn.export(path, calibration=calls, out=tmp_path / "export")
+    carried, afresh = on_litert(path, calls), on_litert(path, calls, resets=True)
+    assert checks.distance(afresh, carried) > 0.2
+    (actual,) = checks.outputs_of(tmp_path / "export", calls, stream=True)
+    assert checks.distance(actual, carried) < 0.03
+    checks.assert_close(tmp_path / "export", calls, [afresh])
+
+
+def test_a_fused_lstm_starts_from_a_state_that_is_computed(tmp_path):
+    L, x = tf_keras.layers, tf_keras.Input((8, 6), 1)
+    first = [L.Dense(4)(x[:, step]) for step in (0, 1)]
+    model = tf_keras.Model(x, L.LSTM(4, return_sequences=True)(x, initial_state=first))
+    path = converted(model, tmp_path / "m.tflite")
+    assert "UNIDIRECTIONAL_SEQUENCE_LSTM" in kinds_in(path)
+    checks.assert_equal_to_framework(checks.imported_outputs(path, [X]), [on_litert(path, X)])
+
+
+def test_a_decoder_of_fused_lstms_is_fed_its_own_output(tmp_path):
+    L, x = tf_keras.layers, tf_keras.Input((8, 6), 1, name="x")
+    told = tf_keras.Input((3, 2), 1, name="told")
+    context = L.Concatenate()([told, L.RepeatVector(3)(L.LSTM(4)(x))])
+    model = tf_keras.Model([x, told], L.Dense(2)(L.LSTM(4, return_sequences=True)(context)))
+    path = converted(model, tmp_path / "m.tflite")
+    edgernn.export(path, calibration=X, feedback="told", out=tmp_path / "export")
+    (y,) = checks.outputs_of(tmp_path / "export", X, engine="float")
+    expected = model([X, np.concatenate([0 * y[:, :1], y[:, :-1]], axis=1)])
+    checks.assert_equal_to_framework([y], [np.array(expected)])
+
+
+def clamping(L):
+    def clamp():
+        return L.Lambda(lambda x: tf.quantization.fake_quant_with_min_max_args(x, -1.5, 1.5))
+
+    return [clamp(), L.Dense(8), clamp(), L.LSTM(8)]
+
+
+@pytest.mark.parametrize("numbers", ["float", "int8"])
+def test_the_clamp_of_a_fake_quant_is_kept(numbers, tmp_path):
+    """In int8 it leaves no operator, but only the ranges of the input and of a layer's result."""
+    model = stack(tf_keras, clamping)
+    path = converted(model, tmp_path / "m.tflite", numbers, samples=X)
+    edgernn.export(path, calibration=X, out=tmp_path / "export")
+    checks.assert_close(tmp_path / "export", X, [np.array(model(X))])
+
+
+def test_the_rounding_of_an_int8_file_does_not_hide_a_misreading(tmp_path, monkeypatch):
+    model = stack(tf_keras, lambda L: [L.Dense(4, "tanh")])
+    path = converted(model, tmp_path / "m.tflite", "int8", samples=X)
+    tanh = operators.LOWERINGS["TANH"]
+    monkeypatch.setitem(
+        operators.LOWERINGS, "TANH", lambda call: scale(call.tape, tanh(call), 0.93, 0)
+    )
+    with pytest.raises(InputError, match="first whose result in litert differs"):
+        edgernn.export(path, calibration=X, out=tmp_path / "export")
+
+
+def test_a_file_whose_own_scales_are_ruinous_is_named_as_the_cause(tmp_path):
+    model, samples = stack(tf_keras, lambda L: [L.Dense(8), L.Dense(8, "tanh")]), X.copy()
+    samples[0, 0, 0] = 400
+    path = converted(model, tmp_path / "m.tflite", "int8", samples=samples)
+    x = X.clip(-1, 1) * 3
+    with pytest.raises(InputError, match=r"its own scales are too coarse.*Export the float model"):
+        edgernn.export(path, calibration=x, out=tmp_path / "export")
+    edgernn.export(path, calibration=x, expected=np.array(model(x)), out=tmp_path / "export")
 
 
 @pytest.fixture(scope="module")

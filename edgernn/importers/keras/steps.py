@@ -29,6 +29,7 @@ class Steps:
 
     steps: list[Step] = field(default_factory=list)
     outputs: dict[str, Slot] = field(default_factory=dict)
+    output_keys: dict[str, str] = field(default_factory=dict)  # where the model returns a dict
 
 
 def batch_shapes(model: Layer) -> dict[str, list[int | None] | None]:
@@ -51,6 +52,10 @@ def steps_of(model: Layer) -> Steps:
     inputs: list[Slot] = [(None, place) for place in range(len(batch_shapes(model)))]
     for name, slot in _add_model(flat.steps, model, inputs, None):
         flat.outputs[f"{name}_{len(flat.outputs)}" if name in flat.outputs else name] = slot
+    returned = model.config.get("output_layers")
+    if isinstance(returned, dict) and "class_name" not in returned:  # which marks a tuple
+        keys = [key for key, part in returned.items() for _ in references(part)]
+        flat.output_keys = dict(zip(flat.outputs, keys, strict=False))
     return flat
 
 

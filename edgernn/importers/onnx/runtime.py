@@ -1,13 +1,17 @@
 """Run an ONNX model on onnxruntime. ONNX's own evaluator lacks most options of the cells."""
 
+import io
 import re
+from contextlib import redirect_stderr
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 import onnx
 
 from edgernn.graph.buffers import Arrays
 from edgernn.importers.onnx.files import attributes_of
-from edgernn.importers.source import CannotRun, Rejected
+from edgernn.importers.source import Broken, CannotRun, Rejected
 from edgernn.importers.tracing.program import INSPECTED
 
 # Later versions add only number types that edgernn refuses, but onnxruntime lags in accepting them.
@@ -18,10 +22,7 @@ OWN_LIMITS = "not.implemented|not.support|unsupported|under development"
 
 class OnnxSession:
     def __init__(self, given: onnx.ModelProto, layer: str | None) -> None:
-        try:
-            import onnxruntime
-        except ImportError as error:
-            raise CannotRun("it is not installed: pip install onnxruntime") from error
+        onnxruntime = _imported()
         model = onnx.ModelProto()
         model.CopyFrom(given)
         model.ir_version = min(model.ir_version, IR_VERSION)
@@ -53,8 +54,20 @@ class OnnxSession:
         return dict(zip(self._tensors, made, strict=True))
 
 
+def _imported() -> Any:
+    if not find_spec("onnxruntime"):
+        raise CannotRun("it is not installed: pip install onnxruntime")
+    try:
+        with redirect_stderr(io.StringIO()):  # one that was built for numpy 1 prints a traceback
+            import onnxruntime
+    except Exception as error:  # a binary that does not fit raises errors of many kinds
+        reason = f"{type(error).__name__} {error}".strip().partition("\n")[0]
+        raise Broken(f"{reason}. Run `pip install --upgrade onnxruntime`") from error
+    return onnxruntime
+
+
 def _failure(error: Exception) -> CannotRun:
-    text = str(error).strip().splitlines()[0]
+    text = str(error).strip().partition("\n")[0]
     return CannotRun(text) if re.search(OWN_LIMITS, text, re.IGNORECASE) else Rejected(text)
 
 

@@ -14,12 +14,14 @@ from edgernn.importers.lowering.ids import Traced, ids_of
 from edgernn.importers.onnx.calls import Call, Value
 from edgernn.importers.onnx.files import attributes_of, constants_of
 from edgernn.importers.onnx.moves import MEASURING, MOVING, ON_LISTS
-from edgernn.importers.onnx.operators import LOWERINGS
+from edgernn.importers.onnx.operators import CHOICES, LOWERINGS
 from edgernn.importers.onnx.recurrent import CELLS, recurrent
 from edgernn.importers.tracing import operations as ops
 from edgernn.importers.tracing.tape import Tape, check_size
 
 Scope = MutableMapping[str, Value]
+# Those by which a model may compare the length of a sequence with a number.
+COUNTING = ("Add", "Sub", "Div", "Mod", "Min", "Max", "Clip", "Equal", *CHOICES)
 
 
 class Walk:
@@ -92,6 +94,7 @@ class Walk:
         if call.kind == "Identity":
             return call.inputs
         traced = {place for place, value in enumerate(call.inputs) if isinstance(value, Traced)}
+        _note_counts(call, is_constant=not traced)
         if not traced or call.kind in MEASURING:
             return self._evaluated(
                 node, [x.ids if isinstance(x, Traced) else x for x in call.inputs]
@@ -139,6 +142,23 @@ class Walk:
             self._evaluators[node.name] = ReferenceEvaluator(graph, opsets={"": self._operator_set})
         made = self._evaluators[node.name].run(None, named)
         return [y if isinstance(y, list) else np.asarray(y) for y in made]
+
+
+def _note_counts(call: Call, is_constant: bool) -> None:
+    tape = call.tape
+    if call.kind in COUNTING and is_constant:
+        tape.note_counts(*call.inputs, call.attributes.get("min"), call.attributes.get("max"))
+    elif call.kind == "Slice":
+        shape, starts = ops.shape_of(call.inputs[0]), call.option("starts", 1)  # type: ignore[arg-type]
+        axes, steps = (
+            call.option("axes", 3, range(len(starts))),
+            call.option("steps", 4, [1] * len(starts)),
+        )
+        for axis, *bounds in zip(axes, starts, call.option("ends", 2), steps, strict=True):
+            tape.note_counts(shape[axis], *bounds, axis=axis)
+    elif call.kind == "SplitToSequence":
+        shape = ops.shape_of(call.inputs[0])  # type: ignore[arg-type]
+        tape.note_counts(shape[call.attributes.get("axis", 0)], call.option("split", 1))
 
 
 def _known(value: Value) -> Any:

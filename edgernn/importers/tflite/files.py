@@ -64,6 +64,12 @@ class Tensor:
         low, high = (np.array([whole.min, whole.max]) - self.zero_point.item()) * self.scale.item()
         return low, high
 
+    @property
+    def clamp(self) -> tuple[float, float]:
+        """Its limits, but up to 1 for a sigmoid or a tanh, whose integers end a step short."""
+        low, high = self.limits
+        return low, 1.0 if np.isclose(high + self.scale.item(), 1) else high
+
 
 @dataclass(frozen=True)
 class Operator:

@@ -39,13 +39,13 @@ def _squeeze(x: np.ndarray, call: Call) -> np.ndarray:
     return x.squeeze(None if axes is None or not len(axes) else tuple(axes))
 
 
-def _strided_slice(x: np.ndarray, call: Call) -> np.ndarray:
+def _strided_slice(call: Call) -> Operand:
     masks = [
         call.option(f"{name}Mask") for name in ("begin", "end", "ellipsis", "newAxis", "shrinkAxis")
     ]
     starts, ends, strides = map(call.integers, (1, 2, 3))
     ends = np.add(starts, ends).tolist() if call.option("offset") else ends
-    return x[ops.strided_index(starts, ends, strides, *masks)]
+    return ops.indexed(call.tape, call.x, ops.strided_index(starts, ends, strides, *masks))
 
 
 def _range(call: Call) -> Operand:
@@ -120,7 +120,7 @@ MOVES: dict[str, Callable[[Call], Operand | list[Operand]]] = {
     "SHAPE": lambda call: np.array(call.shape, int),
     "SLICE": _moving(lambda x, call: x[ops.sized_index(call.integers(1), call.integers(2))]),
     "SQUEEZE": _moving(_squeeze),
-    "STRIDED_SLICE": _moving(_strided_slice),
+    "STRIDED_SLICE": _strided_slice,
     "TILE": lambda call: ops.tile(call.x, call.integers(1)),
     "TRANSPOSE": _moving(lambda x, call: x.transpose(call.integers(1))),
     "UNPACK": lambda call: ops.unstacked(call.x, call.option("axis")),

@@ -24,6 +24,22 @@ def simplified(graph: Subgraph) -> list[Operator]:
     return kept[::-1]
 
 
+def fake_quantized(graph: Subgraph) -> set[Tensor]:
+    """Those by which a float layer's input is only clamped and rounded, as `fake_quant` does."""
+    makers: Makers = {tensor: op for op in graph.operators for tensor in op.outputs}
+    read = {
+        tensor for op in graph.operators if op.kind != "ASSIGN_VARIABLE" for tensor in op.inputs
+    }
+    read.update(graph.outputs)
+    found = set()
+    for back in (op for op in graph.operators if op.kind == "DEQUANTIZE" and op.inputs):
+        there = makers.get(back.inputs[0])
+        is_used = not read.isdisjoint(back.outputs)
+        if there and there.kind == "QUANTIZE" and is_used:
+            found.update(there.outputs)
+    return found
+
+
 def _plain_lookup(gather: Operator, makers: Makers) -> Operator | None:
     """Keras 3's Embedding takes where(id < 0, id + rows, id), but a token id is never negative."""
     select = makers.get(gather.inputs[1]) if gather.kind == "GATHER" and gather.inputs[1:] else None

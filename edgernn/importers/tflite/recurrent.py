@@ -1,7 +1,7 @@
 """TFLite's fused LSTM and RNN, as operations on a tape.
 
-They keep their state in tensors of their own. A call of one step only makes sense if that state
-goes on to the next call. A longer call is a whole sequence, before which the caller resets it.
+They keep their state in variable tensors, which LiteRT carries from each call to the next. The
+converter gives those to every cell, so the caller may also reset them before each sequence.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from edgernn.importers.lowering.builder import Unsupported
 from edgernn.importers.lowering.ids import Operand, Traced
-from edgernn.importers.lowering.recurrent import STATE_COUNTS, CellWeights
+from edgernn.importers.lowering.recurrent import CellWeights
 from edgernn.importers.tflite.calls import Call
 from edgernn.importers.tflite.operators import FUNCTIONS, fused_function
 from edgernn.importers.tracing import operations as ops
@@ -23,10 +23,12 @@ CELLS = {
 }
 # Where the weights on x, the weights on h and the biases lie among the inputs, in Keras's order.
 PLACES = {"lstm": (range(1, 5), range(5, 9), range(12, 16)), "rnn": ([1], [2], [3])}
+STATE_PLACES = {"lstm": (18, 19), "rnn": (4,)}
 LSTM_EXTRAS = {"peepholes": 10, "a projection": 16, "layer normalization": 21}
 
 
-def recurrent(call: Call) -> Operand:
+def recurrent(call: Call, carries_sequences: bool) -> Operand:
+    """Without `carries_sequences`, a call of several steps starts from a reset."""
     cell, is_sequence = _cell(call), "SEQUENCE" in call.kind
     is_time_major = call.option("timeMajor") or not is_sequence
 
@@ -35,10 +37,17 @@ def recurrent(call: Call) -> Operand:
 
     x = ops.moved(call.x, lambda own: turned(own) if is_sequence else own[None])
     steps, batch, _ = ops.shape_of(x)
-    count = STATE_COUNTS[cell.kind] * (steps == 1)
-    before = [call.tape.input((batch, cell.weights.shape[1])) for _ in range(count)]
-    y, *after = ops.recur(call.tape, x, cell, list(map(Traced, before)))
-    call.tape.variables += [(old, new.ids) for old, new in zip(before, after, strict=False)]
+    states = [call.inputs[place] for place in STATE_PLACES[cell.kind]]
+    shape, kept = (batch, cell.weights.shape[1]), {}
+    for number, state in enumerate(states):
+        if isinstance(state, Traced):  # each call writes an initial state into the variable
+            continue
+        if steps == 1 or carries_sequences:
+            kept[number] = call.tape.input(shape)
+        states[number] = Traced(kept[number]) if number in kept else np.zeros(shape)
+    y, *after = ops.recur(call.tape, x, cell, states)
+    call.tape.variables += [(before, after[number].ids) for number, before in kept.items()]
+    call.tape.fused_variables += len(kept)
     return ops.moved(y, lambda own: turned(own) if is_sequence else own[0])
 
 

@@ -1,11 +1,12 @@
 """Walk a .tflite model: compute its constants, unroll its loops, and put the rest on a tape."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
 from edgernn.importers.lowering.builder import Unsupported
-from edgernn.importers.lowering.ids import Operand, Traced
+from edgernn.importers.lowering.ids import Operand, Traced, ids_of
 from edgernn.importers.source import refuse
 from edgernn.importers.tflite.calls import Call
 from edgernn.importers.tflite.files import Model, Operator, Tensor
@@ -37,7 +38,12 @@ def check_supported(model: Model) -> None:
 
 
 class Walk:
-    def __init__(self, model: Model, tape: Tape) -> None:
+    """The values of the tensors in `clamped` are held to their ranges."""
+
+    def __init__(
+        self, model: Model, tape: Tape, clamped: Collection[Tensor], carries_sequences: bool
+    ) -> None:
+        self._clamped, self._carries_sequences = clamped, carries_sequences
         self._model, self._tape, self._depth = model, tape, 0
         self._operators = list(map(simplified, model.subgraphs))
         self._stored: dict[str, Operand] = {}  # the variables, by name
@@ -55,7 +61,12 @@ class Walk:
         if self._depth == DEEPEST_NESTING:
             raise Unsupported(f"nests loops and branches over {DEEPEST_NESTING} deep, the limit")
         graph, self._depth = self._model.subgraphs[number], self._depth + 1
-        values: dict[Tensor, Any] = dict(zip(graph.inputs, inputs, strict=True))
+        values: dict[Tensor, Any] = {}
+
+        def keep(tensors: list[Tensor], made: list[Any]) -> None:
+            for tensor, y in zip(tensors, made, strict=True):
+                is_clamped = tensor in self._clamped
+                values[tensor] = ops.clip(self._tape, y, *tensor.clamp) if is_clamped else y
 
         def value(tensor: Tensor | None) -> Any:
             if tensor in values or tensor is None:
@@ -67,10 +78,13 @@ class Walk:
             return tensor.value if tensor.is_constant else np.zeros(tensor.shape)
 
         self._tape.enter(self._tape.layer)
+        keep(graph.inputs, inputs)
         for operator in self._operators[number]:
             self._tape.enter(operator.name)
             made = self._results(Call(operator, list(map(value, operator.inputs)), self._tape))
-            values.update(zip(operator.outputs, made, strict=True))
+            keep(operator.outputs, made)
+            if operator.name in self._tape.layers:  # it is compared as the file holds it
+                self._tape.layers[operator.name] = ids_of(values[operator.outputs[0]])
         self._depth -= 1
         return list(map(value, graph.outputs))
 
@@ -80,14 +94,14 @@ class Walk:
         if call.kind in ON_LISTS:
             return [ON_LISTS[call.kind](call)]
         if call.kind in ON_CONSTANTS:
-            return [
-                np.asarray(ON_CONSTANTS[call.kind](*map(call.constant, range(len(call.inputs)))))
-            ]
+            constants = list(map(call.constant, range(len(call.inputs))))
+            self._tape.note_counts(*constants)
+            return [np.asarray(ON_CONSTANTS[call.kind](*constants))]
         if call.kind in MOVES:
             made = MOVES[call.kind](call)
             return made if isinstance(made, list) else [made]
         if call.kind in CELLS:
-            y = recurrent(call)
+            y = recurrent(call, self._carries_sequences)
         else:
             y = LOWERINGS[call.kind](call)
             if fused_function(call) != "NONE":

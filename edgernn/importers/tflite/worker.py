@@ -1,15 +1,14 @@
 """Run a .tflite file on LiteRT, as a program of its own, since a damaged file can crash it.
 
-It reads pickled requests from standard input: None for a reset, or the inputs by tensor number
-and the numbers of the tensors that are wanted. It answers with those, or with an error's text.
+It first answers with an empty list if LiteRT starts. It then reads pickled requests from standard
+input: None for a reset, or the inputs by tensor number and the numbers of the tensors that are
+wanted. It answers with those. In place of any answer there may be an error's text.
 """
 
 import os
 import pickle
 import sys
 from typing import Any
-
-from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 
 def _called(interpreter: Any, inputs: dict[int, Any], wanted: list[int]) -> list[Any]:
@@ -27,6 +26,14 @@ def _called(interpreter: Any, inputs: dict[int, Any], wanted: list[int]) -> list
 def main() -> None:
     answers, interpreter = os.fdopen(os.dup(1), "wb"), None
     os.dup2(2, 1)  # LiteRT prints
+    try:
+        from ai_edge_litert.interpreter import Interpreter, OpResolverType
+    except Exception as error:  # a binary that does not fit raises errors of many kinds
+        pickle.dump([f"{type(error).__name__} {error}"], answers)
+        answers.flush()
+        return
+    pickle.dump([], answers)
+    answers.flush()
     while True:
         request, answer = pickle.load(sys.stdin.buffer), list[Any]()
         try:

@@ -1,51 +1,116 @@
-"""Tell the data from the state, where the data has the shape of several inputs.
+"""Tell the data from the state, where the data has the shape of several inputs, or ask the user.
 
 The arithmetic may not tell: x and h enter the gates of a spelt-out LSTM in just the same way.
 """
 
-import re
+import shlex
+from dataclasses import dataclass
 
 from edgernn.errors import InputError
+from edgernn.importers.tracing import names
 from edgernn.importers.tracing.reading import Reading
 
-# On the scale of the distances between pairs.
-NOT_FIRST = 1.5
-RESHAPED = 2  # an output that could not be handed back as it is
-NAMED_AS_STATE = 2
-STATE_NAME = re.compile(r"state|hidden|cache|memory|prev|(\b|_)(h|c|hx|cx)(\b|_|\d)", re.IGNORECASE)
+ALIKE = 2  # what it counts that an output has a state's name; a word such as `hidden` counts 1
+MOST_OPTIONS = 24  # lines of them in a message
 
 
-def likeliest(readings: list[Reading]) -> Reading:
-    """Each gives the data to other inputs, and they come in the file's order."""
-    first = _first(readings)
-    costs = {own: _cost(own) + NOT_FIRST * (own is not first) for own in readings}
-    best = [own for own in readings if costs[own] == min(costs.values())]
-    if len(best) > 1 and first is None:
-        names = " or ".join(repr(name) for own in best for name in own.layouts)
+def settled_reading(readings: list[Reading]) -> Reading:
+    """Each gives the data to other inputs. Raises unless the signs settle all of the wiring."""
+    signs = {reading: _signs_of(reading, readings) for reading in readings}
+    for reading in readings:
+        others = (signs[other] for other in readings if other is not reading)
+        if all(map(signs[reading].wins_against, others)):
+            _check_pairs(reading)
+            return reading
+    inputs = " or ".join(dict.fromkeys(repr(name) for each in readings for name in each.layouts))
+    raise InputError(
+        f"The data could be for the input {inputs}, and the model's names and order do not settle "
+        f"which. Give a .npz with an array under the name of each input that is data, or name the "
+        f"state with one of:{_options(readings)}"
+    )
+
+
+@dataclass(frozen=True)
+class _Signs:
+    """What speaks for a reading. More is better in each."""
+
+    named_states: int
+    named_data: int
+    data_first: int
+    cells: int  # states that a cell starts from, and hands on
+    exact_shapes: int  # states whose next value can be handed back with no reshaping
+    carried: int  # states that reach their next value element by element
+    is_settled: bool
+    has_results_first: bool
+
+    def wins_against(self, other: "_Signs") -> bool:
+        by_states = self.named_states - other.named_states
+        by_data = self.named_data - other.named_data
+        by_names = by_states + by_data
+        if by_names < 0:
+            return False
+        if self.cells != other.cells:
+            return self.cells > other.cells
+        by_order = self.data_first - other.data_first
+        # Names outweigh the order only if two of them agree, as `h` and `x`, or `h` and `next_h`.
+        are_clear = by_states >= ALIKE + 1 or (by_states > 0 and by_data > 0)
+        if by_names > 0 and (by_order >= 0 or are_clear):
+            return True
+        by_shapes = self.exact_shapes - other.exact_shapes
+        if by_order < 0 or by_shapes < 0 or (other.is_settled and other.carried > self.carried):
+            return False
+        # A model that returns its state first may well take it first.
+        return by_shapes > 0 or (by_order > 0 and self.has_results_first)
+
+
+def _signs_of(reading: Reading, readings: list[Reading]) -> _Signs:
+    trace, program = reading.latest, reading.program
+    contested = [name for name in program.inputs if any(name in r.layouts for r in readings)]
+    order = names.in_model_order(contested, program.shuffles_inputs) or []
+    outputs = {state: pair.outputs[0] for state, pair in trace.pairs.items()}
+    alike = {s for s, y in outputs.items() if names.likeness(s, program.output_labels.get(y, y))}
+    are_states = [name in trace.handed_back for name in program.output_order() or []]
+    return _Signs(
+        named_states=ALIKE * len(alike) + sum(map(names.names_state, reading.first_states)),
+        named_data=sum(map(names.names_data, reading.layouts)),
+        data_first=-sum(place for place, name in enumerate(order) if name in reading.layouts),
+        cells=len(trace.cell_states),
+        exact_shapes=sum(
+            trace.pairs[state].places.shape == trace.tape.outputs[output].shape
+            for state, output in outputs.items()
+        ),
+        carried=trace.pairing.carried,
+        is_settled=not trace.rivals and not trace.unconfirmed,
+        has_results_first=are_states == sorted(are_states),
+    )
+
+
+def _check_pairs(reading: Reading) -> None:
+    trace = reading.latest
+    if trace.unconfirmed:
+        name = trace.unconfirmed[0]
         raise InputError(
-            f"The data could be for the input {names}. Give a .npz whose array has the name of "
-            "the right one, or name the state with --state IN=OUT."
+            f"The input {name!r} gets no data, and only its shape suggests that it is state. If it "
+            "is data, give the calibration as a .npz with an array for each such input, or fix it "
+            f"with --set {shlex.quote(name)}=VALUE. If it is state, give:{_options([reading])}"
         )
-    return best[0]
+    if trace.rivals:
+        raise InputError(
+            "The model's state can be paired in more than one way, and its names, order and "
+            "arithmetic do not agree on one. Name the output that you hand back as each state, "
+            f"with one of:{_options([reading])}"
+        )
 
 
-def _first(readings: list[Reading]) -> Reading | None:
-    """That whose inputs came first in the model, if the file still shows it."""
-    if not readings[0].program.shuffles_inputs:
-        return readings[0]
-    names = [name for own in readings for name in own.layouts]
-    if len({re.sub(r"[_\d]", "", name) for name in names}) > 1:  # so Keras did not number them
-        return None
-    return min(readings, key=lambda own: sorted(map(_numbers_in, own.layouts)))
-
-
-def _numbers_in(name: str) -> list[int]:
-    return list(map(int, re.findall(r"\d+", name)))
-
-
-def _cost(reading: Reading) -> float:
-    cost = NAMED_AS_STATE * sum(1.0 for name in reading.layouts if STATE_NAME.search(name))
-    for pair in reading.latest.pairs.values():
-        output = reading.latest.tape.outputs[pair.outputs[0]]
-        cost += pair.distance + RESHAPED * (pair.places.shape != output.shape)
-    return cost
+def _options(readings: list[Reading]) -> str:
+    """A line of --state options for each wiring that is left."""
+    lines = []
+    for trace in (reading.latest for reading in readings):
+        best = {s: pair.outputs[0] for s, pair in trace.pairs.items() if len(pair.outputs) == 1}
+        for outputs in [best, *(best | rival.outputs for rival in trace.rivals)]:
+            pairs = (shlex.quote(f"{state}={output}") for state, output in outputs.items())
+            lines.append(" ".join(f"--state {pair}" for pair in pairs))
+    lines = list(dict.fromkeys(filter(None, lines)))
+    if len(lines) > MOST_OPTIONS:
+        lines[MOST_OPTIONS:] = ["or any other pairs of equal shapes"]
+    return "".join(f"\n  {line}" for line in lines or ["--state INPUT=OUTPUT"])

@@ -73,6 +73,8 @@ def scale(tape: Tape, x: Operand, gain: frames.Term, offset: frames.Term) -> Ope
 def arithmetic(tape: Tape, operation: Arithmetic, a: Operand, b: Operand) -> Operand:
     check_size(np.broadcast_shapes(shape_of(a), shape_of(b)))
     if not isinstance(a, Traced) and not isinstance(b, Traced):
+        if operation != "multiply":
+            tape.note_counts(a, b)
         return np.asarray(getattr(np, operation)(a, b))
     if operation == "divide":
         if any(isinstance(x, Traced) and x.numbers == "whole" for x in (a, b)):
@@ -121,6 +123,7 @@ def choose(tape: Tape, compute: Callable[..., np.ndarray], *operands: Operand) -
     """`compute` is a comparison or numpy's where."""
     check_size(np.broadcast_shapes(*map(shape_of, operands)))
     if not any(isinstance(x, Traced) for x in operands):
+        tape.note_counts(*operands)
         return np.asarray(compute(*operands))
     inputs = np.broadcast_arrays(*map(real_ids, operands))
     is_other = _is_other(np.stack(inputs), [0])[0]
@@ -182,6 +185,18 @@ def joined(parts: Sequence[Operand], join: Callable[[list[np.ndarray]], np.ndarr
 
 def moved(x: Operand, move: Move) -> Operand:
     return like([x], move(x.ids)) if isinstance(x, Traced) else np.asarray(move(x))
+
+
+def indexed(tape: Tape, x: Operand, index: Any) -> Operand:
+    """As numpy's x[index], where a slice ends at the end of its axis if it reaches beyond."""
+    parts = index if isinstance(index, tuple) else (index,)
+    parts = tuple(part for part in parts if part is not None)
+    axis = 0
+    for part in parts:
+        if isinstance(part, slice):
+            tape.note_counts(shape_of(x)[axis], part.start, part.stop, part.step, axis=axis)
+        axis += len(shape_of(x)) - len(parts) + 1 if part is ... else 1
+    return moved(x, lambda ids: ids[index])
 
 
 def unstacked(x: Operand, axis: int) -> list[Operand]:
@@ -313,6 +328,8 @@ def _slid(
 ) -> Traced:
     ids = real_ids(x)
     places = [len(w.places(size)) for w, size in zip(along, ids.shape[2:], strict=True)]
+    for axis, window in enumerate(along, 2):
+        tape.note_counts(ids.shape[axis], window.stride, axis=axis)
     check_size([len(ids), max(channels, ids.shape[1]), *places, *(w.taps for w in along)])
     is_other = np.broadcast_to(_is_other(ids, range(1, ids.ndim)), (len(ids), channels, *places))
     return Traced(tape.add(entries.Other((ids,), lower), is_other))

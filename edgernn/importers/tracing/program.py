@@ -42,7 +42,12 @@ class Program(Protocol):
     tolerance: float
     is_batch_first: bool = False  # the format promises (sequences, steps, ...)
     shuffles_inputs: bool = False  # their order in the file is not that in the model
+    output_labels: Mapping[str, str] = {}  # the user's keys, where outputs are in a dict
     shows_states: bool = False  # a cell's h or c stays an output where it is also carried
+
+    def output_order(self) -> list[str] | None:
+        """That in which the user's model returned them, unless the file has lost it."""
+        return self.outputs
 
     def trace(self, tape: Tape, inputs: dict[str, Operand]) -> dict[str, Operand]:
         """From the inputs of one call to its outputs."""

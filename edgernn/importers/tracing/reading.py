@@ -17,14 +17,19 @@ from edgernn.importers.tracing.cells import fuse_cells, roll_up
 from edgernn.importers.tracing.entries import Recur
 from edgernn.importers.tracing.layouts import Layout
 from edgernn.importers.tracing.operations import real_ids
+from edgernn.importers.tracing.pairing import Pairing, Rival, find_pairing
 from edgernn.importers.tracing.player import Player
 from edgernn.importers.tracing.program import Program
-from edgernn.importers.tracing.states import Carry, Pair, find_pairs, only_starts_cells
+from edgernn.importers.tracing.states import Carry, Pair, only_starts_cells
 from edgernn.importers.tracing.tape import Tape
 
 NO_DATA = (
     "The input {0!r} gets no data, and no output has its shape {1}, so it is not state. Give the "
     "calibration an array for it, fix it with --set {0}=VALUE, or pair it with --state {0}=OUTPUT."
+)
+JOINS_IN_TIME = (
+    "is an output that joins, repeats or regroups steps along time, which edgernn would give in "
+    "another shape. Return each sequence as it is, and join them in your firmware"
 )
 
 
@@ -32,9 +37,27 @@ NO_DATA = (
 class Trace:
     tape: Tape
     data: Arrays  # the ids of each input that gets data, as (frames, width)
-    pairs: dict[str, Pair]
+    pairing: Pairing
     carry: Carry
+    cell_states: set[str]  # inputs that are surely state, since a cell starts from them and ends so
     shows_states: bool  # as Program has it, but never for a cell that was spelt out
+
+    @property
+    def pairs(self) -> dict[str, Pair]:
+        return self.pairing.pairs
+
+    @property
+    def rivals(self) -> list[Rival]:
+        """But for those that would hand a cell another state than the one that it ended in."""
+        return [
+            rival
+            for rival in self.pairing.rivals
+            if not rival.is_weak or self.cell_states.isdisjoint(rival.outputs)
+        ]
+
+    @property
+    def unconfirmed(self) -> list[str]:
+        return [name for name in self.pairing.unconfirmed if name not in self.cell_states]
 
     @property
     def handed_back(self) -> set[str]:
@@ -51,6 +74,7 @@ class Reading:
     may_shuffle: bool = False
     has_streams: bool = False  # each sequence of the data has several frames
     progress: int = 0  # operations that the latest trace came to, also if it failed
+    streams: bool = False  # as the search for a reading lowered it
     latest: Trace = field(init=False)
     # For each output of the latest lowering: where in the flattened tensor each frame lies.
     places: Arrays = field(default_factory=dict)
@@ -86,7 +110,8 @@ class Reading:
         for name, value in self.program.trace(tape, inputs | self.fixed).items():
             tape.layer = name
             tape.outputs[name] = real_ids(value)
-        pairs = find_pairs(tape, states, self.named_pairs)
+        pairing = find_pairing(tape, self.program, data, states, self.named_pairs)
+        pairs, written = pairing.pairs, len(tape.entries)
         for name in states.keys() - pairs.keys():
             _start_at_zero(tape, name, states[name], Carry(tape, states, pairs))
         tape.settle()
@@ -97,7 +122,9 @@ class Reading:
             roll_up(tape, lengths)
             idioms.rewrite(tape, idioms.attention)
         shows_states = self.program.shows_states and not (self.is_step or lengths)
-        return Trace(tape, data, pairs, Carry(tape, states, pairs), shows_states)
+        carry = Carry(tape, states, pairs)
+        cell_states = _cell_states(tape, states, carry, written)
+        return Trace(tape, data, pairing, carry, cell_states, shows_states)
 
     def lower(
         self, build: GraphBuilder, inputs: list[Tensor], layer: str | None = None
@@ -147,6 +174,8 @@ class Reading:
                 MIXES_SEQUENCES if is_mixed else "is an output that does not depend on the input"
             )
         places = self._frame_places(elements, ids)
+        if not self.is_step and not _follows_an_axis(ids, places):
+            raise Unsupported(JOINS_IN_TIME)
         self.places[name] = places
         is_batched = all("B" in layout.axes for layout in self.layouts.values())
         is_vector = len(places) == 1 and ids.ndim <= 1 + is_batched
@@ -179,11 +208,37 @@ class Reading:
         return bool(trace.pairs) and is_one_frame and has_steps and is_wanted
 
 
+def _cell_states(tape: Tape, states: Arrays, carry: Carry, written: int) -> set[str]:
+    """The first `written` entries are the model's own, and later cells were found among those.
+
+    A plain RNN that was found proves nothing, since any dense layer of two inputs looks like one.
+    """
+    starts = [
+        ids.ravel()
+        for place, entry in enumerate(tape.entries)
+        if isinstance(entry, Recur) and (place < written or entry.cell.kind != "rnn")
+        if carry.is_own_state(entry)
+        for ids in entry.inputs[1:]
+    ]
+    in_cells = np.concatenate([np.zeros(0, int), *starts])
+    return {name for name, ids in states.items() if np.isin(ids, in_cells).all()}
+
+
 def _is_flat_sequence(elements: Elements, ids: np.ndarray, places: np.ndarray) -> bool:
     """Whether a vector is evenly spaced frames end to end, and not just a first and a last."""
     gaps = set(np.diff(elements.frame_numbers(ids).flat[places].max(axis=1)).tolist())
     is_even = gaps <= {1, -1} or (len(gaps) == 1 and len(places) > 2)
     return is_even and bool((np.diff(places.ravel()) > 0).all())
+
+
+def _follows_an_axis(ids: np.ndarray, places: np.ndarray) -> bool:
+    """Whether an output's frames are its slices along one axis, so that it keeps its shape."""
+    if len(places) == 1 or long_axes(ids) < 2:
+        return True
+    return any(
+        not np.ptp(indices, axis=1).any() and len(np.unique(indices)) == len(places)
+        for indices in np.unravel_index(places, ids.shape)
+    )
 
 
 def _start_at_zero(tape: Tape, name: str, ids: np.ndarray, carry: Carry) -> None:

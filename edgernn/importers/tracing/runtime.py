@@ -1,19 +1,27 @@
 """Call a program in its own runtime as its user would, handing its state back."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+
 import numpy as np
 
 from edgernn.graph.buffers import Arrays
 from edgernn.importers.lowering.ids import OTHER_SEQUENCE
-from edgernn.importers.tracing.program import INSPECTED
+from edgernn.importers.tracing.program import INSPECTED, Session
 from edgernn.importers.tracing.reading import Reading
 
 
 class TracedRuntime:
     """It gives the outputs of the latest lowering, in the order of that graph's elements."""
 
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
-        self.name, self.tolerance = reading.program.runtime, reading.program.tolerance
+    def __init__(
+        self,
+        reading: Reading,
+        session: Callable[[str | None], AbstractContextManager[Session]],
+        tolerance: float,
+    ) -> None:
+        self._reading, self._session = reading, session
+        self.name, self.tolerance = reading.program.runtime, tolerance
 
     def layers(self) -> list[str]:
         traced = self._reading.latest.tape.layers
@@ -22,7 +30,7 @@ class TracedRuntime:
     def outputs(self, inputs: Arrays, layer: str | None = None) -> list[np.ndarray]:
         reading, results = self._reading, []
         streams, calls = next(iter(inputs.values())).shape[:2]
-        with reading.program.session(layer) as session:
+        with self._session(layer) as session:
             for stream in range(streams):
                 session.reset()
                 states = dict(reading.first_states)

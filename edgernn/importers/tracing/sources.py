@@ -10,7 +10,7 @@ from edgernn.errors import InputError
 from edgernn.graph.buffers import Arrays
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, build_graph
 from edgernn.importers.source import Source
-from edgernn.importers.tracing.data_inputs import likeliest
+from edgernn.importers.tracing.data_inputs import settled_reading
 from edgernn.importers.tracing.layouts import AXES, Layout, sequence_layouts, step_layout
 from edgernn.importers.tracing.program import DataShapes, Program, Wiring
 from edgernn.importers.tracing.reading import Reading
@@ -22,8 +22,17 @@ MOST_CHOICES = 64  # of the inputs that get the data
 
 
 def traced_source(program: Program, wiring: Wiring) -> Source:
-    reading = _Search(program, wiring).best()
-    pairs = reading.latest.pairs
+    return source_of(best_reading(program, wiring))
+
+
+def best_reading(program: Program, wiring: Wiring) -> Reading:
+    return _Search(program, wiring).best()
+
+
+def source_of(reading: Reading) -> Source:
+    """It also tells the user how the inputs were read."""
+    trace = reading.latest
+    tape, pairs = trace.tape, trace.pairs
     for name in reading.first_states:
         outputs = " and ".join(map(repr, pairs[name].outputs)) if name in pairs else ""
         kind = f"state, and {outputs} its next value" if outputs else "a first state"
@@ -32,13 +41,17 @@ def traced_source(program: Program, wiring: Wiring) -> Source:
         if len(layout.axes) > 2 and "T" in layout.axes and not layout.axes.startswith("BT"):
             axes = ", ".join(AXES[axis] for axis in layout.axes)
             note(f"The input {name!r} is ({axes}). Give edgernn (sequences, steps, features).")
+    program = reading.program
+    runtime = TracedRuntime(reading, program.session, program.tolerance)
     return Source(
         {name: layout.shape for name, layout in reading.layouts.items()},
         reading.lower,
-        stateful=bool(reading.latest.carry.states.size),
+        stateful=bool(trace.carry.states.size),
         zero_inputs=tuple(name for name in reading.first_states if name not in pairs),
-        runtime=TracedRuntime(reading) if program.runtime else None,
+        runtime=runtime if program.runtime else None,
         is_traced=True,
+        latest_counts=lambda: reading.latest.tape.counts,
+        may_start_afresh=not reading.is_step and len(tape.variables) == tape.fused_variables,
     )
 
 
@@ -57,7 +70,7 @@ class _Search:
             found = [reading for reading in [self._for_data(choices[0][0], None)] if reading]
         if not found:
             raise max(self._failures, key=lambda failure: failure[0])[1]
-        return likeliest(found)
+        return settled_reading(found)
 
     def _data_choices(self) -> Iterator[tuple[list[str], DataShapes | None]]:
         """As many inputs as the data has arrays. The others have to be state."""
@@ -162,7 +175,9 @@ def _stage_count(reading: Reading, data: DataShapes) -> int | None:
         inputs = [build.input(name, shape, declared=False) for name, shape in shapes.items()]
         return reading.lower(build, inputs)
 
-    return len(build_graph(lower, stateful=bool(trace.carry.states.size)).stages)
+    graph = build_graph(lower, stateful=bool(trace.carry.states.size))
+    reading.streams = graph.streams
+    return len(graph.stages)
 
 
 def _check_names(program: Program, wiring: Wiring) -> None:

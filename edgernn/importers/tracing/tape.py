@@ -5,16 +5,19 @@ whichever exporter wrote it.
 """
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
 from edgernn.importers.lowering.builder import Unsupported
 from edgernn.importers.lowering.ids import OTHER_SEQUENCE, ZERO, constants_of
+from edgernn.importers.source import Counts
 from edgernn.importers.tracing.entries import Entry
 
 MOST_ENTRIES = 100_000
 MOST_ELEMENTS = 32_000_000  # on a tape, and in any one array
 DEEPEST_PROBE = 12  # entries
+ENDLESS = 1_000_000_000  # exporters write this or more for a slice that has no end
 
 
 def check_size(shape: Iterable[float]) -> None:
@@ -33,6 +36,8 @@ class Tape:
         self.outputs: dict[str, np.ndarray] = {}
         # State that the model keeps to itself: its ids, and those of its next values.
         self.variables: list[tuple[np.ndarray, np.ndarray]] = []
+        self.fused_variables = 0  # of those, the ones that a converter gives to every fused cell
+        self.counts: Counts = {}
         self._firsts = np.zeros(MOST_ENTRIES, np.int64)
         self._replacements: list[tuple[np.ndarray, np.ndarray]] = []
 
@@ -41,6 +46,14 @@ class Tape:
         self.layer, self.operations = layer, self.operations + 1
         if self.operations > MOST_ENTRIES:
             raise Unsupported(f"is past the limit of {MOST_ENTRIES:,} operations in a call")
+
+    def note_counts(self, *numbers: Any, axis: int = 0) -> None:
+        """A size is compared with a number, so that a longer sequence may be treated otherwise."""
+        counts = self.counts.setdefault((self.layer, axis), set())
+        for number in numbers:
+            if number is not None and np.size(number) == 1:
+                count = abs(float(np.asarray(number).item()))
+                counts.update([int(count)] if count < ENDLESS else [])
 
     def add(self, entry: Entry, is_other: np.ndarray, like: Entry | None = None) -> np.ndarray:
         """The ids of its result. `is_other` has its shape, and marks the rest of the batch.
