@@ -90,7 +90,7 @@ def _held_to_runtime(
     if source.quantized:
         source.quantized.as_stored(sample)  # refuses data that is in other units
     gap = gap_to_runtime(source.runtime, graph, sample)
-    if gap and source.quantized and (clamped := source.quantized.with_clamps()):
+    while gap and source.quantized and (clamped := source.quantized.with_clamps()):
         assert clamped.runtime
         source = replace(clamped, clips_cells=source.clips_cells)
         graph = float_graph(source, pieces.shapes, feedback)

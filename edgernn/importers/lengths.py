@@ -48,7 +48,7 @@ def with_length_checked(
         is_alike = trial.is_read_alike(length)
     except InputError:  # the model cannot be traced at that length
         return replace(graph, fixed_length=True)
-    if is_alike and (far := _length_past_counts(counts, source.latest_counts(), length)):
+    while is_alike and (far := _length_past_counts(counts, source.latest_counts(), length)):
         length, is_alike = far, False
         with suppress(InputError):
             is_alike = far <= LONGEST_CHECK and trial.is_read_alike(far)
@@ -67,12 +67,13 @@ def _length_past_counts(before: Counts, after: Counts, length: int) -> int:
     `after` is from a trace of `length` steps, and `before` from a shorter one. A number in both is
     the model's own, and the one beside it that grew is a size that it is compared with.
     """
-    ratios = [
-        max(numbers & before[place], default=0) / max(1, *numbers - before[place])
-        for place, numbers in after.items()
-        if place in before and numbers - before[place]
-    ]
-    return int(2 * length * max(ratios)) if max(ratios, default=0) >= 1 else 0
+    ratio = 0.0
+    for place in before.keys() & after.keys():
+        if before[place] != after[place]:
+            named = max(before[place] & after[place], default=0)
+            size = max(after[place] - before[place], default=named)
+            ratio = max(ratio, named / max(size, 1))
+    return int(2 * length * ratio) if ratio >= 1 else 0
 
 
 class _Trial:

@@ -79,7 +79,7 @@ class QuantizedFile:
 
     runtime: Runtime  # runs the file as it is
     as_stored: Callable[[Arrays], Arrays]  # inputs, rounded as that gets them
-    # A reading that also clamps each value that has left its range in `Source.runtime`, if any has.
+    # A reading that clamps more of the values that have left their ranges in `Source.runtime`.
     with_clamps: Callable[[], Source | None]
 
 

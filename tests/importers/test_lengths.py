@@ -47,6 +47,7 @@ def assert_refused(model, folder, message="treats sequences of [0-9,]+ steps in 
     "function",
     [
         lambda x, gru: gru(x[:, :30]),
+        lambda x, gru: gru(x[:, :43]),  # the very length of the first longer check
         lambda x, gru: gru(x[:, :500])[:, -1],
         lambda x, gru: gru(x[:, :5_000_000]),
         lambda x, gru: gru(x)[:, -500:].mean(1),

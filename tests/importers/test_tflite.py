@@ -153,6 +153,7 @@ def test_a_fused_lstm_starts_from_a_state_that_is_computed(tmp_path):
 
 
 def test_a_decoder_of_fused_lstms_is_fed_its_own_output(tmp_path):
+    tf_keras.utils.set_random_seed(0)
     L, x = tf_keras.layers, tf_keras.Input((8, 6), 1, name="x")
     told = tf_keras.Input((3, 2), 1, name="told")
     context = L.Concatenate()([told, L.RepeatVector(3)(L.LSTM(4)(x))])
@@ -178,6 +179,15 @@ def test_the_clamp_of_a_fake_quant_is_kept(numbers, tmp_path):
     path = converted(model, tmp_path / "m.tflite", numbers, samples=X)
     edgernn.export(path, calibration=X, out=tmp_path / "export")
     checks.assert_close(tmp_path / "export", X, [np.array(model(X))])
+
+
+def test_clamps_around_an_unrolled_cell_leave_it_fused(tmp_path):
+    """Louder data also passes some ranges in the cell, to little effect."""
+    model = stack(keras, lambda L: [L.GRU(16, unroll=True)])
+    path = converted(model, tmp_path / "m.tflite", "int8", samples=X.clip(-1.5, 1.5))
+    louder = 1.05 * X
+    assert edgernn.export(path, calibration=louder, out=tmp_path / "export")["streams"]
+    checks.assert_close(tmp_path / "export", louder, [np.array(model(louder.clip(-1.5, 1.5)))])
 
 
 def test_the_rounding_of_an_int8_file_does_not_hide_a_misreading(tmp_path, monkeypatch):

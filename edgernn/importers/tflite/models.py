@@ -54,7 +54,7 @@ def _source(program: "TfliteProgram", wiring: Wiring) -> Source:
     quantized = QuantizedFile(
         TracedRuntime(reading, program.session_of_file, QUANTIZED_TOLERANCE),
         partial(rounded, program.input_tensors),
-        partial(_with_clamps, program, wiring),
+        partial(_with_clamps, program, reading, wiring),
     )
     return replace(source, quantized=quantized)
 
@@ -82,12 +82,18 @@ def _with_cells_carried(
     return program, afresh
 
 
-def _with_clamps(program: "TfliteProgram", wiring: Wiring) -> Source | None:
-    if program.overflowed <= program.clamped:
+def _with_clamps(program: "TfliteProgram", reading: Reading, wiring: Wiring) -> Source | None:
+    """A clamp inside an unrolled cell keeps it from being fused, so those are added last."""
+    played = {entry.layer for entry in reading.latest.tape.live()}
+    main = program.model.subgraphs[0]
+    inside = {tensor for op in main.operators if op.name not in played for tensor in op.outputs}
+    missing = program.overflowed - program.clamped
+    if not missing:
         return None
     try:
         with quietly():  # the inputs are read as before
-            return _source(TfliteProgram(program.model, program.overflowed), wiring)
+            clamped = program.clamped | (missing - inside or missing)
+            return _source(TfliteProgram(program.model, clamped), wiring)
     except InputError as error:
         raise InputError(
             "The file is quantized, and this data overflows its own ranges inside a cell, which "
