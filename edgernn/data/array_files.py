@@ -12,6 +12,8 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
+from edgernn.data.folders import all_files
+from edgernn.data.foreign_files import refuse_any_foreign, refuse_foreign
 from edgernn.errors import InputError
 from edgernn.graph.buffers import Arrays
 
@@ -62,6 +64,7 @@ class StoredArray:
 def open_arrays(path: Path) -> dict[str, StoredArray]:
     """The one array of a .npy file has the name "x"."""
     if not path.is_file():
+        refuse_any_foreign(all_files(path), "arrays")
         raise InputError(f"There is no file at {path}. Give a .npy or .npz file.")
     with _damage_reported(path):
         with path.open("rb") as file:
@@ -100,6 +103,7 @@ def _damage_reported(path: Path) -> Iterator[None]:
     try:
         yield
     except (*_DAMAGE, zipfile.BadZipFile, zlib.error) as error:
+        refuse_foreign(path, "arrays")
         raise InputError(
             f"{path} is not a whole .npy or .npz file of numbers. Save it with numpy.save."
         ) from error

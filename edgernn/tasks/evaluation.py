@@ -9,6 +9,8 @@ import numpy as np
 
 from edgernn.data.answers import Examination
 from edgernn.data.arrays import Inputs, load_inputs, read_arrays
+from edgernn.data.folders import all_files
+from edgernn.data.foreign_files import refuse_any_foreign
 from edgernn.data.marks import share_marked
 from edgernn.data.splits import ARRAY_SUFFIXES, part_of
 from edgernn.data.tables.array_layout import arrays_in, read_labelled
@@ -56,6 +58,7 @@ def _examination(export: Export, data: Path, targets: Path | None) -> Examinatio
         return own
     if is_arrays:
         return _arrays(export, data, targets)
+    refuse_any_foreign([data, *all_files(data)], "arrays")
     raise InputError(
         f"edgernn did not train this model, so it cannot tell how {data} becomes its inputs. "
         "Give a .npz file of x and y."

@@ -7,6 +7,7 @@ import re
 import zipfile
 
 import h5py
+import keras
 import numpy as np
 import pytest
 import soundfile
@@ -67,6 +68,30 @@ def test_train_says_what_the_file_is(tmp_path, name, given):
     write(tmp_path / "data" / "walk" / name)
     with pytest.raises(InputError, match=f"{name} is .*{FILES[name][1]}"):
         edgernn.train(tmp_path / given.format(name), out=tmp_path / "model.keras")
+
+
+@pytest.fixture(scope="module")
+def imported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("imported")
+    model = keras.Sequential([keras.Input((4, 2)), keras.layers.SimpleRNN(2)])
+    model.save(folder / "model.keras")
+    calibration = np.random.default_rng(0).normal(size=(40, 4, 2))
+    edgernn.export(folder / "model.keras", calibration=calibration, out=folder / "net")
+    return folder
+
+
+@pytest.mark.parametrize("name", ["a.ts", "a.mat", "a.xlsx", "a.zip"])
+def test_so_does_each_command_of_an_imported_model(imported, tmp_path, name):
+    def export(_, data):
+        edgernn.export(imported / "model.keras", calibration=data, out=imported / "other")
+
+    def verify(folder, data):
+        edgernn.verify(folder, inputs=data, device="host")
+
+    for command in (edgernn.run, edgernn.evaluate, export, verify):
+        for data in (write(tmp_path / name), tmp_path):
+            with pytest.raises(InputError, match=f"{name} is an? .*(numpy.savez|Unpack)"):
+                command(imported / "net", data)
 
 
 def test_a_model_of_arrays_is_not_told_to_use_csv(tmp_path):
