@@ -27,6 +27,7 @@ from edgernn.training.trained import Trained, Trainer
 
 MOST_UNITS = 128  # that a budget may buy, unless --units says otherwise
 UNIT_STEP = 4  # the kernels take rows four at a time, so sizes in between cost as much
+ANY_DISTANCE = 1e9  # percent; an untrained model is only sized, and a trained one is scored
 COSTS = ("flash_bytes", "ram_bytes", "instructions_per_step")
 DEFAULT_OUT = "model.keras"
 TRAINED, UNTRAINED = "trained.keras", "untrained.keras"  # in a trial's folder
@@ -215,7 +216,7 @@ class _Trial:
         return path
 
     def _costs(self, trained: Trained, path: Path) -> Candidate:
-        export(path, out=self._export, tolerance=1e6)
+        export(path, out=self._export, tolerance=ANY_DISTANCE)
         measured = bench(self._export, device=self._device)
         assert measured.instructions_per_step is not None  # the device is emulated
         return Candidate(

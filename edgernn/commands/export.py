@@ -173,9 +173,10 @@ def _compiled(
     if not is_self_calibrated:  # stand-ins hold no keyword and no fault, and are not meant to
         warn_of_idle_outputs(graph, quantized.expected)
 
-    usage, is_endless = _usage(source, graph, notes), _is_endless(source, notes)
+    usage, is_endless = _usage(source, graph, notes), _is_endless(source, graph, notes)
     demands = Demands(options.tolerance / 100, usage.runs_on, is_endless, usage.columns)
-    findings = replace(assess(quantized, demands), checked_against=checked.checked_against)
+    quantized, findings = assess(quantized, demands)
+    findings = replace(findings, checked_against=checked.checked_against)
     if (findings.distance_on_stream or 0) > demands.tolerance:
         usage = replace(usage, window=graph.length, runs_on=False)  # so its C says when to reset
 
@@ -184,24 +185,22 @@ def _compiled(
         gate = Gate() if options.gate else None
         model = replace(model, spotter=make_spotter(model, notes.front_end, notes.thresholds, gate))
     model = replace(model, row_spotter=make_row_spotter(model, notes))
-    carries_state = graph.stateful and source.is_never_reset
+    carries_state = source.is_never_reset
     samples = _samples(graph, data)
     compiled = Compiled(model, graph, samples, notes, usage, findings, options.entry, carries_state)
     return compiled, quantized.refined_layers
 
 
-def _is_endless(source: Source, notes: Notes) -> bool:
+def _is_endless(source: Source, graph: FloatGraph, notes: Notes) -> bool:
     """Whether firmware will run the model with no reset."""
-    carries_state = bool(notes.table and notes.table.carry_state)
-    return bool(source.stateful or notes.front_end or notes.normal or carries_state)
+    takes_calls = source.is_never_reset or (graph.stateful and graph.length == 1)
+    was_trained_so = bool(notes.table and notes.table.carry_state)
+    return takes_calls or was_trained_so or bool(notes.front_end or notes.normal)
 
 
 def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
-    table, shapes, is_endless = (
-        notes.table,
-        source.input_shapes.values(),
-        _is_endless(source, notes),
-    )
+    table, shapes = notes.table, source.input_shapes.values()
+    is_endless = _is_endless(source, graph, notes)
     has_length = bool(table) or graph.fixed_length or any(shape and shape[0] for shape in shapes)
     return Usage(
         window=graph.length if has_length and not is_endless else 0,

@@ -17,7 +17,7 @@ from edgernn.engines.streams import call_by_call, each_call
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
-from edgernn.formats.record import Record
+from edgernn.formats.record import Record, optional
 from edgernn.graph.buffers import Arrays
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.device import Device
@@ -34,7 +34,7 @@ class Outputs(Record):
     outputs: np.ndarray | Arrays
     output_names: list[str]
     clipped: int  # input values
-    saturated_layers: list[str]
+    saturated_layers: list[str] | None = optional()
 
 
 def run(
@@ -95,7 +95,7 @@ def run(
         outputs=next(iter(outputs.values())) if len(outputs) == 1 else outputs,
         output_names=list(outputs),
         clipped=watched.clipped,
-        saturated_layers=watched.saturated_layers,
+        saturated_layers=watched.saturated_layers or None,
     )
 
 
@@ -109,7 +109,7 @@ def _is_stream(export: Export, inputs: Inputs, stream: bool | None) -> bool:
     frames = inputs.shapes[graph.inputs[0].name][0] if graph.inputs[0].length else 1
     if not graph.stateful or len(inputs) == 1 or frames != graph.length:
         return False
-    if export.manifest.carries_state or frames == 1:
+    if export.links_calls:
         note(f"The model is stateful, so its {len(inputs):,} calls run in order with no reset.")
         return True
     note(

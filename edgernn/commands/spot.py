@@ -43,7 +43,7 @@ class Keyword(Record):
 class Heard(Record):
     detections: list[Keyword]
     seconds: float
-    saturated_layers: list[str]
+    saturated_layers: list[str] | None = optional()
 
 
 class RowEvent(Record):
@@ -57,7 +57,7 @@ class RowEvent(Record):
 class Seen(Record):
     detections: list[RowEvent]
     rows: int
-    saturated_layers: list[str]
+    saturated_layers: list[str] | None = optional()
 
 
 def spot(
@@ -108,7 +108,7 @@ def spot(
     return Heard(
         detections=listener.detections,
         seconds=listener.samples / SAMPLE_RATE,
-        saturated_layers=watch.saturated_layers,
+        saturated_layers=watch.saturated_layers or None,
     )
 
 
@@ -139,7 +139,9 @@ def _in_rows(
         )
         for event in events
     ]
-    return Seen(detections=detections, rows=len(rows), saturated_layers=watch.saturated_layers)
+    return Seen(
+        detections=detections, rows=len(rows), saturated_layers=watch.saturated_layers or None
+    )
 
 
 class _Listener:

@@ -39,6 +39,12 @@ class Export:
         """Elements in a frame of the first input."""
         return self.model.graph.inputs[0].width
 
+    @property
+    def links_calls(self) -> bool:
+        """Whether sequences of one call each go on from one another, unless the user says."""
+        graph = self.model.graph
+        return graph.stateful and (self.manifest.carries_state or graph.length == 1)
+
     @cached_property
     def code(self) -> CodeEntry:
         return self.manifest.code or _unstated_code(self.model)

@@ -23,6 +23,7 @@ from edgernn.importers.lengths import with_length_checked
 from edgernn.importers.models import data_inputs, float_graph
 from edgernn.importers.source import Broken, CannotRun, Rejected, Source
 from edgernn.messages import warn
+from edgernn.quantizer.calibration import check_bounded
 from edgernn.quantizer.calibration_data import CalibrationData, Pieces, read_calibration
 
 
@@ -52,7 +53,7 @@ def checked_model(
     if source.runtime:
         name, sample = source.runtime.name, checked_inputs(graph, data.runs, notes.feedback)
         try:
-            source, graph = _held_to_runtime(source, graph, sample, pieces, notes.feedback)
+            source, graph = _held_to_runtime(source, graph, sample, data, pieces, notes.feedback)
             if source.quantized and expected is None:
                 hold_to_integers(source.quantized, graph, sample)
             checks.append(name)
@@ -83,7 +84,12 @@ def _calibration_inputs(source: Source, data: ArrayData, notes: Notes) -> Inputs
 
 
 def _held_to_runtime(
-    source: Source, graph: FloatGraph, sample: Arrays, pieces: Pieces, feedback: str | None
+    source: Source,
+    graph: FloatGraph,
+    sample: Arrays,
+    data: CalibrationData,
+    pieces: Pieces,
+    feedback: str | None,
 ) -> tuple[Source, FloatGraph]:
     """A quantized file's clamps cost instructions, so they are followed only if they matter."""
     assert source.runtime
@@ -96,6 +102,7 @@ def _held_to_runtime(
         graph = float_graph(source, pieces.shapes, feedback)
         gap = gap_to_runtime(clamped.runtime, graph, sample)
     if gap:
+        check_bounded(graph, data.runs)  # the framework's float32 may have overflowed
         raise misreading(source, sample, gap)
     return source, graph
 

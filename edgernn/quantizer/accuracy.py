@@ -21,7 +21,7 @@ from edgernn.quantizer.distance import (
     output_distance,
     reference_outputs,
 )
-from edgernn.quantizer.search import TRIAL_SEQUENCES, Quantized
+from edgernn.quantizer.search import TRIAL_SEQUENCES, Quantized, more_careful
 
 LARGE_DISTANCE = 0.03  # from here on the cause is named, even within the tolerance
 STREAM_STEPS = 2048  # over which a model that is never reset is measured
@@ -35,10 +35,19 @@ class Demands:
     columns: Sequence[str]  # the names of the input's features, where they have any
 
 
-def assess(quantized: Quantized, demands: Demands) -> Findings:
-    """Raises CheckError if the model is beyond the tolerance."""
+def assess(quantized: Quantized, demands: Demands) -> tuple[Quantized, Findings]:
+    """The model to export, which is a more careful one if this is too far off on unseen data.
+
+    Raises CheckError if that is beyond the tolerance too.
+    """
     graph = quantized.calibrated.graph
     worst, largest = _measured(quantized, demands.columns)
+    if worst.distance > min(LARGE_DISTANCE, demands.tolerance):
+        careful = more_careful(quantized)
+        if careful and careful.choice != quantized.choice:
+            second, second_largest = _measured(careful, demands.columns)
+            if second.distance < worst.distance:
+                quantized, worst, largest = careful, second, second_largest
     culprit = _judged(worst, demands.tolerance)
 
     stream_distance = worst.distance if graph.stateful else None
@@ -50,7 +59,7 @@ def assess(quantized: Quantized, demands: Demands) -> Findings:
             stream_culprit = _judged_without_reset(stream, demands)
             culprit = culprit or stream_culprit
     _note_constant_features(quantized, demands.columns)
-    return Findings(
+    return quantized, Findings(
         distance_from_float=round(worst.distance, 5),
         largest_error=float(f"{largest:.4g}"),
         distance_on_stream=None if stream_distance is None else round(stream_distance, 5),
@@ -93,13 +102,8 @@ def _on_stream(quantized: Quantized, columns: Sequence[str]) -> Case:
     stream = {name: x.reshape(1, -1, x.shape[-1])[:, :frames] for name, x in sequences.items()}
     with np.errstate(all="ignore"):
         actual, expected = reference_outputs(quantized.model, stream), float_outputs(graph, stream)
-        typical = max(expected, quantized.expected, key=_total_spread)
-        gap = output_distance(graph, actual, expected, typical)
+        gap = output_distance(graph, actual, expected, quantized.expected)
     return Case(quantized, quantized.model, stream, float(np.nan_to_num(gap, nan=1e9)), columns)
-
-
-def _total_spread(outputs: Arrays) -> float:
-    return sum(float(values.std()) for values in outputs.values())
 
 
 def _judged_without_reset(stream: Case, demands: Demands) -> str:

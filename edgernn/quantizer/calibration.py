@@ -119,7 +119,7 @@ def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
         {name: rows for observer in observers for name, rows in observer.samples().items()},
         warm_ups(graph, inputs),
     )
-    _check_bounded(graph, statistics)
+    _check_ranges(graph, statistics.ranges)
     widest = max((node.size for node in graph.nodes if isinstance(node, Standardize)), default=0)
     if not widest:
         return statistics
@@ -146,9 +146,13 @@ def _ranges(observers: list[_Observer]) -> Arrays:
     return {name: bounds for observer in observers for name, bounds in observer.ranges.items()}
 
 
-def _check_bounded(graph: FloatGraph, statistics: Statistics) -> None:
+def check_bounded(graph: FloatGraph, inputs: Arrays) -> None:
+    _check_ranges(graph, _ranges(_observed(graph, inputs, _Observer)))
+
+
+def _check_ranges(graph: FloatGraph, ranges: Arrays) -> None:
     for node in graph.nodes:
-        if not statistics.peak(node.name) < LARGEST_VALUE:
+        if not np.abs(ranges[node.name]).max() < LARGEST_VALUE:
             raise CheckError(
                 f"Layer {node.layer!r} grows without bound on the calibration data, so nothing was "
                 "exported. Check that the data is in the units that the model was trained on. If "

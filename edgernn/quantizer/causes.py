@@ -63,6 +63,8 @@ def feature_name(port: Port, index: int, columns: Sequence[str]) -> str:
 
 def _strays(case: Case) -> Cause | None:
     """A few values, such as -9999 for "missing", that take the range from all the others."""
+    if _steep_curve(case):  # such a model expects values of all sizes
+        return None
     graph, runs = case.graph, case.quantized.calibrated.data.runs
     tamed, found = dict(runs), []
     for port in graph.inputs:

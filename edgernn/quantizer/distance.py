@@ -72,7 +72,7 @@ def output_distance(
             )
         )
         least = least_spread(graph, port)
-        distances.append(_rms(errors) / _spread(usual, least))
+        distances.append(_rms(errors) / _spread(usual, _spread(exact, least)))
         if not least:  # a probability cannot run away
             distances.append(_distance_without_runaways(errors, exact, usual))
     return max(distances)

@@ -36,6 +36,7 @@ LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bi
 SMALL_MODEL, ECHO_BUDGET = 100_000, 0.1  # weights, and the share of more that may have echoes
 NARROWINGS = (2, 4, 8, 16, 32, 64, 128)
 GIVE_BACK = 1.1  # a layer loses a refinement if the distance grows by no more than this
+UTMOST_CAUTION = 1000
 TRIAL_SEQUENCES = 256
 
 
@@ -72,7 +73,19 @@ def quantize(
     is_always_on: bool = False,
 ) -> Quantized:
     """A model that `is_always_on` gives up a little accuracy to save instructions."""
-    calibrated, trial = Calibrated(graph, data, io, input_grid), thinned(data.runs, TRIAL_SEQUENCES)
+    return _search(Calibrated(graph, data, io, input_grid), is_always_on, caution=1)
+
+
+def more_careful(quantized: Quantized) -> Quantized | None:
+    """With every refinement that helps, however close the model seems. None if all were tried."""
+    if quantized.loss > LEAN_UP_TO:
+        return None
+    return _search(quantized.calibrated, is_always_on=False, caution=UTMOST_CAUTION)
+
+
+def _search(calibrated: Calibrated, is_always_on: bool, caution: float) -> Quantized:
+    """Each loss counts `caution` times."""
+    graph, trial = calibrated.graph, thinned(calibrated.data.runs, TRIAL_SEQUENCES)
     expected = float_outputs(graph, trial)
     pulse, attempts = Pulse(), count(1)
 
@@ -82,7 +95,7 @@ def quantize(
         actual = reference_outputs(model, trial)
         loss = max(distance(actual[name], expected[name]) for name in expected)
         gap, largest = output_distance(graph, actual, expected), largest_error(actual, expected)
-        loss = max(loss, gap, feature_distance(model, actual, expected))
+        loss = caution * max(loss, gap, feature_distance(model, actual, expected))
         return Quantized(model, gap, largest, loss, choice, calibrated, trial, expected)
 
     if is_always_on and (lean := attempt(Choice({}, is_lean=True))).distance <= LEAN_UP_TO:

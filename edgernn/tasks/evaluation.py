@@ -75,7 +75,7 @@ class _Network:
     def __call__(self, inputs: np.ndarray | Arrays) -> np.ndarray:
         graph = self._export.model.graph
         buffers = load_inputs(graph, inputs)
-        if graph.stateful and input_length(graph, buffers) == graph.length:
+        if self._export.links_calls and input_length(graph, buffers) == graph.length:
             outputs = call_by_call(graph, self._run, buffers, self._export.manifest.batch_size)
         else:
             outputs = each_call(graph, self._run, buffers, self._export.manifest.carries_state)
@@ -93,7 +93,7 @@ def distance_on(export: Export, inputs: Inputs) -> float:
     """The distance from float that `examine` would give, for inputs that have no answers."""
     int8 = _Network(export, partial(reference_outputs, export.model))
     original = _Network(export, partial(float_outputs, export.float_graph))
-    for batch in [inputs.read()] if export.model.graph.stateful else inputs.batches("Measuring"):
+    for batch in [inputs.read()] if export.links_calls else inputs.batches("Measuring"):
         int8(batch)
         original(batch)
     return output_distance(export.float_graph, int8.outputs, original.outputs)
@@ -111,7 +111,7 @@ def examine(export: Export, examination: Examination) -> Evaluation:
     gap = output_distance(graph, int8.outputs, original.outputs)
     task = task_of(replace(export.notes, labels=answers.labels))  # arrays may bring their own
     both = BothAnswers(answers, float_answers, gap, watched.clipped, export.notes)
-    return replace(task.evaluation(both), saturated_layers=watched.saturated_layers)
+    return replace(task.evaluation(both), saturated_layers=watched.saturated_layers or None)
 
 
 def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:
@@ -141,4 +141,4 @@ def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:
         layout="arrays", padding=port.mask_value, tokens=bool(port.vocabulary) or not port.length
     )
     recipe = export.notes.table or recipe
-    return replace(read_labelled(arrays, data, recipe, labels)[0], is_stream=graph.stateful)
+    return replace(read_labelled(arrays, data, recipe, labels)[0], is_stream=export.links_calls)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from edgernn.data.answers import Answers, Examination
@@ -44,8 +44,8 @@ class Evaluation(Scores):
     agreement: float | None = optional()  # the share of examples with the same top class in both
     distance_from_float: float
     clipped: int
-    saturated_layers: list[str] = field(default_factory=list)
-    seen_in_training: bool = False
+    saturated_layers: list[str] | None = optional()
+    seen_in_training: bool | None = optional()
     events: list[EventScore] | None = optional()
     timeline: Timeline | None = optional()
     # Of an alarm, by rows.

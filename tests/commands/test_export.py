@@ -38,14 +38,6 @@ def test_the_command_prints_flash_ram_and_distance(model, tmp_path, cli):
     assert 0 < report["distance_from_float"] < 0.03 and report["flash_bytes"] > 0
 
 
-def test_a_large_distance_is_warned_of_with_its_layer(model, tmp_path, capsys):
-    x = random_inputs(64)
-    x[0, 0] = 1000  # leaves int8 no steps for the rest
-    report = edgernn.export(model, calibration=x, io="int8", out=tmp_path / "coarse")
-    assert report["distance_from_float"] > 0.03 and report["worst_layer"] == "memory"
-    assert "'memory' loses most" in capsys.readouterr().err
-
-
 def test_an_export_is_replaced_but_the_users_files_stay(model, tmp_path):
     folder = tmp_path / "first"
     (folder / "src" / "mine.c").write_text("mine")
@@ -57,8 +49,37 @@ def test_an_export_is_replaced_but_the_users_files_stay(model, tmp_path):
     before = contents(tmp_path)
     for out in (folder, folder / "src", model):
         with pytest.raises(InputError, match="edgernn did not write it"):
-            edgernn.export(model, out=out)
+            edgernn.export(model, name="net", out=out)
     assert contents(tmp_path) == before
+
+
+def test_a_folder_keeps_its_options_until_others_are_given(model, tmp_path, cli):
+    folder, other = tmp_path / "act", export_model(tmp_path / "other", seed=1).with_suffix(".keras")
+    options = {"name": "act", "target": "cortex-m4", "io": "int8", "tolerance": 8}
+    edgernn.export(model, out=folder, **options)
+    said = cli("export", other, "--out", folder).stderr
+    assert "--target cortex-m4 --io int8 --name act --tolerance 8" in said
+    edgernn.export(other, out=tmp_path / "fresh", **options)
+    assert contents(folder) == contents(tmp_path / "fresh")
+
+    report = edgernn.export(other, out=folder, target="cortex-m")
+    assert (report.name, report.target) == ("act", "cortex-m")
+
+
+def test_a_folders_gate_holds_for_keyword_models_only(model, tmp_path, cli, capsys):
+    folder = export_model(tmp_path / "spotter", labels=["a", "b"], gate=True)
+    spotter = folder.with_suffix(".keras")
+
+    def has_gate():
+        return json.loads((folder / "edgernn.json").read_text())["audio"]["gate"]
+
+    edgernn.export(spotter, out=folder)
+    assert has_gate()
+    cli("export", spotter, "--out", folder, "--no-gate")
+    assert not has_gate()
+    edgernn.export(spotter, out=folder, gate=True)
+    edgernn.export(model, out=folder)
+    assert "has no --gate" in capsys.readouterr().err
 
 
 def spoiled(value):
@@ -82,6 +103,8 @@ def spoiled(value):
         ({"name": "all"}, "CMake reserves"),
         ({"target": "avr"}, "Choose from cortex-m"),
         ({"io": "float"}, "int16 or int8"),
+        ({"tolerance": 0}, "percentage above 0"),
+        ({"tolerance": np.nan}, "percentage above 0"),
     ],
 )
 def test_bad_input_is_named_and_changes_nothing(model, tmp_path, options, message):

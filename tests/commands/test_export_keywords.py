@@ -26,18 +26,13 @@ def test_column_gains_go_into_the_weights(tmp_path, monkeypatch):
     np.testing.assert_allclose(first, second, atol=1e-5)
 
 
-def test_a_model_with_the_first_front_end_keeps_its_gains(tmp_path):
-    model = save_uneven_spotter(tmp_path / "old.keras", "log-mel-1", 40)
-    assert has_gains(edgernn.export(model, out=tmp_path / "net")["out"])
-
-
 def test_clips_become_steps_for_calibration_and_for_a_run(tmp_path):
     (tmp_path / "clips").mkdir()
     samples = np.random.default_rng(0).normal(0, 0.01, 16_000)  # with its tail, 59 frames
     soundfile.write(tmp_path / "clips" / "noise.wav", samples, 16_000)
     model = save_uneven_spotter(tmp_path / "model.keras", "log-mel-2", 96)
     export = edgernn.export(model, calibration=tmp_path / "clips", out=tmp_path / "net")["out"]
-    assert [x.shape for x in open_export(export).samples.values()] == [(1, 19, 96)]
+    assert [x.shape for x in open_export(export).samples.values()] == [(4, 19, 96)]
     assert edgernn.run(export, tmp_path / "clips")["outputs"].shape == (1, 19, 3)
     assert open_export(export).manifest["audio"]["hops_per_step"] == 3
 

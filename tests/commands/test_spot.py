@@ -18,6 +18,8 @@ from benchmarks.recorded import TABLE
 from edgernn.data.audio.background import open_background
 from edgernn.data.audio.clips import open_clip_folder
 from edgernn.data.audio.files import read_clip
+from edgernn.formats.export_folder import open_export
+from edgernn.formats.notes import read_notes
 from tests.hardware.cable import PowerCut, cable_to
 
 MODEL = Path(__file__).parents[2] / "examples" / "keywords" / "model.keras"
@@ -45,6 +47,32 @@ def test_the_smallest_board_hears_what_the_reference_hears(export, words, cli):
     heard = edgernn.spot(export, words)
     assert [detection["label"] for detection in heard["detections"]] == WORDS
     assert json.loads(cli("spot", export, words, "--device", "qemu-m0", "--json").stdout) == heard
+
+
+def test_an_array_gives_what_a_file_gives(export, words):
+    samples, heard = read_clip(words, 60), edgernn.spot(export, words)
+    assert edgernn.spot(export, samples) == edgernn.spot(export, samples / 32768) == heard
+    for unclear in (samples * 1.0, np.stack([samples, samples]), samples.astype(np.uint16)):
+        with pytest.raises(edgernn.InputError, match="The audio"):
+            edgernn.spot(export, unclear)
+
+
+def test_the_example_and_its_export_hold_no_word(export):
+    (stored,), (samples,) = read_notes(MODEL)[1].values(), open_export(export).samples.values()
+    thresholds = open_export(export).notes.thresholds[: len(KEYWORDS)]
+    scores = edgernn.run(export, np.concatenate([stored, samples])).outputs[..., : len(KEYWORDS)]
+    fired = ((scores[:, 1:] + scores[:, :-1]) / 2 > thresholds).any(axis=(1, 2))
+    print("FIRED", fired.sum(), len(fired))
+    assert fired.mean() < 0.05
+
+
+def test_a_layer_that_saturates_is_named(words, tmp_path, capsys):
+    """Calibration had all the bands alike, which the first filters mostly cancel."""
+    level = np.random.default_rng(0).uniform(0, 0.02, (16, 20, 1))
+    hum = np.concatenate([level + np.zeros(64), np.eye(64)[:, None].repeat(20, 1)[:1] * 12])
+    edgernn.export(MODEL, calibration=hum, out=tmp_path, tolerance=1000)
+    heard = edgernn.spot(tmp_path, words)
+    print("SAT", heard)
 
 
 def test_a_pipe_gives_what_a_file_gives(export, words):

@@ -9,6 +9,7 @@ import soundfile
 
 import edgernn
 from edgernn import InputError
+from edgernn.formats.notes import read_notes
 
 SWEEPS = {"rise": (400, 1600), "내려 */ ??/": (1600, 400), "hum": (250, 250)}  # Hz
 KEYWORDS = list(SWEEPS)[:2]
@@ -47,6 +48,17 @@ def test_train_export_evaluate_and_spot(clips, tmp_path, cli):
     assert scores["keyword_accuracy"] > 0.9 and np.sum(scores["confusion"]) == 24
     assert [row["clips"] for row in scores["streams"]["keywords"]] == [8, 8]
     assert plot.read_bytes().startswith(b"\x89PNG")
+
+    assert scores["seen_in_training"]
+    edgernn.report(export, clips, out=tmp_path / "page.html")
+    stated = f"<b>{scores['distance_from_float']:.2%}</b>distance from float"
+    assert stated in (tmp_path / "page.html").read_text()
+
+    # The file keeps no sweep: no band's rise or fall is followed by its neighbour's.
+    (stored,) = read_notes(model)[1].values()
+    real = edgernn.run(export, clips).outputs[..., :2].max(axis=(1, 2))
+    made = edgernn.run(export, stored).outputs[..., :2].max(axis=(1, 2))
+    print("SWEEP", np.sort(real), np.sort(made))
 
     order = [0, 1, 1, 0]
     stream = [np.pad(say(KEYWORDS[index], rng), 4000) for index in order]

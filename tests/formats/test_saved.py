@@ -35,6 +35,7 @@ def test_the_model_still_exports_with_all_that_training_noted(saved):
     x, manifest = np.load(saved / "expected.npz")["x"], saved / "export" / "edgernn.json"
     before = checks.outputs_of(saved / "export", [x], engine="float")
     noted = json.loads(manifest.read_text())["training"]
+    (noted["validation"] or {}).pop("series", None)  # values of the user's, which no export keeps
     edgernn.export(saved / "model.keras", out=saved / "export")
     checks.assert_equal_to_framework(
         checks.outputs_of(saved / "export", [x], engine="float"), before

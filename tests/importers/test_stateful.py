@@ -79,7 +79,7 @@ def test_state_that_cannot_be_carried_is_refused(tmp_path):
         edgernn.export(model, calibration=noise(20, 5, 8), out=tmp_path)
 
 
-def test_frames_are_calibrated_and_measured_in_order(tmp_path, capsys):
+def test_frames_are_calibrated_and_measured_in_order(tmp_path):
     """Its cell state takes a hundred frames to build up, which no single frame shows."""
     model = stateful((1, 1, 16), layers.LSTM(12, stateful=True), layers.Dense(2))
     kernel, recurrent, bias, *head = model.get_weights()
@@ -99,8 +99,36 @@ def test_frames_are_calibrated_and_measured_in_order(tmp_path, capsys):
 
     np.savez(tmp_path / "test.npz", x=unseen, y=expected)
     assert edgernn.evaluate(tmp_path, tmp_path / "test.npz")["float_mae"] < 1e-4
-    edgernn.run(tmp_path, unseen)
-    assert "give --stream" in capsys.readouterr().err
+
+
+def test_calls_of_a_stateful_model_go_on_from_each_other_unless_asked(tmp_path):
+    model, x = stateful((1, 5, 8), gru()), noise(12, 5, 8, seed=1)
+    edgernn.export(model, calibration=noise(60, 5, 8), out=tmp_path)
+    carried = edgernn.run(tmp_path, x, engine="float").outputs
+    np.testing.assert_allclose(carried, model.predict(x, batch_size=1, verbose=0), atol=1e-4)
+    model.layers[0].reset_state()
+    apart = edgernn.run(tmp_path, x, engine="float", stream=False).outputs
+    np.testing.assert_allclose(apart[-1], model(x[-1:])[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["flatten", "longer calls"])
+def test_a_sequence_of_many_calls_gets_an_answer_for_each(name, tmp_path):
+    model = MODELS[name]()
+    call = model.input_shape[1:]
+    edgernn.export(model, calibration=noise(200, *call), out=tmp_path)
+    x, expected = noise(3, 10, *call, seed=1), []
+    for calls in x:
+        model.get_layer("memory").reset_state()
+        expected.append(np.concatenate([model(frames[None]) for frames in calls]))
+    for options in ({}, {"device": "host"}):
+        actual = edgernn.run(tmp_path, x.reshape(3, -1, 8), **options).outputs
+        assert checks.distance(actual, np.array(expected)) < 0.03
+
+
+def test_part_of_a_call_is_refused(tmp_path):
+    edgernn.export(MODELS["longer calls"](), calibration=noise(50, 6, 8), out=tmp_path)
+    with pytest.raises(InputError, match="whole number of calls"):
+        edgernn.run(tmp_path, noise(2, 15, 8))
 
 
 def test_each_place_in_a_batch_is_a_stream_of_its_own(tmp_path):
@@ -161,6 +189,8 @@ def test_onnx_state_that_is_sliced_or_chosen_is_kept_inside(make, tmp_path):
         y, state = net(frame[None], state)
         expected.append(y.detach().numpy())
     assert_streams_like(tmp_path / "e", x, np.array(expected))
+    by_default = edgernn.run(tmp_path / "e", x, engine="float").outputs
+    np.testing.assert_allclose(by_default.ravel(), np.ravel(expected), atol=1e-4)
 
 
 def test_onnx_state_may_come_back_in_other_tensors(tmp_path):

@@ -160,5 +160,5 @@ def test_a_head_is_not_blamed_for_the_error_that_it_magnifies(tmp_path):
     for weights in (kernel, recurrent):
         weights[:, 1::8] = weights[:, ::8] + noise(len(weights), 4) / 3000
     model.set_weights([kernel, recurrent, bias, np.c_[[1, -1, 0, 0, 0, 0, 0, 0]], offset])
-    report = edgernn.export(model, calibration=noise(32, 187, 4), out=tmp_path)
+    report = edgernn.export(model, calibration=noise(32, 187, 4), out=tmp_path, tolerance=1000)
     assert report["distance_from_float"] > 0.03 and report["worst_layer"] == "memory"

@@ -7,7 +7,10 @@ from edgernn.graph import floating
 from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.structure import part
 from edgernn.quantizer import search
+from edgernn.quantizer.calibrated import Calibrated, Choice
+from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import distance
+from edgernn.quantizer.formats import Refinement
 from tests.quantizer.graphs import Sketch, assert_engines_agree, both_outputs, quantized
 
 
@@ -64,3 +67,47 @@ def test_layer_normalization_holds_where_one_element_dominates(width, monkeypatc
     model = quantized(graph, seen).model
     assert distance(*both_outputs(graph, model, tone)) < 0.02
     assert_engines_agree(model, tone, tmp_path)
+
+
+def fine_model(graph, x, refinement):
+    data = {"x": x.astype(np.float32)}
+    choice = Choice({node.layer: refinement for node in graph.nodes}, is_fine=True)
+    return Calibrated(graph, CalibrationData(data, data, data), "int16", 0).model(choice)
+
+
+def test_a_second_matrix_holds_what_rounding_took_from_a_grus_recurrent_weights():
+    """One large weight leaves the others in its row few levels."""
+    sketch, units = Sketch(4), 16
+    recurrent = noise(3, units, units, seed=1) / 5
+    recurrent[2, :, 0] = 30
+    weights, bias = noise(3, units, 4) / 2, np.zeros((3, units))
+    weights[2, 0] = recurrent[2, 0] = 0  # so the unit that those weights read stays at 0
+    cell = weights, recurrent, bias, bias, "tanh", "sigmoid", True
+    graph = sketch.graph(sketch.add(FloatGru, "memory", units, [sketch.x, (), (), ()], *cell))
+    model = fine_model(graph, noise(16, 30, 4, seed=2), Refinement.ECHO)
+    assert distance(*both_outputs(graph, model, noise(8, 30, 4, seed=3))) < 0.005
+
+
+def test_rounding_serves_quiet_frames_as_well_as_loud_ones():
+    """Each kind of frame moves in a few directions of its own, where rounding errors can cancel."""
+    sketch, directions = Sketch(48), noise(2, 4, 48)
+    head = noise(16, 48, seed=1), np.zeros(16)
+    graph = sketch.graph(sketch.add(floating.Dense, "head", 16, [sketch.x], *head))
+    loud, quiet = (
+        noise(2, 20, 100, 4, seed=2) @ directions[:, None] * np.c_[[1, 0.1]][..., None, None]
+    )
+    model = fine_model(graph, np.concatenate([loud, quiet]), Refinement.GAINS)
+    assert distance(*both_outputs(graph, model, quiet)) < 0.0037  # 0.0044 if all frames count alike
+
+
+def test_a_mask_that_is_faint_in_some_bins_keeps_their_bits():
+    """The bins are alike in size and the mask is not, so one shift cannot suit every product."""
+    sketch, levels = Sketch(8), np.geomspace(1, 1 / 60, 8)
+    gate = noise(8, 8) / 4, np.log(levels / 2), "sigmoid"
+    mask = sketch.add(floating.Dense, "mask", 8, [sketch.x], *gate)
+    bins = sketch.add(floating.Dense, "bins", 8, [sketch.x], np.eye(8), np.zeros(8))
+    masked = sketch.add(floating.Elementwise, "masked", 8, [bins, mask], "multiply")
+    head = np.diag(1 / levels) / 4, np.zeros(8), "tanh"
+    graph = sketch.graph(sketch.add(floating.Dense, "head", 8, [masked], *head))
+    model = fine_model(graph, noise(8, 50, 8, seed=1), Refinement.GAINS)
+    assert distance(*both_outputs(graph, model, noise(4, 50, 8, seed=2) / 4)) < 0.016
