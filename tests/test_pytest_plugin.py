@@ -90,6 +90,8 @@ def test_spot_gives_the_detections(edgernn_device, tmp_path):
     export, audio = export_model(tmp_path / "net", labels=["yes", "no"]), tmp_path / "noise.wav"
     soundfile.write(audio, np.random.default_rng(0).normal(0, 0.1, 16_000), 16_000)
     assert edgernn_device.spot(export, audio) == edgernn.spot(export, audio)["detections"] != []
+    samples = soundfile.read(audio, dtype="int16")[0]
+    assert edgernn_device.spot(export, samples) == edgernn.spot(export, audio).detections
 
 
 def test_loading_the_plugin_imports_nothing_heavy():

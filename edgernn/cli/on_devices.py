@@ -74,7 +74,7 @@ def _costs(report: "Benchmark") -> str:
     ]
     lines = [f"On {report.device}{', emulated' * report.emulated}:", table(figures)]
     if layers := report.layers:
-        header = [key.replace("_", " ") for key in layers[0]]
+        header = ["layer", "instructions per step", "estimated cycles per step"]
         lines += ["", table([header, *(list(layer.values()) for layer in layers)])]
     return "\n".join(lines)
 

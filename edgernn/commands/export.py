@@ -10,7 +10,6 @@ from typing import Any, Literal
 import numpy as np
 
 from edgernn.data.arrays import ArrayData
-from edgernn.data.stand_ins import stand_ins
 from edgernn.errors import InputError
 from edgernn.exporter.contents import Compiled, export_contents
 from edgernn.exporter.options import WIRING, Options, as_typed, held_options
@@ -18,7 +17,7 @@ from edgernn.exporter.writing import check_replaceable, last_manifest, write_fol
 from edgernn.formats.files import AnyPath
 from edgernn.formats.manifest import Summary
 from edgernn.formats.notes import Notes, read_notes
-from edgernn.graph.buffers import Arrays, thinned
+from edgernn.graph.buffers import Arrays
 from edgernn.graph.front_ends import FEATURE_BITS, FRONT_ENDS
 from edgernn.graph.model import FloatGraph
 from edgernn.graph.spotter import MOST_FRAMES_PER_STEP, Gate
@@ -28,16 +27,14 @@ from edgernn.importers.source import Source
 from edgernn.importers.tracing.program import Wiring
 from edgernn.messages import note
 from edgernn.quantizer.accuracy import Demands, assess, warn_of_idle_outputs
-from edgernn.quantizer.calibration_data import MOST_SEQUENCES, CalibrationData
+from edgernn.quantizer.calibration_data import MOST_SEQUENCES
 from edgernn.quantizer.equalize import equalized
+from edgernn.quantizer.samples import exported_samples
 from edgernn.quantizer.search import quantize
 from edgernn.signal.detector import make_spotter
 from edgernn.signal.row_events import make_row_spotter
 from edgernn.tasks.inputs import unlabelled_inputs
 from firmware_export.interface import Usage
-
-STORED_SAMPLES = 4
-STORED_FRAMES = 64  # of each sample of a stateful model, if its calls are shorter
 
 
 class Exported(Summary):
@@ -186,7 +183,7 @@ def _compiled(
         model = replace(model, spotter=make_spotter(model, notes.front_end, notes.thresholds, gate))
     model = replace(model, row_spotter=make_row_spotter(model, notes))
     carries_state = source.is_never_reset
-    samples = _samples(graph, data)
+    samples = exported_samples(graph, data, notes.thresholds)
     compiled = Compiled(model, graph, samples, notes, usage, findings, options.entry, carries_state)
     return compiled, quantized.refined_layers
 
@@ -209,16 +206,3 @@ def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
         columns=table.columns if table else (),
         estimates=table.outputs if table else (),
     )
-
-
-def _samples(graph: FloatGraph, data: CalibrationData) -> Arrays:
-    """What `verify` and `bench` run. A stateful model's are long enough for its state to matter."""
-    sequences = data.sequences
-    if graph.stateful and all(port.length for port in graph.inputs):
-        calls = next(iter(data.runs.values())).shape[1]
-        joined = min(-(-STORED_FRAMES // graph.length), calls)
-        sequences = {
-            name: x[:, : calls // joined * joined].reshape(-1, joined * x.shape[2], x.shape[3])
-            for name, x in data.runs.items()
-        }
-    return thinned(stand_ins(graph.inputs, sequences, STORED_SAMPLES), STORED_SAMPLES)

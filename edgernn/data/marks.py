@@ -4,9 +4,12 @@ A mark is the hash of a run of rows. Only the smallest are kept, so data that sh
 the marked data most often shares a mark too.
 """
 
+import math
+
 import numpy as np
 
-RUN_ROWS = 64  # too many to guess, even from a sensor of few levels
+# A run has too many values to guess, even from a sensor of few levels.
+RUN_VALUES, FEWEST_RUN_ROWS = 128, 4
 MOST_MARKS = 32
 MARK_BITS = 48
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses nothing
@@ -14,13 +17,18 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses n
 
 def marks_of(rows: np.ndarray) -> list[str]:
     """`rows` is (rows, features)."""
-    return [f"{mark:x}" for mark in np.unique(run_hashes(rows, RUN_ROWS))[:MOST_MARKS].tolist()]
+    return [f"{mark:x}" for mark in np.unique(_candidates(rows))[:MOST_MARKS].tolist()]
 
 
 def share_marked(rows: np.ndarray, marks: list[str]) -> float:
     """About how much of the marked data these rows hold, from 0 to 1."""
     wanted = np.array([int(mark, 16) for mark in marks], np.uint64)
-    return float(np.isin(wanted, run_hashes(rows, RUN_ROWS)).mean()) if marks else 0
+    return float(np.isin(wanted, _candidates(rows)).mean()) if marks else 0
+
+
+def _candidates(rows: np.ndarray) -> np.ndarray:
+    length = max(2 ** math.ceil(math.log2(RUN_VALUES / rows.shape[1])), FEWEST_RUN_ROWS)
+    return run_hashes(rows, length)
 
 
 def run_hashes(rows: np.ndarray, length: int) -> np.ndarray:

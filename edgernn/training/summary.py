@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.data.arrays import as_given, load_inputs
-from edgernn.data.stand_ins import stand_ins
 from edgernn.engines.chain import run_chain
 from edgernn.engines.floating import FloatEngine
+from edgernn.formats.notes import Notes
 from edgernn.importers.models import float_graph, open_model, shapes_in
 from edgernn.importers.tracing.program import Wiring
+from edgernn.quantizer.samples import wordless_stand_ins
 
 INPUT = "input"  # the name of every trained model's input
 STAND_INS = 64
@@ -24,13 +25,13 @@ class Summary:
 
 
 def summary_of(
-    model_file: Path, sample: np.ndarray, feedback: str | None, swing: np.ndarray | None
+    model_file: Path, sample: np.ndarray, notes: Notes, swing: np.ndarray | None
 ) -> Summary:
     """`sample` has sequences of the training data. `swing` is as in Trained."""
-    wiring = Wiring(partial(shapes_in, {INPUT: sample}), feedback=feedback)
-    graph = float_graph(open_model(model_file)(wiring), {INPUT: sample.shape[1:]}, feedback)
+    wiring = Wiring(partial(shapes_in, {INPUT: sample}), feedback=notes.feedback)
+    graph = float_graph(open_model(model_file)(wiring), {INPUT: sample.shape[1:]}, notes.feedback)
     real = load_inputs(graph, sample)
-    made = stand_ins(graph.inputs, real, STAND_INS)
+    made = wordless_stand_ins(graph, real, STAND_INS, notes.thresholds)
     if swing is not None:
         real[INPUT] = np.concatenate([real[INPUT], real[INPUT][-1:] + swing])
         made[INPUT][-1] += swing

@@ -48,7 +48,7 @@ class Trained:
 
     def save(self, path: Path) -> None:
         self.model.save(path)
-        summary, outputs = summary_of(path, self.sample, self.notes.feedback, self.swing), None
+        summary, outputs = summary_of(path, self.sample, self.notes, self.swing), None
         if not self.notes.feedback:  # a decoder's second input is not among the stand-ins
             outputs = np.array(self.model(summary.stand_ins[:SAVED_OUTPUTS].astype(np.float32)))
         notes = replace(self.notes, output_range=summary.output_range)

@@ -7,7 +7,7 @@ import pytest
 import edgernn
 from benchmarks.layers import export_layer
 from benchmarks.results import MOST_BYTES, PEERS, USUAL_SHAPE
-from tests.hardware.models import after_each_step, export_model
+from tests.hardware.models import STEPS, after_each_step, export_model
 
 
 def test_added_instructions_are_counted_exactly(tmp_path):
@@ -30,6 +30,16 @@ def test_layers_add_up_and_a_slow_model_is_called_slow(tmp_path, cli):
     assert sum(layers.values()) == pytest.approx(report["instructions_per_step"], rel=0.02)
     assert report["real_time_share"] == pytest.approx(report["estimated_cycles_per_step"] / 1000)
     assert "cannot keep up" in done.stderr and report["time_basis"] == "estimated cycles"
+
+
+def test_a_model_that_cannot_stream_has_each_figure_for_a_step_and_for_a_run(tmp_path):
+    report = edgernn.bench(export_model(tmp_path / "net", both_ways=True), clock=1)
+    assert report.steps_per_run == STEPS
+    for unit in ("instructions", "estimated_cycles", "milliseconds"):
+        per_step = report[f"{unit}_per_step"]
+        assert report[f"{unit}_per_run"] == pytest.approx(STEPS * per_step, rel=0.01)
+    in_layers = sum(layer.instructions for layer in report.layers)
+    assert in_layers == pytest.approx(report.instructions_per_step, rel=0.02)
 
 
 @pytest.mark.parametrize("device", ["qemu-m0", "qemu-m3", "qemu-m4", "qemu-m55"])

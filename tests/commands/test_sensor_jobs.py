@@ -153,6 +153,24 @@ def test_a_device_gives_the_same_events_and_verify_sees_when_it_does_not(
     assert edgernn.verify(tmp_path / "export", device="host").mismatch.layer == "spotter"
 
 
+def test_rows_may_be_an_array(gestures, tmp_path):
+    export, table = gestures
+    rows = np.loadtxt(table, delimiter=",", skiprows=1)
+    np.save(tmp_path / "rows.npy", rows)
+    from_table = edgernn.spot(export, table)
+    assert edgernn.spot(export, rows) == edgernn.spot(export, tmp_path / "rows.npy") == from_table
+    with pytest.raises(edgernn.InputError, match=r"takes \(rows, "):
+        edgernn.spot(export, rows.T)
+
+
+def test_a_layer_that_saturates_on_rows_is_named(gestures, tmp_path, monkeypatch):
+    export, table = gestures
+    monkeypatch.setattr("edgernn.quantizer.dense.HEADROOM", 0.1)
+    edgernn.export(export.with_name("model.keras"), out=tmp_path, tolerance=1000)
+    assert edgernn.spot(tmp_path, table).saturated_layers
+    assert not edgernn.spot(export, table).saturated_layers
+
+
 def test_the_sketch_prints_the_start_and_the_end_of_each_event(gestures, tmp_path):
     export, table = gestures
     with_compilers(export, export / "examples/Imu/Imu.ino", tmp_path)

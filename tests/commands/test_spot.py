@@ -61,18 +61,14 @@ def test_the_example_and_its_export_hold_no_word(export):
     (stored,), (samples,) = read_notes(MODEL)[1].values(), open_export(export).samples.values()
     thresholds = open_export(export).notes.thresholds[: len(KEYWORDS)]
     scores = edgernn.run(export, np.concatenate([stored, samples])).outputs[..., : len(KEYWORDS)]
-    fired = ((scores[:, 1:] + scores[:, :-1]) / 2 > thresholds).any(axis=(1, 2))
-    print("FIRED", fired.sum(), len(fired))
-    assert fired.mean() < 0.05
+    assert (scores < thresholds).all()
 
 
-def test_a_layer_that_saturates_is_named(words, tmp_path, capsys):
-    """Calibration had all the bands alike, which the first filters mostly cancel."""
-    level = np.random.default_rng(0).uniform(0, 0.02, (16, 20, 1))
-    hum = np.concatenate([level + np.zeros(64), np.eye(64)[:, None].repeat(20, 1)[:1] * 12])
-    edgernn.export(MODEL, calibration=hum, out=tmp_path, tolerance=1000)
-    heard = edgernn.spot(tmp_path, words)
-    print("SAT", heard)
+def test_a_layer_that_saturates_is_named(words, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("edgernn.quantizer.dense.HEADROOM", 0.1)
+    edgernn.export(MODEL, out=tmp_path, tolerance=1000)
+    assert edgernn.spot(tmp_path, words).saturated_layers
+    assert "saturates on this data" in capsys.readouterr().err
 
 
 def test_a_pipe_gives_what_a_file_gives(export, words):

@@ -54,11 +54,8 @@ def test_train_export_evaluate_and_spot(clips, tmp_path, cli):
     stated = f"<b>{scores['distance_from_float']:.2%}</b>distance from float"
     assert stated in (tmp_path / "page.html").read_text()
 
-    # The file keeps no sweep: no band's rise or fall is followed by its neighbour's.
     (stored,) = read_notes(model)[1].values()
-    real = edgernn.run(export, clips).outputs[..., :2].max(axis=(1, 2))
-    made = edgernn.run(export, stored).outputs[..., :2].max(axis=(1, 2))
-    print("SWEEP", np.sort(real), np.sort(made))
+    assert edgernn.run(export, stored).outputs[..., :2].max() < 0.7  # the file holds no word
 
     order = [0, 1, 1, 0]
     stream = [np.pad(say(KEYWORDS[index], rng), 4000) for index in order]

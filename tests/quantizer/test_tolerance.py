@@ -9,7 +9,6 @@ from keras import layers, ops
 
 import edgernn
 from edgernn import CheckError
-from edgernn.formats.export_folder import open_export
 from edgernn.quantizer import calibration_data
 from tests.commands.test_export import contents
 from tests.hardware.models import export_model, random_inputs
