@@ -12,6 +12,8 @@ from edgernn.quantizer.calibration_data import used_frames
 from edgernn.quantizer.formats import HEADROOM
 
 FOLDS = 4  # one is held out
+# A long run is cut in time, and a fold has stretches from all along it, of so many frames or calls.
+MOST_STRETCHES, SHORTEST_STRETCH = 8, 100
 STAND_INS = 8  # held out, where the data is one sequence that cannot be cut
 
 
@@ -31,8 +33,10 @@ def split(graph: FloatGraph, runs: Arrays) -> tuple[Arrays, Arrays]:
 def _folds(graph: FloatGraph, runs: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
     count, length = next(iter(runs.values())).shape[:2]  # in frames, or in a stateful model's calls
     if count < FOLDS and _can_be_cut(graph, length // FOLDS):
-        for part in reversed(np.array_split(np.arange(length), FOLDS)):
-            yield _parted(runs, part, axis=1)
+        count_in_fold = int(np.clip(length // FOLDS // SHORTEST_STRETCH, 1, MOST_STRETCHES))
+        stretches = np.array_split(np.arange(length), FOLDS * count_in_fold)
+        for fold in reversed(range(FOLDS)):
+            yield _parted(runs, np.concatenate(stretches[fold::FOLDS]), axis=1)
     elif count > 1:
         order = np.random.default_rng(0).permutation(count)
         for part in np.array_split(order, min(count, FOLDS)):
