@@ -1,7 +1,7 @@
 """Measure an integer model against float, and refuse one that is too far off."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,11 +41,11 @@ def assess(quantized: Quantized, demands: Demands) -> tuple[Quantized, Findings]
     Raises CheckError if that is beyond the tolerance too.
     """
     graph = quantized.calibrated.graph
-    worst, largest = _measured(quantized, demands.columns)
+    worst, largest = _measured(quantized, demands)
     if worst.distance > min(LARGE_DISTANCE, demands.tolerance):
         careful = more_careful(quantized)
         if careful and careful.choice != quantized.choice:
-            second, second_largest = _measured(careful, demands.columns)
+            second, second_largest = _measured(careful, demands)
             if second.distance < worst.distance:
                 quantized, worst, largest = careful, second, second_largest
     culprit = _judged(worst, demands.tolerance)
@@ -67,21 +67,27 @@ def assess(quantized: Quantized, demands: Demands) -> tuple[Quantized, Findings]
     )
 
 
-def _measured(quantized: Quantized, columns: Sequence[str]) -> tuple[Case, float]:
+def _measured(quantized: Quantized, demands: Demands) -> tuple[Case, float]:
     """The worse of two measurements, and the largest error in either.
 
     The export is calibrated on all the data, which flatters it there. So its twin is calibrated on
-    a part, and measured on the rest.
+    a part, and measured on the rest. One part may be unlucky, so a refusal takes every fold.
     """
-    graph = quantized.calibrated.graph
-    seen, unseen = held_out.split(graph, quantized.calibrated.data.runs)
-    twin, unseen = quantized.remade(seen), thinned(unseen, TRIAL_SEQUENCES)
-    actual, expected = reference_outputs(twin, unseen), float_outputs(graph, unseen)
-    gap = output_distance(graph, actual, expected, quantized.expected)
-    largest = max(quantized.largest_error, largest_error(actual, expected))
-    if gap > quantized.distance:
-        return Case(quantized, twin, unseen, gap, columns), largest
-    return Case(quantized, quantized.model, quantized.trial, quantized.distance, columns), largest
+    graph, columns = quantized.calibrated.graph, demands.columns
+    on_all = Case(quantized, quantized.model, quantized.trial, quantized.distance, columns)
+    twins, largest = [], quantized.largest_error
+    for seen, unseen in held_out.splits(graph, quantized.calibrated.data.runs):
+        twin, unseen = quantized.remade(seen), thinned(unseen, TRIAL_SEQUENCES)
+        actual, expected = reference_outputs(twin, unseen), float_outputs(graph, unseen)
+        gap = output_distance(graph, actual, expected, quantized.expected)
+        twins.append(Case(quantized, twin, unseen, gap, columns))
+        largest = max(largest, largest_error(actual, expected))
+        if twins[0].distance <= demands.tolerance or on_all.distance > demands.tolerance:
+            break
+    pooled = float(np.sqrt(np.mean([twin.distance**2 for twin in twins])))
+    if pooled <= on_all.distance:
+        return on_all, largest
+    return replace(max(twins, key=lambda twin: twin.distance), distance=pooled), largest
 
 
 def _judged(case: Case, tolerance: float) -> str | None:

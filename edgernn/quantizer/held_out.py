@@ -11,23 +11,25 @@ from edgernn.graph.structure import Length
 from edgernn.quantizer.calibration_data import used_frames
 from edgernn.quantizer.formats import HEADROOM
 
-FOLDS = 4  # one is held out
+FOLDS = 4
 # A long run is cut in time, and a fold has stretches from all along it, of so many frames or calls.
 MOST_STRETCHES, SHORTEST_STRETCH = 8, 100
 STAND_INS = 8  # held out, where the data is one sequence that cannot be cut
 
 
-def split(graph: FloatGraph, runs: Arrays) -> tuple[Arrays, Arrays]:
-    """The runs to calibrate on, and those to measure on.
+def splits(graph: FloatGraph, runs: Arrays) -> list[tuple[Arrays, Arrays]]:
+    """For each fold, the runs to calibrate on and those to measure on.
 
     A run that lies far outside all the others is not measured on if that can be helped. The export
     has room for it, and a model that had never seen it would not.
     """
     folds = list(_folds(graph, runs))
-    for seen, unseen in folds:
-        if (is_within := _is_within(graph, unseen, seen)).any():
-            return seen, {name: x[is_within] for name, x in unseen.items()}
-    return folds[0]
+    within = [
+        (seen, {name: x[is_within] for name, x in unseen.items()})
+        for seen, unseen in folds
+        if (is_within := _is_within(graph, unseen, seen)).any()
+    ]
+    return within or folds
 
 
 def _folds(graph: FloatGraph, runs: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
