@@ -82,11 +82,12 @@ def _strays(case: Case) -> Cause | None:
         if excess > 1:
             rest = frames[sizes[:, feature] <= limit[feature], feature]
             found.append((excess, port, int(feature), frames[step, feature], rest))
-    if not found:
+    before = case.quantized.distance  # on the same data as it is measured on below
+    if not found or before < MAIN_SHARE * case.distance:
         return None
     trial = thinned(tamed, len(next(iter(case.quantized.trial.values()))))
     actual = reference_outputs(case.quantized.remade(tamed), trial)
-    if output_distance(graph, actual, float_outputs(graph, trial)) > MAIN_SHARE * case.distance:
+    if output_distance(graph, actual, float_outputs(graph, trial)) > MAIN_SHARE * before:
         return None
     _, port, index, value, rest = max(found, key=lambda item: item[0])
     return Cause(

@@ -12,6 +12,7 @@ from edgernn.quantizer.calibration_data import used_frames
 from edgernn.quantizer.formats import HEADROOM
 
 FOLDS = 4
+RARE_SHARE = 0.3  # of held-out frames, which one loud sequence among four stays under
 # A long run is cut in time, and a fold has stretches from all along it, of so many frames or calls.
 MOST_STRETCHES, SHORTEST_STRETCH = 8, 100
 STAND_INS = 8  # held out, where the data is one sequence that cannot be cut
@@ -20,16 +21,17 @@ STAND_INS = 8  # held out, where the data is one sequence that cannot be cut
 def splits(graph: FloatGraph, runs: Arrays) -> list[tuple[Arrays, Arrays]]:
     """For each fold, the runs to calibrate on and those to measure on.
 
-    A run that lies far outside all the others is not measured on if that can be helped. The export
-    has room for it, and a model that had never seen it would not.
+    The export has room for a rare loud stretch, and a twin that never saw it would not. So values
+    beyond the twin's range are brought within it, unless new data can be expected to have them.
     """
     folds = list(_folds(graph, runs))
-    within = [
-        (seen, {name: x[is_within] for name, x in unseen.items()})
-        for seen, unseen in folds
-        if (is_within := _is_within(graph, unseen, seen)).any()
+    limited = [(seen, _limited(graph, unseen, seen)) for seen, unseen in folds]
+    shares = [
+        np.mean((x != within[name]).any(axis=-1))
+        for (_, unseen), (_, within) in zip(folds, limited, strict=True)
+        for name, x in unseen.items()
     ]
-    return within or folds
+    return limited if np.mean(shares) <= RARE_SHARE else folds
 
 
 def _folds(graph: FloatGraph, runs: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
@@ -61,16 +63,16 @@ def _parted(runs: Arrays, part: np.ndarray, axis: int) -> tuple[Arrays, Arrays]:
     return rest, {name: x.take(part, axis) for name, x in runs.items()}
 
 
-def _is_within(graph: FloatGraph, unseen: Arrays, seen: Arrays) -> np.ndarray:
-    """For each unseen run, whether it keeps to the ranges of the seen ones, with headroom."""
-    is_within = np.ones(len(next(iter(unseen.values()))), bool)
+def _limited(graph: FloatGraph, unseen: Arrays, seen: Arrays) -> Arrays:
+    """The unseen runs, clipped to the ranges of the seen ones and their headroom."""
+    limited = dict(unseen)
     for port in graph.inputs:
         frames, x = used_frames(port, seen[port.name]), unseen[port.name]
         if port.vocabulary or not len(frames):
             continue
         mean = frames.mean(axis=0, dtype=float)
-        is_outside = np.abs(x - mean) > HEADROOM * np.abs(frames - mean).max(axis=0)
-        if port.mask_value is not None:
-            is_outside &= x[..., -1:] > 0
-        is_within &= ~is_outside.reshape(len(x), -1).any(axis=1)
-    return is_within
+        reach = HEADROOM * np.abs(frames - mean).max(axis=0)
+        clipped = x.clip(mean - reach, mean + reach).astype(x.dtype)
+        is_used = port.mask_value is None or x[..., -1:] > 0
+        limited[port.name] = np.where(is_used, clipped, x)
+    return limited

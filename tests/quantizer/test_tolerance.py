@@ -142,3 +142,10 @@ def test_a_loud_stretch_counts_though_an_even_sample_misses_it(is_stateful, tmp_
     x[503] *= 20
     edgernn.export(model, calibration=x, out=tmp_path)
     assert felt(tmp_path, model, x[503:504]) < 0.03
+
+
+@pytest.mark.parametrize("loud", range(4))
+def test_one_loud_sequence_among_few_is_no_cause_for_refusal(loud, tmp_path):
+    model, x = model_of(layers.Dense(8, "relu"), layers.Dense(2)), noise(4, 50, 4)
+    x[loud] *= 10
+    assert edgernn.export(model, calibration=x, out=tmp_path).distance_from_float < 0.03
