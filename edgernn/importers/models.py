@@ -12,10 +12,13 @@ from typing import Any, TypeVar
 
 from edgernn.data.arrays import BATCH_VALUES, ArrayData, Shape, in_order, numbers, opened
 from edgernn.errors import InputError, ToolError
+from edgernn.formats.notes import read_notes, read_outputs
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.file_kinds import model_format
 from edgernn.importers.keras import files as keras_files
 from edgernn.importers.keras.config import OPERATION_WRAPPERS, Layer
+from edgernn.importers.keras.installed import LoadedFile
+from edgernn.importers.keras.live import LiveModel
 from edgernn.importers.keras.models import keras_source
 from edgernn.importers.lowering.builder import MISTAKES, GraphBuilder, Tensor, build_graph
 from edgernn.importers.source import LARGEST_FILE, Source
@@ -35,16 +38,20 @@ def open_model(model: Path | Any) -> Callable[[Wiring], Source]:
     It is read at once. Which of its inputs are state is settled once the data is known.
     """
     if not isinstance(model, Path):
-        return partial(keras_source, _saved(model), model)
+        return partial(keras_source, _saved(model), LiveModel(model))
     if not model.exists():
         raise InputError(f"There is no model file at {model}. Give one, or run `edgernn train`.")
     if model.stat().st_size > LARGEST_FILE:
         raise InputError(f"{model} is larger than {LARGEST_FILE >> 20} MB, the limit.")
     match _read(model_format, model):
         case "hdf5":
-            return partial(keras_source, _read(keras_files.read_hdf5, model), None)
+            saved = _read(keras_files.read_hdf5, model)
+            return partial(keras_source, saved, LoadedFile(model, saved, is_archive=False))
         case "archive":
-            return partial(keras_source, _read(keras_files.read_archive, model), None)
+            saved = _read(keras_files.read_archive, model)
+            if _carries_check(model):
+                return partial(keras_source, saved, None)
+            return partial(keras_source, saved, LoadedFile(model, saved, is_archive=True))
         case "onnx":
             if not find_spec("onnx"):
                 raise ToolError("Reading an ONNX model needs onnx: pip install onnx onnxruntime")
@@ -60,6 +67,12 @@ def open_model(model: Path | Any) -> Callable[[Wiring], Source]:
             from edgernn.importers.tflite.models import tflite_source
 
             return partial(tflite_source, _read(read_tflite, model))
+
+
+def _carries_check(path: Path) -> bool:
+    """Whether training saved some inputs, and what Keras gave for them."""
+    _, inputs = read_notes(path)
+    return inputs is not None and read_outputs(path) is not None
 
 
 def shapes_in(data: ArrayData, names: list[str]) -> DataShapes | None:

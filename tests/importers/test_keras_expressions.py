@@ -19,6 +19,7 @@ def test_keras_3_model_is_read_exactly_and_quantized_closely(name, tmp_path):
     model.save(tmp_path / "m.keras")
     calibration = expression_zoo.inputs_for(name, 100, seed=2)
     report = edgernn.export(tmp_path / "m.keras", calibration=calibration, out=folder)
+    assert report["checked_against"] == ["keras"]
     assert report["streams"] == (name in expression_zoo.STREAMING)
     checks.assert_equal_to_framework(checks.outputs_of(folder, x, engine="float"), expected)
     checks.assert_close(folder, x, expected)

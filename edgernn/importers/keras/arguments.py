@@ -12,7 +12,7 @@ from edgernn.importers.keras.traced_operations import Operation, operation_named
 # What traced_operations.py calls each parameter, and what the frameworks do.
 _SYNONYMS = {
     "x": "x1 xs input input_tensor tensor features logits value values t a",
-    "y": "x2 b bias",
+    "y": "x2 b bias other",
     "axis": "axes dim perm squeeze_dims",
     "keepdims": "keep_dims",
     "alpha": "negative_slope",
@@ -33,9 +33,11 @@ Lookup = Callable[[Reference], Any]
 
 
 def function_name(layer: Layer) -> str:
-    return str(
-        layer.config.get("function") or layer.config.get("node_def", {}).get("op") or layer.kind
-    )
+    if layer.version >= (3, 0):
+        return layer.kind
+    if layer.kind == "TensorFlowOpLayer":
+        return str(layer.config["node_def"]["op"])
+    return str(layer.config["function"])
 
 
 def operation_of(layer: Layer) -> Operation | None:
@@ -52,7 +54,7 @@ def bound_arguments(layer: Layer, call: Call, tensor: Lookup) -> inspect.BoundAr
         settings = {
             name: _attribute(own) for name, own in settings["node_def"].get("attr", {}).items()
         }
-    elif layer.version < (3, 0) or layer.kind != "Cast":
+    elif layer.version < (3, 0):
         settings.pop("dtype", None)  # the layer's, not the function's
     if layer.kind.endswith("Softmax") and settings.get("axis", -1) is None:
         raise TypeError("got axis=None, which takes in the whole batch")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from edgernn.importers.keras.traced_operations import operation_named
+from edgernn.importers.keras.traced_operations import operation_named, plain_name
 from edgernn.importers.lowering.frames import Function
 
 MODEL_CLASSES = ("Sequential", "Functional", "Model")
@@ -16,15 +17,59 @@ OPERATION_MODULES = ("keras.src.ops.", "keras.src.activations.")
 OPERATION_WRAPPERS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
 ACTIVATION_OPTIONS = ("activation", "recurrent_activation")
 ACTIVATION_LAYERS = ("ELU", "LeakyReLU", "ReLU")  # those that another layer may have as its own
+MASK_OPERATIONS = (  # by their plain names
+    *("notequal", "ne", "any", "reduceany", "all", "logicalor", "logicaland", "concatenate"),
+    *("expanddims", "broadcastto", "oneslike", "zeroslike", "converttotensor"),
+)
 CONSTANT = "_CONSTANT_VALUE"  # Keras 2 writes it where a layer's name would be
 
-Version = tuple[int, ...]  # major and minor
+Version = tuple[int, ...]  # major, minor and patch
 Reference = tuple[str, int, int]  # a layer's name, which call of it, and which of its outputs
 # One class name may belong to a layer of Keras, to one of keras.ops, and to a class of the user's.
 Origin = Literal["layer", "operation", "custom"]
 
 
 @dataclass(frozen=True)
+class Saver:
+    """The Keras that saved a model, whose behaviour the model was trained with."""
+
+    version: Version
+    is_standalone: bool = False  # Keras 2.0 to 2.3, as apart from TensorFlow's copy of them
+    backend: str = "tensorflow"  # only an HDF5 file says
+
+    @classmethod
+    def named(cls, text: str, backend: str = "tensorflow") -> Saver:
+        """From such as "2.2.4", "2.2.4-tf" or "3.16.0.dev1"."""
+        major, minor, *patch = map(int, re.findall(r"\d+", text)[:3])
+        return cls((major, minor, *patch), (major, minor) < (2, 4) and "tf" not in text, backend)
+
+    def __str__(self) -> str:
+        is_tensorflows = self.version < (2, 4) and not self.is_standalone
+        return ".".join(map(str, self.version)) + ("-tf" if is_tensorflows else "")
+
+    @property
+    def ends_masks_at_cells(self) -> bool:
+        """The output of a recurrent layer or a TimeDistributed has no mask."""
+        return self.version >= (3, 16)
+
+    @property
+    def merges_masks(self) -> bool:
+        """Otherwise the output of a layer such as Add has no mask."""
+        return not (3, 0) <= self.version < (3, 4)
+
+    @property
+    def zeroes_masked_in_bidirectional(self) -> bool:
+        """Otherwise each side repeats its last output at a masked step."""
+        return not self.is_standalone and self.version >= (2, 2, 4)
+
+    @property
+    def gives_state_when_masked(self) -> bool:
+        """A masked step gives the cell's first state, so the initial h until there is data."""
+        mended_in = (2, 2, 5) if self.is_standalone else (2, 2, 4)
+        return self.version < mended_in and self.backend != "theano"
+
+
+@dataclass(frozen=True, eq=False)
 class Call:
     tensors: list[Reference]
     options: dict[str, Any]  # its keyword arguments
@@ -32,6 +77,19 @@ class Call:
     batch_size: int | None = None  # where the config states it
     keys: tuple[str, ...] = ()  # of `tensors`, where they come in a dict
     arguments: list[Any] = field(default_factory=list)  # the others, as the config has them
+    masks: list[Mask | None] = field(default_factory=list)  # that it names, for its first tensors
+
+
+@dataclass(frozen=True)
+class JoinedMasks:
+    """A frame is data where all of the masks say so, or else where any does."""
+
+    masks: tuple[Mask, ...]
+    needs_all: bool
+
+
+Mask = Call | JoinedMasks  # the call is that of a Masking or an Embedding
+NO_MASK = JoinedMasks((), needs_all=True)
 
 
 @dataclass(eq=False)
@@ -39,7 +97,8 @@ class Layer:
     kind: str  # Keras's class name
     name: str
     config: dict[str, Any]
-    version: Version  # of the Keras that saved it, whose behaviour it was trained with
+    saver: Saver
+    entry: dict[str, Any]  # as the file has it
     origin: Origin = "layer"
     weights: dict[str, np.ndarray] = field(default_factory=dict)  # by Keras's name, as "kernel"
     calls: list[Call] = field(default_factory=list)
@@ -47,6 +106,14 @@ class Layer:
     wrapped: list[Layer] = field(default_factory=list)  # cells, layers, or both directions
     wraps_model: bool = False  # `wrapped` has the layers of a model, which run one after another
     activation: Layer | None = None  # as in Dense(8, activation=LeakyReLU(0.1))
+
+    @property
+    def version(self) -> Version:
+        return self.saver.version
+
+    @property
+    def makes_mask(self) -> bool:
+        return self.kind == "Masking" or bool(self.config.get("mask_zero"))
 
     def function(self, option: str = "activation") -> Function:
         name: Function = self.config.get(option) or "linear"
@@ -90,21 +157,21 @@ class Layer:
         return bool(self.config.get("stateful")) or any(part.is_stateful for part in parts)
 
 
-def parse_layer(entry: dict[str, Any], version: Version) -> Layer:
+def parse_layer(entry: dict[str, Any], saver: Saver) -> Layer:
     kind, config = entry["class_name"], entry["config"]
     if isinstance(config, list):  # a Sequential before Keras 2.2.3
         config = {"layers": config}
     name = str(entry.get("name") or config.get("name") or kind)
-    layer = Layer(kind, name, config, version, _origin(entry, version))
+    layer = Layer(kind, name, dict(config), saver, entry, _origin(entry, saver.version))
     layer.calls = [_call(node) for node in entry.get("inbound_nodes", [])]
     if layer.origin == "custom":
         return layer
     if kind in MODEL_CLASSES:
-        layer.layers = [parse_layer(child, version) for child in config["layers"]]
+        layer.layers = [parse_layer(child, saver) for child in config["layers"]]
     inner = [config.get("layer"), config.get("cell"), *config.get("cells", [])]
     if kind == "Bidirectional":  # older files hold only the forward layer
         inner.append(config.get("backward_layer") or config["layer"])
-    layer.wrapped = [parse_layer(part, version) for part in inner if isinstance(part, dict)]
+    layer.wrapped = [parse_layer(part, saver) for part in inner if isinstance(part, dict)]
     if kind == "TimeDistributed" and (chain := _chain(layer.wrapped[0])):
         layer.wrapped, layer.wraps_model = chain, True
     _parse_activations(layer)
@@ -131,7 +198,7 @@ def _parse_activations(layer: Layer) -> None:
             continue
         module, name = record.get("module") or "", record["config"]
         if record["class_name"] in ACTIVATION_LAYERS and option == "activation":
-            layer.activation = parse_layer(record, layer.version)
+            layer.activation = parse_layer(record, layer.saver)
         elif record["class_name"] != "function":
             continue
         elif module.startswith("tensorflow.python.ops.") or name == "log_softmax_v2":
@@ -145,7 +212,9 @@ def _origin(entry: dict[str, Any], version: Version) -> Origin:
         return "operation"
     if "module" not in entry:  # as in HDF5 files, where only a layer says whether it is trainable
         is_bare = version >= (3, 0) and "trainable" not in entry["config"]
-        return "operation" if is_bare and operation_named(entry["class_name"]) else "layer"
+        kind = entry["class_name"]
+        is_known = operation_named(kind) or plain_name(kind) in MASK_OPERATIONS
+        return "operation" if is_bare and is_known else "layer"
     module = f"{entry['module']}."
     if module.startswith(OPERATION_MODULES):
         return "operation"
@@ -153,7 +222,7 @@ def _origin(entry: dict[str, Any], version: Version) -> Origin:
 
 
 def _call(node: Any) -> Call:
-    tensors = references(node, by_key=True)
+    tensors = references(_without_mask(node), by_key=True)
     if isinstance(node, dict) and set(node) == {"args", "kwargs"}:  # Keras 3
         first = node["args"][0] if node["args"] and isinstance(node["args"][0], dict) else {}
         is_tensor = "class_name" in first
@@ -170,11 +239,23 @@ def _call(node: Any) -> Call:
     return Call(tensors, options, arguments=[node])
 
 
+def _without_mask(node: Any) -> Any:
+    """A call's mask is not among its tensors: masks.py reads it."""
+    if isinstance(node, dict) and set(node) == {"args", "kwargs"}:
+        return node | {"kwargs": node["kwargs"] | {"mask": None}}
+    if isinstance(node, dict):
+        return {key: _without_mask(part) for key, part in node.items()}
+    if not isinstance(node, list):
+        return node
+    if node and isinstance(node[0], str):  # Keras 2 puts the options after each tensor
+        return [*node[:3], *(options | {"mask": None} for options in node[3:])]
+    return [_without_mask(part) for part in node]
+
+
 def references(item: Any, by_key: bool = False) -> list[Reference]:
     """Every tensor named in part of a config: as written, or as Keras flattens a dict, by key."""
     if isinstance(item, dict):
-        # Keras 3 records the masks that it passes on by itself, which lowering works out anew.
-        keys = [key for key in (sorted(item) if by_key else item) if key != "mask"]
+        keys = sorted(item) if by_key else item
         return references([item[key] for key in keys], by_key)
     if not isinstance(item, list):
         return []

@@ -3,15 +3,12 @@
 This way follows masks, and takes sequences of any length. traced.py takes all the rest.
 """
 
-from collections.abc import Hashable
-
 from edgernn.importers.keras.classes import LAYERS, ONLY_IN_TRAINING
-from edgernn.importers.keras.config import Layer
+from edgernn.importers.keras.config import NO_MASK, Call, Layer, Mask
 from edgernn.importers.keras.direct_operations import is_direct_operation, lower_operation
-from edgernn.importers.keras.recurrent import MASKS_END_AT_CELLS
 from edgernn.importers.keras.steps import Step
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
-from edgernn.importers.lowering.masks import with_mask_of
+from edgernn.importers.lowering.masks import with_mask_of, with_masks_of
 
 Made = dict[Step | None, list[Tensor]]  # None has the model's inputs
 
@@ -31,19 +28,30 @@ def _has_direct_form(layer: Layer) -> bool:
 
 def lower_steps(build: GraphBuilder, steps: list[Step], inputs: list[Tensor]) -> Made:
     made: Made = {None: inputs}
-    carriers: dict[Hashable, Tensor] = {}  # for each mask that a call names, a tensor that has it
+    carriers: dict[Call, Tensor] = {}  # the output of each call that makes a mask
     for step in steps:
         build.layer, given = step.layer.name, [made[maker][place] for maker, place in step.inputs]
-        if step.mask and (masked := [tensor for tensor in given if tensor.mask]):
-            carriers[step.mask] = masked[0]
-        elif step.mask in carriers:
-            given[0] = with_mask_of(build, given[0], carriers[step.mask])
-        elif step.mask:
-            raise Unsupported("is given a mask by hand. Use Masking or mask_zero instead")
+        for place, mask in enumerate(step.call.masks[: len(given)]):
+            if mask:
+                given[place] = _masked(build, given[place], mask, carriers)
         if step.layer.version < (3, 0) and step.call.options.get("mask", True) is None:  # by hand
             given = [x.unmasked() for x in given]
         made[step] = given if step.is_entrance else _lowered(build, step, given)
+        if step.layer.makes_mask:
+            carriers[step.call] = made[step][0]
     return made
+
+
+def _masked(build: GraphBuilder, x: Tensor, mask: Mask, carriers: dict[Call, Tensor]) -> Tensor:
+    """x with the mask that a call names, in place of any that it has."""
+    if isinstance(mask, Call):
+        if mask not in carriers:
+            raise Unsupported("is given the mask of a layer that does not come before it")
+        return with_mask_of(build, x, carriers[mask])
+    if mask == NO_MASK:
+        return x.unmasked()
+    parts = build.align([_masked(build, x, part, carriers) for part in mask.masks])
+    return with_masks_of(build, parts[0], parts, mask.needs_all)
 
 
 def _lowered(build: GraphBuilder, step: Step, inputs: list[Tensor]) -> list[Tensor]:
@@ -62,4 +70,4 @@ def _loses_mask(layer: Layer) -> bool:
     """Whether a layer that could pass its input's mask on does not, in the Keras that saved it."""
     if layer.version < (3, 0):
         return layer.kind in ("Normalization", "Rescaling", "Identity")
-    return layer.version >= MASKS_END_AT_CELLS and layer.kind == "TimeDistributed"
+    return layer.saver.ends_masks_at_cells and layer.kind == "TimeDistributed"

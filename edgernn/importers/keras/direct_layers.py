@@ -20,6 +20,7 @@ def _need_last_axis(layer: Layer, x: Tensor) -> None:
 def activation(build: GraphBuilder, layer: Layer, x: Tensor) -> Tensor:
     name, parameter = terms.activation(layer)
     if name in ("softmax", "log_softmax"):
+        terms.check_softmax_width(x.width)
         return frames.softmax(x) if name == "softmax" else frames.log_softmax(build, x)
     if np.ndim(parameter) > 1 and len(parameter) > 1:
         raise Unsupported("has a slope for each step")
@@ -110,7 +111,7 @@ def merge(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -
     masked, values = [x for x in inputs if x.mask], [x.unmasked() for x in inputs]
     # Keras 2 masks a frame that any input masks, and Keras 3.4 one that every input masks.
     any_input_masks = layer.version < (3, 0)
-    masked = [] if (3, 0) <= layer.version < (3, 4) else masked
+    masked = masked if layer.saver.merges_masks else []
     if masked and not any_input_masks and layer.kind in ("Multiply", "Maximum", "Minimum"):
         if {x.mask for x in inputs} != {masked[0].mask}:
             raise Unsupported("combines sequences with different masks")

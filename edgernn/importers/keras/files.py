@@ -11,7 +11,7 @@ import h5py
 
 from edgernn.errors import InputError
 from edgernn.importers.keras import weights
-from edgernn.importers.keras.config import Layer, parse_layer
+from edgernn.importers.keras.config import Layer, Saver, parse_layer
 from edgernn.importers.keras.support import check_supported
 from edgernn.importers.lowering.builder import MISTAKES
 from edgernn.importers.source import LARGEST_FILE
@@ -24,7 +24,7 @@ def read_archive(path: Path) -> Layer:
         metadata, config, stored = map(
             archive.read, ("metadata.json", "config.json", "model.weights.h5")
         )
-    model = _parsed(path, config, json.loads(metadata)["keras_version"])
+    model = _parsed(path, config, Saver.named(json.loads(metadata)["keras_version"]))
     with h5py.File(io.BytesIO(stored)) as file:
         datasets = weights.datasets_in(file)
         with _unforeseen(path):
@@ -36,14 +36,19 @@ def read_archive(path: Path) -> Layer:
 def read_hdf5(path: Path) -> Layer:
     with h5py.File(path, locking=False) as file:
         if "model_config" not in file.attrs:
+            if "layer_names" not in file.attrs and not {"layers", "vars"} & set(file):
+                raise InputError(
+                    f"{path} is an HDF5 file, but not one of Keras's. For calibration data, save "
+                    "its arrays with numpy.save, and give that file after --calibration."
+                )
             raise InputError(
                 f"{path} holds weights but no model. Build the model in Keras, load the weights, "
                 "and save it with model.save()."
             )
         version = _text(file.attrs.get("keras_version", "2.0"))
-        model = _parsed(path, file.attrs["model_config"], version)
-        is_theano = _text(file.attrs.get("backend", "")) == "theano"
-        if is_theano and any("Conv" in layer.kind for layer in model.leaves()):
+        saver = Saver.named(version, _text(file.attrs.get("backend", "tensorflow")))
+        model = _parsed(path, file.attrs["model_config"], saver)
+        if saver.backend == "theano" and any("Conv" in layer.kind for layer in model.leaves()):
             raise InputError(
                 f"{path} was saved on Theano, which runs a convolution's taps in reverse. Load and "
                 "save it with Keras 2.2 on TensorFlow."
@@ -60,12 +65,12 @@ def read_hdf5(path: Path) -> Layer:
     return model
 
 
-def _parsed(path: Path, config: str | bytes, keras_version: str) -> Layer:
-    tree, version = json.loads(config), tuple(map(int, keras_version.split(".")[:2]))
-    if version < (2, 0):
-        raise InputError(f"{path} is from Keras {keras_version}. Load and save it with Keras 2.")
+def _parsed(path: Path, config: str | bytes, saver: Saver) -> Layer:
+    tree = json.loads(config)
+    if saver.version < (2, 0):
+        raise InputError(f"{path} is from Keras {saver}. Load and save it with Keras 2.")
     with _unforeseen(path):
-        model = parse_layer(tree, version)
+        model = parse_layer(tree, saver)
         check_supported(model)
     return model
 

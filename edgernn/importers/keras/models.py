@@ -4,14 +4,13 @@ from collections import Counter
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
 
 import numpy as np
 
 from edgernn.errors import InputError
 from edgernn.importers.keras.config import Layer
 from edgernn.importers.keras.direct import is_direct, lower_steps
-from edgernn.importers.keras.runtime import KerasRuntime
+from edgernn.importers.keras.runtime import Judge, KerasRuntime
 from edgernn.importers.keras.steps import Steps, batch_shapes, steps_of
 from edgernn.importers.keras.traced import KerasProgram
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, blaming, build_graph
@@ -20,8 +19,7 @@ from edgernn.importers.tracing.program import DataShapes, Input, Wiring
 from edgernn.importers.tracing.sources import traced_source
 
 
-def keras_source(model: Layer, live: Any, wiring: Wiring) -> Source:
-    """`live` is the model itself, or None for a file."""
+def keras_source(model: Layer, judge: Judge | None, wiring: Wiring) -> Source:
     with blaming(SimpleNamespace(layer=model.name)):
         flat, shapes = steps_of(model), batch_shapes(model)
     stateful = Counter(
@@ -30,7 +28,7 @@ def keras_source(model: Layer, live: Any, wiring: Wiring) -> Source:
     for layer in (layer for layer, calls in stateful.items() if calls > 1):
         raise InputError(f"Layer {layer.name!r} is stateful, and is called twice on its one state.")
     batch = next((shape[0] for shape in shapes.values() if shape and shape[0]), None)
-    runtime = live and KerasRuntime(live, model, batch or 1)
+    runtime = KerasRuntime(judge, model, batch or 1) if judge else None
     declared = {name: tuple(shape[1:]) if shape else None for name, shape in shapes.items()}
     direct = Source(declared, partial(_lower, flat), bool(stateful), batch or 1, runtime=runtime)
     data = wiring.data_for([name for name in shapes if name != wiring.feedback])

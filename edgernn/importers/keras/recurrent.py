@@ -1,5 +1,6 @@
 """Keras's recurrent layers and Bidirectional, in terms of the lowering."""
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import TypeVar
 
@@ -19,7 +20,7 @@ from edgernn.importers.lowering.recurrent import (
 
 State = TypeVar("State")
 
-MASKS_END_AT_CELLS = (3, 16)  # from this Keras on, a recurrent layer's output has no mask
+NATURAL_STATE_ORDER = (2, 2, 3)  # before this Keras, the last of stacked cells came first
 CELL_KINDS = {
     "SimpleRNN": "rnn",
     "GRU": "gru",
@@ -27,6 +28,7 @@ CELL_KINDS = {
     "CuDNNGRU": "gru",
     "CuDNNLSTM": "lstm",
 }
+RECURRENT_KINDS = (*CELL_KINDS, "RNN", "Bidirectional")
 
 
 def recurrent(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -> list[Tensor]:
@@ -43,10 +45,11 @@ def bidirectional(
     x, initial = _as_seen(layer, call, inputs), inputs[1:]
     config, outputs, states = layer.wrapped[0].config, [], []
     sequences = bool(config.get("return_sequences"))
+    zero_masked = sequences and layer.saver.zeroes_masked_in_bidirectional
     starts = initial[: len(initial) // 2], initial[len(initial) // 2 :]
     for is_second, (inner, start) in enumerate(zip(layer.wrapped, starts, strict=True)):
         backwards = bool(is_second) != bool(config.get("go_backwards"))
-        output, final = _recur(build, inner, x, start, backwards, zero_masked=sequences)
+        output, final = _recur(build, inner, x, start, backwards, zero_masked)
         outputs.append(reversed_in_time(build, output) if sequences and is_second else output)
         states += final if config.get("return_state") else []
 
@@ -69,6 +72,17 @@ def _recur(
     zero_masked: bool,
 ) -> tuple[Tensor, list[Tensor]]:
     states = list[Tensor]()
+    if x.mask and backwards and zero_masked and layer.config.get("unroll"):
+        raise Unsupported(
+            "runs backwards under a mask with unroll=True, where Keras zeroes the wrong steps. "
+            "Set unroll=False"
+        )
+    gives_state = x.mask and layer.saver.gives_state_when_masked and not layer.config.get("unroll")
+    if gives_state and len(layer.cores()) > 1 and layer.version >= NATURAL_STATE_ORDER:
+        raise Unsupported(
+            f"stacks cells under a mask, where Keras {layer.saver} gave the first cell's state in "
+            "place of the last one's. Use a layer for each cell"
+        )
     for place, (cell, start) in enumerate(cells_of(layer, initial)):
         is_last = place == len(layer.cores()) - 1
         x, final = recur(
@@ -81,6 +95,8 @@ def _recur(
             layer.is_stateful,
         )
         states += final
+        if gives_state:
+            x = replace(x, vector=final[0].vector)
     return x if layer.config.get("return_sequences") else x.final(), states
 
 
@@ -88,6 +104,12 @@ def cells_of(layer: Layer, initial: list[State]) -> list[tuple[CellWeights, list
     """Each of the cells that a layer stacks, and its share of the initial states."""
     if layer.is_stateful and initial:  # Keras 2 and Keras 3 differ on which of the two wins
         raise Unsupported("is stateful, and is also given an initial state")
+    shows_states = initial or layer.config.get("return_state")
+    if shows_states and len(layer.cores()) > 1 and layer.version < NATURAL_STATE_ORDER:
+        raise Unsupported(
+            f"takes or gives the states of stacked cells, which Keras {layer.saver} had in "
+            "reverse order. Use a layer for each cell"
+        )
     cells = list(map(_cell, layer.cores()))
     edges = np.cumsum([0, *(STATE_COUNTS[cell.kind] for cell in cells)])
     if len(initial) not in (0, edges[-1]):
@@ -103,7 +125,7 @@ def _as_seen(layer: Layer, call: Call, inputs: list[Tensor]) -> Tensor:
 
 def _with_mask(build: GraphBuilder, layer: Layer, y: Tensor, x: Tensor) -> Tensor:
     """The output with the input's mask, which Keras never turns round."""
-    if y.last or not x.mask or layer.version >= MASKS_END_AT_CELLS:
+    if y.last or not x.mask or layer.saver.ends_masks_at_cells:
         return y.unmasked()
     return with_mask_of(build, y, x)
 

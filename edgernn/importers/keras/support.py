@@ -1,7 +1,7 @@
 """Refuse, all at once, the Keras layers whose config alone rules them out.
 
-A file is never run, so nothing can show later that it was misread. Every setting must therefore
-be one that edgernn follows, one that only training uses, or switched off.
+Keras may not be installed, and then nothing can show later that a file was misread. Every setting
+must therefore be one that edgernn follows, one that only training uses, or switched off.
 """
 
 from typing import Any
@@ -9,8 +9,11 @@ from typing import Any
 from edgernn.importers.keras.arguments import bound_arguments, function_name, operation_of
 from edgernn.importers.keras.classes import CELLS, LAYERS, ONLY_IN_TRAINING, STACK, class_of
 from edgernn.importers.keras.config import ACTIVATION_OPTIONS, MODEL_CLASSES, Layer, references
-from edgernn.importers.keras.recurrent import CELL_KINDS
+from edgernn.importers.keras.lookalikes import lookalike_sign
+from edgernn.importers.keras.masks import resolve_masks
+from edgernn.importers.keras.recurrent import CELL_KINDS, RECURRENT_KINDS
 from edgernn.importers.keras.terms import ACTIVATIONS, CELL_ACTIVATIONS, MERGES
+from edgernn.importers.keras.traced_operations import plain_name
 from edgernn.importers.source import refuse
 
 WRAPPABLE = {
@@ -29,6 +32,7 @@ DEFAULTS: dict[str, Any] = {
     "score_mode": "dot",
     "threshold": 0,
 }
+MAY_OVERFLOW = ("add", "addv2", "subtract", "sub", "multiply", "mul", "negative", "square")
 CALL_OPTIONS = ("mask", "initial_state", "states")
 
 
@@ -46,7 +50,27 @@ def check_supported(model: Layer) -> None:
             for inner in _nested_models(model)
             for problem in _call_problems(inner)
         ]
+        + resolve_masks(model)
+        + _integer_problems(model)
     )
+
+
+def _integer_problems(model: Layer) -> list[str]:
+    """edgernn computes in real numbers, where Keras would round or wrap an input's integers."""
+    dtypes = {layer.name: dtype_of(layer) for layer in model.layers if layer.kind == "InputLayer"}
+    found = []
+    for layer in (layer for layer in model.leaves() if layer.origin == "operation"):
+        name = plain_name(function_name(layer))
+        for call in layer.calls:
+            given = [dtypes.get(tensor[0], "float32") for tensor in call.tensors]
+            has_float = any("int" not in dtype for dtype in given)
+            if has_float or any(isinstance(argument, float) for argument in call.arguments):
+                continue
+            rounds = name in ("mean", "reducemean") and layer.version < (3, 0)
+            wraps = name in MAY_OVERFLOW and all(dtype.endswith(("8", "16")) for dtype in given)
+            if given and (rounds or wraps):
+                found.append(f"layer {layer.name!r} computes in {given[0]}. Cast to float32 first")
+    return found
 
 
 def _nested_models(model: Layer) -> list[Layer]:
@@ -60,17 +84,19 @@ def _problems(layer: Layer, is_wrapped: bool = False) -> list[str]:
         return _operation_problems(layer)
     if not is_wrapped and layer.kind not in LAYERS:
         return ["is of a kind that edgernn does not know"]
-    own = class_of(layer).settings
+    if sign := lookalike_sign(layer):
+        return [f"seems to be a class of your own: unlike Keras's {layer.kind}, it {sign}"]
+    known = f"{EVERY_LAYER} {class_of(layer).settings}".split()
     found = [
         f"has {setting}={value!r:.60}"
         for setting, value in layer.config.items()
-        if setting not in f"{EVERY_LAYER} {own}".split() and not setting.endswith(FOR_TRAINING)
+        if setting not in known and not setting.endswith(FOR_TRAINING)
         if not _is_off(value) and value != DEFAULTS.get(setting)
     ]
     found += _function_problems(layer) + _call_problems(layer)
     # An Embedding's dtype was that of its token ids until Keras 2.2.
     if not _computes_in_float(layer) and (layer.kind != "Embedding" or layer.version >= (3, 0)):
-        found.append(f"has the dtype {dtype_of(layer)!r}. Save the model before it is quantized")
+        found.append(f"has the dtype {dtype_of(layer)!r}. Save it in float, before any quantizing")
     for inner in layer.wrapped:
         is_allowed = inner.kind in WRAPPABLE.get(layer.kind, ())
         found += _problems(inner, is_wrapped=True) if is_allowed else [f"wraps a {inner.kind}"]
@@ -107,8 +133,11 @@ def _function_problems(layer: Layer) -> list[str]:
 
 def _call_problems(layer: Layer) -> list[str]:
     has_constant = any(call.has_constant for call in layer.calls) and layer.kind not in MERGES
-    found = ["is called with a constant"] * has_constant
+    found = ["is called with a constant"] if has_constant else []
+    takes_state = layer.kind in (*RECURRENT_KINDS, *CELLS)
     for call in layer.calls:
+        if len(call.arguments) > (2 if takes_state else 1):
+            found.append("is given a mask or another option by position. Give it by its name")
         found += [
             f"is called with {option}={value!r:.60}"
             for option, value in call.options.items()
@@ -133,4 +162,7 @@ def dtype_of(layer: Layer) -> str:
 
 def _computes_in_float(layer: Layer) -> bool:
     floats = ("float16", "bfloat16", "float32", "float64", "_infer")
-    return dtype_of(layer).removeprefix("mixed_") in floats or layer.kind in ONLY_IN_TRAINING
+    dtype = dtype_of(layer)
+    if layer.kind in ONLY_IN_TRAINING:  # Keras 3 casts even their inputs to the dtype
+        return layer.version < (3, 0) or "float" in dtype
+    return dtype.removeprefix("mixed_") in floats

@@ -6,6 +6,7 @@ import numpy as np
 
 from edgernn.importers.keras.config import Layer
 from edgernn.importers.lowering import frames
+from edgernn.importers.lowering.builder import Unsupported
 
 # Keras's activations that the lowering has under another name, or with a parameter.
 RENAMED = {
@@ -32,12 +33,20 @@ def activation(layer: Layer) -> tuple[str, Any]:
     """One of frames.FUNCTIONS or a softmax, and its parameter."""
     layer = layer.activation or layer
     if layer.kind == "ELU":
-        return "elu", float(layer.config["alpha"])
+        return "elu", float(layer.config.get("alpha", 1))  # Keras 3.0 to 3.11 omit the default
     if layer.kind == "PReLU":
         return "leaky_relu", layer.weights["alpha"]
     if layer.kind in ("ReLU", "LeakyReLU"):
         return "leaky_relu", float(layer.config.get("negative_slope", layer.config.get("alpha", 0)))
     return RENAMED.get(layer.function(), (layer.function(), 1.0))
+
+
+def check_softmax_width(width: int) -> None:
+    if width == 1:
+        raise Unsupported(
+            "takes the softmax of one value, which is always 1. If that is a function of your own "
+            "over time, use Softmax(axis=1); for one probability, use a sigmoid"
+        )
 
 
 def ceiling(layer: Layer) -> float:

@@ -9,8 +9,9 @@ import numpy as np
 
 from edgernn.importers.keras.arguments import bound_arguments, decoded, function_name, operation_of
 from edgernn.importers.keras.classes import LAYERS
+from edgernn.importers.keras.config import NO_MASK
 from edgernn.importers.keras.direct import Made, is_direct, lower_steps
-from edgernn.importers.keras.recurrent import CELL_KINDS
+from edgernn.importers.keras.recurrent import RECURRENT_KINDS
 from edgernn.importers.keras.runtime import KerasRuntime
 from edgernn.importers.keras.steps import Slot, Step, Steps
 from edgernn.importers.keras.traced_operations import plain_name
@@ -30,7 +31,7 @@ from edgernn.importers.tracing.program import Input, Program, Session
 from edgernn.importers.tracing.tape import Tape
 
 TRACED_BATCH = 2  # where the model leaves it open; with one, mixing sequences would not show
-READ_MASKS = (*CELL_KINDS, "RNN", "Bidirectional", "GlobalAveragePooling1D")
+READ_MASKS = (*RECURRENT_KINDS, "GlobalAveragePooling1D")
 ALSO_READ_MASKS = ("AdditiveAttention", "Attention", "Softmax")
 READ_MASKS_IN_KERAS_3 = ("Maximum", "Minimum", "Multiply")
 MAY_GIVE_INPUT_BACK = ("cast", "converttotensor")  # the very same tensor, and so with its mask
@@ -59,8 +60,8 @@ class KerasProgram(Program):
         for step in (step for step in self._flat.steps if step not in made):
             tape.enter(step.layer.name)
             values = [made[maker][place] for maker, place in step.inputs]
-            if step.mask and not masked.intersection(step.inputs):
-                raise Unsupported("is given a mask by hand. Use Masking or mask_zero instead")
+            if any(mask not in (None, NO_MASK) for mask in step.call.masks):
+                masked.add(step.inputs[0])
             made[step] = _traced(tape, step, values)
             if masked.intersection(step.inputs) and _passes_mask(step):
                 masked |= {(step, place) for place in range(len(made[step]))}
@@ -138,8 +139,9 @@ def _masked_steps(steps: list[Step]) -> list[Step]:
     direct, after_mask, wanted = {None}, set[Step | None](), set[Step | None]()
     for step in steps:
         makers = {maker for maker, _ in step.inputs}
-        makes_mask = step.layer.kind == "Masking" or step.layer.config.get("mask_zero")
-        after_mask |= {step} if makes_mask or makers & after_mask else set()
+        makes_mask = step.layer.makes_mask
+        if makes_mask or step.call.masks or makers & after_mask:
+            after_mask.add(step)
         if makers <= direct and is_direct(step) and not step.layer.is_stateful:
             direct.add(step)  # type: ignore[arg-type]
             if makes_mask or (step in after_mask and step.layer.kind in READ_MASKS):

@@ -21,6 +21,7 @@ def activation(tape: Tape, layer: Layer, x: Operand) -> Operand:
     name: Any
     name, parameter = terms.activation(layer)
     if name in ("softmax", "log_softmax"):
+        terms.check_softmax_width(ops.shape_of(x)[-1])
         return ops.across(tape, name, x, [-1])
     y = ops.function(tape, name if np.any(parameter) else "relu", x, parameter)
     return ops.arithmetic(tape, "minimum", y, np.array(terms.ceiling(layer)))

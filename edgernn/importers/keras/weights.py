@@ -40,6 +40,11 @@ def datasets_in(file: h5py.File) -> Datasets:
     return found
 
 
+def is_inside(dataset: h5py.Dataset) -> bool:
+    """Reading any other would open the files that it names."""
+    return not (dataset.external or dataset.is_virtual)
+
+
 def find_in_archive(model: Layer, datasets: Datasets) -> Found:
     """An archive files a layer under its class and a count, and numbers the layer's weights."""
     found = _numbered_in_model(model, "", datasets)
@@ -125,7 +130,21 @@ def _stacked(layer: Layer, paths: list[str]) -> list[list[str]]:
     cells = layer.cores()
     if len(cells) == 1:
         return [paths]
-    return [[path for path in paths if cell.name in path.split("/")[-2:-1]] for cell in cells]
+    named = [[path for path in paths if cell.name in path.split("/")[-2:-1]] for cell in cells]
+    if any(named) or layer.kind != "RNN":
+        return named
+    # TensorFlow 1 gave cells no scope, and numbered their weights: kernel, kernel_1, kernel_2.
+    groups: list[list[str]] = [[] for _ in cells]
+    for name in dict.fromkeys(map(_name_in, paths)):
+        alike = sorted((path for path in paths if _name_in(path) == name), key=_numbers_in)
+        owners = [place for place, cell in enumerate(cells) if name in weight_names(cell)]
+        for count, path in enumerate(alike):  # the last cell gets any that are left over
+            groups[owners[count] if count < len(owners) else -1].append(path)
+    return groups
+
+
+def _numbers_in(path: str) -> list[int]:
+    return [int(digits) for digits in re.findall(r"_(\d+)", path)]
 
 
 def _name_in(path: str) -> str:
@@ -163,9 +182,25 @@ def load_weights(model: Layer, found: Found) -> None:
                     f"{wanted}. If it is a class of your own, replace it; if not, save it again."
                 )
             core.weights = {name: _array(own[name], leaf) for name in wanted}
+            _check_size(core, leaf)
+
+
+def _check_size(core: Layer, leaf: Layer) -> None:
+    if "recurrent_kernel" in core.weights:
+        stated, found = core.config["units"], len(core.weights["recurrent_kernel"])
+    elif core.kind in ("Dense", "Conv1D", "Conv2D"):
+        stated = core.config.get("units") or core.config["filters"]
+        found = core.weights["kernel"].shape[-1]
+    else:
+        return
+    if found != stated:
+        raise InputError(
+            f"Layer {leaf.name!r} has weights for {found} units, where Keras's {core.kind} would "
+            f"have {stated}. If it is a class of your own, replace it; if not, save it again."
+        )
 
 
 def _array(dataset: h5py.Dataset, layer: Layer) -> np.ndarray:
-    if dataset.external or dataset.is_virtual or dataset.dtype.kind != "f":
+    if not is_inside(dataset) or dataset.dtype.kind != "f":
         raise InputError(f"Layer {layer.name!r} does not hold float weights. Save it in float32.")
     return checked_weights(np.asarray(dataset[()]), layer.name)
