@@ -76,6 +76,16 @@ def test_no_code_that_a_file_names_is_loaded(package, name, tmp_path, monkeypatc
     assert not [word for word in ("mine", "ambda__", "unused", "file_utils") if word in str(shown)]
 
 
+@pytest.mark.parametrize("package", [keras, tf_keras])
+def test_long_calls_of_a_stateful_model_are_checked_too(package, tmp_path):
+    package.utils.set_random_seed(0)
+    given = package.Input((40, 3), batch_size=1)
+    model = package.Model(given, package.layers.GRU(3, stateful=True)(given) * 2)
+    x = np.random.default_rng(0).normal(size=(12, 40, 3))
+    report = edgernn.export(saved(model, tmp_path / "m.h5"), calibration=x, out=tmp_path / "e")
+    assert report["checked_against"] == ["keras"]
+
+
 def test_a_file_with_code_in_a_known_setting_is_not_shown_to_keras(tmp_path, capsys):
     model = built(keras, small)
     path = saved(model, tmp_path / "m.keras")

@@ -49,7 +49,7 @@ def harmless_config(layer: Layer) -> dict[str, Any]:
         family, config = "model", _model_settings(layer)
     else:
         family, kind, config = "layer", layer.kind.removeprefix("CuDNN"), _layer_settings(layer)
-    entry = {"class_name": kind.removesuffix("V1"), "config": config}
+    entry: dict[str, Any] = {"class_name": kind.removesuffix("V1"), "config": config}
     if layer.version >= (3, 0):
         # worker.py hands Keras the classes of models and operations under these names.
         registered = None if family == "layer" else f"{family}>{kind}"

@@ -40,14 +40,17 @@ class LiveModel:
             for watched in self._layers:
                 if watched.name == layer:
                     watching.enter_context(_recorded(watched, seen))
-            outputs = self._model(inputs, training=False)
-        tensors = _flat(seen)[:1] + _flat(outputs, output_layers)
+            outputs = self._model(inputs, training=False) if layer else self._outputs(inputs)
+        tensors = flat(seen)[:1] + flat(outputs, output_layers)
         # PyTorch's tensors must first leave their graph.
         return [np.array(t.detach().cpu() if hasattr(t, "detach") else t, float) for t in tensors]
 
+    def _outputs(self, inputs: Any) -> Any:
+        return self._model(inputs, training=False)
+
     def _states(self) -> list[Any]:
         cells = [layer for layer in self._layers if getattr(layer, "stateful", False)]
-        return [state for cell in cells for state in _flat(getattr(cell, "states", None) or [])]
+        return [state for cell in cells for state in flat(getattr(cell, "states", None) or [])]
 
 
 def layers_in(layer: Any) -> Iterator[Any]:
@@ -74,14 +77,14 @@ def _recorded(layer: Any, outputs: list[Any]) -> Iterator[None]:
             vars(layer)["call"] = users_override
 
 
-def _flat(tensors: Any, structure: Any = None) -> list[Any]:
+def flat(tensors: Any, structure: Any = None) -> list[Any]:
     """A dict's tensors come in the order of the config, which is that of the export's outputs."""
     if isinstance(tensors, dict):
         is_ordered = isinstance(structure, dict) and set(structure) == set(tensors)
         keys = structure if is_ordered else tensors
-        return [tensor for key in keys for tensor in _flat(tensors[key])]
+        return [tensor for key in keys for tensor in flat(tensors[key])]
     if isinstance(tensors, list | tuple):
-        return [tensor for part in tensors for tensor in _flat(part)]
+        return [tensor for part in tensors for tensor in flat(part)]
     return [tensors]
 
 

@@ -14,10 +14,25 @@ from typing import Any
 
 import h5py
 
-from edgernn.importers.keras.live import LiveModel, layers_in, summary
+from edgernn.importers.keras.live import LiveModel, flat, layers_in, summary
 
 LONGEST_LOAD = 60  # seconds; Keras 2 waits for ever on some miswired configs
 OPERATION_MODULES = ("ops.core", "ops.math", "ops.nn", "ops.numpy", "activations.activations")
+LONGEST_EAGER = 32  # steps; compiling takes about a second, and an eager step a millisecond
+
+
+class _LoadedModel(LiveModel):
+    """Nobody else has this model, so Keras may compile it."""
+
+    _compiled_for: list[tuple[int, ...]] | None = None
+
+    def _outputs(self, inputs: Any) -> Any:
+        shapes = [x.shape for x in flat(inputs)]
+        if all(len(shape) < 2 or shape[1] <= LONGEST_EAGER for shape in shapes):
+            return super()._outputs(inputs)
+        if shapes != self._compiled_for:  # Keras would go on to compile for an unknown length
+            self._model.predict_function, self._compiled_for = None, shapes
+        return self._model.predict_on_batch(inputs)
 
 
 def _loaded(package: str, config: dict[str, Any], weights: str, passes_masks: bool) -> LiveModel:
@@ -44,7 +59,7 @@ def _loaded(package: str, config: dict[str, Any], weights: str, passes_masks: bo
         for layer in layers_in(model):
             if isinstance(layer, kinds):
                 layer.supports_masking = True
-    return LiveModel(model)
+    return _LoadedModel(model)
 
 
 def _keras_3_classes(keras: Any) -> dict[str, Any]:
