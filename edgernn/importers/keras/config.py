@@ -35,13 +35,15 @@ class Saver:
 
     version: Version
     is_standalone: bool = False  # Keras 2.0 to 2.3, as apart from TensorFlow's copy of them
-    backend: str = "tensorflow"  # only an HDF5 file says
+    hdf5_backend: str | None = None  # None for an archive, which does not say
 
     @classmethod
-    def named(cls, text: str, backend: str = "tensorflow") -> Saver:
+    def named(cls, text: str, hdf5_backend: str | None = None) -> Saver:
         """From such as "2.2.4", "2.2.4-tf" or "3.16.0.dev1"."""
         major, minor, *patch = map(int, re.findall(r"\d+", text)[:3])
-        return cls((major, minor, *patch), (major, minor) < (2, 4) and "tf" not in text, backend)
+        return cls(
+            (major, minor, *patch), (major, minor) < (2, 4) and "tf" not in text, hdf5_backend
+        )
 
     def __str__(self) -> str:
         is_tensorflows = self.version < (2, 4) and not self.is_standalone
@@ -66,7 +68,7 @@ class Saver:
     def gives_state_when_masked(self) -> bool:
         """A masked step gives the cell's first state, so the initial h until there is data."""
         mended_in = (2, 2, 5) if self.is_standalone else (2, 2, 4)
-        return self.version < mended_in and self.backend != "theano"
+        return self.version < mended_in and self.hdf5_backend != "theano"
 
 
 @dataclass(frozen=True, eq=False)

@@ -48,7 +48,7 @@ def read_hdf5(path: Path) -> Layer:
         version = _text(file.attrs.get("keras_version", "2.0"))
         saver = Saver.named(version, _text(file.attrs.get("backend", "tensorflow")))
         model = _parsed(path, file.attrs["model_config"], saver)
-        if saver.backend == "theano" and any("Conv" in layer.kind for layer in model.leaves()):
+        if saver.hdf5_backend == "theano" and any("Conv" in layer.kind for layer in model.leaves()):
             raise InputError(
                 f"{path} was saved on Theano, which runs a convolution's taps in reverse. Load and "
                 "save it with Keras 2.2 on TensorFlow."

@@ -42,7 +42,7 @@ _SETTINGS = {kind: text.split() for kinds, text in _ALWAYS_SAVED.items() for kin
 
 def lookalike_sign(layer: Layer) -> str | None:
     """To follow "it"."""
-    if "module" in layer.entry:
+    if layer.saver.hdf5_backend is None or "module" in layer.entry:
         return None
     missing = [setting for setting in _settings_of(layer) if setting not in layer.config]
     if missing:
