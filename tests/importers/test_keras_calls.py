@@ -36,6 +36,15 @@ def test_a_layer_gets_the_mask_that_its_call_names(package, tmp_path):
     assert checks_of_right_export(saved(model, tmp_path / "m.h5"), x, model(x)) == ["keras"]
 
 
+def test_two_inputs_with_one_joined_mask_can_be_multiplied(tmp_path):
+    def gated(L, x, z):
+        joined = L.Add()([L.Masking()(x), L.Masking()(z)])
+        return L.Multiply()([joined, L.Dense(3)(joined)])
+
+    model, x = built(keras, gated, inputs=2), [PADDED, PADDED[::-1].copy()]
+    assert checks_of_right_export(saved(model, tmp_path / "m.keras"), x, model(x)) == ["keras"]
+
+
 @BOTH
 @pytest.mark.parametrize(
     ("function", "cause"),

@@ -31,15 +31,26 @@ def lower_steps(build: GraphBuilder, steps: list[Step], inputs: list[Tensor]) ->
     carriers: dict[Call, Tensor] = {}  # the output of each call that makes a mask
     for step in steps:
         build.layer, given = step.layer.name, [made[maker][place] for maker, place in step.inputs]
-        for place, mask in enumerate(step.call.masks[: len(given)]):
-            if mask:
-                given[place] = _masked(build, given[place], mask, carriers)
+        given = _with_named_masks(build, given, step.call, carriers)
         if step.layer.version < (3, 0) and step.call.options.get("mask", True) is None:  # by hand
             given = [x.unmasked() for x in given]
         made[step] = given if step.is_entrance else _lowered(build, step, given)
         if step.layer.makes_mask:
             carriers[step.call] = made[step][0]
     return made
+
+
+def _with_named_masks(
+    build: GraphBuilder, given: list[Tensor], call: Call, carriers: dict[Call, Tensor]
+) -> list[Tensor]:
+    given = list(given)
+    firsts: dict[Mask, Tensor] = {}  # tensors that are given one mask must share its nodes
+    for place, mask in enumerate(call.masks[: len(given)]):
+        if mask in firsts and firsts[mask].mask:
+            given[place] = with_mask_of(build, given[place], firsts[mask])
+        elif mask:
+            given[place] = firsts[mask] = _masked(build, given[place], mask, carriers)
+    return given
 
 
 def _masked(build: GraphBuilder, x: Tensor, mask: Mask, carriers: dict[Call, Tensor]) -> Tensor:

@@ -25,6 +25,7 @@ from edgernn.importers.keras.config import Layer, Saver
 from edgernn.importers.keras.harmless import copy_weights, harmless_config
 from edgernn.importers.keras.versions import check_activations_existed, check_same_masks
 from edgernn.importers.source import CannotRun
+from edgernn.messages import note
 
 # Without a GPU, TensorFlow computes in true float32 and takes no memory from other jobs.
 ENVIRONMENT = {"CUDA_VISIBLE_DEVICES": "-1", "TF_ENABLE_ONEDNN_OPTS": "0"}
@@ -117,6 +118,7 @@ def _worker(process_id: int) -> _Worker:
 
 
 def _started() -> subprocess.Popen[bytes]:
+    note("Starting Keras, to check the model against it.")
     return subprocess.Popen(
         [sys.executable, "-P", "-m", "edgernn.importers.keras.worker"],
         stdin=subprocess.PIPE,
