@@ -36,6 +36,16 @@ def test_a_layer_gets_the_mask_that_its_call_names(package, tmp_path):
     assert checks_of_right_export(saved(model, tmp_path / "m.h5"), x, model(x)) == ["keras"]
 
 
+def test_a_mask_goes_on_past_a_context_that_is_joined_to_each_frame(tmp_path):
+    def with_context(L, x):
+        masked = L.Masking()(x)
+        return L.GRU(2)(L.Concatenate()([masked, L.RepeatVector(6)(L.GRU(2)(masked))]))
+
+    model = built(tf_keras, with_context)
+    checks = checks_of_right_export(saved(model, tmp_path / "m.h5"), PADDED, model(PADDED))
+    assert checks == ["keras"]
+
+
 def test_two_inputs_with_one_joined_mask_can_be_multiplied(tmp_path):
     def gated(L, x, z):
         joined = L.Add()([L.Masking()(x), L.Masking()(z)])

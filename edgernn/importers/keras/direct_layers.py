@@ -128,4 +128,5 @@ def merge(build: GraphBuilder, layer: Layer, call: Call, inputs: list[Tensor]) -
         merged = frames.merge(build, values, MERGES[layer.kind])
     if not masked or (len(masked) < len(inputs) and not any_input_masks):
         return [merged]
-    return [masks.with_masks_of(build, merged, masked, needs_all=any_input_masks)]
+    carrier = masks.with_masks_of(build, masked[0], masked, needs_all=any_input_masks)
+    return [masks.with_mask_of(build, merged, carrier)]  # merging may have moved to a later stage
