@@ -46,6 +46,18 @@ def test_a_mask_goes_on_past_a_context_that_is_joined_to_each_frame(tmp_path):
     assert checks == ["keras"]
 
 
+def test_before_keras_3_11_a_mask_by_hand_went_no_further(tmp_path):
+    def stack(L, x):
+        masking, first = L.Masking(), L.GRU(2, return_sequences=True)
+        h = L.Conv1D(3, 1, bias_initializer="ones")(masking(x))
+        return L.GRU(2)(first(h, mask=masking.compute_mask(x)))
+
+    model = built(keras, stack)
+    convolution, first, second = (layer for layer in model.layers if layer.weights)
+    expected = second(np.array(first(convolution(PADDED), mask=IS_DATA)))
+    assert checks_of_right_export(saved(model, tmp_path / "m.h5", "3.8.0"), PADDED, expected) == []
+
+
 def test_two_inputs_with_one_joined_mask_can_be_multiplied(tmp_path):
     def gated(L, x, z):
         joined = L.Add()([L.Masking()(x), L.Masking()(z)])

@@ -35,6 +35,10 @@ ONLY_IN_TRAINING = (
     *("Dropout", "SpatialDropout1D", "SpatialDropout2D", "AlphaDropout", "GaussianDropout"),
     *("GaussianNoise", "ActivityRegularization", "Identity"),
 )
+END_MASKS = (
+    *("Conv1D", "DepthwiseConv1D", "SeparableConv1D", "AveragePooling1D", "MaxPooling1D"),
+    *("Dot", "Flatten", "GlobalMaxPooling1D", "Permute", "Reshape", "UpSampling1D"),
+)
 
 
 def _single(trace: Trace, lower: Lower | None, settings: str, weights: str = "") -> LayerClass:

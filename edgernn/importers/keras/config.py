@@ -55,6 +55,11 @@ class Saver:
         return self.version >= (3, 16)
 
     @property
+    def passes_named_masks_on(self) -> bool:
+        """Otherwise an output has the mask of the input, whatever mask the call was given."""
+        return not (3, 0) <= self.version < (3, 11)
+
+    @property
     def merges_masks(self) -> bool:
         """Otherwise the output of a layer such as Add has no mask."""
         return not (3, 0) <= self.version < (3, 4)

@@ -31,10 +31,14 @@ def lower_steps(build: GraphBuilder, steps: list[Step], inputs: list[Tensor]) ->
     carriers: dict[Call, Tensor] = {}  # the output of each call that makes a mask
     for step in steps:
         build.layer, given = step.layer.name, [made[maker][place] for maker, place in step.inputs]
+        first = given[0]
         given = _with_named_masks(build, given, step.call, carriers)
         if step.layer.version < (3, 0) and step.call.options.get("mask", True) is None:  # by hand
             given = [x.unmasked() for x in given]
         made[step] = given if step.is_entrance else _lowered(build, step, given)
+        is_by_hand = bool(step.call.masks) and not first.mask and not step.is_entrance
+        if is_by_hand and len(step.call.masks) == 1 and not step.layer.saver.passes_named_masks_on:
+            made[step] = [y.unmasked() for y in made[step]]
         if step.layer.makes_mask:
             carriers[step.call] = made[step][0]
     return made

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager
 import numpy as np
 
 from edgernn.importers.keras.arguments import bound_arguments, decoded, function_name, operation_of
-from edgernn.importers.keras.classes import LAYERS
+from edgernn.importers.keras.classes import END_MASKS, LAYERS
 from edgernn.importers.keras.config import NO_MASK
 from edgernn.importers.keras.direct import Made, is_direct, lower_steps
 from edgernn.importers.keras.recurrent import RECURRENT_KINDS
@@ -35,10 +35,6 @@ READ_MASKS = (*RECURRENT_KINDS, "GlobalAveragePooling1D")
 ALSO_READ_MASKS = ("AdditiveAttention", "Attention", "Softmax")
 READ_MASKS_IN_KERAS_3 = ("Maximum", "Minimum", "Multiply")
 MAY_GIVE_INPUT_BACK = ("cast", "converttotensor")  # the very same tensor, and so with its mask
-END_MASKS = (
-    *("Conv1D", "DepthwiseConv1D", "SeparableConv1D", "AveragePooling1D", "MaxPooling1D"),
-    *("Dot", "Flatten", "GlobalMaxPooling1D", "Permute", "Reshape", "UpSampling1D"),
-)
 
 
 class KerasProgram(Program):

@@ -1,5 +1,6 @@
 """Where an installed Keras is no judge of a file, because the Keras that saved it was another."""
 
+from edgernn.importers.keras.classes import END_MASKS
 from edgernn.importers.keras.config import Layer, Saver
 from edgernn.importers.keras.recurrent import RECURRENT_KINDS
 from edgernn.importers.keras.terms import MERGES
@@ -37,7 +38,12 @@ def check_same_masks(model: Layer, installed: Saver) -> None:
     leaves = model.leaves()
     if not any(leaf.makes_mask for leaf in leaves):
         return
-    if any(_differs(leaf, installed) for leaf in leaves):
+    # Once a layer has ended a mask, a later one may have been given it by hand.
+    may_be_by_hand = any(call.masks for leaf in leaves for call in leaf.calls) and any(
+        leaf.kind in (*END_MASKS, "Cropping1D", "ZeroPadding1D") for leaf in leaves
+    )
+    passes_otherwise = model.saver.passes_named_masks_on != installed.passes_named_masks_on
+    if (may_be_by_hand and passes_otherwise) or any(_differs(leaf, installed) for leaf in leaves):
         raise CannotRun(
             f"Keras {model.saver} saved it, and the installed {installed} treats its masks "
             "otherwise. The export follows the Keras that saved it."
