@@ -46,6 +46,7 @@ class KerasProgram(Program):
         """Each input's shape starts with 1. `batch` is the size that the model declares."""
         self._flat, self._batch, self._live = flat, batch or TRACED_BATCH, live
         self.inputs, self.outputs = inputs, list(flat.outputs)
+        self.output_labels = flat.output_keys
         self.runtime = live.name if live else ""
         self.tolerance = live.tolerance if live else 0.0
 

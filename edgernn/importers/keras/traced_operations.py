@@ -171,11 +171,12 @@ def _split(
 ) -> list[Operand]:
     if indices_or_sections is None:
         return _split_by_sizes(tape, x, num_or_size_splits, axis)
+    tape.note_counts(ops.shape_of(x)[axis], *np.ravel(indices_or_sections))
     return ops.split(x, indices_or_sections, axis)
 
 
 def _index(tape: Tape, x: Operand, key: Any) -> Operand:
-    return ops.moved(x, lambda own: own[tuple(key) if isinstance(key, list) else key])
+    return ops.indexed(tape, x, tuple(key) if isinstance(key, list) else key)
 
 
 def _strided_slice(
