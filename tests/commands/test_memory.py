@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import edgernn
-from edgernn.formats.notes import Notes, add_notes
+from edgernn.formats.notes import Notes, add_notes, read_notes
 from tests.hardware.models import FEATURES, export_model
 
 LIMIT = 300 << 20  # bytes
@@ -40,8 +40,8 @@ def test_a_long_table_with_a_window_at_every_row(tmp_path):
     model, columns = export_model(tmp_path / "net", units=1).with_suffix(".keras"), list("abcde")
     rows = np.random.default_rng(0).normal(size=(60_000, FEATURES))
     recipe = {"layout": "forecast", "columns": columns, "target": "a", "window": 128, "horizon": 1}
-    add_notes(model, Notes(table=recipe), {"x": rows[:1280].reshape(-1, 128, FEATURES)})
-    edgernn.export(model, out=tmp_path / "net")
+    add_notes(model, Notes(table=recipe), read_notes(model)[1])
+    edgernn.export(model, calibration=rows[:1280].reshape(-1, 128, FEATURES), out=tmp_path / "net")
     np.savetxt(tmp_path / "x.csv", rows, "%.3f", ",", header=",".join(columns))
     assert (
         peak_memory("run", tmp_path / "net", tmp_path / "x.csv", "--out", tmp_path / "y.npy")

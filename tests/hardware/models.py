@@ -60,9 +60,30 @@ def export_model(
     _save(model, _layer("Sequential", "model", layers=layers), arrays)
     front_end, thresholds = framing.front_end.name if labels else None, [0.01] * len(labels)
     notes = Notes(labels=list(labels), front_end=front_end, thresholds=thresholds)
-    add_notes(model, notes, {"x": rng.normal(0, 1, (8, STEPS, features)).astype(np.float32)})
+    x = rng.normal(0, 1, (8, STEPS, features)).astype(np.float32)
+    # With its outputs, as from `train`, no export of the file has to start Keras.
+    add_notes(model, notes, {"x": x}, _outputs(weights, x, both_ways, bool(labels)))
     edgernn.export(model, out=out, **options)
     return out
+
+
+def _outputs(weights, x, both_ways, is_spotter):
+    kernel, recurrent, bias = weights["memory"]
+
+    def states(sequences):
+        h = c = np.zeros((len(sequences), len(recurrent)))
+        for frame in sequences.swapaxes(0, 1):
+            sums = np.split(frame @ kernel + h @ recurrent + bias, 4, axis=1)
+            admit, keep, _, show = (1 / (1 + np.exp(-gate)) for gate in sums)
+            c = keep * c + admit * np.tanh(sums[2])
+            h = show * np.tanh(c)
+            yield h
+
+    h = np.stack(list(states(x)), axis=1)
+    if not is_spotter:
+        h = h[:, -1] + list(states(x[:, ::-1]))[-1] if both_ways else h[:, -1]
+    y = h @ weights["head"][0] + weights["head"][1]
+    return np.exp(y) / np.exp(y).sum(axis=-1, keepdims=True) if is_spotter else y
 
 
 def export_convolutions(out, nudged_filter=None):

@@ -128,7 +128,7 @@ def test_other_weights_under_a_known_class_name_are_refused(tmp_path):
             return self.a * x + self.b
 
     path = saved(after_a_gru(LayerNormalization(), tf_keras), tmp_path / "m.h5")
-    assert "has the weights ['b', 'a']" in refusal(path, tmp_path)
+    assert "seems to be a class of your own" in refusal(path, tmp_path)
 
 
 @pytest.mark.parametrize("package", [tf_keras, keras])
@@ -164,8 +164,7 @@ def test_a_file_is_held_to_expected_outputs_and_the_report_says_so(tmp_path, cli
     np.save(tmp_path / "x.npy", X)
     np.save(tmp_path / "y.npy", y)
     command = ("export", path, "--calibration", tmp_path / "x.npy", "--out", tmp_path / "a")
-    assert "No check against the model's own runtime" in cli(*command).stdout
-    assert "against the expected outputs" in cli(*command, "--expected", tmp_path / "y.npy").stdout
+    assert "Keras and the expected" in cli(*command, "--expected", tmp_path / "y.npy").stdout
 
     assert "has the shape (23, 6, 2)" in refusal(path, tmp_path, expected=y[1:])
     assert "% off" in refusal(path, tmp_path, expected=1.02 * y)

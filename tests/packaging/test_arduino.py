@@ -10,10 +10,10 @@ import pytest
 
 import edgernn
 from edgernn.formats.export_folder import open_export
-from edgernn.formats.notes import Notes, add_notes
+from edgernn.formats.notes import Notes, add_notes, read_notes
 from edgernn.signal.detector import ReferenceSpotter
 from tests.hardware.cable import cable_to_image
-from tests.hardware.models import FEATURES, STEPS, export_model, random_inputs
+from tests.hardware.models import FEATURES, STEPS, export_model
 
 MOCK = Path(__file__).parent / "arduino"
 STRICT = ("-Os", "-Wall", "-Wextra", "-Werror")
@@ -81,7 +81,7 @@ def test_a_model_trained_on_windows_is_reset_before_each(tmp_path):
     model = export_model(tmp_path / "net").with_suffix(".keras")
     columns = ["ax", "flow rate (l/s)", "*/ count", "ay", "az"]
     recipe = {"layout": "folders", "columns": columns, "window": STEPS}
-    add_notes(model, Notes(table=recipe), {"x": random_inputs(8)})
+    add_notes(model, Notes(table=recipe), read_notes(model)[1])
     export = Path(edgernn.export(model, out=tmp_path / "net")["out"])
     header, readme = ((export / name).read_text() for name in ("src/net.h", "README.md"))
     assert f"#define NET_WINDOW_STEPS {STEPS}" in header and '"ax"' in header and '"ax"' in readme

@@ -1,6 +1,5 @@
 """A Sequential or Functional model as a flat list of calls, with nested models opened."""
 
-from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from edgernn.importers.keras.config import MODEL_CLASSES, Call, Layer, Reference, references
@@ -13,7 +12,6 @@ class Step:
     layer: Layer
     call: Call
     inputs: "list[Slot]"
-    mask: Hashable = None  # which mask the call names, if any
 
     @property
     def is_entrance(self) -> bool:
@@ -95,7 +93,6 @@ def _add_functional(
     # Some versions count a nested model's own definition as its first call, and some do not.
     every = [*ends, *(t for layer in model.layers for c in layer.calls for t in c.tensors)]
     first_call = {name: call for name, call, _ in sorted(every, reverse=True)}
-    has_blank_masks = any(layer.kind == "OnesLike" for layer in model.layers)  # from Concatenate
 
     def key_of(reference: Reference) -> tuple[str, int]:
         return reference[0], reference[1] - first_call[reference[0]]
@@ -119,7 +116,5 @@ def _add_functional(
             opened.add(key)
             waiting += [key, *missing[::-1]]
             continue
-        masks = references(call.options.get("mask"))
-        mask = (scope, masks[0]) if masks and not has_blank_masks else None
-        done[key] = _add(steps, Step(by_name[name], call, list(map(slot_of, call.tensors)), mask))
+        done[key] = _add(steps, Step(by_name[name], call, list(map(slot_of, call.tensors))))
     return [(end[0], slot_of(end)) for end in ends]
