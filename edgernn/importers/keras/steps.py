@@ -82,7 +82,7 @@ def _add(steps: list[Step], step: Step) -> Step | list[Slot]:
 def _add_functional(
     steps: list[Step], model: Layer, inputs: list[Slot], outer: Call | None
 ) -> list[tuple[str, Slot]]:
-    by_name, scope = {layer.name: layer for layer in model.layers}, len(steps)
+    by_name = {layer.name: layer for layer in model.layers}
     given, taken = model.config["input_layers"], model.config["output_layers"]
     entries, ends = (references(side, by_key=outer is not None) for side in (given, taken))
     if outer and not isinstance(given, dict) and outer.keys == tuple(sorted(e[0] for e in entries)):
