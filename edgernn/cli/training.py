@@ -106,7 +106,8 @@ def train(
     size: Size = None,
     false_accepts: FalseAccepts = None,
     calibration: Annotated[
-        Path | None, Option(help="Audio: clips whose levels set the formats, if not the training clips.")
+        Path | None,
+        Option(help="Audio: clips whose levels set the formats, if not the training clips."),
     ] = None,
     forecast: Forecast = None,
     predict: Predict = None,

@@ -1,0 +1,73 @@
+"""From a checked float graph to the integer model, with what its task adds on the device."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgernn.exporter.contents import Compiled
+from edgernn.exporter.options import Options
+from edgernn.formats.notes import Notes
+from edgernn.graph.front_ends import FEATURE_BITS
+from edgernn.graph.model import FloatGraph
+from edgernn.graph.spotter import Gate
+from edgernn.importers.checked import CheckedModel
+from edgernn.importers.source import Source
+from edgernn.quantizer.accuracy import Demands, assess, warn_of_idle_outputs
+from edgernn.quantizer.equalize import equalized
+from edgernn.quantizer.samples import exported_samples
+from edgernn.quantizer.search import quantize
+from edgernn.signal.detector import make_spotter
+from edgernn.signal.row_events import make_row_spotter
+from firmware_export.interface import Usage
+
+
+def compile_model(
+    checked: CheckedModel, notes: Notes, options: Options, is_self_calibrated: bool
+) -> tuple[Compiled, list[str]]:
+    """The integer model with all that is known of it, and the layers that were refined."""
+    source, graph, data = checked.source, checked.graph, checked.data
+    if is_self_calibrated and notes.output_range:
+        data = replace(data, output_ranges={graph.outputs[0].name: np.array(notes.output_range)})
+    is_spotter = notes.front_end is not None
+    graph = equalized(graph) if is_spotter else graph
+    input_grid = 2.0**-FEATURE_BITS if is_spotter else 0
+    quantized = quantize(graph, data, options.io, input_grid, is_always_on=is_spotter)
+    if not is_self_calibrated:  # stand-ins hold no keyword and no fault, and are not meant to
+        warn_of_idle_outputs(graph, quantized.expected)
+
+    usage, is_endless = _usage(source, graph, notes), _is_endless(source, graph, notes)
+    demands = Demands(options.tolerance / 100, usage.runs_on, is_endless, usage.columns)
+    quantized, findings = assess(quantized, demands)
+    findings = replace(findings, checked_against=checked.checked_against)
+    if (findings.distance_on_stream or 0) > demands.tolerance:
+        usage = replace(usage, window=graph.length, runs_on=False)  # so its C says when to reset
+
+    model = quantized.model
+    if notes.front_end:
+        gate = Gate() if options.gate else None
+        model = replace(model, spotter=make_spotter(model, notes.front_end, notes.thresholds, gate))
+    model = replace(model, row_spotter=make_row_spotter(model, notes))
+    carries_state = source.is_never_reset
+    samples = exported_samples(graph, data, notes.thresholds)
+    compiled = Compiled(model, graph, samples, notes, usage, findings, options.entry, carries_state)
+    return compiled, quantized.refined_layers
+
+
+def _is_endless(source: Source, graph: FloatGraph, notes: Notes) -> bool:
+    """Whether firmware will run the model with no reset."""
+    takes_calls = source.is_never_reset or (graph.stateful and graph.length == 1)
+    was_trained_so = bool(notes.table and notes.table.carry_state)
+    return takes_calls or was_trained_so or bool(notes.front_end or notes.normal)
+
+
+def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
+    table, shapes = notes.table, source.input_shapes.values()
+    is_endless = _is_endless(source, graph, notes)
+    has_length = bool(table) or graph.fixed_length or any(shape and shape[0] for shape in shapes)
+    return Usage(
+        window=graph.length if has_length and not is_endless else 0,
+        runs_on=graph.streams and (is_endless or (graph.answers_every_step and not has_length)),
+        streams=source.batch_size if graph.stateful else 1,
+        columns=table.columns if table else (),
+        estimates=table.outputs if table else (),
+    )
