@@ -107,7 +107,7 @@ def train(
     false_accepts: FalseAccepts = None,
     calibration: Annotated[
         Path | None,
-        Option(help="Audio: clips whose levels set the formats, if not the training clips."),
+        Option(help="Audio: clips that set the formats, not the training clips."),
     ] = None,
     forecast: Forecast = None,
     predict: Predict = None,

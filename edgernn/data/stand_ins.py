@@ -27,6 +27,7 @@ MOST_COMPONENTS, MOST_LAGS = 32, 4
 FRAMES_FOR_A_WEIGHT = 20  # with fewer, a predictor could learn the data by heart, and replay it
 LEAST_SURPRISE = 1e-3  # the share of a component's variance that earlier frames never explain
 MOST_CORRELATED_VALUES = 1 << 18  # finding components takes more than linear time
+MOST_RUNS = 20_000  # of frames on end, that the predictor is fitted to
 
 # Unlike sequences, as of sitting and of running, get a summary for each kind.
 MOST_KINDS = 8
@@ -169,7 +170,9 @@ class _Motion:
         longest = int(is_used.sum(axis=1).max())
         lags = min(weights // max(len(components), 1), MOST_LAGS, longest - 1)
         is_whole = sliding_window_view(is_used, lags + 1, axis=1).all(axis=2)
-        runs = sliding_window_view(amounts, lags + 1, axis=1)[is_whole].swapaxes(1, 2)
+        stride = max(int(is_whole.sum()) // MOST_RUNS, 1)
+        sequences, starts = (places[::stride] for places in np.nonzero(is_whole))
+        runs = amounts[sequences[:, None], starts[:, None] + np.arange(lags + 1)]
         runs = runs.reshape(len(runs), (lags + 1) * len(components))
         covariance = runs.T @ runs / max(len(runs), 1)
         covariance += np.diag(LEAST_SURPRISE * np.diag(covariance) + 1e-9)

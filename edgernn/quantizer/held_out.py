@@ -18,20 +18,20 @@ MOST_STRETCHES, SHORTEST_STRETCH = 8, 100
 STAND_INS = 8  # held out, where the data is one sequence that cannot be cut
 
 
-def splits(graph: FloatGraph, runs: Arrays) -> list[tuple[Arrays, Arrays]]:
+def splits(graph: FloatGraph, runs: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
     """For each fold, the runs to calibrate on and those to measure on.
 
     The export has room for a rare loud stretch, and a twin that never saw it would not. So values
     beyond the twin's range are brought within it, unless new data can be expected to have them.
     """
-    folds = list(_folds(graph, runs))
-    limited = [(seen, _limited(graph, unseen, seen)) for seen, unseen in folds]
     shares = [
-        np.mean((x != within[name]).any(axis=-1))
-        for (_, unseen), (_, within) in zip(folds, limited, strict=True)
-        for name, x in unseen.items()
+        np.mean((x != unseen[name]).any(axis=-1))
+        for seen, unseen in _folds(graph, runs)
+        for name, x in _limited(graph, unseen, seen).items()
     ]
-    return limited if np.mean(shares) <= RARE_SHARE else folds
+    is_rare = np.mean(shares) <= RARE_SHARE
+    for seen, unseen in _folds(graph, runs):
+        yield seen, _limited(graph, unseen, seen) if is_rare else unseen
 
 
 def _folds(graph: FloatGraph, runs: Arrays) -> Iterator[tuple[Arrays, Arrays]]:
@@ -71,7 +71,7 @@ def _limited(graph: FloatGraph, unseen: Arrays, seen: Arrays) -> Arrays:
         if port.vocabulary or not len(frames):
             continue
         mean = frames.mean(axis=0, dtype=float)
-        reach = HEADROOM * np.abs(frames - mean).max(axis=0)
+        reach = HEADROOM * np.maximum(frames.max(axis=0) - mean, mean - frames.min(axis=0))
         clipped = x.clip(mean - reach, mean + reach).astype(x.dtype)
         is_used = port.mask_value is None or x[..., -1:] > 0
         limited[port.name] = np.where(is_used, clipped, x)

@@ -12,6 +12,7 @@ from edgernn.quantizer.distance import float_outputs
 
 EXPORTED_SAMPLES = 4
 EXPORTED_FRAMES = 64  # of each sample of a stateful model, if its calls are shorter
+SUMMARISED_VALUES = 1 << 19  # of the calibration data, for the exported samples
 SPARE_STAND_INS = 32  # drawn beyond those that a keyword model keeps
 
 
@@ -43,5 +44,7 @@ def exported_samples(
             name: x[:, : calls // joined * joined].reshape(-1, joined * x.shape[2], x.shape[3])
             for name, x in data.runs.items()
         }
+    values = sum(x[0].size for x in sequences.values())
+    sequences = thinned(sequences, max(SUMMARISED_VALUES // values, 2))
     made = wordless_stand_ins(graph, sequences, EXPORTED_SAMPLES, thresholds)
     return thinned(made, EXPORTED_SAMPLES)
