@@ -22,7 +22,7 @@ from edgernn.importers.checked import CheckedModel, checked_model
 from edgernn.importers.models import open_model, shapes_in
 from edgernn.importers.source import Source
 from edgernn.importers.tracing.program import Wiring
-from edgernn.messages import note
+from edgernn.messages import note, warn
 from edgernn.quantizer.calibration_data import MOST_SEQUENCES
 from edgernn.tasks.compiling import compile_model
 from edgernn.tasks.inputs import unlabelled_inputs
@@ -65,7 +65,8 @@ def export(
     given = {f.name: arguments[f.name] for f in fields(Options) if arguments[f.name] is not None}
     folder = Path(out)
     check_replaceable(folder)
-    held = held_options(last_manifest(folder), given)
+    earlier = last_manifest(folder)
+    held = held_options(earlier, given)
     options = Options(**held, **given)
     if held:
         note(f"Keeping the options of the last export into {folder}: {as_typed(held)}")
@@ -73,6 +74,15 @@ def export(
     model = Path(model) if isinstance(model, str | os.PathLike) else model
     wired = open_model(model)
     notes, stored_calibration = _read_notes(model)
+    if (
+        calibration is None
+        and stored_calibration
+        and (earlier.get("options") or {}).get("calibration")
+    ):
+        warn(
+            f"The last export into {folder} had --calibration, whose data a folder does not keep. "
+            "Give it again, or this export is calibrated on what the model carries."
+        )
     if options.gate and not notes.front_end:
         if gate:
             raise InputError("--gate needs a keyword model, as `edgernn train` makes from audio.")

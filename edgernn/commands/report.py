@@ -37,7 +37,7 @@ def report(
     opened = open_export(export)
     check_writable(Path(out), own_mark=b": edgernn report</title>")
     require_matplotlib()
-    inputs, scores = opened.samples, opened.notes.validation
+    inputs, scores = opened.samples, opened.notes.shareable().validation
     distance = opened.manifest.distance_from_float
     if data is not None:
         arrays = unlabelled_inputs(data, opened.notes, opened.input_width, most=TRACED_SEQUENCES)

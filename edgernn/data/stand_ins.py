@@ -20,7 +20,11 @@ from edgernn.graph.structure import Port
 NORMAL_SCORES = np.linspace(-3, 3, 25)
 SHARES = np.array([NormalDist().cdf(score) for score in NORMAL_SCORES])
 FRAMES_FOR_A_QUANTILE = 8  # at least, or the quantiles would be the frames' own values
-JITTER = 0.002  # of a feature's range, so that not even its extremes are recorded values
+JITTER = 0.002  # of the way to a range's nearer end, so that a common value is not kept exactly
+RANGE_STEPS = 16  # a range is rounded outwards to about this many, since one row may hold all ends
+# A feature that moves less than this share of its range within a sequence, as a person's height
+# does, tells whose sequence it is. Only its range over all the data is kept.
+STATIC_SHARE = 0.005
 
 DISTINCT_RUN = 8  # frames on end that tell a repeated frame from one that merely is alike
 MOST_COMPONENTS, MOST_LAGS = 32, 4
@@ -31,7 +35,7 @@ MOST_RUNS = 20_000  # of frames on end, that the predictor is fitted to
 
 # Unlike sequences, as of sitting and of running, get a summary for each kind.
 MOST_KINDS = 8
-FEWEST_SEQUENCES, FEWEST_FRAMES = 8, 400  # of a kind
+FEWEST_SEQUENCES, FEWEST_FRAMES = 8, 400  # of a kind; a frame in several windows counts once
 
 
 def stand_ins(ports: tuple[Port, ...], buffers: Arrays, count: int) -> Arrays:
@@ -49,29 +53,78 @@ def stand_ins(ports: tuple[Port, ...], buffers: Arrays, count: int) -> Arrays:
             _like(port, buffers[port.name][kind], kind_count, rng)
             for kind, kind_count in zip(kinds, counts, strict=True)
         ]
-        made[port.name] = np.concatenate(parts)[order].astype(np.float32)
+        buffer = np.concatenate(parts)[order]
+        made[port.name] = _with_static_features(port, buffers[port.name], buffer, rng)
     return made
+
+
+def _is_static(port: Port, buffer: np.ndarray) -> np.ndarray:
+    """For each element of a frame."""
+    if port.vocabulary or buffer.shape[1] == 1:
+        return np.zeros(port.buffer_width, bool)
+    is_used = port.mask_value is None or buffer[..., -1:] > 0
+    lows = buffer.min(axis=1, where=is_used, initial=np.inf)
+    highs = buffer.max(axis=1, where=is_used, initial=-np.inf)
+    within = (highs - lows).clip(0).mean(axis=0)
+    return within < STATIC_SHARE * (highs.max(axis=0) - lows.min(axis=0))
+
+
+def _with_static_features(
+    port: Port, buffer: np.ndarray, made: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Each takes evenly spaced values in the made sequences, in an order of its own."""
+    frames = buffer.reshape(-1, port.buffer_width)
+    frames = frames if port.mask_value is None else frames[frames[:, -1] > 0]
+    for feature in np.flatnonzero(_is_static(port, buffer)):
+        low, high = _rounded_range(frames[:, feature].min(), frames[:, feature].max())
+        values = rng.permutation(np.linspace(low, high, len(made)))[:, None]
+        made[..., feature] = values if port.mask_value is None else values * made[..., -1]
+    return made.astype(np.float32)
+
+
+def _rounded_range(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A positive range stays positive, since it may be on its way to a logarithm."""
+    low, high = np.asarray(low, float), np.asarray(high, float)
+    step = 2 ** np.floor(np.log2(np.maximum(high - low, 1e-30) / RANGE_STEPS))
+    below, above = np.floor(low / step) * step, np.ceil(high / step) * step
+    octave = 2 ** np.floor(np.log2(np.maximum(low, 1e-30)))
+    return np.where(low > 0, np.maximum(below, octave), below), above
+
+
+def _distinct_frames(buffer: np.ndarray) -> int:
+    """About how many there are. Windows that overlap repeat theirs."""
+    run = min(DISTINCT_RUN, 2 ** int(np.log2(buffer.shape[1] // 2 + 1)))
+    return max(len(np.unique(run_hashes(buffer, run))), 1)
 
 
 def _kinds(port: Port, buffer: np.ndarray) -> list[np.ndarray]:
     """The sequences' indices, in groups that are alike in their features' levels and spreads."""
-    kinds = [np.arange(len(buffer))]
-    if port.vocabulary:
-        return kinds
-    deviations = buffer.std(axis=(0, 1), dtype=float).clip(1e-30)
-    levels, spreads = buffer.mean(axis=1, dtype=float), buffer.std(axis=1, dtype=float)
+    moving = buffer[..., ~_is_static(port, buffer)]
+    divisible, kinds = [np.arange(len(buffer))], list[np.ndarray]()
+    if port.vocabulary or not moving.size:
+        return divisible
+    deviations = moving.std(axis=(0, 1), dtype=float).clip(1e-30)
+    levels, spreads = moving.mean(axis=1, dtype=float), moving.std(axis=1, dtype=float)
     traits = np.hstack([levels / deviations, np.log(spreads / deviations + 0.05)])
-    fewest = max(FEWEST_SEQUENCES, FEWEST_FRAMES // buffer.shape[1])
-    while len(kinds) < MOST_KINDS:
-        large = [index for index, kind in enumerate(kinds) if len(kind) >= 2 * fewest]
-        if not large:
-            break
-        kind = kinds.pop(max(large, key=lambda i: len(kinds[i]) * traits[kinds[i]].var(0).sum()))
-        centred = traits[kind] - traits[kind].mean(axis=0)
-        places = centred @ _components(centred, 1)[0]
-        cut = int(np.clip(np.sum(places < 0), fewest, len(kind) - fewest))
-        kinds += np.split(kind[np.argsort(places, kind="stable")], [cut])
-    return kinds
+    while divisible and len(divisible) + len(kinds) < MOST_KINDS:
+        divisible.sort(key=lambda kind: len(kind) * traits[kind].var(axis=0).sum())
+        kind = divisible.pop()
+        halves = _halves(kind, traits[kind])
+        if halves and all(_distinct_frames(buffer[half]) >= FEWEST_FRAMES for half in halves):
+            divisible += halves
+        else:
+            kinds.append(kind)
+    return kinds + divisible
+
+
+def _halves(kind: np.ndarray, traits: np.ndarray) -> list[np.ndarray]:
+    """Cut across the direction in which its sequences differ most. A small kind has none."""
+    if len(kind) < 2 * FEWEST_SEQUENCES:
+        return []
+    centred = traits - traits.mean(axis=0)
+    places = centred @ _components(centred, 1)[0]
+    cut = np.clip(np.sum(places < 0), FEWEST_SEQUENCES, len(kind) - FEWEST_SEQUENCES)
+    return np.split(kind[np.argsort(places, kind="stable")], [cut])
 
 
 def _like(port: Port, buffer: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -104,9 +157,7 @@ def _frames(
     values: np.ndarray, is_used: np.ndarray, shape: tuple[int, int], rng: np.random.Generator
 ) -> np.ndarray:
     rows = values[is_used].astype(float)
-    # Windows that overlap repeat their frames, and each frame must count only once.
-    run = min(DISTINCT_RUN, 2 ** int(np.log2(values.shape[1] // 2 + 1)))
-    distinct = int(np.clip(len(np.unique(run_hashes(values, run))), 1, len(rows)))
+    distinct = min(_distinct_frames(values), len(rows))
     scores = np.zeros(values.shape)
     scores[is_used] = np.interp(_ranks(rows), SHARES, NORMAL_SCORES)
     drawn = _Motion.of(scores, is_used, distinct).draw(shape, rng).reshape(-1, rows.shape[1])
@@ -115,16 +166,15 @@ def _frames(
     ranks = drawn.argsort(axis=0).argsort(axis=0) / max(len(drawn) - 1, 1)
     shares = _quantile_shares(distinct)
     quantiles = np.quantile(rows, shares, axis=0)
+    low, high = quantiles[0], quantiles[-1] = _rounded_range(quantiles[0], quantiles[-1])
     made = np.column_stack(
         [
             np.interp(rank, shares, feature)
             for rank, feature in zip(ranks.T, quantiles.T, strict=True)
         ]
     )
-    low, high = quantiles[0], quantiles[-1]
-    made += (ranks - 0.5) * rng.uniform(1, 2, len(low)) * JITTER * (high - low)
-    # A feature that is never negative may be on its way to a logarithm.
-    return np.where(low >= 0, np.maximum(made, low / 2), made).reshape(*shape, -1)
+    made += rng.uniform(-1, 1, made.shape) * JITTER * np.minimum(made - low, high - made)
+    return made.reshape(*shape, -1)
 
 
 def _quantile_shares(frames: int) -> np.ndarray:

@@ -36,13 +36,13 @@ class Options:
             raise InputError(f"--tolerance must be a percentage above 0, not {self.tolerance!r}.")
         check_name(self.name)
 
-    @property
-    def entry(self) -> OptionsEntry:
+    def entry(self, has_calibration: bool) -> OptionsEntry:
         return OptionsEntry(
             tolerance=float(self.tolerance),
             feedback=self.feedback,
             set={name: np.asarray(value).tolist() for name, value in self.set.items()},
             state=dict(self.state),
+            calibration=has_calibration,
         )
 
 

@@ -88,6 +88,7 @@ class OptionsEntry(Record):
     feedback: str | None
     set: dict[str, Any]
     state: dict[str, str]
+    calibration: bool  # whether it was given any
 
 
 class Findings(Record):

@@ -49,7 +49,8 @@ def compile_model(
     model = replace(model, row_spotter=make_row_spotter(model, notes))
     carries_state = source.is_never_reset
     samples = exported_samples(graph, data, notes.thresholds)
-    compiled = Compiled(model, graph, samples, notes, usage, findings, options.entry, carries_state)
+    entry = options.entry(has_calibration=not is_self_calibrated)
+    compiled = Compiled(model, graph, samples, notes, usage, findings, entry, carries_state)
     return compiled, quantized.refined_layers
 
 

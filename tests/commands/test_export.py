@@ -66,6 +66,14 @@ def test_a_folder_keeps_its_options_until_others_are_given(model, tmp_path, cli)
     assert (report.name, report.target) == ("act", "cortex-m")
 
 
+def test_leaving_out_the_last_exports_calibration_is_said(model, tmp_path, capsys):
+    edgernn.export(model, out=tmp_path / "first")
+    edgernn.export(model, calibration=random_inputs(20), out=tmp_path / "first")
+    assert "had --calibration" not in capsys.readouterr().err
+    edgernn.export(model, out=tmp_path / "first")
+    assert "had --calibration" in capsys.readouterr().err
+
+
 def test_a_folders_gate_holds_for_keyword_models_only(model, tmp_path, cli, capsys):
     folder = export_model(tmp_path / "spotter", labels=["a", "b"], gate=True)
     spotter = folder.with_suffix(".keras")

@@ -105,6 +105,11 @@ def test_a_new_export_of_an_older_model_holds_none_of_its_samples(old_model, tmp
     assert leaked(secrets, tmp_path / "export") < held_before / 5
 
 
+def test_a_report_on_an_older_export_plots_none_of_its_validation_data(old_model, tmp_path):
+    edgernn.report(tmp_path / "export", out=tmp_path / "page.html")
+    assert "True and predicted values" not in (tmp_path / "page.html").read_text()
+
+
 def test_an_older_model_exports_with_its_samples_taken_out(old_model, tmp_path):
     (samples,) = read_notes(old_model)[1].values()
     bare = tmp_path / "bare.keras"

@@ -29,9 +29,9 @@ def test_they_keep_ranges_and_how_features_move():
     made = like(x)
     spans = np.ptp(x, axis=(0, 1))
     for end in (np.min, np.median, np.max):
-        assert (np.abs(end(made, axis=(0, 1)) - end(x, axis=(0, 1))) <= 0.01 * spans).all()
+        assert (np.abs(end(made, axis=(0, 1)) - end(x, axis=(0, 1))) <= spans / 16).all()
     assert (made.max(axis=(0, 1)) >= x.max(axis=(0, 1))).all()
-    assert correlation(made[..., 0], np.log(made[..., 1] + 1)) > 0.9
+    assert correlation(made[..., 0], np.log(made[..., 1].clip(0.1))) > 0.9
     assert correlation(made[:, 1:, 0], made[:, :-1, 0]) == pytest.approx(7 / 8, abs=0.05)
 
 
@@ -56,6 +56,32 @@ def test_no_stretch_of_overlapping_windows_comes_back(rows, features):
         return (ours @ theirs.T).max(axis=1).mean()
 
     assert likeness(table) < likeness(other) + 0.1
+
+
+def nearest(rows, made):
+    """For each row, how near any made one comes in its worst feature, as a share of the range."""
+    gaps = np.abs(rows[:, None] - made.reshape(-1, rows.shape[1])) / np.ptp(made, axis=(0, 1))
+    return gaps.max(axis=2).min(axis=1)
+
+
+def test_what_never_changes_in_a_persons_recordings_does_not_come_back():
+    rng = np.random.default_rng(0)
+    people = rng.uniform([20, 150, 50, 4], [80, 190, 110, 10], (4, 4))
+    pulses = smooth(rng, 400, 32, 1) + np.arange(400)[:, None, None] // 100
+    x = np.concatenate([people.repeat(100, axis=0)[:, None].repeat(32, axis=1), pulses], axis=2)
+    assert nearest(people, like(x)[..., :4]).min() > 0.02
+
+
+def test_a_few_vectors_that_are_given_again_and_again_do_not_come_back():
+    speakers = np.random.default_rng(0).normal(size=(4, 8))
+    assert nearest(speakers, like(speakers.repeat(1000, axis=0)[:, None])).min() > 0.05
+
+
+def test_a_row_that_is_highest_in_every_feature_is_blurred():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(100, 30, 1)) + rng.normal(size=(100, 30, 24)) / 20
+    x[7, 3] += 6
+    assert nearest(x[7, 3:4], like(x, 4)) > 0.02
 
 
 def test_tokens_and_padding_are_drawn_anew():
