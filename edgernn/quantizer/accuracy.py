@@ -42,7 +42,7 @@ def assess(quantized: Quantized, demands: Demands) -> tuple[Quantized, Findings]
     """
     graph = quantized.calibrated.graph
     worst, largest = _measured(quantized, demands)
-    if worst.distance > min(LARGE_DISTANCE, demands.tolerance):
+    if worst.distance > demands.tolerance:
         careful = more_careful(quantized)
         if careful and careful.choice != quantized.choice:
             second, second_largest = _measured(careful, demands)

@@ -162,7 +162,7 @@ def _steep_curve(case: Case) -> str | None:
         if peak > WIDEST_RATIO * faint:
             return (
                 f"Layer {node.layer!r} takes the {what} of values from {faint:.1g} to {peak:.3g}, "
-                f"and 16 bits cannot hold both ends. Compute the {what} in your firmware, and "
-                "export the model from there on."
+                f"and in 16 bits it cannot follow the faint ones. Compute the {what} in your "
+                "firmware, and export the model from there on."
             )
     return None

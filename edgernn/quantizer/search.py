@@ -35,9 +35,9 @@ LEAN_UP_TO = 0.02  # the distance that an always-on model takes rather than pay 
 LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bits or fewer
 SMALL_MODEL, ECHO_BUDGET = 100_000, 0.1  # weights, and the share of more that may have echoes
 # With fine formats, how many times coarser than its range allows an input may be for the sake of
-# its weights. The second suits a model that heeds its input's faintest values. With 1, a feature
+# its weights. The second suits a model that heeds its input's faintest values. With 2, a feature
 # would have too little room for louder data.
-FINE_INPUT, FINER_INPUT = 8, 2
+FINE_INPUT, FINER_INPUT = 8, 4
 NARROWINGS = (2, 4, 8, 16, 32, 64, 128)
 GIVE_BACK = 1.1  # a layer loses a refinement if the distance grows by no more than this
 UTMOST_CAUTION = 1000

@@ -13,6 +13,7 @@ import edgernn
 from examples import audio_streams as audio
 
 BLOCK, HOP = 512, 128  # samples
+TOLERANCE = 10  # percent; the mask is furthest off in silent bins, where that is not heard
 STAGES = ("model_1", "model_2")
 
 Runner = Callable[[str, np.ndarray], np.ndarray]  # a stage's outputs for its frames
@@ -40,7 +41,8 @@ def original(models: Path) -> Runner:
 
 def export(models: Path, samples: np.ndarray, out: Path) -> None:
     for stage, frames in zip(STAGES, stage_inputs(original(models), samples), strict=True):
-        edgernn.export(models / f"{stage}.onnx", calibration=frames, name=stage, out=out / stage)
+        model = models / f"{stage}.onnx"
+        edgernn.export(model, calibration=frames, name=stage, tolerance=TOLERANCE, out=out / stage)
 
 
 def closeness(models: Path, out: Path, samples: np.ndarray) -> np.ndarray:
