@@ -10,12 +10,11 @@ import numpy as np
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.model import FloatGraph, IntegerModel
-from edgernn.graph.structure import Port
 from edgernn.quantizer.calibration import Statistics, calibrate
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.constant_features import with_room
 from edgernn.quantizer.formats import ARGUMENT_BITS, Refinement
-from edgernn.quantizer.inputs import COARSEST, InputPlan, plan_input
+from edgernn.quantizer.inputs import InputPlan, plan_input
 from edgernn.quantizer.translate import translate
 
 
@@ -25,7 +24,6 @@ class Choice:
     is_fine: bool = False  # these two as in translate
     is_lean: bool = False
     narrowing: int = 1  # an unbounded GRU's state gets this many times less range than it took
-    coarsest_input: int = COARSEST  # as in inputs.py
 
 
 class Calibrated:
@@ -41,7 +39,7 @@ class Calibrated:
         self._widened_data = with_room(graph, data)
         statistics = calibrate(graph, self._widened_data.runs)
         self.statistics = _with_output_ranges(graph, statistics, data.output_ranges)
-        self._plans: dict[tuple[str, bool, int], InputPlan] = {}
+        self._plans: dict[bool, dict[str, InputPlan]] = {}
 
     def on(self, runs: Arrays) -> Calibrated:
         data = self.data.with_runs(self.graph, runs)
@@ -55,20 +53,22 @@ class Calibrated:
         return translate(
             self.graph,
             statistics,
-            {port.name: self._input_plan(port, choice) for port in self.graph.inputs},
+            self._input_plans(choice.is_fine),
             self._io,
             choice.refinements,
             choice.is_fine,
             choice.is_lean,
         )
 
-    def _input_plan(self, port: Port, choice: Choice) -> InputPlan:
-        key = (port.name, choice.is_fine, choice.coarsest_input)
-        if key not in self._plans:
-            self._plans[key] = plan_input(
-                self.graph, port, self._widened_data, self._io, self._input_grid, *key[1:]
-            )
-        return self._plans[key]
+    def _input_plans(self, is_fine: bool) -> dict[str, InputPlan]:
+        if is_fine not in self._plans:
+            self._plans[is_fine] = {
+                port.name: plan_input(
+                    self.graph, port, self._widened_data, self._io, self._input_grid, is_fine
+                )
+                for port in self.graph.inputs
+            }
+        return self._plans[is_fine]
 
 
 def unbounded_grus(graph: FloatGraph) -> list[str]:

@@ -20,6 +20,7 @@ from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.formats import HEADROOM
 
 COARSEST = 32  # times the finest scale that its range allows; 512 levels still cover the range
+COARSEST_IF_FINE = 8
 MAGNITUDE_MIDDLE = 0.9  # the share of the negative integers that a magnitude's values take
 INT8_LARGEST_GAIN = 128
 
@@ -37,7 +38,6 @@ def plan_input(
     io: str,
     grid: float,
     is_fine: bool = False,
-    coarsest: int = COARSEST,
 ) -> InputPlan:
     """`grid` is the step between the values that the input can take, or 0 if there is none."""
     if port.vocabulary:
@@ -78,7 +78,7 @@ def plan_input(
         pull = np.maximum(pull, largest / max((largest * finest).max(), floor, 1e-30))
     finest = np.where(constant, np.maximum(np.abs(offset), 1e-3) / OPERAND_LIMIT / 4, finest)
     balanced = np.divide(1, pull, out=finest.copy(), where=pull > 0)
-    scale = np.minimum(balanced, coarsest * finest).clip(1e-30)
+    scale = np.minimum(balanced, (COARSEST_IF_FINE if is_fine else COARSEST) * finest).clip(1e-30)
 
     gain, limit = None, OPERAND_LIMIT
     if io == "int8":

@@ -34,10 +34,6 @@ FINE_ECHO_ABOVE = 0.0075  # a model that needed fine formats is touchier on unse
 LEAN_UP_TO = 0.02  # the distance that an always-on model takes rather than pay for any refinement
 LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bits or fewer
 SMALL_MODEL, ECHO_BUDGET = 100_000, 0.1  # weights, and the share of more that may have echoes
-# With fine formats, how many times coarser than its range allows an input may be for the sake of
-# its weights. The second suits a model that heeds its input's faintest values. With 2, a feature
-# would have too little room for louder data.
-FINE_INPUT, FINER_INPUT = 8, 4
 NARROWINGS = (2, 4, 8, 16, 32, 64, 128)
 GIVE_BACK = 1.1  # a layer loses a refinement if the distance grows by no more than this
 UTMOST_CAUTION = 1000
@@ -131,11 +127,7 @@ def _strains_formats(graph: FloatGraph, statistics: Statistics) -> bool:
 
 def _with_fine_formats(attempt: Attempt, graph: FloatGraph) -> Quantized:
     sizes, (_, share) = _sizes(graph), THRESHOLDS[Refinement.ECHO]
-    gains = dict.fromkeys(sizes, Refinement.GAINS)
-    plain = attempt(Choice(gains, is_fine=True, coarsest_input=FINE_INPUT))
-    if plain.loss > FINE_ABOVE:
-        finer = attempt(replace(plain.choice, coarsest_input=FINER_INPUT))
-        plain = finer if finer.loss <= FINE_SHARE * plain.loss else plain
+    plain = attempt(Choice(dict.fromkeys(sizes, Refinement.GAINS), is_fine=True))
     if plain.loss <= FINE_ECHO_ABOVE and not unbounded_grus(graph):
         return plain
     # An echo doubles a layer's cost, so a large model may have them only in its small layers.

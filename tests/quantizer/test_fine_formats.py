@@ -71,9 +71,7 @@ def test_layer_normalization_holds_where_one_element_dominates(width, monkeypatc
 
 def fine_model(graph, x, refinement):
     data = {"x": x.astype(np.float32)}
-    choice = Choice(
-        {node.layer: refinement for node in graph.nodes}, is_fine=True, coarsest_input=8
-    )
+    choice = Choice({node.layer: refinement for node in graph.nodes}, is_fine=True)
     return Calibrated(graph, CalibrationData(data, data, data), "int16", 0).model(choice)
 
 
@@ -113,16 +111,3 @@ def test_a_mask_that_is_faint_in_some_bins_keeps_their_bits():
     graph = sketch.graph(sketch.add(floating.Dense, "head", 8, [masked], *head))
     model = fine_model(graph, noise(8, 50, 8, seed=1), Refinement.GAINS)
     assert distance(*both_outputs(graph, model, noise(4, 50, 8, seed=2) / 4)) < 0.016
-
-
-def test_an_input_stays_fine_where_its_faint_values_count():
-    """One feature has huge weights, and for their sake the others would be made coarse."""
-    sketch, x = Sketch(8), np.exp(1.5 * noise(8, 100, 8))
-    x[..., 0], x[0, 0, 1:] = noise(8, 100, seed=1), 1000
-    weights = noise(8, 8, seed=2) / 2
-    weights[:, 0] = 0
-    weights[0, 0] = 3000
-    graph = sketch.graph(
-        sketch.add(floating.Dense, "head", 8, [sketch.x], weights, np.zeros(8), "tanh")
-    )
-    assert quantized(graph, x).distance < 0.03
