@@ -11,13 +11,16 @@ from pathlib import Path
 import serial
 
 from edgernn.commands.record_audio import RecordedClips, record_audio
+from edgernn.data.board_output.cells import separator_of, split_log_prefix
 from edgernn.data.board_output.earlier_names import earlier_names
 from edgernn.data.board_output.headers import COLUMN_NAME
 from edgernn.data.board_output.layout import SETTLED
 from edgernn.data.board_output.lines import DAMAGE, LineCutter
+from edgernn.data.board_output.number_marks import without_thousands
 from edgernn.data.board_output.recording import Recording
 from edgernn.data.board_output.rows import Rows
 from edgernn.data.board_output.transcript import Line
+from edgernn.data.board_output.turns import Turns
 from edgernn.errors import InputError, ToolError
 from edgernn.formats.files import AnyPath, add_file, check_writable
 from edgernn.formats.record import Record
@@ -31,6 +34,7 @@ MID_LINE = 0.02  # seconds; a line that is under way this soon after opening has
 QUIET = 2.0  # seconds with no line, which is longer than a step of a countdown
 SHOWN_EVERY = 1.0  # seconds
 SHOWN_CHARACTERS = 100  # of a line
+SHOWN_LINES = 3  # in one message
 
 
 class Recorded(Record):
@@ -94,6 +98,8 @@ def record(
     if table is None or path is None:
         raise _no_rows(port, recording.transcript.lines, cutter.unfinished)
     _complete_names(recording, path, port)
+    _report_header(recording, table)
+    _report_turns(table.layout.turns)
     _report_losses(recording, table, path)
     return Recorded(
         out=str(path),
@@ -186,6 +192,40 @@ def _complete_names(recording: Recording, path: Path, port: str) -> None:
         note("The board printed no header, so the columns have no names. --columns gives them.")
 
 
+def _report_header(recording: Recording, table: Rows) -> None:
+    """Says which line named the columns, where another could have."""
+    form, names = table.layout.form, {column.name for column in table.layout.columns}
+    if not form or recording.titles is recording.names:
+        return
+    rivals = {
+        header: _quoted(line)
+        for header, line in recording.transcript.headers.candidates.items()
+        if len(header) == form.width and (separator_of(line).strip() or not form.separator.strip())
+    }
+    taken = [line for header, line in rivals.items() if names.issuperset(header)]
+    others = [line for line in rivals.values() if line not in taken][:SHOWN_LINES]
+    if others:
+        warn(
+            f"{listed(taken) if taken else 'No line'} was taken as the header. Taken as a message: "
+            f"{listed(others)}. If that is wrong, edit the file, or give --columns next time."
+        )
+
+
+def _report_turns(turns: Turns) -> None:
+    cure = "Have the board give each quantity its own name, as in ax:0.1 gx:50."
+    if turns.cycles:
+        warn(
+            "Lines with the same names, or none, alternate between unlike ranges, so each turn "
+            f"has its own columns. The first line that came counts as the first turn. {cure}"
+        )
+    if turns.doubtful:
+        warn(
+            f"Some values go round every {len(turns.doubtful)} lines, as in "
+            f"{listed([_quoted(text) for text in turns.doubtful[:SHOWN_LINES]])}. If these are "
+            f"different quantities, they share a column. {cure}"
+        )
+
+
 def _report_losses(recording: Recording, table: Rows, path: Path) -> None:
     titles = recording.titles or [str(place + 1) for place in range(len(table.layout.columns))]
     if gaps := [
@@ -202,7 +242,9 @@ def _report_losses(recording: Recording, table: Rows, path: Path) -> None:
             f"Lines left out before the rows: {len(before):,}, such as {_quoted(numbers[-1].text)}."
         )
     shapes = Counter(line.shape for line in table.left_out if line.has_numbers)
-    if max(shapes.values(), default=0) >= SETTLED:
+    messages = (split_log_prefix(line.text)[1] for line in table.left_out)
+    unclear = sum(without_thousands(message) is None for message in messages)
+    if max(unclear, *shapes.values(), 0) >= SETTLED:
         text = "".join(f"{line.text}\n" for line in recording.transcript.lines)
         names = chain([f"{path.stem}.log"], (f"{path.stem}_{n}.log" for n in count(2)))
         log = add_file(path.parent, names, text.encode())

@@ -160,3 +160,27 @@ def test_train_reads_what_was_recorded_and_names_a_gap(board, tmp_path, capsys):
     assert "ax in 20" in capsys.readouterr().err
     with pytest.raises(InputError, match=r"fast_003\.csv, row 32"):
         edgernn.train(tmp_path / "data", window=8, out=model)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (
+            "weight\nTare\n" + waves("{}\n"),
+            "'weight' was taken as the header. Taken as a message: 'Tare'",
+        ),
+        ("Tare\n" + waves("{}\n"), "No line was taken as the header. Taken as a message: 'Tare'"),
+        (waves("x:{0} y:{1}\nx:50 y:60\n"), "each turn has its own columns"),
+        (waves("{0},{1},20\n{0},{1},90\n"), "go round every 2 lines"),
+        (waves("{0} 2\n{0} (3.0)\n"), "punch_001.log has every line"),
+    ],
+    ids=["rival", "no header", "turns", "doubt", "unclear"],
+)
+def test_what_cannot_be_told_for_sure_is_said(board, tmp_path, capsys, text, said):
+    recorded(board(text), tmp_path)
+    assert said in capsys.readouterr().err
+
+
+def test_a_far_wider_motion_is_another_sensors(board, tmp_path):
+    recorded(board("ax,ay,az\n" + waves("{},{},{}\n")), tmp_path)
+    assert recorded(board(waves("{}e2,{}e2,{}e2\n")), tmp_path)[0] != "ax,ay,az"

@@ -1,9 +1,11 @@
 """From the bytes that boards print to the lines of a CSV file."""
 
 import random
+import re
 
 import pytest
 
+from edgernn.data.board_output.earlier_names import earlier_names
 from edgernn.data.board_output.lines import LONGEST_LINE, LineCutter
 from edgernn.data.board_output.recording import Recording
 
@@ -204,3 +206,141 @@ def test_rows_before_a_header_that_repeats_are_kept(table):
 def test_two_lines_that_ran_together_give_no_row(table):
     lines, rows = printed("a:{} b:2.5"), printed("{},2.5")
     assert table(f"{lines}a:7 b:2.a:8 b:2.5\n{lines}") == f"a,b\n{rows}{rows}"
+
+
+@pytest.mark.parametrize(
+    ("titles", "groups"),
+    [
+        (("Accelerometer", "Gyroscope"), ("Accelerometer", "Gyroscope")),
+        (("--- Accel ---", "--- Gyro ---"), ("Accel", "Gyro")),
+        (("[acc]", "[gyro]"), ("acc", "gyro")),
+        (("Sensor 1", "Sensor 2"), ("Sensor 1", "Sensor 2")),
+    ],
+)
+@pytest.mark.parametrize("form", ["x:{0} y:2", "x = {0}\ny = 2", "{0},2"])
+def test_titles_of_any_style_tell_like_values_apart(table, titles, groups, form):
+    text = table("x,y\n" + printed(f"{titles[0]}\n{form}\n{titles[1]}\n{form}"))
+    header = ",".join(f"{group} {name}" for group in groups for name in "xy")
+    assert text == f"{header}\n" + printed("{0},2,{0},2")
+
+
+def test_a_line_whose_title_was_lost_goes_under_no_other(table):
+    text = printed("Accel\nx:{0}\nGyro\nx:{0}.5").replace("Gyro\nx:7.5", "x:7.5")
+    assert table(text) == "Accel x,Gyro x\n" + printed("{0},{0}.5").replace(",7.5", ",nan")
+
+
+def test_titles_need_no_steady_order_if_the_values_are_unlike(table):
+    rng = random.Random(0)
+    text = "".join(rng.choice(["Accel\nx:1\n", "Gyro\nx:50\n"]) for _ in range(100))
+    assert set(table(text).split("\n")[0].split(",")) == {"Accel x", "Gyro x"}
+
+
+def test_messages_about_a_state_are_no_titles(table):
+    rng = random.Random(0)
+    text = "".join(f"{rng.choice(['Moving', 'Still'])}\nx:{n}\n" for n in range(100))
+    assert table(text) == "x\n" + printed("{}", 100)
+    assert table(printed("LED on\nx:{0}\nLED off\nx:{0}")) == "x\n" + printed("{0}\n{0}")
+
+
+@pytest.mark.parametrize("form", ["x:{} y:{}\n", "x:{}\ny:{}\n", "{},{}\n"])
+def test_unlike_ranges_in_turn_share_no_column(table, form):
+    text = printed(form.format("0.{0}", 1) + form.format("5{0}", 60).strip())
+    header = "first x,first y,second x,second y\n"
+    assert table(f"x,y\n{text}") == header + printed("0.{0},1,5{0},60")
+
+
+def test_spreads_tell_turns_apart_and_a_lost_line_swaps_none(table):
+    rng = random.Random(0)
+    readings = [
+        ",".join(f"{rng.gauss(0, spread):.3f}" for _ in range(3))
+        for _ in range(100)
+        for spread in (1, 100)
+    ]
+    printed_lines = "".join(f"{line}\n" for line in readings[:61] + readings[62:])
+    readings[61] = "nan,nan,nan"
+    rows = [f"{one},{other}" for one, other in zip(readings[::2], readings[1::2], strict=True)]
+    assert table(printed_lines).splitlines()[1:] == rows
+
+
+@pytest.mark.parametrize(
+    "rows", ["0\n1\n", "5.5,0\n5.5,1\n", "21.0\n21.1\n", "0\n90\n0\n-90\n", "7,0\n7,255\n"]
+)
+def test_a_flag_or_a_wave_stays_one_column(table, rows):
+    assert table(rows * 30) == rows * 30
+
+
+@pytest.mark.parametrize(
+    ("header", "message", "form"),
+    [
+        ("ax ay az", "Adafruit MPU6050 test", "{} 2 3"),
+        ("ax\tay", "MPU6050, rev2", "{}\t2"),
+        ("weight", "Tare", "{}.5"),
+        ("flow", "Zeroed", "{}.5"),
+        ("x,y", "EVENT,tap", "{},2"),
+        ("left,right", "ALARM,high", "{},2"),
+    ],
+)
+@pytest.mark.parametrize("rows_before", [-1, 0, 2, 10])
+def test_a_message_does_not_replace_the_header(table, header, message, form, rows_before):
+    lines = [header, *printed(form).splitlines()]
+    expected = re.sub("[ \t]", ",", "\n".join(lines))
+    lines.insert(rows_before + 1, message)
+    assert table("\n".join(lines) + "\n") == f"{expected}\n"
+
+
+def test_a_message_is_no_header_for_rows_that_have_none(table):
+    rows = printed("{},2")
+    assert table(f"{rows}EVENT,tap\n{rows}") == rows * 2
+    assert table("Adafruit test\n" + printed("{} 2")) == rows
+
+
+def test_a_header_of_other_quantities_gets_other_columns(table):
+    text = "ax,ay\n" + printed("{},2") + "gx,gy\n" + printed("{},3")
+    assert table(text) == "ax,ay,gx,gy\n" + printed("{},2,nan,nan") + printed("nan,nan,{},3")
+
+
+@pytest.mark.parametrize(
+    "form", ["{} 1,013.25", "{};1,013.25", "{}\t1,013.25", "{}, 1,013.25", "a:{} b:1,013.25 hPa"]
+)
+def test_a_thousands_separator_splits_no_value(table, form):
+    text = printed(form.replace("1,013", "999")) + printed(form)
+    assert table(text).endswith(printed("{},999.25") + printed("{},1013.25"))
+
+
+@pytest.mark.parametrize(
+    "form", ["{} (3.0)", "{},(3.0)", "a:{} b:(3.0)", "{} 1,013", "{},5;1.013,25", "p: 101,300 Pa"]
+)
+def test_a_number_that_can_be_read_in_two_ways_gives_no_row(table, form):
+    assert table(printed(form)) is None
+
+
+@pytest.mark.parametrize("form", ["{},100,200.5", "t:{} xy:100, 200.5", "t({}) x(100) y(200.5)"])
+def test_commas_and_brackets_between_values_stay_so(table, form):
+    assert table(printed(form)).endswith(printed("{},100,200.5"))
+
+
+MOVING = [(0.1, 1), (-0.1, 1), (1, 1)]  # the level and the deviation of each column
+RESTING = [(0.02, 0.005), (0.05, 0.005), (0.98, 0.005)]
+WEATHER = [(21, 0.3), (45, 0.5), (1013, 0.5)]
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "decimals", "is_taken"),
+    [
+        (MOVING, RESTING, (3, 3), True),
+        (RESTING, MOVING, (3, 3), True),
+        ([(0, 100)] * 3, [(0.2, 0.1)] * 3, (2, 2), True),
+        (WEATHER, [(23, 0.1), (41, 1), (1009, 0.2)], (1, 1), True),
+        ([(0, 8000)] * 3, WEATHER, (0, 0), False),
+        ([(0, 200), (0, 200), (1000, 200)], WEATHER, (0, 1), False),
+        (WEATHER, [(21, 0.3), (5, 0.5), (1013, 0.5)], (1, 1), False),
+    ],
+)
+def test_names_are_taken_only_from_a_like_recording(tmp_path, earlier, later, decimals, is_taken):
+    rng = random.Random(0)
+    (tmp_path / "a").mkdir()
+    for name, columns, places in zip(("a_1", "a_2"), (earlier, later), decimals, strict=True):
+        rows = [",".join(f"{rng.gauss(*c):.{places}f}" for c in columns) for _ in range(200)]
+        header = ["x,y,z"] if name == "a_1" else []
+        (tmp_path / f"a/{name}.csv").write_text("\n".join(header + rows))
+    assert bool(earlier_names(tmp_path / "a/a_2.csv", "none")) == is_taken

@@ -7,6 +7,7 @@ from statistics import median
 
 from edgernn.data.board_output.rows import Layout, Rows
 from edgernn.data.board_output.transcript import Column, Line, Shape, Transcript, unnamed
+from edgernn.data.board_output.turns import TurnTaker, find_turns
 
 SETTLED = 12  # lines of one shape; a board prints fewer such as it starts
 RECURRING = 3  # lines that give a name, for it to be a column
@@ -23,7 +24,8 @@ class _Tally:
 
 def choose_layout(transcript: Transcript) -> Layout | None:
     """The shape that gave the most values leads. None if there are no readings."""
-    lines = transcript.lines[transcript.start :]
+    turns = find_turns(transcript.lines[transcript.start :])
+    lines = list(map(TurnTaker(turns).apply, transcript.lines[transcript.start :]))
     tallies: dict[Shape, _Tally] = {}
     for place, line in enumerate(lines):
         if line.shape and line.has_numbers:
@@ -49,7 +51,7 @@ def choose_layout(transcript: Transcript) -> Layout | None:
     layout = _by_place(alike, transcript) if main.form else _by_name(alike, main, lines)
     # An empty line marks the end of a gesture, unless there is one after most rows.
     empty, rows = sum(not line.text for line in lines), row_count(layout, lines)
-    return replace(layout, start=transcript.start, keeps_empty=2 * empty < rows)
+    return replace(layout, start=transcript.start, keeps_empty=2 * empty < rows, turns=turns)
 
 
 def _by_place(tallies: dict[Shape, _Tally], transcript: Transcript) -> Layout:
@@ -63,7 +65,9 @@ def _by_place(tallies: dict[Shape, _Tally], transcript: Transcript) -> Layout:
     columns = tuple(dict.fromkeys(column for shape in headed for column in shape.columns))
     # A few lines before the header are what a board prints as it starts, such as its offsets.
     before = tallies.get(Shape((), form))
-    was_running = transcript.repeats_header or (before is not None and before.count >= SETTLED)
+    was_running = transcript.headers.has_repeated or (
+        before is not None and before.count >= SETTLED
+    )
     unheaded = headed[0].columns if was_running else ()
     return Layout(form=form, columns=columns, unheaded=unheaded, titles=_titles(columns))
 

@@ -2,10 +2,11 @@
 
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from edgernn.data.board_output.cells import MISSING
+from edgernn.data.board_output.cells import MISSING, split_log_prefix
 from edgernn.data.board_output.transcript import Column, Form, Line
+from edgernn.data.board_output.turns import Turns, TurnTaker
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +19,7 @@ class Layout:
     opener: Column | None = None  # the one that begins each row, where their order is steady
     start: int = 0  # the first line that may be a reading
     keeps_empty: bool = False
+    turns: Turns = field(default_factory=Turns)
 
 
 class Rows:
@@ -31,6 +33,7 @@ class Rows:
         self.lines_before = 0  # how many of `left_out` came before the first row
         self._most, self._known = most or sys.maxsize, frozenset(layout.columns)
         self._seen = 0
+        self._turn_taker = TurnTaker(layout.turns)
         self._latest_columns: tuple[Column, ...] = ()
         self._row: dict[Column, str] = {}
         self._row_lines: list[Line] = []
@@ -58,9 +61,11 @@ class Rows:
                 self._close()
             self._is_after_empty = True
             return
-        values = self._values(line) if self._seen >= self.layout.start else None
+        is_started = self._seen >= self.layout.start
+        values = self._values(self._turn_taker.apply(line)) if is_started else None
         if not values:
-            self.left_out.append(line)
+            if split_log_prefix(line.text)[1] not in self.layout.turns.all_titles:
+                self.left_out.append(line)
             return
         if self._starts_row(values):
             self._close(is_at_edge=not self.count)

@@ -1,11 +1,10 @@
 """All that a board has printed, with each value under the column that the lines so far give it."""
 
 import re
-from collections import Counter, deque
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from edgernn.data.board_output import headers
 from edgernn.data.board_output.cells import (
     MISSING,
     Cell,
@@ -14,10 +13,12 @@ from edgernn.data.board_output.cells import (
     separator_of,
     split_log_prefix,
 )
+from edgernn.data.board_output.headers import FEW_ROWS, Headers, names_in
+from edgernn.data.board_output.number_marks import without_thousands
 
-FEW_ROWS = 3  # after more, a line that could be a message is not taken for a header
-TITLE = re.compile(r"([^\W\d][\w ]{0,40}):")  # as "Gyroscope:", above the lines "X = 1" and so on
-TITLE_MEMORY = 32  # lines
+# As "Gyroscope:", "--- Accel ---" or "[gyro]", but not a state such as "LED on".
+TITLE = re.compile(r"(?!.*\b(?i:on|off)\b)\W*+[^\W\d].{0,60}")
+NUMBERED_TITLE = re.compile(r"(?i)\W*(sensor|imu|channel|device|node|motor) #?\d\W*")
 
 
 class Column(NamedTuple):
@@ -39,6 +40,14 @@ class Shape(NamedTuple):
     form: Form | None  # None if the line names its own values
 
 
+class Title(NamedTuple):
+    text: str
+    place: int  # among the lines
+
+
+NO_TITLE = Title("", -1)
+
+
 @dataclass(frozen=True, slots=True)
 class Line:
     text: str
@@ -46,6 +55,7 @@ class Line:
     shape: Shape | None = None  # None if it holds no reading
     values: str = ""  # with tabs between them, since a tuple would take three times the memory
     has_numbers: bool = False
+    title: Title = NO_TITLE  # the last line above this one that could be a title
 
 
 def unnamed(place: int) -> str:
@@ -56,52 +66,49 @@ class Transcript:
     def __init__(self) -> None:
         self.lines: list[Line] = []
         self.start = 0  # the lines before this one led up to a countdown, or were one
-        self.repeats_header = False
-        # By the tag of their log, their width, and whether they have delimiters.
-        self._headers: dict[tuple[str, int, bool], tuple[str, ...]] = {}
+        self.headers = Headers()
         self._rows = Counter[Form]()
         self._countdown: list[int] | None = []  # None once another lone number has come
-        self._titles: deque[str] = deque(maxlen=TITLE_MEMORY)  # empty for any other line
-        self._title = ""
+        self._title = NO_TITLE
         self._shapes: dict[Shape, Shape] = {}  # so that lines share them
         self._latest: dict[tuple[Column, ...], tuple[Column, ...]] = {}  # by the same less units
 
     def add(self, text: str, time: float, is_whole: bool = True) -> None:
         tag, message = split_log_prefix(text)
-        cells = self._cells(tag, message) if is_whole else None
+        reading = without_thousands(message) if is_whole else None
+        cells = self._cells(tag, reading) if reading else None
         if text:
             self._follow_countdown(message, cells)
-            self._follow_titles(message)
-        if not cells:
-            if is_whole:
+        if is_whole and (NUMBERED_TITLE if cells else TITLE).fullmatch(message):
+            self._title = Title(message, len(self.lines))
+        if not reading or not cells:
+            if reading:
                 self._note_header(tag, message)
             self.lines.append(Line(text, time))
             return
-        shape = self._shape(tag, message, cells)
+        shape = self._shape(tag, reading, cells)
         if len(set(shape.columns)) < len(shape.columns):  # two lines have run together
             self.lines.append(Line(text, time))
             return
         values = "\t".join(cell.value for cell in cells)
         has_numbers = any(not cell.is_text and cell.value != MISSING for cell in cells)
         shape = self._shapes.setdefault(shape, shape)
-        self.lines.append(Line(text, time, shape, values, has_numbers))
+        self.lines.append(Line(text, time, shape, values, has_numbers, self._title))
 
     def _cells(self, tag: str, message: str) -> list[Cell] | None:
         """Under a header of its width, the word in "walk,1,2" is a cell and not a name."""
-        if self._headers and message:
+        if self.headers.candidates:
             cells = plain_cells(message)
-            if cells and (tag, len(cells), True) in self._headers:
+            if cells and self.headers.has_delimited(tag, len(cells)):
                 return cells
         return cells_in(message)
 
     def _shape(self, tag: str, message: str, cells: list[Cell]) -> Shape:
         separator = separator_of(message) if len(cells) > 1 else ""
-        header = self._headers.get((tag, len(cells), True), ())
-        if not separator.strip():  # above rows with commas, words between spaces are a message
-            header = header or self._headers.get((tag, len(cells), False), ())
-        has_labels = tag or self._title or any(cell.unit for cell in cells)
+        header = self.headers.above(tag, len(cells), separator)
+        has_labels = tag or any(cell.unit for cell in cells)
         if any(cell.name for cell in cells) or (has_labels and not header):
-            return Shape(self._columns(" ".join(filter(None, (tag, self._title))), cells), None)
+            return Shape(self._columns(tag, cells), None)
         texts = tuple(place for place, cell in enumerate(cells) if cell.is_text)
         form = Form(len(cells), separator, texts)
         self._rows[form] += 1
@@ -128,19 +135,9 @@ class Transcript:
         return columns
 
     def _note_header(self, tag: str, message: str) -> None:
-        names = headers.names_in(message)
-        if not names:
-            return
-        is_delimited = separator_of(message) not in ("", " ")
-        key = (tag, len(names), is_delimited)
-        if names == self._headers.get(key):
-            self.repeats_header = True
-            return
-        if key in self._headers and headers.are_units(names):
-            return
-        rows = sum(count for form, count in self._rows.items() if form.width == len(names))
-        if rows <= FEW_ROWS or (is_delimited and not headers.has_phrase(names)):
-            self._headers[key] = names
+        if names := names_in(message):
+            rows = sum(count for form, count in self._rows.items() if form.width == len(names))
+            self.headers.add(tag, message, names, rows)
 
     def _follow_countdown(self, message: str, cells: list[Cell] | None) -> None:
         """Lone numbers that fall by one to 1 or 0, before any other, are no readings."""
@@ -156,14 +153,3 @@ class Transcript:
             self.start = len(self.lines)
         elif cells and self._rows.total() > FEW_ROWS + len(countdown):
             self._countdown = None
-
-    def _follow_titles(self, message: str) -> None:
-        """A title counts only where it takes turns with another, unlike "Data:" at the start."""
-        found = TITLE.fullmatch(message)
-        title = found[1].strip() if found else ""
-        recent = set(self._titles) - {""}
-        if title:
-            self._title = title if title in recent and len(recent) > 1 else ""
-        elif self._title not in recent:
-            self._title = ""
-        self._titles.append(title)
