@@ -308,7 +308,16 @@ def test_a_thousands_separator_splits_no_value(table, form):
 
 
 @pytest.mark.parametrize(
-    "form", ["{} (3.0)", "{},(3.0)", "a:{} b:(3.0)", "{} 1,013", "{},5;1.013,25", "p: 101,300 Pa"]
+    "form",
+    [
+        "{} (3.0)",
+        "{},(3.0)",
+        "a:{} b:(3.0)",
+        "{} 1,013",
+        "{},5;1.013,25",
+        "p: 101,300 Pa",
+        "1,013.{}",
+    ],
 )
 def test_a_number_that_can_be_read_in_two_ways_gives_no_row(table, form):
     assert table(printed(form)) is None

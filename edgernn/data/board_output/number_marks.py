@@ -32,9 +32,9 @@ def without_thousands(line: str) -> str | None:
     if ";" in line.rstrip(";"):  # where "1,5;2" has a decimal comma
         doubtful = rf"{GROUPED}|[1-9]\d{{0,2}}(?:\.\d{{3}})+,\d+"
         is_unclear = "." in line and any(re.fullmatch(doubtful, figure) for figure in with_commas)
-    elif is_bare:  # "21,5 1,013" may be two values or four
-        is_unclear = len(figures) > 1 and not any("." in figure for figure in with_commas)
-    else:  # "p: 101,300 Pa" and "p: 1,013", unlike "xy: 100,200"
+    elif is_bare and len(figures) > 1:  # "21,5 1,013" may be two values or four
+        is_unclear = not any("." in figure for figure in with_commas)
+    else:  # "p: 101,300 Pa" and "1,013.25", unlike "xy: 100,200"
         doubtful = GROUPED if has_unit else r"[1-9]\d{0,2},0\d\d(?:\.\d+)?"
         is_unclear = all(re.fullmatch(doubtful, figure) for figure in with_commas)
     return None if is_unclear else line
