@@ -15,6 +15,7 @@ from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.model import FloatGraph
 from edgernn.graph.structure import Length
 from edgernn.importers.agreement import gap_between, gap_to_runtime, outputs_of_calls, with_feedback
+from edgernn.importers.lowering.windows import average_limits
 from edgernn.importers.models import float_graph
 from edgernn.importers.source import TOLERANCE, CannotRun, Counts, Source
 
@@ -37,6 +38,7 @@ def with_length_checked(
         return graph
     trial = _Trial(source, graph, thinned(sequences, 2), feedback)
     length = graph.length + min(graph.length + FEWEST_STEPS, MOST_ADDED_STEPS)
+    length = min([length, *average_limits(graph).values()])  # `run` names a longer average
     if not source.is_traced:
         return trial.held_to_runtime(length)
     near = {max(graph.shortest_length, FEWEST_STEPS), graph.length - 1, graph.length + 1}

@@ -12,7 +12,7 @@ from edgernn.graph.model import FloatGraph
 from edgernn.messages import listed, note, warn
 from edgernn.quantizer import held_out
 from edgernn.quantizer.blame import worst_layer
-from edgernn.quantizer.causes import Case, cause_of, feature_name
+from edgernn.quantizer.causes import Case, cause_of, feature_name, without_markers
 from edgernn.quantizer.constant_features import constant_features
 from edgernn.quantizer.distance import (
     float_outputs,
@@ -75,6 +75,15 @@ def _measured(quantized: Quantized, demands: Demands) -> tuple[Case, float]:
     """
     graph, columns = quantized.calibrated.graph, demands.columns
     on_all = Case(quantized, quantized.model, quantized.trial, quantized.distance, columns)
+    if (cleaned := without_markers(graph, quantized.trial)) is not None:
+        # What a marker does to the outputs swells their spread, and hides the error in all others.
+        actual, expected = (
+            reference_outputs(quantized.model, cleaned),
+            float_outputs(graph, cleaned),
+        )
+        gap = output_distance(graph, actual, expected)
+        if gap > on_all.distance:
+            on_all = Case(quantized, quantized.model, cleaned, gap, columns)
     twins, largest = [], quantized.largest_error
     for seen, unseen in held_out.splits(graph, quantized.calibrated.data.runs):
         twin, unseen = quantized.remade(seen), thinned(unseen, TRIAL_SEQUENCES)

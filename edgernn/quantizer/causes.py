@@ -1,6 +1,6 @@
 """Why an integer model is far from float, and what the user can do about it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,12 +12,19 @@ from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.structure import Port
 from edgernn.quantizer.blame import worst_layer
 from edgernn.quantizer.calibration_data import used_frames
-from edgernn.quantizer.distance import float_outputs, output_distance, reference_outputs
+from edgernn.quantizer.distance import (
+    RUINED_BEYOND,
+    distance,
+    float_outputs,
+    output_distance,
+    reference_outputs,
+    ruined_columns,
+)
 from edgernn.quantizer.search import Quantized
 
 TRACED_SEQUENCES, TRACED_STEPS = 32, 8192  # at most, since every value of each is kept
 # A value is a stray if it is this many times further from its feature's median than this share are.
-STRAY_BEYOND, USUAL_SHARE = 20, 0.9
+STRAY_BEYOND, USUAL_SHARE = 30, 0.7
 RUNAWAY_BEYOND = 300  # times a state's median size
 STEEP_CURVES = {"log": "logarithm", "log_of_square": "logarithm", "power": "root or inverse"}
 WIDEST_RATIO = 1000  # of the peak of such a curve's input to the faintest tenth of it
@@ -50,7 +57,12 @@ class Case:
 
 
 def cause_of(case: Case) -> Cause:
-    suspects: list[Callable[[Case], Cause | None]] = [_strays, _runaway, _rounded_input]
+    suspects: list[Callable[[Case], Cause | None]] = [
+        _strays,
+        _runaway,
+        _unlike_outputs,
+        _rounded_input,
+    ]
     for suspect in suspects:
         if cause := suspect(case):
             return cause
@@ -61,33 +73,57 @@ def feature_name(port: Port, index: int, columns: Sequence[str]) -> str:
     return f"column {columns[index]!r}" if len(columns) == port.width else f"feature {index}"
 
 
+def without_markers(graph: FloatGraph, runs: Arrays) -> Arrays | None:
+    """With the median in place of a value such as -9999 for "missing". None if there is none.
+
+    A marker is a feature's only stray, and is ten times further out than a stray must be.
+    """
+    cleaned, has_markers = dict(runs), False
+    for port, frames, median, limit in _usual_ranges(graph, runs):
+        is_stray = np.abs(frames - median) > limit
+        low = frames.min(axis=0, where=is_stray, initial=np.inf)
+        high = frames.max(axis=0, where=is_stray, initial=-np.inf)
+        is_marked = (low == high) & (np.abs(low - median) > 10 * limit)
+        has_markers |= bool(is_marked.any())
+        cleaned[port.name] = np.where(is_marked & (runs[port.name] == low), median, runs[port.name])
+    return cleaned if has_markers else None
+
+
+def _usual_ranges(
+    graph: FloatGraph, runs: Arrays
+) -> Iterator[tuple[Port, np.ndarray, np.ndarray, np.ndarray]]:
+    """For each input: its frames, their median, and how far from that a stray lies."""
+    for port in graph.inputs:
+        frames = used_frames(port, runs[port.name])
+        if not port.vocabulary and len(frames):
+            median = np.median(frames, axis=0)
+            usual = np.quantile(np.abs(frames - median), USUAL_SHARE, axis=0)
+            yield port, frames, median, np.where(usual > 0, STRAY_BEYOND * usual, np.inf)
+
+
 def _strays(case: Case) -> Cause | None:
     """A few values, such as -9999 for "missing", that take the range from all the others."""
     if _steep_curve(case):  # such a model expects values of all sizes
         return None
     graph, runs = case.graph, case.quantized.calibrated.data.runs
     tamed, found = dict(runs), []
-    for port in graph.inputs:
-        frames = used_frames(port, runs[port.name])
-        if port.vocabulary or not len(frames):
-            continue
-        median = np.median(frames, axis=0)
-        sizes = np.abs(frames - median)
-        usual = np.quantile(sizes, USUAL_SHARE, axis=0)
-        limit = np.where(usual > 0, STRAY_BEYOND * usual, np.inf)
-        is_stray = np.abs(runs[port.name] - median) > limit
+    for port, frames, median, limit in _usual_ranges(graph, runs):
+        sizes, is_stray = np.abs(frames - median), np.abs(runs[port.name] - median) > limit
         tamed[port.name] = np.where(is_stray, median, runs[port.name])
         step, feature = np.unravel_index((sizes / limit).argmax(), sizes.shape)
         excess = sizes[step, feature] / limit[feature]
         if excess > 1:
             rest = frames[sizes[:, feature] <= limit[feature], feature]
             found.append((excess, port, int(feature), frames[step, feature], rest))
-    before = case.quantized.distance  # on the same data as it is measured on below
-    if not found or before < MAIN_SHARE * case.distance:
+    if not found:
         return None
     trial = thinned(tamed, len(next(iter(case.quantized.trial.values()))))
-    actual = reference_outputs(case.quantized.remade(tamed), trial)
-    if output_distance(graph, actual, float_outputs(graph, trial)) > MAIN_SHARE * before:
+    expected = float_outputs(graph, trial)
+    before, after = (
+        output_distance(graph, reference_outputs(model, trial), expected)
+        for model in (case.quantized.model, case.quantized.remade(tamed))
+    )
+    if before < MAIN_SHARE * min(case.distance, 1) or after > MAIN_SHARE * before:
         return None
     _, port, index, value, rest = max(found, key=lambda item: item[0])
     return Cause(
@@ -113,6 +149,30 @@ def _runaway(case: Case) -> Cause | None:
                 f"but reaches {peak:.3g}, and 16 bits cannot hold both. Check that the data is in "
                 "the units that the model was trained on. If it is, train that layer with tanh in "
                 f"place of {node.function}.",
+            )
+    return None
+
+
+def _unlike_outputs(case: Case) -> Cause | None:
+    """One value of an output is ruined, while the output as a whole seems close."""
+    actual, expected = (
+        reference_outputs(case.model, case.inputs),
+        float_outputs(case.graph, case.inputs),
+    )
+    for port in case.graph.outputs:
+        rough, exact, usual = (
+            outputs[port.name].reshape(-1, port.width)
+            for outputs in (actual, expected, case.quantized.expected)
+        )
+        ruined = ruined_columns(rough - exact, exact, usual)
+        if ruined and distance(rough, exact) < RUINED_BEYOND / 10 and case.model.io == "int16":
+            column = max(ruined, key=ruined.__getitem__)
+            return Cause(
+                port.name,
+                f"Value {column} of the output {port.name!r} varies by about "
+                f"{usual[:, column].std():.2g}, which is too fine for a format that must also hold "
+                f"{np.abs(usual).max():.3g}. Give unlike quantities an output each, and add any "
+                "large offset in your firmware.",
             )
     return None
 

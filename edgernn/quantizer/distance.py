@@ -16,6 +16,10 @@ from edgernn.graph.structure import Graph, Node, Port
 LEAST_PROBABILITY_SPREAD = 0.02
 # An output has run away if it is this many times further out than this share of all outputs are.
 RUNAWAY_BEYOND, ORDINARY_SHARE = 100, 0.9
+# An output of a few values may hold unlike quantities, or a small change on a large level. One
+# that is this far off by its own deviation counts alone, if there are rows enough to show that.
+NARROW_OUTPUT, RUINED_BEYOND, FEWEST_ROWS = 16, 0.2, 16
+FEWEST_SPREAD_VALUES = 4  # fewer show no spread, so their size stands in for it
 
 
 def float_outputs(graph: FloatGraph, inputs: Arrays) -> Arrays:
@@ -72,10 +76,30 @@ def output_distance(
             )
         )
         least = least_spread(graph, port)
-        distances.append(_rms(errors) / _spread(usual, _spread(exact, least)))
-        if not least:  # a probability cannot run away
+        floor = _rms(usual) if usual.size < FEWEST_SPREAD_VALUES else least
+        distances.append(_rms(errors) / _spread(usual, _spread(exact, floor)))
+        if not least:  # probabilities cannot run away, and all have one unit
             distances.append(_distance_without_runaways(errors, exact, usual))
+            distances += ruined_columns(errors, exact, usual).values()
     return max(distances)
+
+
+def ruined_columns(errors: np.ndarray, exact: np.ndarray, usual: np.ndarray) -> dict[int, float]:
+    """The distance of each, by its index. All three are (rows, columns)."""
+    if usual.shape[1] > NARROW_OUTPUT or len(usual) < FEWEST_ROWS:
+        return {}
+    peaks = np.abs(usual).max(axis=0)
+    spreads = np.maximum.reduce(
+        [
+            usual.std(axis=0, dtype=np.float64),
+            exact.std(axis=0, dtype=np.float64),
+            0.05 * np.ptp(usual, axis=0),  # for one that is rarely active
+            np.where(peaks <= 1, LEAST_PROBABILITY_SPREAD, 1e-6 * peaks),  # as for a stuck tanh
+        ]
+    )
+    distances = np.sqrt(np.mean(np.square(errors, dtype=np.float64), axis=0)) / spreads
+    is_ruined = (distances > RUINED_BEYOND) & (np.ptp(usual, axis=0) > 1e-6 * peaks)
+    return {int(column): float(distances[column]) for column in np.flatnonzero(is_ruined)}
 
 
 def _distance_without_runaways(errors: np.ndarray, exact: np.ndarray, usual: np.ndarray) -> float:
@@ -84,9 +108,10 @@ def _distance_without_runaways(errors: np.ndarray, exact: np.ndarray, usual: np.
     sizes = np.abs(usual - centre).max(axis=1)
     limit = RUNAWAY_BEYOND * np.quantile(sizes, ORDINARY_SHARE)
     is_ordinary = np.abs(exact - centre).max(axis=1) <= limit
-    if not limit or not is_ordinary.any():
+    if not limit or not is_ordinary.any() or usual.size < FEWEST_SPREAD_VALUES:
         return 0
-    return _rms(errors[is_ordinary]) / _spread(usual[sizes <= limit], 0)
+    spread = _spread(usual[sizes <= limit], _spread(exact[is_ordinary], 0))
+    return _rms(errors[is_ordinary]) / spread
 
 
 def largest_error(actual: Arrays, expected: Arrays) -> float:

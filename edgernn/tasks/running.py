@@ -4,8 +4,11 @@ import numpy as np
 
 from edgernn.engines.chain import run_chain
 from edgernn.engines.encoding import encode_inputs, real_outputs
+from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
-from edgernn.graph.buffers import Arrays
+from edgernn.graph.buffers import Arrays, input_length
+from edgernn.graph.model import FloatGraph
+from edgernn.importers.lowering.windows import average_limits
 from edgernn.quantizer.distance import float_outputs, largest_error
 from edgernn.quantizer.saturation import Watch, warn_of_range
 
@@ -26,6 +29,7 @@ class WatchedRun:
         """Input buffers in the model's own units, to its output buffers."""
         model, graph = self._export.model, self._export.float_graph
         watch = Watch(graph, model)
+        _check_averages(graph, buffers)
         encoded, clipped = encode_inputs(model, buffers)
         self.clipped += clipped
         integers = run_chain(model.graph, watch.engines, encoded)
@@ -41,3 +45,15 @@ class WatchedRun:
 
     def warn(self) -> None:
         warn_of_range(self.clipped, self.saturated_layers)
+
+
+def _check_averages(graph: FloatGraph, buffers: Arrays) -> None:
+    """Beyond its limit an average fades, in the float graph too, so no comparison would show it."""
+    limits, length = average_limits(graph), input_length(graph, buffers)
+    for stage in graph.stages:
+        for layer in limits.keys() & {node.layer for node in stage.nodes}:
+            if stage.steps(length) > limits[layer] + max(r.skip for r in stage.results):
+                raise InputError(
+                    f"Layer {layer!r} averages at most {limits[layer]:,} steps, and the data has "
+                    f"{length:,}. Export again with calibration sequences that are as long."
+                )

@@ -27,7 +27,7 @@ def cmake(source, build, **variables):
 def project(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cmake") / "my firmware"
     export_model(folder / "streaming", name="streaming")
-    export_model(folder / "whole", name="whole", both_ways=True, io="int8", seed=1)
+    export_model(folder / "whole", name="whole", both_ways=True, io="int8", tolerance=10, seed=1)
     cmake(
         HERE / "cmake_project",
         folder / "build",

@@ -58,3 +58,12 @@ def test_saturation_that_changes_no_answer_is_not_named(tmp_path):
     lstm = open_export(tmp_path).model.graph.nodes[0]
     assert 32767 / 2**lstm.squash.input_bits < 300  # so its count comes to the limit
     assert not edgernn.run(tmp_path, noise(1, 300, 4, seed=1)).saturated_layers
+
+
+def test_an_average_takes_no_more_steps_than_it_can_weigh_alike(tmp_path):
+    model = model_of(layers.Dense(4), layers.GlobalAveragePooling1D(name="mean"))
+    x = noise(8, 2000, 4) + noise(8, 1, 4, seed=1)
+    edgernn.export(model, calibration=x, out=tmp_path, tolerance=20)
+    edgernn.run(tmp_path, noise(1, 2048, 4))
+    with pytest.raises(edgernn.InputError, match="'mean' averages at most 2,048 steps"):
+        edgernn.run(tmp_path, noise(1, 2049, 4))

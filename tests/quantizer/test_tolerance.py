@@ -53,6 +53,30 @@ def test_a_stray_value_is_named_even_where_it_swells_the_outputs(tmp_path):
         edgernn.export(model, calibration=x, out=tmp_path)
 
 
+@pytest.mark.parametrize("share", [0.01, 0.12])
+def test_a_common_marker_for_a_missing_value_is_named(share, tmp_path):
+    model, x = model_of(layers.LSTM(8, "relu"), layers.Dense(2)), noise(100, 20, 4)
+    model.set_weights([weights / 2 for weights in model.get_weights()])
+    x[np.random.default_rng(1).random(x.shape[:2]) < share, 1] = -9999
+    with pytest.raises(CheckError, match="feature 1 holds -9999"):
+        edgernn.export(model, calibration=x, out=tmp_path)
+
+
+def test_a_large_value_of_an_output_does_not_hide_a_ruined_one(tmp_path):
+    given = keras.Input((10, 4))
+    h = layers.GRU(8)(given)
+    speed = layers.Rescaling(100, 3000)(layers.Dense(1)(h))
+    model = keras.Model(given, layers.Concatenate(name="y")([speed, layers.Dense(1, "sigmoid")(h)]))
+    with pytest.raises(CheckError, match=r"Value 1 of the output 'y'.*an output each"):
+        edgernn.export(model, calibration=noise(100, 10, 4), out=tmp_path)
+
+
+def test_one_answer_to_one_sequence_is_judged_by_its_size(tmp_path):
+    model = model_of(layers.LSTM(8), layers.Dense(1, bias_initializer="ones"))
+    edgernn.export(model, calibration=noise(1, 200, 4), out=tmp_path)
+    assert felt(tmp_path, model, noise(20, 200, 4, seed=1)) < 0.03
+
+
 def test_the_logarithm_of_a_spectrum_is_named_and_not_the_cell(tmp_path):
     given = keras.Input((20, 16), name="power")
     model = keras.Model(given, layers.GRU(8, name="memory")(ops.log(given) / 8))
@@ -148,4 +172,5 @@ def test_a_loud_stretch_counts_though_an_even_sample_misses_it(is_stateful, tmp_
 def test_one_loud_sequence_among_few_is_no_cause_for_refusal(loud, tmp_path):
     model, x = model_of(layers.Dense(8, "relu"), layers.Dense(2)), noise(4, 50, 4)
     x[loud] *= 10
-    assert edgernn.export(model, calibration=x, out=tmp_path).distance_from_float < 0.03
+    edgernn.export(model, calibration=x, out=tmp_path)
+    assert felt(tmp_path, model, x[loud, None]) < 0.02

@@ -7,6 +7,8 @@ from typing import Literal
 import numpy as np
 
 from edgernn.graph import floating
+from edgernn.graph.floating import Counter
+from edgernn.graph.model import FloatGraph
 from edgernn.graph.structure import Delay, Length, Select, Vector, join, part, size_of, split, whole
 from edgernn.importers.lowering.builder import GraphBuilder, Tensor, Unsupported
 from edgernn.importers.lowering.frames import affine, dense, elementwise
@@ -15,6 +17,12 @@ Padding = Literal["valid", "same", "causal"] | tuple[int, int]
 WIDEST_WINDOW = 4096  # frames
 LONGEST_COUNT = 32767
 LONGEST_AVERAGE = 2048  # frames, where the model declares no length; then old frames fade out
+
+
+def average_limits(graph: FloatGraph) -> dict[str, int]:
+    """By layer, the most frames that an average over an open length takes in equal shares."""
+    counters = [node for node in graph.nodes if isinstance(node, Counter) and not node.restarts]
+    return {node.layer: node.limit for node in counters if node.limit >= LONGEST_AVERAGE}
 
 
 def need_sequence(x: Tensor) -> None:

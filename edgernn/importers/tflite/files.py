@@ -60,6 +60,8 @@ class Tensor:
     @property
     def limits(self) -> tuple[float, float]:
         """Of the real numbers that a quantized tensor can hold."""
+        if self.dtype not in NUMBER_TYPES:
+            raise InputError(f"The tensor {self.name!r} is {self.dtype}. Convert to int8 or float.")
         whole = np.iinfo(self.dtype)
         low, high = (np.array([whole.min, whole.max]) - self.zero_point.item()) * self.scale.item()
         return low, high

@@ -217,7 +217,10 @@ class _Choice:
         name = self.outputs[state]
         label, output = self.signs.label(name), self.signs.outputs[name]
         is_near = self.signs.link(state, name).mixings <= 1
-        if self.signs.likeness(state, name) or (names.names_state(state) and is_near):
+        if self.signs.likeness(state, name):
+            # With no other result, `temp_in` and `temp_out` may be a reading and the answer.
+            return bool(self.results) or is_near or names.names_state(state)
+        if names.names_state(state) and is_near:
             return True
         if not self.results or state in self.useless or names.names_result(label):
             return False
