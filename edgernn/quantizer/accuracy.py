@@ -88,7 +88,7 @@ def _measured(quantized: Quantized, demands: Demands) -> tuple[Case, float]:
     for seen, unseen in held_out.splits(graph, quantized.calibrated.data.runs):
         twin, unseen = quantized.remade(seen), thinned(unseen, TRIAL_SEQUENCES)
         actual, expected = reference_outputs(twin, unseen), float_outputs(graph, unseen)
-        gap = output_distance(graph, actual, expected, quantized.expected)
+        gap = output_distance(graph, actual, expected, quantized.typical)
         twins.append(Case(quantized, twin, unseen, gap, columns))
         largest = max(largest, largest_error(actual, expected))
         if twins[0].distance <= demands.tolerance or on_all.distance > demands.tolerance:
@@ -117,7 +117,7 @@ def _on_stream(quantized: Quantized, columns: Sequence[str]) -> Case:
     stream = {name: x.reshape(1, -1, x.shape[-1])[:, :frames] for name, x in sequences.items()}
     with np.errstate(all="ignore"):
         actual, expected = reference_outputs(quantized.model, stream), float_outputs(graph, stream)
-        gap = output_distance(graph, actual, expected, quantized.expected)
+        gap = output_distance(graph, actual, expected, quantized.typical)
     return Case(quantized, quantized.model, stream, float(np.nan_to_num(gap, nan=1e9)), columns)
 
 

@@ -25,6 +25,7 @@ from edgernn.quantizer.search import Quantized
 TRACED_SEQUENCES, TRACED_STEPS = 32, 8192  # at most, since every value of each is kept
 # A value is a stray if it is this many times further from its feature's median than this share are.
 STRAY_BEYOND, USUAL_SHARE = 30, 0.7
+STRAY_GAP = 10  # and there must be a gap of this ratio between the strays and the rest
 RUNAWAY_BEYOND = 300  # times a state's median size
 STEEP_CURVES = {"log": "logarithm", "log_of_square": "logarithm", "power": "root or inverse"}
 WIDEST_RATIO = 1000  # of the peak of such a curve's input to the faintest tenth of it
@@ -53,7 +54,7 @@ class Case:
 
     def distance_of(self, actual: Arrays) -> float:
         expected = float_outputs(self.graph, self.inputs)
-        return output_distance(self.graph, actual, expected, self.quantized.expected)
+        return output_distance(self.graph, actual, expected, self.quantized.typical)
 
 
 def cause_of(case: Case) -> Cause:
@@ -83,7 +84,7 @@ def without_markers(graph: FloatGraph, runs: Arrays) -> Arrays | None:
         is_stray = np.abs(frames - median) > limit
         low = frames.min(axis=0, where=is_stray, initial=np.inf)
         high = frames.max(axis=0, where=is_stray, initial=-np.inf)
-        is_marked = (low == high) & (np.abs(low - median) > 10 * limit)
+        is_marked = (low == high) & (np.abs(low - median) > STRAY_GAP * limit)
         has_markers |= bool(is_marked.any())
         cleaned[port.name] = np.where(is_marked & (runs[port.name] == low), median, runs[port.name])
     return cleaned if has_markers else None
@@ -112,7 +113,9 @@ def _strays(case: Case) -> Cause | None:
         tamed[port.name] = np.where(is_stray, median, runs[port.name])
         step, feature = np.unravel_index((sizes / limit).argmax(), sizes.shape)
         excess = sizes[step, feature] / limit[feature]
-        if excess > 1:
+        # A spectrum has ever rarer values of every size, and those are no strays.
+        ladder = np.unique(sizes[:, feature].clip(limit[feature] / STRAY_BEYOND))
+        if excess > 1 and (ladder[1:] > STRAY_GAP * ladder[:-1]).any():
             rest = frames[sizes[:, feature] <= limit[feature], feature]
             found.append((excess, port, int(feature), frames[step, feature], rest))
     if not found:
@@ -162,7 +165,7 @@ def _unlike_outputs(case: Case) -> Cause | None:
     for port in case.graph.outputs:
         rough, exact, usual = (
             outputs[port.name].reshape(-1, port.width)
-            for outputs in (actual, expected, case.quantized.expected)
+            for outputs in (actual, expected, case.quantized.typical)
         )
         ruined = ruined_columns(rough - exact, exact, usual)
         if ruined and distance(rough, exact) < RUINED_BEYOND / 10 and case.model.io == "int16":

@@ -19,7 +19,6 @@ RUNAWAY_BEYOND, ORDINARY_SHARE = 100, 0.9
 # An output of a few values may hold unlike quantities, or a small change on a large level. One
 # that is this far off by its own deviation counts alone, if there are rows enough to show that.
 NARROW_OUTPUT, RUINED_BEYOND, FEWEST_ROWS = 16, 0.2, 16
-FEWEST_SPREAD_VALUES = 4  # fewer show no spread, so their size stands in for it
 
 
 def float_outputs(graph: FloatGraph, inputs: Arrays) -> Arrays:
@@ -76,8 +75,7 @@ def output_distance(
             )
         )
         least = least_spread(graph, port)
-        floor = _rms(usual) if usual.size < FEWEST_SPREAD_VALUES else least
-        distances.append(_rms(errors) / _spread(usual, _spread(exact, floor)))
+        distances.append(_rms(errors) / _spread(usual, _spread(exact, least)))
         if not least:  # probabilities cannot run away, and all have one unit
             distances.append(_distance_without_runaways(errors, exact, usual))
             distances += ruined_columns(errors, exact, usual).values()
@@ -108,7 +106,7 @@ def _distance_without_runaways(errors: np.ndarray, exact: np.ndarray, usual: np.
     sizes = np.abs(usual - centre).max(axis=1)
     limit = RUNAWAY_BEYOND * np.quantile(sizes, ORDINARY_SHARE)
     is_ordinary = np.abs(exact - centre).max(axis=1) <= limit
-    if not limit or not is_ordinary.any() or usual.size < FEWEST_SPREAD_VALUES:
+    if not limit or not is_ordinary.any():
         return 0
     spread = _spread(usual[sizes <= limit], _spread(exact[is_ordinary], 0))
     return _rms(errors[is_ordinary]) / spread

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from edgernn.data.stand_ins import stand_ins
 from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.model import FloatGraph, IntegerModel
@@ -37,6 +38,7 @@ SMALL_MODEL, ECHO_BUDGET = 100_000, 0.1  # weights, and the share of more that m
 NARROWINGS = (2, 4, 8, 16, 32, 64, 128)
 GIVE_BACK = 1.1  # a layer loses a refinement if the distance grows by no more than this
 UTMOST_CAUTION = 1000
+FEWEST_ANSWERS, SPREAD_STAND_INS = 4, 16
 TRIAL_SEQUENCES = 256
 
 
@@ -51,7 +53,7 @@ class Quantized:
     choice: Choice
     calibrated: Calibrated
     trial: Arrays  # the inputs that it was measured on
-    expected: Arrays  # and their float outputs
+    typical: Arrays  # float outputs that show their spread: the trial's, unless those are too few
 
     def remade(self, runs: Arrays) -> IntegerModel:
         """The model that the same choice gives with these runs as all the calibration data."""
@@ -87,6 +89,7 @@ def _search(calibrated: Calibrated, is_always_on: bool, caution: float) -> Quant
     """Each loss counts `caution` times."""
     graph, trial = calibrated.graph, thinned(calibrated.data.runs, TRIAL_SEQUENCES)
     expected = float_outputs(graph, trial)
+    typical = _typical(graph, trial, expected)
     pulse, attempts = Pulse(), count(1)
 
     def attempt(choice: Choice) -> Quantized:
@@ -94,9 +97,12 @@ def _search(calibrated: Calibrated, is_always_on: bool, caution: float) -> Quant
         model = calibrated.model(choice)
         actual = reference_outputs(model, trial)
         loss = max(distance(actual[name], expected[name]) for name in expected)
-        gap, largest = output_distance(graph, actual, expected), largest_error(actual, expected)
+        gap, largest = (
+            output_distance(graph, actual, expected, typical),
+            largest_error(actual, expected),
+        )
         loss = caution * max(loss, gap, feature_distance(model, actual, expected))
-        return Quantized(model, gap, largest, loss, choice, calibrated, trial, expected)
+        return Quantized(model, gap, largest, loss, choice, calibrated, trial, typical)
 
     if is_always_on and (lean := attempt(Choice({}, is_lean=True))).distance <= LEAN_UP_TO:
         return lean
@@ -116,6 +122,14 @@ def _search(calibrated: Calibrated, is_always_on: bool, caution: float) -> Quant
         if fine.loss <= (GIVE_BACK if spares else FINE_SHARE) * best.loss:
             best, allowed = fine, GIVE_BACK * fine.loss
     return _given_back(attempt, best, allowed)
+
+
+def _typical(graph: FloatGraph, trial: Arrays, expected: Arrays) -> Arrays:
+    """One answer to one long sequence has no spread, so stand-ins show what it would be."""
+    if graph.stateful or min(y.size for y in expected.values()) >= FEWEST_ANSWERS:
+        return expected
+    made = float_outputs(graph, stand_ins(graph.inputs, trial, SPREAD_STAND_INS))
+    return {name: np.concatenate([y, made[name]]) for name, y in expected.items()}
 
 
 def _strains_formats(graph: FloatGraph, statistics: Statistics) -> bool:

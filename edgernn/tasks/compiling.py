@@ -33,7 +33,7 @@ def compile_model(
     input_grid = 2.0**-FEATURE_BITS if is_spotter else 0
     quantized = quantize(graph, data, options.io, input_grid, is_always_on=is_spotter)
     if not is_self_calibrated:  # stand-ins hold no keyword and no fault, and are not meant to
-        warn_of_idle_outputs(graph, quantized.expected)
+        warn_of_idle_outputs(graph, quantized.typical)
 
     usage, is_endless = _usage(source, graph, notes), _is_endless(source, graph, notes)
     demands = Demands(options.tolerance / 100, usage.runs_on, is_endless, usage.columns)

@@ -207,3 +207,16 @@ def test_an_input_whose_data_was_left_out_does_not_become_state(function, count,
     with pytest.raises(InputError, match=r"\.npz"):
         edgernn.export(path, calibration=CALIBRATION, out=tmp_path / "export")
     edgernn.export(path, calibration=[CALIBRATION[0], CALIBRATION[1]], out=tmp_path / "export")
+
+
+def test_a_reading_that_is_named_like_the_only_result_does_not_become_state(tmp_path):
+    def step(x, reading, h, cell, head):
+        h = cell(torch.cat([x, reading], 1), h)
+        return head(h), h
+
+    net = Module(step, nn.GRUCell(WIDTH + 1, 5), nn.Linear(5, 1))
+    example = torch.zeros(1, WIDTH), torch.zeros(1, 1), torch.zeros(1, 5)
+    names = {"input_names": ["x", "temp_in", "h"], "output_names": ["temp_out", "hn"]}
+    torch.onnx.export(net, example, tmp_path / "m.onnx", dynamo=False, **names)
+    with pytest.raises(InputError, match="'temp_in' gets no data"):
+        edgernn.export(tmp_path / "m.onnx", calibration=CALIBRATION, out=tmp_path / "export")

@@ -181,6 +181,16 @@ def test_the_clamp_of_a_fake_quant_is_kept(numbers, tmp_path):
     checks.assert_close(tmp_path / "export", X, [np.array(model(X))])
 
 
+def test_a_fake_quant_of_four_bits_is_refused(tmp_path):
+    def coarse(x):
+        return tf.quantization.fake_quant_with_min_max_args(x, -3, 3, num_bits=4)
+
+    model = stack(tf_keras, lambda L: [L.Lambda(coarse), L.LSTM(8)])
+    path = converted(model, tmp_path / "m.tflite", "float", samples=X)
+    with pytest.raises(edgernn.InputError, match="int4"):
+        edgernn.export(path, calibration=X, out=tmp_path / "export")
+
+
 def test_clamps_around_an_unrolled_cell_leave_it_fused(tmp_path):
     """Louder data also passes some ranges in the cell, to little effect."""
     model = stack(keras, lambda L: [L.GRU(16, unroll=True)])

@@ -71,7 +71,7 @@ def test_a_large_value_of_an_output_does_not_hide_a_ruined_one(tmp_path):
         edgernn.export(model, calibration=noise(100, 10, 4), out=tmp_path)
 
 
-def test_one_answer_to_one_sequence_is_judged_by_its_size(tmp_path):
+def test_one_answer_to_one_sequence_can_still_be_judged(tmp_path):
     model = model_of(layers.LSTM(8), layers.Dense(1, bias_initializer="ones"))
     edgernn.export(model, calibration=noise(1, 200, 4), out=tmp_path)
     assert felt(tmp_path, model, noise(20, 200, 4, seed=1)) < 0.03

@@ -90,7 +90,7 @@ def _check_pairs(reading: Reading) -> None:
     if trace.unconfirmed:
         name = trace.unconfirmed[0]
         raise InputError(
-            f"The input {name!r} gets no data, and only its shape suggests that it is state. If it "
+            f"The input {name!r} gets no data, and the model does not show that it is state. If it "
             "is data, give the calibration as a .npz with an array for each such input, or fix it "
             f"with --set {shlex.quote(name)}=VALUE. If it is state, give:{_options([reading])}"
         )
