@@ -17,7 +17,7 @@ def has_gains(export):
 def test_column_gains_go_into_the_weights(tmp_path, monkeypatch):
     model = save_uneven_spotter(tmp_path / "new.keras", "log-mel-2", 64)
     folded = edgernn.export(model, out=tmp_path / "folded")
-    monkeypatch.setattr("edgernn.commands.export.equalized", lambda graph: graph)
+    monkeypatch.setattr("edgernn.tasks.compiling.equalized", lambda graph: graph)
     dropped = edgernn.export(model, out=tmp_path / "dropped")
     assert not has_gains(folded["out"])
     assert folded["distance_from_float"] < 0.6 * dropped["distance_from_float"]

@@ -220,3 +220,22 @@ def test_a_reading_that_is_named_like_the_only_result_does_not_become_state(tmp_
     torch.onnx.export(net, example, tmp_path / "m.onnx", dynamo=False, **names)
     with pytest.raises(InputError, match="'temp_in' gets no data"):
         edgernn.export(tmp_path / "m.onnx", calibration=CALIBRATION, out=tmp_path / "export")
+
+
+def test_a_folder_keeps_its_wiring_while_the_model_takes_it(tmp_path, capsys):
+    def step(x, gain, h, cell):
+        h = cell(x * gain, h)
+        return 2 * h, h
+
+    folder, example = tmp_path / "export", (torch.zeros(1, WIDTH),) * 3
+    for file, gain in (("first.onnx", "gain"), ("other.onnx", "side")):
+        names = {"input_names": ["x", gain, "h"], "output_names": ["y", "hn"]}
+        net = Module(step, nn.GRUCell(WIDTH, WIDTH))
+        torch.onnx.export(net, example, tmp_path / file, dynamo=False, **names)
+    data = {"x": CALIBRATION}
+    first = edgernn.export(tmp_path / "first.onnx", calibration=data, set={"gain": 2}, out=folder)
+    again = edgernn.export(tmp_path / "first.onnx", calibration=data, out=folder)
+    assert again.fingerprint == first.fingerprint
+    assert "last export" in capsys.readouterr().err
+    edgernn.export(tmp_path / "other.onnx", calibration=data | {"side": CALIBRATION}, out=folder)
+    assert "does not take --set gain=2" in capsys.readouterr().err

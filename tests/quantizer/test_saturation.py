@@ -6,6 +6,8 @@ from keras import layers
 
 import edgernn
 from edgernn.formats.export_folder import open_export
+from edgernn.formats.notes import Notes, add_notes
+from edgernn.formats.recipe import Recipe
 from tests.quantizer.test_accuracy import counting_lstm, model_of, noise, seeded  # noqa: F401
 
 
@@ -67,3 +69,11 @@ def test_an_average_takes_no_more_steps_than_it_can_weigh_alike(tmp_path):
     edgernn.run(tmp_path, noise(1, 2048, 4))
     with pytest.raises(edgernn.InputError, match="'mean' averages at most 2,048 steps"):
         edgernn.run(tmp_path, noise(1, 2049, 4))
+
+
+def test_a_model_that_must_run_on_is_refused_if_its_error_builds_up(tmp_path):
+    adder(return_sequences=True).save(tmp_path / "m.keras")
+    notes = Notes(table=Recipe(layout="rows", columns=["a"], carry_state=True))
+    add_notes(tmp_path / "m.keras", notes, {"x": np.random.default_rng(0).random((50, 20, 1))})
+    with pytest.raises(edgernn.CheckError, match=r"with no reset.*'sum'"):
+        edgernn.export(tmp_path / "m.keras", out=tmp_path / "net")

@@ -174,3 +174,16 @@ def test_one_loud_sequence_among_few_is_no_cause_for_refusal(loud, tmp_path):
     x[loud] *= 10
     edgernn.export(model, calibration=x, out=tmp_path)
     assert felt(tmp_path, model, x[loud, None]) < 0.02
+
+
+def test_one_unlucky_fold_is_weighed_against_the_others(tmp_path, monkeypatch):
+    model, x = model_of(layers.Dense(4), shape=(10, 4)), noise(40, 10, 4)
+
+    def splits(graph, runs):
+        yield {name: values / 4 for name, values in runs.items()}, runs  # its twin clips
+        yield from [(runs, runs)] * 3
+
+    monkeypatch.setattr("edgernn.quantizer.held_out.splits", splits)
+    alone = edgernn.export(model, calibration=x, out=tmp_path, tolerance=100).distance_from_float
+    report = edgernn.export(model, calibration=x, out=tmp_path, tolerance=75 * alone)
+    assert report.distance_from_float == pytest.approx(alone / 2, rel=0.2)
