@@ -10,9 +10,11 @@ from keras import layers, ops
 import edgernn
 from edgernn import CheckError
 from edgernn.quantizer import calibration_data
+from edgernn.quantizer.distance import output_distance
 from tests.commands.test_export import contents
 from tests.hardware.models import export_model, random_inputs
 from tests.importers import checks
+from tests.quantizer.graphs import Sketch
 from tests.quantizer.test_accuracy import model_of, noise, seeded  # noqa: F401
 
 
@@ -72,9 +74,18 @@ def test_a_large_value_of_an_output_does_not_hide_a_ruined_one(tmp_path):
 
 
 def test_one_answer_to_one_sequence_can_still_be_judged(tmp_path):
-    model = model_of(layers.LSTM(8), layers.Dense(1, bias_initializer="ones"))
-    edgernn.export(model, calibration=noise(1, 200, 4), out=tmp_path)
+    model = model_of(layers.LSTM(8), layers.Dense(1), shape=(200, 4))
+    report = edgernn.export(model, calibration=noise(1, 200, 4), out=tmp_path)
+    assert report.distance_from_float < 0.03
     assert felt(tmp_path, model, noise(20, 200, 4, seed=1)) < 0.03
+
+
+def test_a_few_huge_outputs_do_not_hide_the_error_in_the_others():
+    sketch, expected = Sketch(20), noise(100, 1, 20)
+    expected[:3] *= 1e5
+    actual = expected + noise(100, 1, 20, seed=1) / 2
+    gap = output_distance(sketch.graph(sketch.x), {"y": actual}, {"y": expected})
+    assert gap == pytest.approx(0.5, rel=0.1)
 
 
 def test_the_logarithm_of_a_spectrum_is_named_and_not_the_cell(tmp_path):
