@@ -10,6 +10,7 @@ from typing import cast
 import numpy as np
 import soundfile
 
+from edgernn.data.audio.arrays import FULL_SCALE
 from edgernn.data.audio.files import read_pipe
 from edgernn.data.utterances import UtteranceCutter
 from edgernn.errors import InputError
@@ -19,7 +20,6 @@ from edgernn.graph.spotter import SAMPLE_RATE
 from edgernn.messages import note, warn
 
 EXAMPLE = "arecord -q -t raw -f S16_LE -r 16000 -c 1 | edgernn record --port - --label NAME"
-FULL_SCALE = 32768
 CLIPPED_LEVEL, MOST_CLIPPED = 32600, 3  # so many samples of a clip may be above that level
 LOWEST_PEAK = -30.0  # dB of full scale
 LONGEST_PHRASE = 3.0  # seconds

@@ -18,7 +18,7 @@ from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
-from edgernn.graph.buffers import Arrays
+from edgernn.graph.buffers import Arrays, joined
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.device import Device
 from edgernn.hardware.link import PATIENCE
@@ -87,7 +87,7 @@ def run(
                 each_call(graph, run_batch, batch, carries_state)
                 for batch in chain([first], batches)
             ]
-    outputs = {name: np.concatenate([part[name] for part in results]) for name in results[0]}
+    outputs = joined(results)
     watched.warn()
     if out is not None:
         write_outputs(Path(out), outputs)

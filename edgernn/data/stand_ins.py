@@ -13,7 +13,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from edgernn.data.marks import run_hashes
-from edgernn.graph.buffers import Arrays
+from edgernn.graph.buffers import Arrays, used_frames
 from edgernn.graph.structure import Port
 
 # A feature's quantiles are taken where a normal distribution has these values.
@@ -73,8 +73,7 @@ def _with_static_features(
     port: Port, buffer: np.ndarray, made: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """Each takes evenly spaced values in the made sequences, in an order of its own."""
-    frames = buffer.reshape(-1, port.buffer_width)
-    frames = frames if port.mask_value is None else frames[frames[:, -1] > 0]
+    frames = used_frames(port, buffer)
     for feature in np.flatnonzero(_is_static(port, buffer)):
         low, high = _rounded_range(frames[:, feature].min(), frames[:, feature].max())
         values = rng.permutation(np.linspace(low, high, len(made)))[:, None]

@@ -5,7 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
-from edgernn.graph.buffers import Arrays, input_length
+from edgernn.graph.buffers import Arrays, input_length, joined
 from edgernn.graph.structure import Feed, Graph, Node, Result
 from edgernn.messages import progress
 
@@ -58,7 +58,7 @@ def in_batches(function: Callable[[Arrays], Arrays], inputs: Arrays) -> Arrays:
         function({name: array[start : start + SEQUENCES_AT_ONCE] for name, array in inputs.items()})
         for start in progress(range(0, count, SEQUENCES_AT_ONCE), "Running batches")
     ]
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    return joined(batches)
 
 
 def keep_results(results: Sequence[Result], outputs: np.ndarray, length: int) -> Arrays:

@@ -4,17 +4,16 @@ import re
 from pathlib import Path
 
 from edgernn.exporter.transaction import remove_empty_folders, rewrite
-from edgernn.formats.export_folder import MANIFEST
+from edgernn.formats.export_folder import MANIFEST, SAMPLES
 
-OLD_SAMPLES = "extras/sample_inputs.npz"  # real calibration sequences, in exports of release 0.1
 # Real validation values. An edited manifest need not be JSON any more, so it is taken as text.
 SERIES = re.compile(rb'("(?:true|predicted)"\s*:\s*)\[[^\[\]]*\]')
 
 
 def clear_replaced_files(folder: Path) -> None:
-    """In extras/replaced_N, deletes the samples and empties each manifest's series."""
+    """In extras/replaced_N, deletes the samples, which may be real, and empties each manifest's series."""
     for replaced in folder.glob("extras/replaced_*"):
-        samples, manifest = replaced / OLD_SAMPLES, replaced / MANIFEST
+        samples, manifest = replaced / SAMPLES, replaced / MANIFEST
         if manifest.is_file():
             text = manifest.read_bytes()
             cleared = SERIES.sub(rb"\1[]", text)

@@ -20,8 +20,8 @@ from edgernn.exporter.transaction import (
     unfinished_checksums,
     versions_of,
 )
-from edgernn.exporter.users_data import OLD_SAMPLES, clear_replaced_files
-from edgernn.formats.export_folder import INTEGER_GRAPH, MANIFEST
+from edgernn.exporter.users_data import clear_replaced_files
+from edgernn.formats.export_folder import INTEGER_GRAPH, MANIFEST, SAMPLES
 from edgernn.formats.files import locked
 from edgernn.formats.manifest import FORMAT_VERSION
 from edgernn.messages import note, warn
@@ -107,7 +107,7 @@ def _write(folder: Path, contents: dict[str, bytes]) -> list[str]:
     kept = [path for path in kept if path not in new]  # an edited .new gives way to the next
     moved = [path for path in edited if path not in kept]
     aside = next(p for n in count(1) if not (p := folder / f"extras/replaced_{n}").exists())
-    old = sorted(earlier.paths.difference(kept) | {OLD_SAMPLES})
+    old = sorted(earlier.paths.difference(kept) | {SAMPLES})
     commit(folder, new, old, {path: aside / path for path in moved})
 
     if was_killed:
@@ -138,7 +138,8 @@ def _edited_files(folder: Path, earlier: _Earlier, contents: dict[str, bytes]) -
         if file.is_dir() or (earlier.is_known and path not in earlier.paths):
             raise InputError(f"{file} exists, and edgernn did not write it. Move it away.")
         data = file.read_bytes()
-        if path != OLD_SAMPLES and data != contents.get(path) and not earlier.wrote(path, data):
+        # An older export's samples are the user's data, so no copy of that file is ever kept.
+        if path != SAMPLES and data != contents.get(path) and not earlier.wrote(path, data):
             edited.append(path)
     return edited
 

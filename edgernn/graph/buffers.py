@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from edgernn.graph.structure import Graph, Node, Vector
+from edgernn.graph.structure import Graph, Node, Port, Vector
 
 # Arrays by name, the first axis being the sequence. A buffer is (sequences, frames, width), or for
 # a stateful model also (streams, calls, frames, width): the calls of a stream share one state.
@@ -24,3 +24,14 @@ def thinned(inputs: Arrays, most: int) -> Arrays:
     count = len(next(iter(inputs.values())))
     chosen = np.linspace(0, count - 1, min(count, most)).astype(int)
     return {name: array[chosen] for name, array in inputs.items()}
+
+
+def joined(parts: list[Arrays]) -> Arrays:
+    """The sequences of all the parts, in order."""
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def used_frames(port: Port, buffer: np.ndarray) -> np.ndarray:
+    """(frames, buffer width), without the masked ones."""
+    frames = buffer.reshape(-1, port.buffer_width)
+    return frames if port.mask_value is None else frames[frames[:, -1] > 0]

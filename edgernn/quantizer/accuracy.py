@@ -77,11 +77,8 @@ def _measured(quantized: Quantized, demands: Demands) -> tuple[Case, float]:
     on_all = Case(quantized, quantized.model, quantized.trial, quantized.distance, columns)
     if (cleaned := without_markers(graph, quantized.trial)) is not None:
         # What a marker does to the outputs swells their spread, and hides the error in all others.
-        actual, expected = (
-            reference_outputs(quantized.model, cleaned),
-            float_outputs(graph, cleaned),
-        )
-        gap = output_distance(graph, actual, expected)
+        actual = reference_outputs(quantized.model, cleaned)
+        gap = output_distance(graph, actual, float_outputs(graph, cleaned))
         if gap > on_all.distance:
             on_all = Case(quantized, quantized.model, cleaned, gap, columns)
     twins, largest = [], quantized.largest_error

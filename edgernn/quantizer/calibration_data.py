@@ -7,7 +7,7 @@ import numpy as np
 
 from edgernn.data.arrays import BATCH_VALUES, Inputs, Shape, input_buffers
 from edgernn.engines.streams import as_streams, shortened
-from edgernn.graph.buffers import Arrays, input_length
+from edgernn.graph.buffers import Arrays, input_length, joined, used_frames
 from edgernn.graph.model import FloatGraph
 from edgernn.graph.structure import Port
 from edgernn.messages import note, progress
@@ -17,7 +17,7 @@ LONGEST_STREAM = 4096  # steps that state is left to build up for
 SAMPLED_RUNS = 8  # unbroken stretches of a stateful model's data, if it is too long to keep
 # Up to so many sequences join the sample, if they go beyond a feature's range in it by this share.
 MOST_LOUD_SEQUENCES, LOUD_BEYOND = 8, 0.25
-LOUD_RUN_FRAMES = 256
+LOUD_RUN_FRAMES = 256  # that join it around each of those, for a stateful model
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,6 @@ class CalibrationData:
         sequences = {name: x.reshape(-1, *x.shape[-2:]) for name, x in runs.items()}
         extremes = {port.name: used_frames(port, runs[port.name]) for port in graph.inputs}
         return replace(self, sequences=sequences, runs=runs, extremes=extremes)
-
-
-def used_frames(port: Port, buffer: np.ndarray) -> np.ndarray:
-    """(frames, buffer width), without the masked ones."""
-    frames = buffer.reshape(-1, port.buffer_width)
-    return frames if port.mask_value is None else frames[frames[:, -1] > 0]
 
 
 class Pieces:
@@ -118,7 +112,7 @@ def read_calibration(graph: FloatGraph, pieces: Pieces, batch_size: int) -> Cali
         done += count
         for name, buffer in buffers.items():
             found[name].add(buffer)
-    sequences = _joined(kept)
+    sequences = joined(kept)
     loud = {index for name in found for index in found[name].beyond(sequences[name])}
     if graph.stateful:  # its state needs time to build up
         around = LOUD_RUN_FRAMES // input_length(graph, sequences) // 2
@@ -127,7 +121,7 @@ def read_calibration(graph: FloatGraph, pieces: Pieces, batch_size: int) -> Cali
         input_buffers(graph, pieces.read(i)) for i in sorted(loud) if 0 <= i < len(pieces)
     ]
     # In front, since a stateful model's last few calls may fill no stream.
-    sequences = _joined([*loud_parts, sequences])
+    sequences = joined([*loud_parts, sequences])
     extremes = {name: extreme.frames for name, extreme in found.items()}
     if not graph.stateful:
         return CalibrationData(sequences, sequences, extremes)
@@ -140,10 +134,6 @@ def read_calibration(graph: FloatGraph, pieces: Pieces, batch_size: int) -> Cali
         f"calls of {graph.length:,} frame{'s' * (graph.length > 1)}."
     )
     return CalibrationData(sequences, streams, extremes)
-
-
-def _joined(parts: list[Arrays]) -> Arrays:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _sampled(graph: FloatGraph, pieces: Pieces, batch_size: int) -> np.ndarray:

@@ -7,11 +7,10 @@ import numpy as np
 
 from edgernn.engines.encoding import encode_inputs
 from edgernn.graph import floating
-from edgernn.graph.buffers import Arrays, gather, thinned
+from edgernn.graph.buffers import Arrays, gather, thinned, used_frames
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.structure import Port
 from edgernn.quantizer.blame import worst_layer
-from edgernn.quantizer.calibration_data import used_frames
 from edgernn.quantizer.distance import (
     RUINED_BEYOND,
     distance,
@@ -158,10 +157,8 @@ def _runaway(case: Case) -> Cause | None:
 
 def _unlike_outputs(case: Case) -> Cause | None:
     """One value of an output is ruined, while the output as a whole seems close."""
-    actual, expected = (
-        reference_outputs(case.model, case.inputs),
-        float_outputs(case.graph, case.inputs),
-    )
+    actual = reference_outputs(case.model, case.inputs)
+    expected = float_outputs(case.graph, case.inputs)
     for port in case.graph.outputs:
         rough, exact, usual = (
             outputs[port.name].reshape(-1, port.width)

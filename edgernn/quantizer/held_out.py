@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from edgernn.data.stand_ins import stand_ins
-from edgernn.graph.buffers import Arrays, thinned
+from edgernn.graph.buffers import Arrays, thinned, used_frames
 from edgernn.graph.model import FloatGraph
 from edgernn.graph.structure import Length
-from edgernn.quantizer.calibration_data import used_frames
 from edgernn.quantizer.formats import HEADROOM
 
 FOLDS = 4

@@ -37,8 +37,9 @@ LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bi
 SMALL_MODEL, ECHO_BUDGET = 100_000, 0.1  # weights, and the share of more that may have echoes
 NARROWINGS = (2, 4, 8, 16, 32, 64, 128)
 GIVE_BACK = 1.1  # a layer loses a refinement if the distance grows by no more than this
-UTMOST_CAUTION = 1000
-FEWEST_ANSWERS, SPREAD_STAND_INS = 4, 16
+UTMOST_CAUTION = 1000  # makes any loss large enough to call for every refinement
+ALL_TRIED_ABOVE = 0.02  # a loss that is above every threshold, so the search has tried them all
+FEWEST_ANSWERS, SPREAD_STAND_INS = 4, 16  # values that show a spread; sequences to add to fewer
 TRIAL_SEQUENCES = 256
 
 
@@ -80,7 +81,7 @@ def quantize(
 
 def more_careful(quantized: Quantized) -> Quantized | None:
     """With every refinement that helps, however close the model seems. None if all were tried."""
-    if quantized.loss > LEAN_UP_TO:
+    if quantized.loss > ALL_TRIED_ABOVE:
         return None
     return _search(quantized.calibrated, is_always_on=False, caution=UTMOST_CAUTION)
 
@@ -97,10 +98,8 @@ def _search(calibrated: Calibrated, is_always_on: bool, caution: float) -> Quant
         model = calibrated.model(choice)
         actual = reference_outputs(model, trial)
         loss = max(distance(actual[name], expected[name]) for name in expected)
-        gap, largest = (
-            output_distance(graph, actual, expected, typical),
-            largest_error(actual, expected),
-        )
+        gap = output_distance(graph, actual, expected, typical)
+        largest = largest_error(actual, expected)
         loss = caution * max(loss, gap, feature_distance(model, actual, expected))
         return Quantized(model, gap, largest, loss, choice, calibrated, trial, typical)
 

@@ -18,7 +18,7 @@ from edgernn.engines.streams import call_by_call, each_call
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.recipe import Recipe
-from edgernn.graph.buffers import Arrays, input_length
+from edgernn.graph.buffers import Arrays, input_length, joined
 from edgernn.messages import note, quietly
 from edgernn.quantizer.distance import float_outputs, output_distance, reference_outputs
 from edgernn.signal.gate import through_gate
@@ -84,9 +84,7 @@ class _Network:
 
     @property
     def outputs(self) -> Arrays:
-        return {
-            name: np.concatenate([part[name] for part in self._given]) for name in self._given[0]
-        }
+        return joined(self._given)
 
 
 def distance_on(export: Export, inputs: Inputs) -> float:
