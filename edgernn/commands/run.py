@@ -25,7 +25,7 @@ from edgernn.hardware.link import PATIENCE
 from edgernn.messages import note
 from edgernn.quantizer.distance import float_outputs
 from edgernn.tasks.inputs import unlabelled_inputs
-from edgernn.tasks.running import WatchedRun
+from edgernn.tasks.running import WatchedRun, check_averages
 
 ENGINES = ("reference", "float", "litert", "tflm")
 
@@ -123,6 +123,7 @@ def _run_buffers(
     export: Export, watched: WatchedRun, engine: str | Device, raw: bool, buffers: Arrays
 ) -> Arrays:
     if engine == "float":
+        check_averages(export.float_graph, buffers)
         return float_outputs(export.float_graph, buffers)
     model = export.model
     integers = watched.integers(buffers)  # only the reference shows what happens inside

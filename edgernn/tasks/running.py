@@ -29,7 +29,7 @@ class WatchedRun:
         """Input buffers in the model's own units, to its output buffers."""
         model, graph = self._export.model, self._export.float_graph
         watch = Watch(graph, model)
-        _check_averages(graph, buffers)
+        check_averages(graph, buffers)
         encoded, clipped = encode_inputs(model, buffers)
         self.clipped += clipped
         integers = run_chain(model.graph, watch.engines, encoded)
@@ -47,7 +47,7 @@ class WatchedRun:
         warn_of_range(self.clipped, self.saturated_layers)
 
 
-def _check_averages(graph: FloatGraph, buffers: Arrays) -> None:
+def check_averages(graph: FloatGraph, buffers: Arrays) -> None:
     """Beyond its limit an average fades, in the float graph too, so no comparison would show it."""
     limits, length = average_limits(graph), input_length(graph, buffers)
     for stage in graph.stages:

@@ -67,8 +67,9 @@ def test_an_average_takes_no_more_steps_than_it_can_weigh_alike(tmp_path):
     x = noise(8, 2000, 4) + noise(8, 1, 4, seed=1)
     edgernn.export(model, calibration=x, out=tmp_path, tolerance=20)
     edgernn.run(tmp_path, noise(1, 2048, 4))
-    with pytest.raises(edgernn.InputError, match="'mean' averages at most 2,048 steps"):
-        edgernn.run(tmp_path, noise(1, 2049, 4))
+    for engine in ("reference", "float"):
+        with pytest.raises(edgernn.InputError, match="'mean' averages at most 2,048 steps"):
+            edgernn.run(tmp_path, noise(1, 2049, 4), engine=engine)
 
 
 def test_a_model_that_must_run_on_is_refused_if_its_error_builds_up(tmp_path):
