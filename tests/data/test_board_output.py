@@ -317,6 +317,7 @@ def test_a_thousands_separator_splits_no_value(table, form):
         "{},5;1.013,25",
         "p: 101,300 Pa",
         "1,013.{}",
+        "temp={},5 hum=45,3",
     ],
 )
 def test_a_number_that_can_be_read_in_two_ways_gives_no_row(table, form):

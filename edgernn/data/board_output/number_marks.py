@@ -32,7 +32,8 @@ def without_thousands(line: str) -> str | None:
     if ";" in line.rstrip(";"):  # where "1,5;2" has a decimal comma
         doubtful = rf"{GROUPED}|[1-9]\d{{0,2}}(?:\.\d{{3}})+,\d+"
         is_unclear = "." in line and any(re.fullmatch(doubtful, figure) for figure in with_commas)
-    elif is_bare and len(figures) > 1:  # "21,5 1,013" may be two values or four
+    elif len(figures) > 1 and (is_bare or with_commas == figures):
+        # "21,5 1,013" and "temp=21,5 hum=45,3" may each be two values or four.
         is_unclear = not any("." in figure for figure in with_commas)
     else:  # "p: 101,300 Pa" and "1,013.25", unlike "xy: 100,200"
         doubtful = GROUPED if has_unit else r"[1-9]\d{0,2},0\d\d(?:\.\d+)?"
