@@ -11,7 +11,7 @@ SERIES = re.compile(rb'("(?:true|predicted)"\s*:\s*)\[[^\[\]]*\]')
 
 
 def clear_replaced_files(folder: Path) -> None:
-    """In extras/replaced_N, deletes the samples, which may be real, and empties each manifest's series."""
+    """In extras/replaced_N, deletes any real samples and empties each manifest's series."""
     for replaced in folder.glob("extras/replaced_*"):
         samples, manifest = replaced / SAMPLES, replaced / MANIFEST
         if manifest.is_file():
