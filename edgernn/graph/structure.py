@@ -71,18 +71,26 @@ class Length:
     times: int = 1  # 0 makes the length a constant
     add: int = 0
     divisor: int = 1
+    most: int | None = None  # it grows no further, as the length of x[:, :50] stops at 50
 
     @classmethod
     def fixed(cls, frames: int) -> Length:
         return cls(0, frames)
 
     def of(self, input_length: int) -> int:
-        return (self.times * input_length + self.add) // self.divisor
+        frames = (self.times * input_length + self.add) // self.divisor
+        return frames if self.most is None else min(frames, self.most)
 
     def then(self, add: int, divisor: int = 1) -> Length:
         """The length (self + add) // divisor."""
-        result = Length(self.times, self.add + add * self.divisor, self.divisor * divisor)
+        most = None if self.most is None else (self.most + add) // divisor
+        result = Length(self.times, self.add + add * self.divisor, self.divisor * divisor, most)
         return result if self.times else Length.fixed(result.of(0))
+
+    def at_most(self, frames: int) -> Length:
+        if not self.times:
+            return Length.fixed(min(self.of(0), frames))
+        return replace(self, most=frames if self.most is None else min(self.most, frames))
 
 
 @dataclass(frozen=True)
