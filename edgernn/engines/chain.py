@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from edgernn.graph.buffers import Arrays, input_length, joined
-from edgernn.graph.structure import Feed, Graph, Node, Result
+from edgernn.graph.structure import Feed, Graph, Node, Result, Stage
 from edgernn.messages import progress
 
 SEQUENCES_AT_ONCE = 128  # keeps a step's arrays in cache
@@ -28,9 +28,11 @@ def name_feeds(feeds: Sequence[Feed], step_input: np.ndarray) -> Arrays:
     return values
 
 
-def stage_inputs(feeds: Sequence[Feed], buffers: Arrays, steps: int) -> np.ndarray:
-    """(sequences, steps, input size). `steps` are those of a call, and calls follow each other."""
-    rows = np.concatenate([_fetch(feed, buffers[feed.buffer], steps) for feed in feeds], axis=-1)
+def stage_inputs(stage: Stage[Node], buffers: Arrays, length: int) -> np.ndarray:
+    """(sequences, steps, input size). `length` is that of a call, and calls follow each other."""
+    steps = stage.steps(length)
+    fetched = [_fetch(feed, buffers[feed.buffer], length, steps) for feed in stage.feeds]
+    rows = np.concatenate(fetched, axis=-1)
     return rows.reshape(len(rows), -1, rows.shape[-1])
 
 
@@ -45,7 +47,7 @@ def run_chain(graph: Graph[Node], engines: Sequence[Engine], inputs: Arrays) -> 
     def run_batch(batch: Arrays) -> Arrays:
         buffers, length = dict(batch), input_length(graph, batch)
         for stage, engine in zip(graph.stages, engines, strict=True):
-            outputs = engine.run(stage_inputs(stage.feeds, buffers, stage.steps(length)))
+            outputs = engine.run(stage_inputs(stage, buffers, length))
             buffers |= keep_results(stage.results, by_call(outputs, batch), length)
         return {port.name: buffers[port.name] for port in graph.outputs}
 
@@ -73,13 +75,15 @@ def keep_results(results: Sequence[Result], outputs: np.ndarray, length: int) ->
     return buffers
 
 
-def _fetch(feed: Feed, buffer: np.ndarray, steps: int) -> np.ndarray:
-    frames = buffer.reshape(*buffer.shape[:-2], -1, feed.width)
+def _fetch(feed: Feed, buffer: np.ndarray, length: int, steps: int) -> np.ndarray:
+    leading, count = buffer.shape[:-2], feed.length.of(length)
+    elements = buffer.reshape(*leading, -1)[..., : count * feed.width]
+    frames = elements.reshape(*leading, count, feed.width)
     if feed.reverse:
         frames = frames[..., ::-1, :]
     wanted = feed.first + np.arange(steps * feed.frames)
-    nearest = wanted.clip(0, frames.shape[-2] - 1)
+    nearest = wanted.clip(0, count - 1)
     fetched = frames[..., nearest, :]
     if not feed.edge:
         fetched[..., wanted != nearest, :] = 0
-    return fetched.reshape(*buffer.shape[:-2], steps, feed.size)
+    return fetched.reshape(*leading, steps, feed.size)

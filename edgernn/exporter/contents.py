@@ -182,4 +182,4 @@ def _stage(stage: Stage[Node], stem: str, arena_bytes: int) -> entries.StageEntr
 
 
 def _length(length: Length) -> entries.LengthEntry:
-    return entries.LengthEntry(times=length.times, add=length.add, divisor=length.divisor)
+    return entries.LengthEntry(**asdict(length))

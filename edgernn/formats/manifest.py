@@ -1,6 +1,6 @@
 """edgernn.json in an export folder. docs/export-folder.md explains each key.
 
-A key with a default is one that the first exports of this version lack.
+A key with a default is one that some exports of version 1 lack.
 """
 
 from dataclasses import field
@@ -9,7 +9,7 @@ from typing import Any
 from edgernn.formats.notes import Notes
 from edgernn.formats.record import Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class PortEntry(Record):
@@ -29,6 +29,7 @@ class LengthEntry(Record):
     times: int
     add: int
     divisor: int
+    most: int | None = None
 
 
 class FeedEntry(Record):

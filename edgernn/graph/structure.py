@@ -9,6 +9,7 @@ Field names are part of the saved format; see formats/graphs.py before changing 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import ClassVar, Generic, Protocol, TypeVar, cast
@@ -121,7 +122,7 @@ class Feed:
     name: str
     buffer: str
     width: int
-    length: Length  # of the buffer, in frames of this width
+    length: Length  # in frames of this width; anything after them in the buffer is not read
     frames: int = 1
     first: int = 0
     reverse: bool = False  # frames count from the end
@@ -334,5 +335,7 @@ class Graph(Generic[AnyNode]):
         """The shortest input that leaves every buffer with a frame."""
         if self.fixed_length:
             return self.length
-        lengths = [r.length for stage in self.stages for r in stage.results if r.length.times]
-        return max([1, *(length.divisor - length.add for length in lengths)])
+        lengths = [feed.length for stage in self.stages for feed in stage.feeds]
+        lengths += [result.length for stage in self.stages for result in stage.results]
+        needed = [math.ceil((n.divisor - n.add) / n.times) for n in lengths if n.times]
+        return max([1, *needed])

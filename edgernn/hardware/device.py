@@ -164,5 +164,4 @@ def sequences_of(inputs: Arrays) -> list[Arrays]:
 def step_rows(export: Export, sequence: Arrays) -> np.ndarray:
     """What each step of a streaming model takes, for one sequence."""
     graph = export.model.graph
-    stage = graph.stages[0]
-    return stage_inputs(stage.feeds, sequence, stage.steps(input_length(graph, sequence)))[0]
+    return stage_inputs(graph.stages[0], sequence, input_length(graph, sequence))[0]

@@ -35,7 +35,7 @@ class TfliteFiles:
         graph, tally = self._model.graph, Tally()
         buffers, length = dict(sequence), input_length(graph, sequence)
         for stage, file, runtime in zip(graph.stages, self._files, self._runtimes, strict=True):
-            rows = stage_inputs(stage.feeds, buffers, stage.steps(length))[0]
+            rows = stage_inputs(stage, buffers, length)[0]
             reference = Reference(stage)
             try:
                 steps = runtime.steps(rows)

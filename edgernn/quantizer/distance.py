@@ -132,7 +132,7 @@ def traces(graph: Graph[Kind], engine: type[Stepper[Kind]], inputs: Arrays) -> A
     buffers, length = dict(inputs), input_length(graph, inputs)
     found: Arrays = {}
     for stage in graph.stages:
-        stepper, frames = engine(stage), stage_inputs(stage.feeds, buffers, stage.steps(length))
+        stepper, frames = engine(stage), stage_inputs(stage, buffers, length)
         stepper.reset(len(frames))
         steps = [stepper.advance(frames[:, t]) for t in range(frames.shape[1])]
         found |= {name: np.stack([step[name] for step in steps], axis=1) for name in steps[0]}

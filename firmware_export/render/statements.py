@@ -176,7 +176,8 @@ def _sum(terms: list[tuple[str, int]], constant: int) -> str:
 
 def _length(length: Length) -> str:
     total = _sum([("length", length.times)], length.add)
-    return total if length.divisor == 1 else f"({total}) / {length.divisor}"
+    frames = total if length.divisor == 1 else f"({total}) / {length.divisor}"
+    return frames if length.most is None else f"edgernn_clamp({frames}, 0, {length.most})"
 
 
 def _slices(body: Body) -> list[Slice]:
