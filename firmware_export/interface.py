@@ -67,6 +67,16 @@ def output_slots(graph: Graph[Node]) -> list[Slot]:
     return _slots(graph.outputs, 1)
 
 
+def argmax_functions(graph: Graph[Node], name: str) -> dict[Slot, str]:
+    """The C function that gives the index, for each output that ends in an argmax."""
+    slots = output_slots(graph)
+    return {
+        slot: f"{name}_argmax" if len(slots) == 1 else f"{name}_{slot.macro.lower()}_argmax"
+        for slot in slots
+        if slot.port.argmax
+    }
+
+
 def row_size(slots: list[Slot]) -> int:
     return sum(slot.size for slot in slots)
 

@@ -58,6 +58,9 @@ static union {
     } quantized;
     float values[MODEL_MACRO(OUTPUT_SIZE)];
 } converted;
+#ifdef MODEL_ARGMAXES
+static int32_t indices[MODEL_ARGMAX_COUNT];
+#endif
 
 #if MODEL_MACRO(HAS_SPOTTER)
 static MODEL(spotter) spotter;
@@ -160,6 +163,12 @@ static uint8_t carry_out(const edgernn_port *port, size_t size)
             return BAD_REQUEST;
         }
         MODEL(dequantize)(request.body.output, converted.values);
+#ifdef MODEL_ARGMAXES
+        {
+            const int32_t found[] = {MODEL_ARGMAXES(request.body.output)};
+            memcpy(indices, found, sizeof indices);
+        }
+#endif
         return DONE;
     default:
         return BAD_REQUEST;
@@ -194,6 +203,9 @@ static void reply(const edgernn_port *port, header head, const uint32_t *fault_a
     }
     if (command == DEQUANTIZE) {
         frame_write(&writer, converted.values, sizeof converted.values);
+#ifdef MODEL_ARGMAXES
+        frame_write(&writer, indices, sizeof indices);
+#endif
     }
 #if MODEL_MACRO(HAS_SPOTTER)
     if (command == FEED) {

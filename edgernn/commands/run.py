@@ -11,7 +11,7 @@ import numpy as np
 from edgernn.data.arrays import ArrayData, Inputs, input_buffers, inputs_of
 from edgernn.data.output_files import check_output_path, write_outputs
 from edgernn.engines.chain import Engine, run_chain
-from edgernn.engines.encoding import encode_inputs, keras_shape, real_outputs, stored
+from edgernn.engines.encoding import encode_inputs, keras_shape, real_outputs, stored, with_indices
 from edgernn.engines.interpreters import LiteRt, TfliteMicro
 from edgernn.engines.streams import call_by_call, each_call
 from edgernn.errors import InputError
@@ -53,6 +53,7 @@ def run(
     """Run the export on each sequence. `outputs` is an array, or several by name.
 
     They are in the model's own units and Keras's shapes, or with `raw` the integers themselves.
+    An output that ends in an argmax has its indices, or with `raw` the integers of its scores.
     With `stream`, the sequences are a stateful model's calls, with no reset between them. Without
     it each starts from a reset, unless it is one call of a model that is meant never to be reset.
     """
@@ -87,7 +88,7 @@ def run(
                 each_call(graph, run_batch, batch, carries_state)
                 for batch in chain([first], batches)
             ]
-    outputs = joined(results)
+    outputs = joined(results) if raw else with_indices(graph, joined(results))
     watched.warn()
     if out is not None:
         write_outputs(Path(out), outputs)

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
-
 from edgernn.data.array_files import write_arrays
 from edgernn.errors import InputError
 from edgernn.formats.files import check_writable, replacing
@@ -21,15 +19,18 @@ def csv_lines(outputs: Arrays, separator: str = ",") -> Iterator[str]:
 
     An empty line then follows each sequence. The header starts with #, as numpy.savetxt's does.
     """
-    by_step = len({y.shape[:-1] for y in outputs.values()}) == 1
-    arrays = [y if by_step else y.reshape(len(y), -1) for y in outputs.values()]
+    arrays = list(outputs.values())
+    by_step = arrays[0].ndim > 2 and len({y.shape[:-1] for y in arrays}) == 1
+    if not by_step:
+        arrays = [y.reshape(len(y), 1, -1) for y in arrays]
     names = [re.sub(r"\W", "_", name, flags=re.ASCII) for name in outputs]
     columns = [f"{n}[{i}]" for n, y in zip(names, arrays, strict=True) for i in range(y.shape[-1])]
     yield f"# {separator.join(columns)}"
-    for index, sequence in enumerate(np.concatenate(arrays, axis=-1)):
-        if index and sequence.ndim > 1:
+    for index, sequence in enumerate(zip(*arrays, strict=True)):
+        if index and by_step:
             yield ""
-        yield from (separator.join(map(str, row)) for row in np.atleast_2d(sequence))
+        for step in zip(*sequence, strict=True):  # each output keeps its own type of number
+            yield separator.join(str(value) for frame in step for value in frame)
 
 
 def check_output_path(path: Path, inputs: Iterable[Path]) -> None:

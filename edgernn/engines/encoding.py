@@ -4,7 +4,7 @@ import numpy as np
 
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.model import Encoding, IntegerModel
-from edgernn.graph.structure import Port
+from edgernn.graph.structure import Graph, Node, Port
 
 
 def encode(
@@ -45,17 +45,28 @@ def decode_outputs(model: IntegerModel, outputs: Arrays) -> Arrays:
 
 
 def real_outputs(model: IntegerModel, integers: Arrays) -> Arrays:
-    """Output buffers as Keras would return them."""
+    """Output buffers as `finish` leaves them."""
     values = decode_outputs(model, integers)
     return {port.name: finish(port, values[port.name]) for port in model.graph.outputs}
 
 
 def finish(port: Port, values: np.ndarray) -> np.ndarray:
-    """A buffer of real values as Keras would return it."""
+    """A buffer of real values as Keras would return it, but still scores before an argmax."""
     if port.softmax:
         values = np.exp(values - values.max(axis=-1, keepdims=True))
         values = values / values.sum(axis=-1, keepdims=True)
     return keras_shape(port, values).astype(np.float32)
+
+
+def with_indices(graph: Graph[Node], outputs: Arrays) -> Arrays:
+    """Finished outputs as the model returns them: an argmax gives its first largest score's index.
+
+    It is a step apart from `finish` because errors can be measured only on the scores.
+    """
+    return {
+        port.name: outputs[port.name].argmax(axis=-1) if port.argmax else outputs[port.name]
+        for port in graph.outputs
+    }
 
 
 def keras_shape(port: Port, buffer: np.ndarray) -> np.ndarray:

@@ -143,6 +143,7 @@ def _port(model: IntegerModel, slot: interface.Slot) -> entries.PortEntry:
         vocabulary=port.vocabulary,
         mask_value=port.mask_value,
         softmax=port.softmax,
+        argmax=port.argmax,
     )
 
 

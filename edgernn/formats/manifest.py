@@ -23,6 +23,7 @@ class PortEntry(Record):
     vocabulary: int
     mask_value: float | None
     softmax: bool
+    argmax: bool = False
 
 
 class LengthEntry(Record):

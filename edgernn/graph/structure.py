@@ -96,15 +96,25 @@ class Length:
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output of the model, and the buffer of the same name."""
+    """An input or output of the model, and the buffer of the same name.
+
+    The graph leaves out an output's final softmax or argmax, and computes the scores that go into
+    it. Decoding finishes the job. Where an output has both, the softmax comes first.
+    """
 
     name: str
-    width: int  # elements in a frame, as the user sees it
+    width: int  # elements in a frame, without a mask; for an argmax, the scores
     length: Length | None  # None where there is no time axis
     vocabulary: int = 0  # above 0 for an input of token ids
     mask_value: float | None = None  # a frame of just this value is masked
-    softmax: bool = False  # the graph computes logits, and decoding finishes the job
+    softmax: bool = False
     padded: bool = False  # zeros are put beside it, so its integer 0 must be real 0
+    argmax: bool = False
+
+    @property
+    def scores_classes(self) -> bool:
+        """Whether its elements are weighed against each other, and so must share one scale."""
+        return self.softmax or self.argmax
 
     @property
     def buffer_width(self) -> int:

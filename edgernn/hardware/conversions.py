@@ -1,4 +1,4 @@
-"""Hold a device's NAME_quantize and NAME_dequantize to numpy's."""
+"""Hold a device's NAME_quantize, NAME_dequantize and NAME_argmax to numpy's."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from edgernn.graph.model import IntegerModel
 from edgernn.graph.structure import Port
 from edgernn.hardware.comparison import Difference, Differs, Tally
 from edgernn.hardware.device import Device
-from firmware_export.interface import input_slots, output_slots
+from firmware_export.interface import argmax_functions, input_slots, output_slots
 
 ROWS = 12
 # A compiler may fuse a product with a sum, and the C's softmax has its own exp, good to 6 digits.
@@ -56,7 +56,14 @@ def _compare_dequantize(device: Device, tally: Tally, row: int, rng: np.random.G
     # Ever smaller integers, so that logits come close enough for a softmax to show their scale.
     reach = max(np.iinfo(model.io).max >> row, 2)
     integers = {slot.port.name: rng.integers(-reach, reach, (1, 1, slot.size)) for slot in slots}
-    actual = device.dequantize(np.concatenate(list(integers.values()), axis=None))
+    functions = argmax_functions(model.graph, device.export.name)
+    if row % 2:  # two equal scores, of which an argmax must take the first
+        for slot in functions:
+            scores = integers[slot.port.name]
+            scores[..., rng.integers(slot.size)] = scores.max()
+    actual, indices = device.dequantize(np.concatenate(list(integers.values()), axis=None))
+    for (slot, function), index in zip(functions.items(), indices, strict=True):
+        tally.compare(row, slot.port.name, function, integers[slot.port.name].argmax(), index)
     for slot, (name, real) in zip(slots, decode_outputs(model, integers).items(), strict=True):
         expected, given = finish(slot.port, real).ravel(), actual[slot.offset :][: slot.size]
         slack = ROUNDING * (np.abs(real).ravel() + np.abs(model.encodings[name].offset))

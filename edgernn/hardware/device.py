@@ -115,9 +115,12 @@ class Device:
         data = self._request(Command.QUANTIZE, payload, 0, 4 + size * self._io.itemsize)
         return np.frombuffer(data, self._io, offset=4), int.from_bytes(data[:4], "little")
 
-    def dequantize(self, row: np.ndarray) -> np.ndarray:
+    def dequantize(self, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """NAME_dequantize of one row, and the index for each output that ends in an argmax."""
+        ports = [port for port in self._graph.outputs if port.argmax]
         payload = row.astype(self._io).tobytes()
-        return np.frombuffer(self._request(Command.DEQUANTIZE, payload, 0, 4 * len(row)), "<f4")
+        data = self._request(Command.DEQUANTIZE, payload, 0, 4 * (len(row) + len(ports)))
+        return np.frombuffer(data, "<f4", len(row)), np.frombuffer(data[4 * len(row) :], "<i4")
 
     def run(self, inputs: Arrays) -> Arrays:
         """Encoded input buffers to output buffers, each sequence from a reset."""

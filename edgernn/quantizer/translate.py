@@ -46,7 +46,7 @@ def translate(
         free = {
             result.vector[0].value
             for result in stage.results
-            if result.buffer in outputs and not outputs[result.buffer].softmax
+            if result.buffer in outputs and not outputs[result.buffer].scores_classes
             if len(result.vector) == 1 and result.frames == 1
         } - read
         uses = uses_of(stage, free if io == "int16" else set())

@@ -132,7 +132,7 @@ def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:
     elif not labels and not export.notes.table:
         is_binary = port.width == 1 and np.isin(y, (0, 1)).all()
         has_one_for_each = port.width > 1 and y.shape[-1:] != (port.width,) and y.dtype.kind in "iu"
-        if port.softmax or is_binary or has_one_for_each:
+        if port.scores_classes or is_binary or has_one_for_each:
             labels = [str(index) for index in range(max(port.width, 2))]
     port = graph.inputs[0]
     recipe = Recipe(

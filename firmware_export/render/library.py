@@ -98,6 +98,7 @@ def render_library(library: Library) -> dict[str, bytes]:
         "conversions": {
             s: interface.Conversion(s, model.encodings[s.port.name]) for s in inputs + outputs
         },
+        "argmax_functions": interface.argmax_functions(graph, library.name),
         "column_macros": interface.macro_names(library.usage.columns, taken=["COUNT"]),
         "flatbuffers": {
             stem: np.frombuffer(data, np.uint8) for stem, data in library.flatbuffers.items()
