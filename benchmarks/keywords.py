@@ -15,7 +15,8 @@ import numpy as np
 from edgernn.data.audio.background import open_background
 from edgernn.data.audio.clips import label_of, open_clip_folder, read_clips
 from edgernn.formats.export_folder import open_export
-from edgernn.graph.spotter import NEVER, SAMPLE_RATE, SCORE_ONE, Framing
+from edgernn.graph.front_ends import SAMPLE_RATE
+from edgernn.graph.spotter import NEVER, SCORE_ONE, Framing
 from edgernn.reports import charts
 from edgernn.signal.detector import fire
 from edgernn.tasks.keywords.stream_errors import detector_scores

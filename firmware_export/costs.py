@@ -7,8 +7,9 @@ to linked images and to an emulator's counts.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from edgernn.graph.front_ends import WINDOW
 from edgernn.graph.integer import Linear
-from edgernn.graph.spotter import GATE_GROUP_BANDS, WINDOW, Spotter
+from edgernn.graph.spotter import GATE_GROUP_BANDS, Spotter
 from firmware_export.kernels.kernel import TILE, Bytes, Instructions, Kernel
 from firmware_export.plan import Array, Body, Call, Effort, If, Loop, Operands, Plan, padded, walk
 

@@ -8,7 +8,7 @@ from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
-from edgernn.graph.spotter import SAMPLE_RATE
+from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.hardware.boards import DEFAULT_BOARD, Board, find_board
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.counting import MEASURED, Counts, LayerCost, count_emulated, count_on_board

@@ -16,7 +16,7 @@ from edgernn.data.utterances import UtteranceCutter
 from edgernn.errors import InputError
 from edgernn.formats.files import add_file, check_writable
 from edgernn.formats.record import Record
-from edgernn.graph.spotter import SAMPLE_RATE
+from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.messages import note, warn
 
 EXAMPLE = "arecord -q -t raw -f S16_LE -r 16000 -c 1 | edgernn record --port - --label NAME"

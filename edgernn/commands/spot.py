@@ -18,8 +18,9 @@ from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
+from edgernn.graph.front_ends import HOP, SAMPLE_RATE
 from edgernn.graph.row_spotter import DEVIATION_ONE
-from edgernn.graph.spotter import HOP, SAMPLE_RATE, SCORE_ONE
+from edgernn.graph.spotter import SCORE_ONE
 from edgernn.hardware.connect import BAUD, connect
 from edgernn.hardware.device import Device
 from edgernn.hardware.link import PATIENCE

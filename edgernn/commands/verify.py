@@ -18,7 +18,7 @@ from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
-from edgernn.graph.spotter import SAMPLE_RATE
+from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.hardware.boards import DEFAULT_BOARD
 from edgernn.hardware.comparison import (
     Difference,

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from edgernn.graph.spotter import SAMPLE_RATE
+from edgernn.graph.front_ends import SAMPLE_RATE
 
 FRAME = SAMPLE_RATE // 50
 # In frames of 20 ms.

@@ -13,8 +13,9 @@ from edgernn.formats.export_folder import FLOAT_GRAPH, INTEGER_GRAPH, MANIFEST, 
 from edgernn.formats.manifest import FORMAT_VERSION, Findings, Manifest
 from edgernn.formats.notes import Notes
 from edgernn.graph.buffers import Arrays
+from edgernn.graph.front_ends import HOP, SAMPLE_RATE, WINDOW
 from edgernn.graph.model import FloatGraph, IntegerModel
-from edgernn.graph.spotter import HOP, SAMPLE_RATE, WINDOW, Spotter
+from edgernn.graph.spotter import Spotter
 from edgernn.graph.structure import Length, Node, Stage
 from edgernn.tflite.writer import build_tflite
 from firmware_export import costs, interface

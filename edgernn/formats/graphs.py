@@ -2,8 +2,8 @@
 
 A record has the name that RECORDS gives it, or for a node its `saved_as`, whatever its class is
 called. Its keys are its fields, which tests/formats/graph_fields.json pins. A new field needs a
-default that keeps the old meaning, and the metadata "saved_if_set", so that other models keep
-their fingerprints. Any other change needs a new export format version and a migration.
+default that keeps the meaning of files without it, and any other change needs a migration. Every
+field is saved, so a release that does either also raises the export's FORMAT_VERSION.
 """
 
 import dataclasses
@@ -49,12 +49,8 @@ def to_bytes(graph: object) -> bytes:
             arrays[key] = np.ascontiguousarray(item)
             return {"$array": key}
         if dataclasses.is_dataclass(item):
-            saved = [
-                field.name
-                for field in dataclasses.fields(item)
-                if not field.metadata.get("saved_if_set") or getattr(item, field.name)
-            ]
-            return {"$class": _NAMES[type(item)], **{name: getattr(item, name) for name in saved}}
+            saved = {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+            return {"$class": _NAMES[type(item)], **saved}
         return item.item()  # a numpy scalar
 
     tree = json.dumps(graph, default=describe)

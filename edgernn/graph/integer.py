@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
 import numpy as np
@@ -40,7 +40,7 @@ class Linear:
     gain: np.ndarray | None = None  # int16 (gates, rows)
     gain_shift: int = 0
     # What rounding took from the weights, as a matrix with no gains. It is added before the gains.
-    residual: Linear | None = field(default=None, metadata={"saved_if_set": True})
+    residual: Linear | None = None
 
     @property
     def terms(self) -> tuple[Linear, ...]:

@@ -36,5 +36,5 @@ class IntegerModel:
     io: Literal["int16", "int8"]  # how inputs and outputs are stored
     spotter: Spotter | None = None
     # What a step of each element is worth, for values that were given a scale by element.
-    scales: dict[str, np.ndarray] = field(default_factory=dict, metadata={"saved_if_set": True})
-    row_spotter: RowSpotter | None = field(default=None, metadata={"saved_if_set": True})
+    scales: dict[str, np.ndarray] = field(default_factory=dict)
+    row_spotter: RowSpotter | None = None

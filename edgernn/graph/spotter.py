@@ -1,14 +1,10 @@
 """The numbers that turn a network into a keyword spotter, shared by numpy and the C emitter."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
-from edgernn.graph.front_ends import FRONT_ENDS as FRONT_ENDS
-from edgernn.graph.front_ends import HOP as HOP
-from edgernn.graph.front_ends import LOG_MEL_1, FrontEnd
-from edgernn.graph.front_ends import SAMPLE_RATE as SAMPLE_RATE
-from edgernn.graph.front_ends import WINDOW as WINDOW
+from edgernn.graph.front_ends import FRONT_ENDS, HOP, LOG_MEL_1, FrontEnd
 
 MOST_FRAMES_PER_STEP = 4
 SMOOTHING_FRAMES = 4  # a score is the mean probability over the steps that fit in these
@@ -79,12 +75,12 @@ class Spotter:
     logit_shift: int
     thresholds: np.ndarray  # a Q15 score for each label
     refractory_frames: int  # nothing fires for this long after a detection
-    front_end: str | None = field(default=None, metadata={"saved_if_set": True})  # or log-mel-1
-    gate: Gate | None = field(default=None, metadata={"saved_if_set": True})
+    front_end: str = LOG_MEL_1.name  # that of a saved spotter which names none
+    gate: Gate | None = None
 
     @property
     def framing(self) -> Framing:
-        return Framing.of(self.front_end or LOG_MEL_1.name, len(self.feature_offset))
+        return Framing.of(self.front_end, len(self.feature_offset))
 
     @property
     def refractory_steps(self) -> int:

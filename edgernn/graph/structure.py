@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import ClassVar, Generic, Protocol, TypeVar, cast
 
 
@@ -319,7 +319,7 @@ class Graph(Generic[AnyNode]):
     fixed_length: bool = False  # no other length will do
     whole_sequence_reason: str = ""  # why the model cannot stream, if so
     # Its framework carries state from one call, of `length` frames, to the next.
-    stateful: bool = field(default=False, metadata={"saved_if_set": True})
+    stateful: bool = False
 
     def with_stages(self, stages: Iterable[Stage[OtherNode]]) -> Graph[OtherNode]:
         return replace(cast("Graph[OtherNode]", self), stages=tuple(stages))

@@ -10,7 +10,7 @@ from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
 from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
-from edgernn.graph.spotter import HOP
+from edgernn.graph.front_ends import HOP
 from edgernn.graph.structure import Delay, Node, Stage
 from edgernn.hardware.device import Device, step_rows
 from edgernn.messages import progress

@@ -11,7 +11,8 @@ from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.record import Record
 from edgernn.graph.buffers import input_length
-from edgernn.graph.spotter import HOP, Spotter
+from edgernn.graph.front_ends import HOP
+from edgernn.graph.spotter import Spotter
 from edgernn.hardware.boards import Board
 from edgernn.hardware.connect import NANOSECONDS_PER_INSTRUCTION, built, started
 from edgernn.hardware.cycles import OTHER, read_trace, trace_options

@@ -5,7 +5,8 @@ import numpy as np
 from edgernn.engines.encoding import encode_inputs
 from edgernn.formats.export_folder import Export
 from edgernn.graph.buffers import Arrays
-from edgernn.graph.spotter import HOP, SAMPLE_RATE, Spotter
+from edgernn.graph.front_ends import HOP, SAMPLE_RATE
+from edgernn.graph.spotter import Spotter
 
 LONGEST_STREAM = 64  # steps of each sequence, for a model that can stop anywhere
 

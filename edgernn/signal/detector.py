@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
-from edgernn.graph.front_ends import FEATURE_BITS, HOP, LOG_MEL_1, SAMPLE_RATE, WINDOW
+from edgernn.graph.front_ends import FEATURE_BITS, HOP, SAMPLE_RATE, WINDOW
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.row_spotter import Windows
 from edgernn.graph.spotter import (
@@ -45,7 +45,7 @@ def make_spotter(
         *logit_terms(model),
         np.array([NEVER if t is None else max(round(t * SCORE_ONE), 1) for t in thresholds]),
         REFRACTORY_FRAMES,
-        None if front_end == LOG_MEL_1.name else front_end,
+        front_end,
         gate,
     )
 

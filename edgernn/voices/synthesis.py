@@ -12,7 +12,7 @@ import soxr
 from numpy.random import Generator
 
 from edgernn.errors import ToolError
-from edgernn.graph.spotter import SAMPLE_RATE
+from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.messages import listed, note, progress
 from edgernn.voices import espeak, flite, piper
 from edgernn.voices.accents import pick

@@ -9,7 +9,7 @@ from firmware_export.plan import Plan
 
 def make_plan(model: IntegerModel) -> Plan:
     graph, symbols = model.graph, Symbols()
-    state = state_members(graph)
+    state = state_members(graph, symbols)
     is_narrow = graph.streams and model.io == "int8"  # stages of a chain pass int16
     steps = tuple(
         lower_step(f"stage{index}", stage, state, symbols, is_narrow)

@@ -34,12 +34,13 @@ from firmware_export.plan import (
 INPUT, OUTPUT = Array("input", "caller"), Array("output", "caller")
 
 
-def state_members(graph: Graph[Node]) -> tuple[StateMember, ...]:
-    """Their names and order are part of the C interface, and of any state that firmware saved."""
+def state_members(graph: Graph[Node], symbols: Symbols) -> tuple[StateMember, ...]:
+    """In the graph's order, which the fingerprint covers, so that firmware may save the state."""
     members, offset = [], 0
     for node in graph.nodes:
-        for value in node.states:
-            array = Array(value.replace(".", "_"), "state", offset)
+        roles = ["history"] if isinstance(node, Delay) else ["hidden_state", "cell_state"]
+        for value, role in zip(node.states, roles, strict=False):
+            array = Array(symbols.name(node.layer, role), "state", offset)
             members.append(StateMember(value, node.layer, array, padded(node.size)))
             offset += padded(node.size)
     return tuple(members)

@@ -80,7 +80,8 @@ def test_cost_hardly_grows_with_the_frames_in_a_step_and_is_as_estimated(core, p
 def test_the_c_is_in_the_users_own_names(pooled):
     text = (pooled[1] / "src" / "net.c").read_text()
     assert "conv_2_layer(state, work);" in text and ".weights = conv_2_weights" in text
-    assert not re.search(r"(dense|activate|elementwise)\d", text)
+    assert "state->gru_hidden_state" in text and "state->conv_2_history" in text
+    assert not re.search(r"(dense|activate|elementwise|delay|gru|lstm)\d", text)
 
 
 @pytest.mark.parametrize("cpp", [False, True])

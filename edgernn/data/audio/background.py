@@ -12,7 +12,7 @@ from edgernn.data.audio.files import read_blocks, seconds_in
 from edgernn.data.audio.transcripts import moments_of, read_transcripts, text_files
 from edgernn.data.splits import Part, part_of
 from edgernn.errors import InputError
-from edgernn.graph.spotter import SAMPLE_RATE
+from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.messages import note, progress
 
 LONGEST_HOURS = 200  # in all; training keeps 6 MB of features for each

@@ -17,7 +17,7 @@ from edgernn.data.audio.pieces import Piece, bytes_at, has_several_tracks, joine
 from edgernn.data.audio.samples import converted, full_scale_of_floats, full_scale_of_int32
 from edgernn.data.foreign_files import refuse_foreign
 from edgernn.errors import InputError
-from edgernn.graph.spotter import SAMPLE_RATE
+from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.messages import warn
 
 SUFFIXES = {

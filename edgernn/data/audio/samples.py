@@ -6,7 +6,7 @@ import numpy as np
 import soxr
 
 from edgernn.errors import InputError
-from edgernn.graph.spotter import SAMPLE_RATE
+from edgernn.graph.front_ends import SAMPLE_RATE
 
 LOWEST_RATE, HIGHEST_RATE = 100, 1_000_000  # Hz; anything else is a damaged header
 INTEGER_SCALES = (2.0**15, 2.0**23, 2.0**31)

@@ -4,7 +4,7 @@ c = f * c + i * g
 h = o * tanh(c)
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -46,7 +46,7 @@ class IntegerLstm(integer.Cell):
     bits: int  # of h
     # If given, each unit's c has this many bits fewer, so that one that counts far costs the
     # others nothing. The squash must be flat where c no longer fits its input bits.
-    cell_shifts: tuple[int, ...] = field(default=(), metadata={"saved_if_set": True})
+    cell_shifts: tuple[int, ...] = ()
 
     @cached_property
     def cell_factors(self) -> np.ndarray:

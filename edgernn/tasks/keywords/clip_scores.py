@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgernn.data.answers import Answers, Network
-from edgernn.graph.spotter import SAMPLE_RATE, Framing
+from edgernn.graph.front_ends import SAMPLE_RATE
+from edgernn.graph.spotter import Framing
 from edgernn.messages import progress
 from edgernn.signal.detector import smoothed
 from edgernn.signal.front_end import step_features

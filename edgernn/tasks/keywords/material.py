@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgernn.graph.spotter import SAMPLE_RATE
+from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.tasks.keywords.levels import BANDS, energies_of, levels_of
 
 SILENT_FRAME = 0

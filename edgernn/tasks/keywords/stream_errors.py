@@ -11,8 +11,9 @@ from edgernn.data.audio.clips import label_of, open_clip_folder, read_clips
 from edgernn.engines.encoding import encode, stored
 from edgernn.engines.reference import Reference
 from edgernn.formats.record import Record
+from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.graph.model import IntegerModel
-from edgernn.graph.spotter import NEVER, SAMPLE_RATE, SCORE_ONE
+from edgernn.graph.spotter import NEVER, SCORE_ONE
 from edgernn.messages import note, progress
 from edgernn.signal.detector import moving_sums, probabilities
 from edgernn.signal.gate import through_gate

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgernn.graph.spotter import HOP, SAMPLE_RATE, Framing
+from edgernn.graph.front_ends import HOP, SAMPLE_RATE
+from edgernn.graph.spotter import Framing
 from edgernn.signal.detector import fire
 from edgernn.signal.front_end import step_features
 

@@ -10,7 +10,7 @@ import soundfile
 from edgernn.data.audio.clips import SILENCE, UNKNOWN, plain_name
 from edgernn.errors import InputError
 from edgernn.formats.files import replacing
-from edgernn.graph.spotter import SAMPLE_RATE, WINDOW
+from edgernn.graph.front_ends import SAMPLE_RATE, WINDOW
 from edgernn.messages import note, warn
 from edgernn.training.settings import Settings, texts_in
 from edgernn.voices.choice import find_voices
