@@ -20,7 +20,7 @@ from edgernn.graph.spotter import NEVER, SCORE_ONE, Framing
 from edgernn.reports import charts
 from edgernn.signal.detector import fire
 from edgernn.tasks.keywords.stream_errors import detector_scores
-from edgernn.tasks.keywords.trials import Trial, splice
+from edgernn.tasks.keywords.trials import StreamTrial, splice
 
 STREAM_SECONDS = 300  # the talk is cut into streams, which run side by side
 TALK_BETWEEN_CLIPS, PAUSE = 2 * SAMPLE_RATE, int(0.3 * SAMPLE_RATE)
@@ -55,7 +55,7 @@ def read_talk(folder: Path, keywords: tuple[str, ...]) -> dict[str, np.ndarray]:
 @cache
 def talk_streams(
     folder: Path, keywords: tuple[str, ...], framing: Framing
-) -> dict[str, list[Trial]]:
+) -> dict[str, list[StreamTrial]]:
     return {
         source: [
             splice(part, [], framing)
@@ -65,7 +65,7 @@ def talk_streams(
     }
 
 
-def clip_streams(clips: list[np.ndarray], talk: np.ndarray, framing: Framing) -> list[Trial]:
+def clip_streams(clips: list[np.ndarray], talk: np.ndarray, framing: Framing) -> list[StreamTrial]:
     groups = [clips[at : at + CLIPS_IN_A_STREAM] for at in range(0, len(clips), CLIPS_IN_A_STREAM)]
     length = (CLIPS_IN_A_STREAM + 1) * TALK_BETWEEN_CLIPS
     starts = np.random.default_rng(0).integers(len(talk) - length, size=len(groups))

@@ -19,7 +19,7 @@ _TICKS = 2 * MOST_CELLS + 4  # in a moment: a read and a write for each cell, an
 
 
 @dataclass(frozen=True)
-class Moment:
+class JointUse:
     """Slices that are in use together."""
 
     slices: Sequence[Slice]
@@ -32,7 +32,7 @@ class _Lifetime:
     dies: np.ndarray  # and of its last use
 
 
-def allocate(moments: Sequence[Moment], home: str) -> tuple[dict[Array, int], int]:
+def allocate(moments: Sequence[JointUse], home: str) -> tuple[dict[Array, int], int]:
     """The offset of each array of this home, and the elements that all of them need."""
     sizes: dict[Array, int] = {}
     for used in (s for moment in moments for s in moment.slices if s.array.home == home):
@@ -54,7 +54,7 @@ def allocate(moments: Sequence[Moment], home: str) -> tuple[dict[Array, int], in
 
 
 def _lifetimes(
-    moments: Sequence[Moment], counts: dict[Array, int], cell: int
+    moments: Sequence[JointUse], counts: dict[Array, int], cell: int
 ) -> dict[Array, _Lifetime]:
     lifetimes = {a: _Lifetime(np.full(n, _NEVER), np.full(n, -1)) for a, n in counts.items()}
     for number, moment in enumerate(moments):

@@ -11,7 +11,18 @@ from edgernn.graph.front_ends import WINDOW
 from edgernn.graph.integer import Linear
 from edgernn.graph.spotter import GATE_GROUP_BANDS, Spotter
 from firmware_export.kernels.kernel import TILE, Bytes, Instructions, Kernel
-from firmware_export.plan import Array, Body, Call, Effort, If, Loop, Operands, Plan, padded, walk
+from firmware_export.plan import (
+    Array,
+    Body,
+    Effort,
+    If,
+    Loop,
+    Operands,
+    Plan,
+    RoutineCall,
+    padded,
+    walk,
+)
 
 FRONT_END_STACK_BYTES = 4 * WINDOW + 200
 GATE_CODE_BYTES = 320
@@ -85,7 +96,7 @@ def _efforts(plan: Plan) -> Iterator[tuple[Effort, int]]:
 def _repeated(body: Body, times: int, outputs: int) -> Iterator[tuple[Effort, int]]:
     """A test of an element counts as true."""
     for statement in body:
-        if isinstance(statement, Call):
+        if isinstance(statement, RoutineCall):
             yield statement.effort, times
         elif isinstance(statement, Loop):
             yield from _repeated(statement.body, times * statement.count, outputs)
@@ -127,7 +138,7 @@ def _spotter_elements(spotter: Spotter) -> int:
 def _stack_bytes(plan: Plan, kernel: Kernel) -> int:
     def declared(operands: Operands) -> int:
         columns = [n + -n % kernel.column_multiple for _, n in operands.columns]
-        efforts = [call.effort for call in operands.body if isinstance(call, Call)]
+        efforts = [call.effort for call in operands.body if isinstance(call, RoutineCall)]
         sums = max(effort.stack_elements for effort in efforts)
         sums += TILE * any(linear.residual for effort in efforts for linear in effort.products)
         return 2 * (sums + sum(columns)) + kernel.bytes.operand * len(columns)

@@ -63,13 +63,13 @@ class Struct:
 
 
 @dataclass(frozen=True)
-class Reference:
+class AddressOf:
     """The address of a Struct or an operand."""
 
     name: str
 
 
-Argument = int | str | Index | Slice | Reference | Length
+Argument = int | str | Index | Slice | AddressOf | Length
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class Effort:
 
 
 @dataclass(frozen=True)
-class Call:
+class RoutineCall:
     routine: str
     arguments: tuple[Argument, ...]
     effort: Effort = field(compare=False)
@@ -122,7 +122,7 @@ class If:
 
 
 @dataclass(frozen=True)
-class Layer:
+class LayerFunction:
     """A function of its own, so that `bench` can count it and its stack is given back."""
 
     name: str
@@ -130,11 +130,11 @@ class Layer:
     body: tuple[Statement, ...]
 
 
-Statement = Call | Operands | Loop | If | Layer
+Statement = RoutineCall | Operands | Loop | If | LayerFunction
 
 
 @dataclass(frozen=True)
-class Step:
+class StepFunction:
     """One time step of one stage."""
 
     name: str
@@ -155,14 +155,14 @@ class Goal:
 class Pass:
     """A stage's loop over a whole sequence, whose counter is t. It ends when every goal is met."""
 
-    step: Step
+    step: StepFunction
     goals: tuple[Goal, ...]
     most_steps: int
-    fetches: tuple[Call, ...]
+    fetches: tuple[RoutineCall, ...]
     step_input: Slice
     step_output: Slice
     only_last_output: bool  # so earlier steps skip the layers that only the output needs
-    keeps: tuple[Call, ...]
+    keeps: tuple[RoutineCall, ...]
 
 
 @dataclass(frozen=True)
@@ -175,7 +175,7 @@ class StateMember:
 
 @dataclass(frozen=True)
 class Plan:
-    steps: tuple[Step, ...]  # a model that streams has one,
+    steps: tuple[StepFunction, ...]  # a model that streams has one,
     passes: tuple[Pass, ...]  # and none of these
     state: tuple[StateMember, ...]
     scratch_size: int
@@ -189,13 +189,15 @@ class Plan:
         return max(sum(member.size for member in self.state), 1)  # C has no empty struct
 
     @property
-    def layers(self) -> list[Layer]:
-        return [s for step in self.steps for s in walk(step.body) if isinstance(s, Layer)]
+    def layers(self) -> list[LayerFunction]:
+        return [s for step in self.steps for s in walk(step.body) if isinstance(s, LayerFunction)]
 
     @property
-    def calls(self) -> list[Call]:
+    def calls(self) -> list[RoutineCall]:
         moves = [call for each in self.passes for call in (*each.fetches, *each.keeps)]
-        return [s for step in self.steps for s in walk(step.body) if isinstance(s, Call)] + moves
+        return [
+            s for step in self.steps for s in walk(step.body) if isinstance(s, RoutineCall)
+        ] + moves
 
     @property
     def widths(self) -> list[int]:
@@ -207,7 +209,7 @@ def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
     """Each statement and all within it, as they stand in the text."""
     for statement in statements:
         yield statement
-        if not isinstance(statement, Call):
+        if not isinstance(statement, RoutineCall):
             yield from walk(statement.body)
         if isinstance(statement, If):
             yield from walk(statement.otherwise)
@@ -215,7 +217,7 @@ def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
 
 def slices_of(statement: Statement) -> list[Slice]:
     """Those that it uses itself, apart from its body."""
-    if isinstance(statement, Call):
+    if isinstance(statement, RoutineCall):
         return [argument for argument in statement.arguments if isinstance(argument, Slice)]
     return (
         [statement.flag] if isinstance(statement, If) and isinstance(statement.flag, Slice) else []
@@ -226,7 +228,7 @@ Body = tuple[Statement, ...]
 
 
 def with_bodies(statement: Statement, change: Callable[[Body], Body]) -> Statement:
-    if isinstance(statement, Call):
+    if isinstance(statement, RoutineCall):
         return statement
     if isinstance(statement, If):
         return replace(
@@ -239,7 +241,7 @@ def with_arguments(body: Body, change: Callable[[Argument], Argument]) -> Body:
     """Every argument and flag at any depth, changed in the order of `walk`."""
 
     def changed(statement: Statement) -> Statement:
-        if isinstance(statement, Call):
+        if isinstance(statement, RoutineCall):
             return replace(statement, arguments=tuple(map(change, statement.arguments)))
         if isinstance(statement, If) and isinstance(statement.flag, Slice):
             flag = change(statement.flag)

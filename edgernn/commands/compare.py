@@ -63,7 +63,7 @@ class Comparison(Record):
 
 
 @dataclass
-class _Model:
+class _TrainedModel:
     """A trained model in a trial's folder, which may not have been measured yet."""
 
     cell: str
@@ -106,7 +106,7 @@ def compare(
 
     with interrupts.deferring(), tempfile.TemporaryDirectory(prefix="edgernn-") as folder:
         trials = [
-            _Trial(trainer, replace(settings, cell=c), device, Path(folder, c)) for c in CELLS
+            _CellTrial(trainer, replace(settings, cell=c), device, Path(folder, c)) for c in CELLS
         ]
         try:
             rows = [row for trial in trials if (row := trial.within(budget))]
@@ -130,7 +130,7 @@ def compare(
     return Comparison(device=board.name, metric=metric, models=rows, best=best, out=saved)
 
 
-def _save_best_so_far(models: list[_Model], out: AnyPath | None, budget: Budget) -> None:
+def _save_best_so_far(models: list[_TrainedModel], out: AnyPath | None, budget: Budget) -> None:
     """For a comparison that was cut short. With no `out`, it takes a name that is free."""
     if not models:
         return
@@ -149,13 +149,13 @@ def _save_best_so_far(models: list[_Model], out: AnyPath | None, budget: Budget)
         note("It may be over the budget. Export it, and check that with `edgernn bench`.")
 
 
-class _Trial:
+class _CellTrial:
     """One cell, in a folder of its own."""
 
     def __init__(self, trainer: Trainer, settings: Settings, device: AnyPath, folder: Path) -> None:
         self._trainer, self._settings, self._device = trainer, settings, device
         self._folder, self._export = folder, folder / "export"
-        self.latest: _Model | None = None
+        self.latest: _TrainedModel | None = None
         folder.mkdir()
 
     def within(self, budget: Budget) -> Candidate | None:
@@ -193,7 +193,7 @@ class _Trial:
         interrupts.hold()
         path = self._saved(trained, TRAINED)
         assert trained.notes.validation
-        self.latest = _Model(self._settings.cell, path, trained.notes.validation)
+        self.latest = _TrainedModel(self._settings.cell, path, trained.notes.validation)
         interrupts.release()
         costs = self._costs(trained, path)
         scores = examine(open_export(self._export), self._trainer.validation)

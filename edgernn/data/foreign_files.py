@@ -22,7 +22,7 @@ SUFFIXES_OF_TEXT = (".xls", ".mat", ".ts")
 
 
 @dataclass(frozen=True)
-class Format:
+class ForeignFormat:
     name: str
     suffixes: str
     holds: Literal["a table", "arrays", "files"]
@@ -31,44 +31,54 @@ class Format:
 
 
 FORMATS = (
-    Format("a spreadsheet", ".xlsx .xlsm .xlsb .xls .ods", "a table", "pandas.read_excel"),
-    Format("a Parquet table", ".parquet .pq", "a table", "pandas.read_parquet", rb"PAR1\x15"),
-    Format("an Arrow table", ".feather .arrow", "a table", "pandas.read_feather", rb"ARROW1\0"),
-    Format("a file of JSON lines", ".jsonl .ndjson", "a table", "pandas.read_json(lines=True)"),
-    Format("an SQLite database", ".sqlite .sqlite3 .db", "a table", "pandas.read_sql"),
-    Format("a file of R's data", ".rds .rda .rdata", "a table", "pyreadr.read_r"),
-    Format("a LabVIEW TDMS file", ".tdms", "a table", "nptdms.TdmsFile"),
-    Format(
+    ForeignFormat("a spreadsheet", ".xlsx .xlsm .xlsb .xls .ods", "a table", "pandas.read_excel"),
+    ForeignFormat(
+        "a Parquet table", ".parquet .pq", "a table", "pandas.read_parquet", rb"PAR1\x15"
+    ),
+    ForeignFormat(
+        "an Arrow table", ".feather .arrow", "a table", "pandas.read_feather", rb"ARROW1\0"
+    ),
+    ForeignFormat(
+        "a file of JSON lines", ".jsonl .ndjson", "a table", "pandas.read_json(lines=True)"
+    ),
+    ForeignFormat("an SQLite database", ".sqlite .sqlite3 .db", "a table", "pandas.read_sql"),
+    ForeignFormat("a file of R's data", ".rds .rda .rdata", "a table", "pyreadr.read_r"),
+    ForeignFormat("a LabVIEW TDMS file", ".tdms", "a table", "nptdms.TdmsFile"),
+    ForeignFormat(
         "a Weka ARFF file",
         ".arff",
         "arrays",
         "scipy.io.arff.loadarff",
         rb"(?i)(%.*\n|\r?\n)*@relation\s",
     ),
-    Format(
+    ForeignFormat(
         "a time series file of sktime and aeon",
         ".ts",
         "arrays",
         "aeon.datasets.load_from_ts_file, swap the last two axes of its x",
         rb"(?i)([#%].*\n|\r?\n)*@problemname\s",
     ),
-    Format(
+    ForeignFormat(
         "a MATLAB file",
         ".mat",
         "arrays",
         "scipy.io.loadmat, or h5py if it is of version 7.3",
         rb"MATLAB \d\.\d MAT-file",
     ),
-    Format("an HDF5 file", ".h5 .hdf5 .hdf", "arrays", "h5py.File", rb"\x89HDF"),
-    Format("a NetCDF file", ".nc", "arrays", "xarray.open_dataset"),
-    Format("an EDF recording", ".edf .bdf", "arrays", "mne.io.read_raw"),
-    Format("a Python pickle", ".pkl .pickle", "arrays", "pickle.load, if you trust its source"),
-    Format("a PyTorch file", ".pt .pth", "arrays", "torch.load"),
-    Format("an archive", ".zip .tar .tgz .gz .bz2 .xz .zst .7z .rar", "files", "", rb"\x1f\x8b"),
+    ForeignFormat("an HDF5 file", ".h5 .hdf5 .hdf", "arrays", "h5py.File", rb"\x89HDF"),
+    ForeignFormat("a NetCDF file", ".nc", "arrays", "xarray.open_dataset"),
+    ForeignFormat("an EDF recording", ".edf .bdf", "arrays", "mne.io.read_raw"),
+    ForeignFormat(
+        "a Python pickle", ".pkl .pickle", "arrays", "pickle.load, if you trust its source"
+    ),
+    ForeignFormat("a PyTorch file", ".pt .pth", "arrays", "torch.load"),
+    ForeignFormat(
+        "an archive", ".zip .tar .tgz .gz .bz2 .xz .zst .7z .rar", "files", "", rb"\x1f\x8b"
+    ),
 )
 
 
-def format_of(path: Path) -> Format | None:
+def format_of(path: Path) -> ForeignFormat | None:
     """None unless it is a file in one of FORMATS."""
     if not (path.is_file() and os.access(path, os.R_OK)):
         return None

@@ -16,7 +16,7 @@ from edgernn.hardware import qemu, renode
 from edgernn.hardware.boards import DEFAULT_BOARD, Board, find_board
 from edgernn.hardware.device import Device
 from edgernn.hardware.firmware import build_firmware
-from edgernn.hardware.link import PATIENCE, Link
+from edgernn.hardware.link import PATIENCE, SerialLink
 from edgernn.hardware.ports import has_j_link, open_port
 from edgernn.hardware.processes import running
 from edgernn.hardware.tools import require
@@ -40,10 +40,10 @@ def connect(
     if port is not None:
         with open_port(port, baud) as line:
             is_j_link = board.probe == "j-link" or has_j_link(port)
-            yield Device(Link(line, timeout, paced=is_j_link), export)
+            yield Device(SerialLink(line, timeout, paced=is_j_link), export)
         return
     with built(export, board) as image, started(board, image) as (line, check_alive):
-        yield Device(Link(line, timeout, check_alive), export)
+        yield Device(SerialLink(line, timeout, check_alive), export)
 
 
 @contextmanager

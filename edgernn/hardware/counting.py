@@ -17,7 +17,7 @@ from edgernn.hardware.boards import Board
 from edgernn.hardware.connect import NANOSECONDS_PER_INSTRUCTION, built, started
 from edgernn.hardware.cycles import OTHER, read_trace, trace_options
 from edgernn.hardware.device import MEASURE_STACK, Device, Reply, sequences_of, step_rows
-from edgernn.hardware.link import Link
+from edgernn.hardware.link import SerialLink
 from edgernn.messages import note
 
 STEPS = 49  # that the count is averaged over
@@ -84,7 +84,7 @@ def count_emulated(export: Export, board: Board, timeout: float) -> Counts:
     workloads = _workloads(export)
     with built(export, board) as image:
         with started(board, image) as (line, check_alive):
-            measured = _measure(Device(Link(line, timeout, check_alive), export), workloads)
+            measured = _measure(Device(SerialLink(line, timeout, check_alive), export), workloads)
         counts = [m.ticks * 1e9 / board.timer_hz / NANOSECONDS_PER_INSTRUCTION for m in measured]
         layers = [
             _trace(export, board, image, *pair) for pair in zip(workloads, counts, strict=True)
@@ -174,7 +174,7 @@ def _trace(
     count = int(np.clip(TRACED_INSTRUCTIONS // instructions, 1, workload.count))
     log = image.with_name("trace.log")
     with started(board, image, trace_options(image, log)) as (line, check_alive):
-        workload.run(Device(Link(line, TRACING_PATIENCE, check_alive), export), count)
+        workload.run(Device(SerialLink(line, TRACING_PATIENCE, check_alive), export), count)
     layers = {"edgernn_log_mel": "(front end)"} | export.code.layers
     entry = f"{export.name}_{workload.function}"
     calls = read_trace(image, log, entry, layers, board.cycle_model)[-count * workload.parts :]

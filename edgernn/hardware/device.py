@@ -12,7 +12,7 @@ from edgernn.engines.chain import by_call, keep_results, stage_inputs
 from edgernn.errors import InputError, ToolError
 from edgernn.formats.export_folder import Export
 from edgernn.graph.buffers import Arrays, input_length
-from edgernn.hardware.link import Command, DeviceRestarted, Link
+from edgernn.hardware.link import Command, DeviceRestarted, SerialLink
 from edgernn.messages import progress, warn
 from edgernn.signal.detector import Detection
 from edgernn.signal.row_events import Event
@@ -35,7 +35,7 @@ class Reply:
 
 
 class Device:
-    def __init__(self, link: Link, export: Export) -> None:
+    def __init__(self, link: SerialLink, export: Export) -> None:
         self.link, self.export = link, export
         self.restarts = 0
         self._graph = export.model.graph

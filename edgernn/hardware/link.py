@@ -65,7 +65,7 @@ class Symptoms:
     blocked: bool = False
 
 
-class Link:
+class SerialLink:
     def __init__(
         self,
         port: serial.Serial,

@@ -19,7 +19,7 @@ from edgernn.quantizer.translate import translate
 
 
 @dataclass(frozen=True)
-class Choice:
+class FormatChoice:
     refinements: dict[str, Refinement]  # by layer
     is_fine: bool = False  # these two as in translate
     is_lean: bool = False
@@ -45,7 +45,7 @@ class Calibrated:
         data = self.data.with_runs(self.graph, runs)
         return Calibrated(self.graph, data, self._io, self._input_grid)
 
-    def model(self, choice: Choice) -> IntegerModel:
+    def model(self, choice: FormatChoice) -> IntegerModel:
         statistics = self.statistics
         if choice.narrowing > 1:
             for cell in unbounded_grus(self.graph):

@@ -21,7 +21,7 @@ MOST_COPIES = 16  # sequences; each moves its own share of the constant features
 LARGEST_GROWTH = 64
 
 
-class _Peaks(FloatEngine):
+class _PeakObserver(FloatEngine):
     """Keeps the largest size of each node's value in each sequence, before any activation."""
 
     def __init__(self, stage: Stage[FloatNode]) -> None:
@@ -81,7 +81,7 @@ def _moved(runs: Arrays, moves: Arrays) -> Arrays:
 def _growth(graph: FloatGraph, runs: Arrays, moved: Arrays) -> np.ndarray:
     """For each moved run, how many times larger than in the others any node's value gets."""
     count = len(next(iter(runs.values())))
-    engines = [_Peaks(stage) for stage in graph.stages]
+    engines = [_PeakObserver(stage) for stage in graph.stages]
     with np.errstate(all="ignore"):
         run_chain(graph, engines, {n: np.concatenate([x, moved[n]]) for n, x in runs.items()})
     growths = [

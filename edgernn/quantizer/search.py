@@ -12,7 +12,7 @@ from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.messages import Pulse
-from edgernn.quantizer.calibrated import Calibrated, Choice, unbounded_grus
+from edgernn.quantizer.calibrated import Calibrated, FormatChoice, unbounded_grus
 from edgernn.quantizer.calibration import Statistics
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import (
@@ -51,7 +51,7 @@ class Quantized:
     # Stricter than the distance: a faint probability, and each output that has units of its own,
     # is judged by its own spread.
     loss: float
-    choice: Choice
+    choice: FormatChoice
     calibrated: Calibrated
     trial: Arrays  # the inputs that it was measured on
     typical: Arrays  # float outputs that show their spread: the trial's, unless those are too few
@@ -65,7 +65,7 @@ class Quantized:
         return sorted(layer for layer, refinement in self.choice.refinements.items() if refinement)
 
 
-Attempt = Callable[[Choice], Quantized]
+Attempt = Callable[[FormatChoice], Quantized]
 
 
 def quantize(
@@ -93,7 +93,7 @@ def _search(calibrated: Calibrated, is_always_on: bool, caution: float) -> Quant
     typical = _typical(graph, trial, expected)
     pulse, attempts = Pulse(), count(1)
 
-    def attempt(choice: Choice) -> Quantized:
+    def attempt(choice: FormatChoice) -> Quantized:
         pulse.note(f"Choosing number formats: trial {next(attempts)}")
         model = calibrated.model(choice)
         actual = reference_outputs(model, trial)
@@ -103,13 +103,13 @@ def _search(calibrated: Calibrated, is_always_on: bool, caution: float) -> Quant
         loss = caution * max(loss, gap, feature_distance(model, actual, expected))
         return Quantized(model, gap, largest, loss, choice, calibrated, trial, typical)
 
-    if is_always_on and (lean := attempt(Choice({}, is_lean=True))).distance <= LEAN_UP_TO:
+    if is_always_on and (lean := attempt(FormatChoice({}, is_lean=True))).distance <= LEAN_UP_TO:
         return lean
     sizes = _sizes(graph)
-    best, allowed = attempt(Choice({})), 0.0
+    best, allowed = attempt(FormatChoice({})), 0.0
     for refinement, (needed_above, share) in THRESHOLDS.items():
         if best.loss > needed_above and sizes:
-            refined = attempt(Choice(dict.fromkeys(sizes, refinement)))
+            refined = attempt(FormatChoice(dict.fromkeys(sizes, refinement)))
             if refined.loss <= share * best.loss:
                 best, allowed = refined, max(GIVE_BACK * refined.loss, 0.75 * needed_above)
     fine_above = STRAINED_ABOVE if _strains_formats(graph, calibrated.statistics) else FINE_ABOVE
@@ -140,7 +140,7 @@ def _strains_formats(graph: FloatGraph, statistics: Statistics) -> bool:
 
 def _with_fine_formats(attempt: Attempt, graph: FloatGraph) -> Quantized:
     sizes, (_, share) = _sizes(graph), THRESHOLDS[Refinement.ECHO]
-    plain = attempt(Choice(dict.fromkeys(sizes, Refinement.GAINS), is_fine=True))
+    plain = attempt(FormatChoice(dict.fromkeys(sizes, Refinement.GAINS), is_fine=True))
     if plain.loss <= FINE_ECHO_ABOVE and not unbounded_grus(graph):
         return plain
     # An echo doubles a layer's cost, so a large model may have them only in its small layers.

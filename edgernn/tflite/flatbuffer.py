@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from edgernn.tflite.schema import OPERATORS, TENSOR_TYPES, Table, pack
+from edgernn.tflite.schema import OPERATORS, TENSOR_TYPES, FlatTable, pack
 
 SCHEMA_VERSION = 3
 # TFLite Micro's arena, in bytes: a bound that is fitted to a 64-bit build, which needs more than a
@@ -15,7 +15,7 @@ ARENA_BASE, ARENA_PER_TENSOR, ARENA_PER_OPERATOR, ARENA_PER_PORT = 2048, 64, 192
 
 
 @dataclass(frozen=True)
-class Tensor:
+class FlatTensor:
     index: int
     size: int
     bits: int  # its scale is 2**-bits
@@ -23,8 +23,8 @@ class Tensor:
 
 class Flatbuffer:
     def __init__(self) -> None:
-        self._tensors: list[Table] = []
-        self._operators: list[Table] = []
+        self._tensors: list[FlatTable] = []
+        self._operators: list[FlatTable] = []
         self._buffers: dict[bytes, int] = {}
         self._codes: dict[str, int] = {}
         self._variable_bytes: dict[int, int] = {}  # by tensor
@@ -39,7 +39,7 @@ class Flatbuffer:
         data: np.ndarray | None = None,
     ) -> int:
         index, kind = len(self._tensors), np.int8(TENSOR_TYPES[dtype])
-        self._tensors.append(Table("Tensor", shape=np.array(shape, np.int32), type=kind))
+        self._tensors.append(FlatTable("Tensor", shape=np.array(shape, np.int32), type=kind))
         if data is None:
             self._variable_bytes[index] = math.prod(shape) * np.dtype(dtype).itemsize
         else:
@@ -58,7 +58,7 @@ class Flatbuffer:
             "scale": np.array([scale], np.float32),
             "zero_point": np.array([zero_point], np.int64),
         }
-        self._tensors[index].fields["quantization"] = Table("Quantization", **figures)
+        self._tensors[index].fields["quantization"] = FlatTable("Quantization", **figures)
 
     def operator(self, name: str, inputs: list[int], output: int, **options: np.generic) -> None:
         fields: dict[str, Any] = {
@@ -67,8 +67,8 @@ class Flatbuffer:
             "outputs": np.array([output], np.int32),
         }
         if kind := OPERATORS[name][2]:
-            fields |= {"options_type": np.uint8(kind), "options": Table("Options", **options)}
-        self._operators.append(Table("Operator", **fields))
+            fields |= {"options_type": np.uint8(kind), "options": FlatTable("Options", **options)}
+        self._operators.append(FlatTable("Operator", **fields))
 
     def set_ends(self, inputs: dict[str, int], outputs: dict[str, int]) -> None:
         for name, index in (inputs | outputs).items():
@@ -100,11 +100,11 @@ class Flatbuffer:
             "inputs": np.array(self._inputs, np.int32),
             "outputs": np.array(self._outputs, np.int32),
         }
-        graph = Table(
+        graph = FlatTable(
             "SubGraph", name="step", tensors=self._tensors, operators=self._operators, **ends
         )
         codes = [
-            Table(
+            FlatTable(
                 "OperatorCode",
                 deprecated_builtin_code=np.int8(code),
                 builtin_code=np.int32(code),
@@ -112,8 +112,11 @@ class Flatbuffer:
             )
             for code, version, _ in map(OPERATORS.__getitem__, self._codes)
         ]
-        buffers = [Table("Buffer"), *(Table("Buffer", data=content) for content in self._buffers)]
+        buffers = [
+            FlatTable("Buffer"),
+            *(FlatTable("Buffer", data=content) for content in self._buffers),
+        ]
         fields = {"operator_codes": codes, "subgraphs": [graph], "buffers": buffers}
         return pack(
-            Table("Model", version=np.uint32(SCHEMA_VERSION), description="edgernn", **fields)
+            FlatTable("Model", version=np.uint32(SCHEMA_VERSION), description="edgernn", **fields)
         )

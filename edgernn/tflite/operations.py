@@ -17,7 +17,7 @@ from edgernn.graph.integer import (
     Activation,
     Linear,
 )
-from edgernn.tflite.flatbuffer import Flatbuffer, Tensor
+from edgernn.tflite.flatbuffer import Flatbuffer, FlatTensor
 
 
 class Operations:
@@ -25,49 +25,51 @@ class Operations:
         self.file = Flatbuffer()
         self._positive: set[int] = set()  # the constants with no negative element
 
-    def variable(self, size: int, bits: int, dtype: str = "int16") -> Tensor:
-        return Tensor(self.file.tensor((1, size), dtype, 2.0**-bits), size, bits)
+    def variable(self, size: int, bits: int, dtype: str = "int16") -> FlatTensor:
+        return FlatTensor(self.file.tensor((1, size), dtype, 2.0**-bits), size, bits)
 
-    def literal(self, elements: np.ndarray | int, size: int, bits: int) -> Tensor:
+    def literal(self, elements: np.ndarray | int, size: int, bits: int) -> FlatTensor:
         data = np.broadcast_to(elements, size)
         index = self.file.tensor((1, size), "int16", 2.0**-bits, data)
         if data.min() >= 0:
             self._positive.add(index)
-        return Tensor(index, size, bits)
+        return FlatTensor(index, size, bits)
 
-    def apply(self, name: str, inputs: list[Tensor], bits: int, dtype: str = "int16") -> Tensor:
+    def apply(
+        self, name: str, inputs: list[FlatTensor], bits: int, dtype: str = "int16"
+    ) -> FlatTensor:
         output = self.variable(inputs[0].size, bits, dtype)
         # Without this flag LiteRT takes a shortcut for power-of-two scales that others lack.
         options = {"pot_scale_int16": np.False_} if name in ("ADD", "SUB") else {}
         self.file.operator(name, [tensor.index for tensor in inputs], output.index, **options)
         return output
 
-    def copy(self, x: Tensor, bits: int) -> Tensor:
+    def copy(self, x: FlatTensor, bits: int) -> FlatTensor:
         return self._multiply(x, self.literal(1, x.size, bits - x.bits), 0)
 
-    def relabel(self, x: Tensor, bits: int) -> Tensor:
+    def relabel(self, x: FlatTensor, bits: int) -> FlatTensor:
         return x if x.bits == bits else self.copy(x, bits)
 
-    def add(self, a: Tensor, b: Tensor | int) -> Tensor:
+    def add(self, a: FlatTensor, b: FlatTensor | int) -> FlatTensor:
         return self._combine("ADD", a, b)
 
-    def subtract(self, a: Tensor, b: Tensor | int) -> Tensor:
+    def subtract(self, a: FlatTensor, b: FlatTensor | int) -> FlatTensor:
         return self._combine("SUB", a, b)
 
-    def maximum(self, a: Tensor, b: Tensor | int) -> Tensor:
+    def maximum(self, a: FlatTensor, b: FlatTensor | int) -> FlatTensor:
         return self._combine("MAXIMUM", a, b)
 
-    def minimum(self, a: Tensor, b: Tensor | int) -> Tensor:
+    def minimum(self, a: FlatTensor, b: FlatTensor | int) -> FlatTensor:
         return self._combine("MINIMUM", a, b)
 
-    def _combine(self, operator: str, a: Tensor, b: Tensor | int) -> Tensor:
+    def _combine(self, operator: str, a: FlatTensor, b: FlatTensor | int) -> FlatTensor:
         b = self.literal(b, a.size, a.bits) if isinstance(b, int) else self.relabel(b, a.bits)
         return self.apply(operator, [a, b], a.bits)
 
-    def clamp(self, x: Tensor, low: int, high: int) -> Tensor:
+    def clamp(self, x: FlatTensor, low: int, high: int) -> FlatTensor:
         return self.maximum(self.minimum(x, high), low)
 
-    def multiply(self, a: Tensor, b: Tensor, shift: int) -> Tensor:
+    def multiply(self, a: FlatTensor, b: FlatTensor, shift: int) -> FlatTensor:
         if shift == 0 and b.index not in self._positive:
             # MUL doubles the product in int32, which -32768 squared overflows. Where b is
             # negative, a = -32767 saturates to the same result.
@@ -75,16 +77,16 @@ class Operations:
             a = self.maximum(a, self.subtract(lowest, self.clamp(b, -1, 0)))
         return self._multiply(a, b, shift)
 
-    def scale(self, x: Tensor, factors: np.ndarray, shift: int) -> Tensor:
+    def scale(self, x: FlatTensor, factors: np.ndarray, shift: int) -> FlatTensor:
         return self.multiply(x, self.literal(factors, x.size, shift), shift)
 
-    def _multiply(self, a: Tensor, b: Tensor, shift: int) -> Tensor:
+    def _multiply(self, a: FlatTensor, b: FlatTensor, shift: int) -> FlatTensor:
         return self.apply("MUL", [a, b], a.bits + b.bits - shift)
 
-    def rescale(self, x: Tensor, shift: int) -> Tensor:
+    def rescale(self, x: FlatTensor, shift: int) -> FlatTensor:
         return self.apply("QUANTIZE", [x], x.bits - shift) if shift else x
 
-    def slice(self, x: Tensor, start: int, size: int) -> Tensor:
+    def slice(self, x: FlatTensor, start: int, size: int) -> FlatTensor:
         if size == x.size:
             return x
         bounds = [
@@ -94,7 +96,7 @@ class Operations:
         self.file.operator("SLICE", [x.index, *bounds], output.index)
         return output
 
-    def concatenate(self, parts: list[Tensor]) -> Tensor:
+    def concatenate(self, parts: list[FlatTensor]) -> FlatTensor:
         while len(parts) > 8:  # TFLite Micro takes few inputs
             parts = [self.concatenate(parts[:8]), *parts[8:]]
         if len(parts) == 1:
@@ -104,24 +106,28 @@ class Operations:
         self.file.operator("CONCATENATION", indices, output.index, axis=np.int32(1))
         return output
 
-    def select(self, flag: Tensor, chosen: Tensor, other: Tensor) -> Tensor:
+    def select(self, flag: FlatTensor, chosen: FlatTensor, other: FlatTensor) -> FlatTensor:
         is_set = self.relabel(self.clamp(flag, 0, 1), 0)
         is_clear = self.subtract(self.literal(1, 1, 0), is_set)
         return self.add(self._multiply(chosen, is_set, 0), self._multiply(other, is_clear, 0))
 
-    def operand(self, *parts: Tensor) -> Tensor:
+    def operand(self, *parts: FlatTensor) -> FlatTensor:
         """Doubled, which with an odd bias makes every sum odd. The doubling clamps from below."""
         return self.rescale(self.minimum(self.concatenate(list(parts)), OPERAND_LIMIT), -1)
 
     def sums(
-        self, linear: Linear, operand: Tensor, bound_for: Sequence[Activation], first_gate: int = 0
-    ) -> Iterator[Tensor]:
+        self,
+        linear: Linear,
+        operand: FlatTensor,
+        bound_for: Sequence[Activation],
+        first_gate: int = 0,
+    ) -> Iterator[FlatTensor]:
         """Each is made only when it is asked for, which keeps TFLite Micro's arena small."""
         for gate, activation in enumerate(bound_for, first_gate):
             doubling = 1 if activation.function == "tanh" else 0  # it is sigmoid(2x)
             yield self._product(linear, gate, operand, activation.input_bits - doubling)
 
-    def _product(self, linear: Linear, gate: int, operand: Tensor, bits: int) -> Tensor:
+    def _product(self, linear: Linear, gate: int, operand: FlatTensor, bits: int) -> FlatTensor:
         weights = linear.weights[gate]
         sum_scale = float(linear.mantissa[gate]) * 2.0 ** -int(linear.shift[gate] + bits)
         inputs = [
@@ -138,7 +144,7 @@ class Operations:
             return output
         return self.scale(output, linear.gain[gate], linear.gain_shift)
 
-    def activate(self, activation: Activation, x: Tensor) -> Tensor:
+    def activate(self, activation: Activation, x: FlatTensor) -> FlatTensor:
         x = self.rescale(x, activation.input_shift)
         if activation.function in ("sigmoid", "tanh"):
             x = self.apply("LOGISTIC", [self.relabel(x, SIGMOID_INPUT_BITS)], GATE_BITS)
@@ -152,13 +158,13 @@ class Operations:
             x = self.maximum(x, 0)
         return self.rescale(x, activation.output_shift)
 
-    def lookup(self, table: np.ndarray, index: Tensor, bits: int) -> Tensor:
+    def lookup(self, table: np.ndarray, index: FlatTensor, bits: int) -> FlatTensor:
         """GATHER is exact only for int8, so an int16 table is a high and a low byte."""
         index = self.clamp(index, 0, len(table) - 1)
         rows = self.file.tensor((1, index.size), "int32", None)
         self.file.operator("CAST", [index.index], rows)
 
-        def plane(entries: np.ndarray, plane_bits: int) -> Tensor:
+        def plane(entries: np.ndarray, plane_bits: int) -> FlatTensor:
             source = self.file.tensor(entries.shape, "int8", 2.0**-plane_bits, entries)
             found = self.file.tensor((1, index.size, table.shape[1]), "int8", 2.0**-plane_bits)
             self.file.operator("GATHER", [source, rows], found)

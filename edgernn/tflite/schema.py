@@ -40,14 +40,14 @@ SLOTS = {
 }
 
 
-class Table:
+class FlatTable:
     """A field is a numpy scalar or array, bytes, a string, a table or a list of tables."""
 
     def __init__(self, kind: str, **fields: Any) -> None:
         self.kind, self.fields = kind, fields
 
 
-def pack(model: Table) -> bytes:
+def pack(model: FlatTable) -> bytes:
     builder = flatbuffers.Builder(1024)
     builder.Finish(_offset(builder, model), file_identifier=b"TFL3")
     return bytes(builder.Output())

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from edgernn.graph.integer import Constant, Lookup
 from edgernn.graph.model import IntegerModel, IntegerNode
 from edgernn.graph.structure import Stage, Vector, split
-from edgernn.tflite.flatbuffer import Flatbuffer, Tensor
+from edgernn.tflite.flatbuffer import Flatbuffer, FlatTensor
 from edgernn.tflite.operations import Operations
 
 
@@ -22,7 +22,7 @@ class _Writer(Operations):
     def __init__(self, model: IntegerModel, stage: Stage[IntegerNode]) -> None:
         super().__init__()
         self._model, self._stage = model, stage
-        self._values: dict[str, Tensor] = {}
+        self._values: dict[str, FlatTensor] = {}
         self._ends: set[int] = set()
 
     def write(self) -> Flatbuffer:
@@ -54,28 +54,30 @@ class _Writer(Operations):
         self.file.set_ends(inputs, outputs)
         return self.file
 
-    def read(self, vector: Vector) -> Tensor:
+    def read(self, vector: Vector) -> FlatTensor:
         return self.concatenate(
             [self.slice(self._values[s.value], s.start, s.size) for s in vector]
         )
 
-    def each_frame(self, vector: Vector, size: int, function: Callable[[Tensor], Tensor]) -> Tensor:
+    def each_frame(
+        self, vector: Vector, size: int, function: Callable[[FlatTensor], FlatTensor]
+    ) -> FlatTensor:
         return self.concatenate([function(self.read(frame)) for frame in split(vector, size)])
 
-    def constant(self, node: Constant) -> Tensor:
+    def constant(self, node: Constant) -> FlatTensor:
         return self.literal(node.elements, node.size, self._model.bits[node.name])
 
-    def rows(self, node: Lookup, indices: Tensor) -> Tensor:
+    def rows(self, node: Lookup, indices: FlatTensor) -> FlatTensor:
         return self.lookup(node.table, indices, self._model.bits[node.name])
 
-    def _own(self, tensor: Tensor, bits: int) -> int:
+    def _own(self, tensor: FlatTensor, bits: int) -> int:
         """Every input and output must be a variable of its own."""
         if tensor.index in self._ends or tensor.bits != bits or self.file.is_constant(tensor.index):
             tensor = self.copy(tensor, bits)
         self._ends.add(tensor.index)
         return tensor.index
 
-    def _narrowed(self, wide: Tensor) -> int:
+    def _narrowed(self, wide: FlatTensor) -> int:
         output = self.apply("CAST", [self.clamp(wide, -128, 127)], wide.bits, "int8")
         encoding = self._model.encodings[self._model.graph.outputs[0].name]
         zero_point = round(float(-encoding.offset[0] / encoding.scale[0]))

@@ -19,14 +19,14 @@ STAND_INS = 64
 
 
 @dataclass(frozen=True)
-class Summary:
+class TrainingSummary:
     stand_ins: np.ndarray
     output_range: list[list[float]]  # as in Notes
 
 
 def summary_of(
     model_file: Path, sample: np.ndarray, notes: Notes, swing: np.ndarray | None
-) -> Summary:
+) -> TrainingSummary:
     """`sample` has sequences of the training data. `swing` is as in Trained."""
     wiring = Wiring(partial(shapes_in, {INPUT: sample}), feedback=notes.feedback)
     graph = float_graph(open_model(model_file)(wiring), {INPUT: sample.shape[1:]}, notes.feedback)
@@ -37,4 +37,6 @@ def summary_of(
         made[INPUT][-1] += swing
     (outputs,) = run_chain(graph, [FloatEngine(stage) for stage in graph.stages], real).values()
     output_range = [outputs.min(axis=(0, 1)).tolist(), outputs.max(axis=(0, 1)).tolist()]
-    return Summary(as_given(graph.inputs[0], made[INPUT]).astype(sample.dtype), output_range)
+    return TrainingSummary(
+        as_given(graph.inputs[0], made[INPUT]).astype(sample.dtype), output_range
+    )

@@ -22,7 +22,7 @@ SPARE_WEAK_VOWELS = ("@", "@", "I", "i", "3", "oU")
 
 
 @dataclass(frozen=True)
-class Line:
+class ScriptLine:
     words: Words
     is_american: bool
     kind: str
@@ -51,19 +51,19 @@ class Script:
             "made-up word": (_made_up_word, 0.15),
         }
 
-    def positive(self, phrase: Phrase, rng: Generator) -> Line:
+    def positive(self, phrase: Phrase, rng: Generator) -> ScriptLine:
         words, is_american = _in_an_accent(phrase, rng)
-        return Line(vary(words, is_american, rng), is_american, "phrase", phrase.label)
+        return ScriptLine(vary(words, is_american, rng), is_american, "phrase", phrase.label)
 
-    def named_negative(self, not_phrase: Phrase, rng: Generator) -> Line:
+    def named_negative(self, not_phrase: Phrase, rng: Generator) -> ScriptLine:
         """The user has chosen it, so it may be nearer to a phrase than any that is made up."""
         words, is_american = _in_an_accent(not_phrase, rng)
         varied = vary(words, is_american, rng)
         if any(holds(varied, phrase) for phrase in self._phrases):
             varied = not_phrase.american
-        return Line(varied, is_american, "not phrase")
+        return ScriptLine(varied, is_american, "not phrase")
 
-    def negative(self, rng: Generator) -> Line:
+    def negative(self, rng: Generator) -> ScriptLine:
         shares = [share for _, share in self._kinds.values()]
         for _ in range(TRIES):
             kind = str(rng.choice(list(self._kinds), p=shares))
@@ -72,7 +72,7 @@ class Script:
                 words = vary(self._kinds[kind][0](words, rng), is_american, rng)
                 is_speech = any(map(is_vowel, joined(words)))
                 if is_speech and all(is_distinct(words, own) for own in self._phrases):
-                    return Line(words, is_american, kind)
+                    return ScriptLine(words, is_american, kind)
         raise InputError("Nearly all speech sounds like one of these phrases. Use longer ones.")
 
     def _common_words(self, _: Words, rng: Generator) -> Words:

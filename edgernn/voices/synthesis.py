@@ -18,7 +18,7 @@ from edgernn.voices import espeak, flite, piper
 from edgernn.voices.accents import pick
 from edgernn.voices.phonemes import written
 from edgernn.voices.phrases import Phrase
-from edgernn.voices.scripts import Line, Script
+from edgernn.voices.scripts import Script, ScriptLine
 from edgernn.voices.voice import Delivery, Voice
 
 ENGINE_SHARES = {espeak.ENGINE: 0.3, flite.ENGINE: 0.3, piper.ENGINE: 0.4}  # of the clips
@@ -67,7 +67,7 @@ def synthesize(
     """
     script = Script(phrases, not_phrases)
     named_count = max(round(count * NAMED_NEGATIVES), 1)
-    wanted: list[tuple[Callable[[Generator], Line], int]] = [
+    wanted: list[tuple[Callable[[Generator], ScriptLine], int]] = [
         *((partial(script.positive, phrase), count) for phrase in phrases),
         *((partial(script.named_negative, phrase), named_count) for phrase in not_phrases),
         (script.negative, round(count * NEGATIVES)),
@@ -136,7 +136,9 @@ def _chances(voices: Sequence[Voice]) -> np.ndarray:
     return chances / chances.sum()
 
 
-def _take(voice: Voice, draw_line: Callable[[Generator], Line], clips: int, rng: Generator) -> Take:
+def _take(
+    voice: Voice, draw_line: Callable[[Generator], ScriptLine], clips: int, rng: Generator
+) -> Take:
     """One utterance, played at a speed from each of `clips` parts of the range."""
     line = draw_line(rng)
     is_paused = len(line.words) > 1 and rng.random() < PAUSED_SHARE

@@ -13,7 +13,7 @@ from firmware_export.lower.efforts import loop_effort
 from firmware_export.lower.matrices import dense_call, with_operands
 from firmware_export.lower.memory import Memory
 from firmware_export.lower.symbols import activation_struct
-from firmware_export.plan import Call, If, Operands, Reference, Slice, Statement, Struct
+from firmware_export.plan import AddressOf, If, Operands, RoutineCall, Slice, Statement, Struct
 
 
 def lower_cell(memory: Memory, node: IntegerCell) -> list[Statement]:
@@ -58,7 +58,9 @@ def _lstm(memory: Memory, node: IntegerLstm, states: list[Slice]) -> Operands:
     effort = loop_effort(node.size, activations, operations, roundings)
     effort = replace(effort, products=node.linear.terms, stack_elements=4 * TILE)
     layer = memory.symbols.struct(node.layer, "cell", struct)
-    call = Call("edgernn_lstm", (layer, Reference("x_and_h"), *states), effort, header="lstm")
+    call = RoutineCall(
+        "edgernn_lstm", (layer, AddressOf("x_and_h"), *states), effort, header="lstm"
+    )
     return with_operands(memory, call, x_and_h=node.inputs[0] + node.output)
 
 
@@ -83,7 +85,7 @@ def _gru(memory: Memory, node: IntegerGru, states: list[Slice]) -> Operands:
         routine, operands["reset_h"] = "edgernn_gru_reset_before", node.size
         effort = replace(effort, appended=node.size, product_sites=3, stack_elements=4 * TILE)
     layer = memory.symbols.struct(node.layer, "cell", struct)
-    call = Call(routine, (layer, *map(Reference, operands), *states), effort, header="gru")
+    call = RoutineCall(routine, (layer, *map(AddressOf, operands), *states), effort, header="gru")
     return with_operands(memory, call, **operands)
 
 

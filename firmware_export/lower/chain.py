@@ -6,9 +6,19 @@ from dataclasses import dataclass, replace
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.structure import Feed, Graph, Node, Result, Stage, size_of
 from firmware_export import interface
-from firmware_export.allocate import Moment, allocate
+from firmware_export.allocate import JointUse, allocate
 from firmware_export.lower.symbols import Symbols
-from firmware_export.plan import Array, Call, Effort, Goal, Index, Pass, Slice, Step, Struct
+from firmware_export.plan import (
+    Array,
+    Effort,
+    Goal,
+    Index,
+    Pass,
+    RoutineCall,
+    Slice,
+    StepFunction,
+    Struct,
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +36,7 @@ class _Buffer:
 
 
 def lower_chain(
-    model: IntegerModel, steps: Sequence[Step], symbols: Symbols
+    model: IntegerModel, steps: Sequence[StepFunction], symbols: Symbols
 ) -> tuple[tuple[Pass, ...], int]:
     """The passes, and the elements of scratch that they need."""
     graph, buffers = model.graph, _ports(model)
@@ -81,12 +91,12 @@ def _maker(stage: Stage[Node], result: Result, buffers: dict[str, _Buffer]) -> s
     return layers[result.vector[0].value]
 
 
-def _row_names(step: Step) -> tuple[str, str]:
+def _row_names(step: StepFunction) -> tuple[str, str]:
     return f"{step.name}_in_row", f"{step.name}_out_row"
 
 
 def _scratch_offsets(
-    graph: Graph[Node], steps: Sequence[Step], ports: set[str]
+    graph: Graph[Node], steps: Sequence[StepFunction], ports: set[str]
 ) -> tuple[dict[str, int], int]:
     """A pass is one moment, since each turn of its loop may use any part of its buffers."""
 
@@ -103,7 +113,7 @@ def _scratch_offsets(
         read = [
             used(f.buffer, sizes[f.buffer], False) for f in stage.feeds if f.buffer not in ports
         ]
-        moments.append(Moment([*read, *(used(name, size, True) for name, size in made.items())]))
+        moments.append(JointUse([*read, *(used(name, size, True) for name, size in made.items())]))
         sizes |= made
     offsets, size = allocate(moments, "scratch")
     return {array.name: offset for array, offset in offsets.items()}, size
@@ -111,7 +121,7 @@ def _scratch_offsets(
 
 def _fetches(
     feeds: Sequence[Feed], buffers: dict[str, _Buffer], row: Slice, symbols: Symbols
-) -> tuple[Call, ...]:
+) -> tuple[RoutineCall, ...]:
     calls, start = [], 0
     for feed in feeds:
         buffer = buffers[feed.buffer]
@@ -126,14 +136,16 @@ def _fetches(
         )
         how, to = symbols.struct(buffer.layer, "fetch", struct), replace(row, start=Index(start))
         arguments = (how, buffer.place, feed.length, "t", to)
-        calls.append(Call("edgernn_fetch", arguments, Effort(copied=feed.size), header="chain"))
+        calls.append(
+            RoutineCall("edgernn_fetch", arguments, Effort(copied=feed.size), header="chain")
+        )
         start += feed.size
     return tuple(calls)
 
 
 def _keeps(
     results: Sequence[Result], buffers: dict[str, _Buffer], row: Slice, symbols: Symbols
-) -> tuple[Call, ...]:
+) -> tuple[RoutineCall, ...]:
     calls, start = [], 0
     for result in results:
         buffer, size = buffers[result.buffer], size_of(result.vector)
@@ -148,7 +160,7 @@ def _keeps(
         how, source = symbols.struct(buffer.layer, "keep", struct), replace(row, start=Index(start))
         arguments = (how, buffer.place, result.length, "t", source)
         calls.append(
-            Call(
+            RoutineCall(
                 "edgernn_keep", arguments, Effort(copied=0 if result.last else size), header="chain"
             )
         )

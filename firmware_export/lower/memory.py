@@ -7,7 +7,16 @@ import numpy as np
 
 from edgernn.graph.structure import Span, Vector, size_of
 from firmware_export.lower.symbols import Symbols
-from firmware_export.plan import Array, Call, Effort, Index, Reference, Slice, Statement, padded
+from firmware_export.plan import (
+    AddressOf,
+    Array,
+    Effort,
+    Index,
+    RoutineCall,
+    Slice,
+    Statement,
+    padded,
+)
 
 
 class Memory:
@@ -51,9 +60,9 @@ class Memory:
     def appends(self, operand: str, vector: Vector) -> list[Statement]:
         """The calls that fill an operand."""
         return [
-            Call(
+            RoutineCall(
                 "edgernn_append",
-                (Reference(operand), Index(start), source, Index(source.size)),
+                (AddressOf(operand), Index(start), source, Index(source.size)),
                 Effort(appended=source.size),
             )
             for start, source in self._pieces(vector)
@@ -74,5 +83,7 @@ class Memory:
             start += span.size
 
 
-def move(routine: str, to: Slice, source: Slice) -> Call:
-    return Call(routine, (to, source, Index(source.size)), Effort(copied=source.size), sweeps=True)
+def move(routine: str, to: Slice, source: Slice) -> RoutineCall:
+    return RoutineCall(
+        routine, (to, source, Index(source.size)), Effort(copied=source.size), sweeps=True
+    )

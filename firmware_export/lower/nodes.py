@@ -12,7 +12,7 @@ from firmware_export.lower.efforts import loop_effort
 from firmware_export.lower.matrices import dense_call, with_operands
 from firmware_export.lower.memory import Memory
 from firmware_export.lower.symbols import activation_struct
-from firmware_export.plan import Call, Effort, If, Index, Slice, Statement
+from firmware_export.plan import Effort, If, Index, RoutineCall, Slice, Statement
 
 
 def lower_node(memory: Memory, node: IntegerNode, start: int = 0) -> list[Statement]:
@@ -37,7 +37,7 @@ def lower_node(memory: Memory, node: IntegerNode, start: int = 0) -> list[Statem
                 node.size,
             )
             effort = loop_effort(node.size, [node.activation], operations=2)
-            calls.append(Call("edgernn_activate_all", arguments, effort, sweeps=True))
+            calls.append(RoutineCall("edgernn_activate_all", arguments, effort, sweeps=True))
         case integer.Elementwise():
             a, b = (memory.gathered(vector, calls) for vector in node.inputs)
             calls.append(_elementwise(node, a, b, memory.store(own)))
@@ -52,12 +52,12 @@ def lower_node(memory: Memory, node: IntegerNode, start: int = 0) -> list[Statem
     return calls
 
 
-def _elementwise(node: integer.Elementwise, a: Slice, b: Slice, y: Slice) -> Call:
+def _elementwise(node: integer.Elementwise, a: Slice, b: Slice, y: Slice) -> RoutineCall:
     operation, one_b = f"EDGERNN_{node.operation.upper()}", int(b.size == 1)
     saturates = node.operation not in ("maximum", "minimum")
     effort = loop_effort(node.size, [], operations=4 + saturates, roundings=int(node.shift > 0))
     arguments = (operation, node.shift, a, b, one_b, y, node.size)
-    return Call("edgernn_elementwise", arguments, effort, sweeps=True)
+    return RoutineCall("edgernn_elementwise", arguments, effort, sweeps=True)
 
 
 def _lookups(memory: Memory, node: integer.Lookup) -> list[Statement]:
@@ -68,10 +68,10 @@ def _lookups(memory: Memory, node: integer.Lookup) -> list[Statement]:
         indices = memory.gathered(node.inputs[0], calls)
         arguments = (memory.store(node.output[0]), table, rows, indices, node.size)
         effort = loop_effort(node.size, [], operations=9)
-        return [*calls, Call("edgernn_look_up_each", arguments, effort, sweeps=True)]
+        return [*calls, RoutineCall("edgernn_look_up_each", arguments, effort, sweeps=True)]
     routine = "edgernn_look_up_int8" if node.table.dtype == np.int8 else "edgernn_look_up"
     return [
-        Call(
+        RoutineCall(
             routine,
             (memory.write(row), table, rows, width, memory.read(index)),
             Effort(copied=width),

@@ -7,7 +7,7 @@ from itertools import groupby
 from edgernn.graph import integer
 from edgernn.graph.model import IntegerNode
 from edgernn.graph.structure import Delay, Graph, Node, Stage
-from firmware_export.allocate import Moment, allocate
+from firmware_export.allocate import JointUse, allocate
 from firmware_export.loops import rolled
 from firmware_export.lower.delays import update_delays
 from firmware_export.lower.frames import lower_layer
@@ -17,14 +17,14 @@ from firmware_export.plan import (
     Argument,
     Array,
     Body,
-    Call,
     If,
     Index,
-    Layer,
+    LayerFunction,
+    RoutineCall,
     Slice,
     StateMember,
     Statement,
-    Step,
+    StepFunction,
     padded,
     slices_of,
     walk,
@@ -52,7 +52,7 @@ def lower_step(
     state: Sequence[StateMember],
     symbols: Symbols,
     is_narrow: bool,
-) -> Step:
+) -> StepFunction:
     """`is_narrow` says that the caller's input and output are int8."""
     memory = Memory(symbols)
     body = _take_input(memory, stage, is_narrow)
@@ -77,7 +77,7 @@ def lower_step(
     update_delays(memory, body, [node for node in stage.nodes if isinstance(node, Delay)])
 
     placed, work_size = _placed(tuple(body), memory)
-    return Step(name, rolled(placed), work_size)
+    return StepFunction(name, rolled(placed), work_size)
 
 
 def _take_input(memory: Memory, stage: Stage[IntegerNode], is_narrow: bool) -> list[Statement]:
@@ -93,13 +93,13 @@ def _layers(memory: Memory, nodes: list[IntegerNode], stage: Stage[IntegerNode])
     layers: list[Statement] = []
     for memory.layer, own in groupby(nodes, lambda node: node.layer):
         body = tuple(lower_layer(memory, list(own), stage))
-        layers.append(Layer(memory.symbols.name(memory.layer, "layer"), memory.layer, body))
+        layers.append(LayerFunction(memory.symbols.name(memory.layer, "layer"), memory.layer, body))
     return layers
 
 
 def _placed(body: Body, memory: Memory) -> tuple[Body, int]:
     """A layer's arrays that come to lie at one offset are one array in the C, with one name."""
-    moments = [Moment(slices_of(s), isinstance(s, Call) and s.sweeps) for s in walk(body)]
+    moments = [JointUse(slices_of(s), isinstance(s, RoutineCall) and s.sweeps) for s in walk(body)]
     offsets, size = allocate(moments, "work")
     written = [s.array for moment in moments for s in moment.slices if s.is_written]
     last = {memory.owners[array]: offsets[array] for array in written if array in offsets}

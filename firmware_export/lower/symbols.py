@@ -6,7 +6,7 @@ from itertools import count
 import numpy as np
 
 from edgernn.graph.integer import Activation, Linear
-from firmware_export.plan import Array, Reference, Struct, padded
+from firmware_export.plan import AddressOf, Array, Struct, padded
 
 LONGEST_STEM = 40
 
@@ -29,10 +29,10 @@ class Symbols:
         self._names.add(name)
         return name
 
-    def struct(self, layer: str, role: str, struct: Struct) -> Reference:
+    def struct(self, layer: str, role: str, struct: Struct) -> AddressOf:
         name = self._named((layer, struct), layer, role)
         self.structs[name] = struct
-        return Reference(name)
+        return AddressOf(name)
 
     def table(self, layer: str, elements: np.ndarray, role: str = "table") -> Array:
         name = self._named((elements.dtype, elements.tobytes()), layer, role)

@@ -5,21 +5,21 @@ from typing import assert_never
 
 from edgernn.graph.structure import Length
 from firmware_export.plan import (
+    AddressOf,
     Argument,
     Array,
     Body,
-    Call,
     If,
     Index,
-    Layer,
+    LayerFunction,
     Loop,
     Operands,
     Pass,
     Plan,
-    Reference,
+    RoutineCall,
     Slice,
     Statement,
-    Step,
+    StepFunction,
     Struct,
     slices_of,
     walk,
@@ -29,7 +29,7 @@ INDENT = "    "
 WIDTH = 100  # columns
 
 
-def layer_function(layer: Layer, name: str) -> str:
+def layer_function(layer: LayerFunction, name: str) -> str:
     """`name` is the export's."""
     types = {"state": f"{name}_state *", "input": "const int16_t *", "work": "int16_t *"}
     parameters = ", ".join(types[parameter] + parameter for parameter in _parameters(layer))
@@ -37,7 +37,7 @@ def layer_function(layer: Layer, name: str) -> str:
     return "\n".join([f"EDGERNN_FUNCTION void {layer.name}({parameters})", *_braced("", body)])
 
 
-def step_body(step: Step) -> str:
+def step_body(step: StepFunction) -> str:
     used = {s.array.home for statement in walk(step.body) for s in slices_of(statement)}
     lines = [f"EDGERNN_ALIGNED int16_t work[{step.work_size}];"] if step.work_size else []
     lines += _pointers(_slices(step.body))
@@ -106,12 +106,12 @@ def _operands(operands: Operands, counters: tuple[str, ...]) -> list[str]:
 
 def _statement(statement: Statement, counters: tuple[str, ...]) -> list[str]:
     match statement:
-        case Call():
+        case RoutineCall():
             arguments = [_argument(argument, counters) for argument in statement.arguments]
             return _wrapped(
                 f"{statement.routine}(", arguments, ");", WIDTH - len(INDENT) * (2 + len(counters))
             )
-        case Layer():
+        case LayerFunction():
             return [f"{statement.name}({', '.join(_parameters(statement))});"]
         case Operands():
             return _braced("", _operands(statement, counters))
@@ -142,7 +142,7 @@ def _argument(argument: Argument, counters: tuple[str, ...]) -> str:
             return _address(argument, counters)
         case Index():
             return _index(argument, counters)
-        case Reference():
+        case AddressOf():
             return f"&{argument.name}"
         case Length():
             return _length(argument)
@@ -185,7 +185,7 @@ def _slices(body: Body) -> list[Slice]:
     found = []
     for statement in body:
         found += slices_of(statement)
-        if not isinstance(statement, Call | Layer):
+        if not isinstance(statement, RoutineCall | LayerFunction):
             found += _slices(
                 statement.body + (statement.otherwise if isinstance(statement, If) else ())
             )
@@ -201,7 +201,7 @@ def _pointers(slices: Iterable[Slice]) -> list[str]:
     ]
 
 
-def _parameters(layer: Layer) -> list[str]:
+def _parameters(layer: LayerFunction) -> list[str]:
     homes = {used.array.home for used in _slices(layer.body)}
     names = {"state": "state", "caller": "input", "work": "work"}
     return [name for home, name in names.items() if home in homes]

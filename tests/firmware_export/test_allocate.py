@@ -2,7 +2,7 @@
 
 import pytest
 
-from firmware_export.allocate import Moment, allocate
+from firmware_export.allocate import JointUse, allocate
 from firmware_export.plan import Array, Index, Slice
 
 X, Y = Array("x", "work"), Array("y", "work")
@@ -15,9 +15,9 @@ X, Y = Array("x", "work"), Array("y", "work")
 )
 def test_only_a_call_that_sweeps_its_input_works_in_place(x_size, sweeps, is_shared):
     moments = [
-        Moment([Slice(X, Index(0), x_size, is_written=True)]),
-        Moment([Slice(X, Index(0), x_size), Slice(Y, Index(0), 8, is_written=True)], sweeps),
-        Moment([Slice(Y, Index(0), 8)]),
+        JointUse([Slice(X, Index(0), x_size, is_written=True)]),
+        JointUse([Slice(X, Index(0), x_size), Slice(Y, Index(0), 8, is_written=True)], sweeps),
+        JointUse([Slice(Y, Index(0), 8)]),
     ]
     offsets, _ = allocate(moments, "work")
     assert (offsets[X] < offsets[Y] + 8 and offsets[Y] < offsets[X] + x_size) == is_shared

@@ -7,7 +7,7 @@ from edgernn.graph import floating
 from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.structure import part
 from edgernn.quantizer import search
-from edgernn.quantizer.calibrated import Calibrated, Choice
+from edgernn.quantizer.calibrated import Calibrated, FormatChoice
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import distance
 from edgernn.quantizer.formats import Refinement
@@ -71,7 +71,7 @@ def test_layer_normalization_holds_where_one_element_dominates(width, monkeypatc
 
 def fine_model(graph, x, refinement):
     data = {"x": x.astype(np.float32)}
-    choice = Choice({node.layer: refinement for node in graph.nodes}, is_fine=True)
+    choice = FormatChoice({node.layer: refinement for node in graph.nodes}, is_fine=True)
     return Calibrated(graph, CalibrationData(data, data, data), "int16", 0).model(choice)
 
 

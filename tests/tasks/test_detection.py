@@ -7,7 +7,7 @@ from edgernn.graph.front_ends import LOG_MEL_1, LOG_MEL_2
 from edgernn.graph.spotter import Framing
 from edgernn.signal.detector import fire, smoothed
 from edgernn.signal.front_end import features, frames_of, step_features
-from edgernn.tasks.keywords.trials import Trial, splice
+from edgernn.tasks.keywords.trials import StreamTrial, splice
 
 
 def float_features(samples, front_end):
@@ -68,7 +68,7 @@ def test_the_best_label_over_its_own_threshold_fires_and_then_nothing_for_a_whil
 
 def test_misses_and_false_accepts_are_counted():
     clips = np.array([[100, 150], [400, 450], [700, 750]])
-    trial = Trial(np.zeros((1000, 1)), clips, Framing(LOG_MEL_2))
+    trial = StreamTrial(np.zeros((1000, 1)), clips, Framing(LOG_MEL_2))
     scores = np.zeros((1000, 1))
     scores[[10, 110, 160, 460, 900]] = 1  # early, right, the same clip again, right, late
     assert trial.errors(scores, np.array([0.5]), 0) == (1, 3)

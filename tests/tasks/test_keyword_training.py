@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edgernn.data.audio.background import Recording
+from edgernn.data.audio.background import BackgroundFile
 from edgernn.data.audio.clips import Clip
 from edgernn.tasks.keywords import advice, networks, thresholds
 from edgernn.tasks.keywords.levels import BANDS, levels_of
@@ -115,7 +115,7 @@ def test_what_ruins_a_model_is_named(capsys):
     assert "misses many validation clips of go" in said(advice.check_misses, [deaf])
     assert not said(advice.check_misses, [replace(deaf, misses=2)])
 
-    talk = [Recording(Path(), 600, False, "", "", "my dear sir, my dear madam")] * 2
+    talk = [BackgroundFile(Path(), 600, False, "", "", "my dear sir, my dear madam")] * 2
     warning = said(advice.check_rarity, talk, ["my dear", "hey lantern"])
     assert "'my dear' is too common" in warning and "lantern" not in warning
 

@@ -19,7 +19,7 @@ LONGEST_HOURS = 200  # in all; training keeps 6 MB of features for each
 
 
 @dataclass(frozen=True)
-class Recording:
+class BackgroundFile:
     path: Path
     seconds: float
     is_noise: bool
@@ -41,7 +41,7 @@ class Recording:
             yield block[kept]
 
 
-def open_background(folder: Path, part: Part) -> list[Recording]:
+def open_background(folder: Path, part: Part) -> list[BackgroundFile]:
     root = part_of(folder, part)
     paths = audio_files(root)
     texts = text_files(root) if root.is_dir() else [root.with_suffix(".txt")]
@@ -53,7 +53,7 @@ def open_background(folder: Path, part: Part) -> list[Recording]:
         speaker = folders[-1] if path.stem.isdigit() and folders[1:] else speaker_in(path.stem)
         is_noise = _is_noise(path.relative_to(root.parent))
         recordings.append(
-            Recording(path, seconds_in(path), is_noise, source, speaker, transcripts.get(path))
+            BackgroundFile(path, seconds_in(path), is_noise, source, speaker, transcripts.get(path))
         )
     if sum(recording.seconds for recording in recordings) > LONGEST_HOURS * 3600:
         raise InputError(f"{root} holds more than {LONGEST_HOURS} hours of audio, the limit.")

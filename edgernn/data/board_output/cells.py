@@ -45,7 +45,7 @@ TELEPLOT = re.compile(
 
 
 @dataclass(frozen=True)
-class Cell:
+class PrintedValue:
     value: str
     name: str = ""
     group: str = ""  # what the name belongs to, as "Gyro" in "Gyro: x=1 y=2"
@@ -63,41 +63,41 @@ def separator_of(line: str) -> str:
     return next((mark for mark in ";,\t| " if mark in line.rstrip(FILLING)), "")
 
 
-def plain_cells(line: str) -> list[Cell] | None:
+def plain_cells(line: str) -> list[PrintedValue] | None:
     """For a line of numbers and words between delimiters, in which no word is a name."""
     cells = []
     for part in re.split(r"[,;|]\t?|\t", line.rstrip(DELIMITERS)):
         text = part.strip()
         if re.fullmatch(NUMBER, text):
-            cells.append(Cell(text))
+            cells.append(PrintedValue(text))
         elif not text or re.fullmatch(NO_NUMBER, text):
-            cells.append(Cell(MISSING))
+            cells.append(PrintedValue(MISSING))
         elif re.fullmatch(f"{WORD}|{TIME}", text):
-            cells.append(Cell(text, is_text=True))
+            cells.append(PrintedValue(text, is_text=True))
         else:
             return None
     return cells if _is_mostly_numbers(cells) else None
 
 
-def cells_in(line: str) -> list[Cell] | None:
+def cells_in(line: str) -> list[PrintedValue] | None:
     """None, unless every part of the line is understood."""
     if plot := TELEPLOT.fullmatch(line):
         value = plot["value"] if re.fullmatch(NUMBER, plot["value"]) else MISSING
-        return [Cell(value, plot["name"].strip(), unit=plot["unit"] or "")]
+        return [PrintedValue(value, plot["name"].strip(), unit=plot["unit"] or "")]
     line = _with_decimal_points(line.replace('"', "").replace("'", ""))
     builder, end = _Builder(), 0
     for found in VALUE.finditer(line):
         if not builder.read_before_value(line[end : found.start()]):
             return None
         value = found["time"] or found["number"] or MISSING
-        builder.add(Cell(value, unit=found["unit"] or "", is_text=bool(found["time"])))
+        builder.add(PrintedValue(value, unit=found["unit"] or "", is_text=bool(found["time"])))
         end = found.end()
     if not end or not builder.read_after_values(line[end:]):
         return None
     return builder.cells if _is_mostly_numbers(builder.cells) else None
 
 
-def _is_mostly_numbers(cells: list[Cell]) -> bool:
+def _is_mostly_numbers(cells: list[PrintedValue]) -> bool:
     texts = sum(cell.is_text for cell in cells)
     return texts <= sum(not cell.is_text and cell.value != MISSING for cell in cells)
 
@@ -115,18 +115,18 @@ class _Builder:
     """Gives each value the name before it. Several values after one name are numbered."""
 
     def __init__(self) -> None:
-        self.cells: list[Cell] = []
-        self._run: list[Cell] = []  # the values since the last name
+        self.cells: list[PrintedValue] = []
+        self._run: list[PrintedValue] = []  # the values since the last name
         self._name = self._group = ""
 
-    def add(self, cell: Cell) -> None:
+    def add(self, cell: PrintedValue) -> None:
         self._run.append(cell)
 
     def read_before_value(self, text: str) -> bool:
         is_first = not self.cells and not self._run
         if not text.strip(FILLING if is_first else BETWEEN):
             marks = max(text.count(mark) for mark in ",;")
-            self._run += [Cell(MISSING)] * (marks if is_first else marks - 1)  # empty cells
+            self._run += [PrintedValue(MISSING)] * (marks if is_first else marks - 1)  # empty cells
             return is_first or bool(text)
         self._end_run()
         text = self._after_named_words(text).lstrip(FILLING)
@@ -150,13 +150,15 @@ class _Builder:
             return True
         name = f"{self._name} text" if self._name else ""
         parts = [part.strip() for part in re.split(f"[{DELIMITERS}]", words)]
-        self.cells += [Cell(part, name, self._group, is_text=True) for part in parts]
+        self.cells += [PrintedValue(part, name, self._group, is_text=True) for part in parts]
         return text[0] in FILLING and all(map(NAME.fullmatch, parts))
 
     def _after_named_words(self, text: str) -> str:
         """Takes cells such as "state:walking" from the start of the text."""
         while found := NAMED_WORD.match(text.lstrip(FILLING)):
-            self.cells.append(Cell(found[2] or found[3], found[1], self._group, is_text=True))
+            self.cells.append(
+                PrintedValue(found[2] or found[3], found[1], self._group, is_text=True)
+            )
             text = text.lstrip(FILLING)[found.end() :]
         return text
 

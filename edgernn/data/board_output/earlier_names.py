@@ -19,7 +19,7 @@ DRIFT = 0.25  # of a column's level, between two recordings of one sensor
 LIKE_SPREAD = 5  # times the other's deviation, beyond which a column was at rest in one recording
 
 
-class _Summary(NamedTuple):
+class _ColumnSummary(NamedTuple):
     deviation: float
     level: float
     is_whole: bool  # printed with no decimal point, as raw counts are
@@ -87,11 +87,11 @@ def _is_clock(cells: list[str]) -> bool:
     return len(values) > 1 and values == sorted(set(values))
 
 
-def _summary(cells: list[str]) -> _Summary:
+def _summary(cells: list[str]) -> _ColumnSummary:
     values = list(map(float, cells))
     deviation = pstdev(values)
     steps = [later - value for value, later in pairwise(values)]
-    return _Summary(
+    return _ColumnSummary(
         deviation=deviation,
         level=fmean(values),
         is_whole=not any("." in cell for cell in cells),
@@ -99,10 +99,10 @@ def _summary(cells: list[str]) -> _Summary:
     )
 
 
-def _levels_meet(calm: _Summary, lively: _Summary) -> bool:
+def _levels_meet(calm: _ColumnSummary, lively: _ColumnSummary) -> bool:
     is_within_swing = abs(calm.level - lively.level) <= lively.deviation + calm.deviation
     return calm.is_whole == lively.is_whole and (is_within_swing or _have_one_level(calm, lively))
 
 
-def _have_one_level(calm: _Summary, lively: _Summary) -> bool:
+def _have_one_level(calm: _ColumnSummary, lively: _ColumnSummary) -> bool:
     return abs(calm.level - lively.level) < DRIFT * max(abs(calm.level), abs(lively.level))

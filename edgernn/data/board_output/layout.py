@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from statistics import median
 
-from edgernn.data.board_output.rows import Layout, Rows
-from edgernn.data.board_output.transcript import Column, Line, Shape, Transcript, unnamed
+from edgernn.data.board_output.rows import RowLayout, Rows
+from edgernn.data.board_output.transcript import Column, Line, LineShape, Transcript, unnamed
 from edgernn.data.board_output.turns import TurnTaker, find_turns
 
 SETTLED = 12  # lines of one shape; a board prints fewer such as it starts
@@ -16,27 +16,27 @@ LEAST_PAUSE, CLEAR_PAUSE = 0.002, 3  # seconds, and times any other, for one to 
 
 
 @dataclass
-class _Tally:
+class _Sightings:
     first: int
     last: int
     count: int = 0
 
 
-def choose_layout(transcript: Transcript) -> Layout | None:
+def choose_layout(transcript: Transcript) -> RowLayout | None:
     """The shape that gave the most values leads. None if there are no readings."""
     turns = find_turns(transcript.lines[transcript.start :])
     lines = list(map(TurnTaker(turns).apply, transcript.lines[transcript.start :]))
-    tallies: dict[Shape, _Tally] = {}
+    tallies: dict[LineShape, _Sightings] = {}
     for place, line in enumerate(lines):
         if line.shape and line.has_numbers:
-            tally = tallies.setdefault(line.shape, _Tally(place, place))
+            tally = tallies.setdefault(line.shape, _Sightings(place, place))
             tally.last, tally.count = place, tally.count + 1
 
     name_counts = Counter[Column]()
     for shape, tally in tallies.items():
         name_counts.update(dict.fromkeys(shape.columns, tally.count))
 
-    def weight(shape: Shape) -> tuple[int, int]:
+    def weight(shape: LineShape) -> tuple[int, int]:
         if shape.form is None:  # a name that comes once is a message, as in "Found 2 sensors"
             values = sum(name_counts[column] - 1 for column in shape.columns)
         else:
@@ -54,25 +54,25 @@ def choose_layout(transcript: Transcript) -> Layout | None:
     return replace(layout, start=transcript.start, keeps_empty=2 * empty < rows, turns=turns)
 
 
-def _by_place(tallies: dict[Shape, _Tally], transcript: Transcript) -> Layout:
+def _by_place(tallies: dict[LineShape, _Sightings], transcript: Transcript) -> RowLayout:
     """For lines of bare values, which headers may name."""
     form = next(iter(tallies)).form
     assert form
     headed = [shape for shape in tallies if shape.columns]
     if not headed:
         columns = tuple(Column("", str(place)) for place in range(form.width))
-        return Layout(form=form, columns=columns, unheaded=columns, titles=())
+        return RowLayout(form=form, columns=columns, unheaded=columns, titles=())
     columns = tuple(dict.fromkeys(column for shape in headed for column in shape.columns))
     # A few lines before the header are what a board prints as it starts, such as its offsets.
-    before = tallies.get(Shape((), form))
+    before = tallies.get(LineShape((), form))
     was_running = transcript.headers.has_repeated or (
         before is not None and before.count >= SETTLED
     )
     unheaded = headed[0].columns if was_running else ()
-    return Layout(form=form, columns=columns, unheaded=unheaded, titles=_titles(columns))
+    return RowLayout(form=form, columns=columns, unheaded=unheaded, titles=_titles(columns))
 
 
-def _by_name(tallies: dict[Shape, _Tally], main: Shape, lines: list[Line]) -> Layout:
+def _by_name(tallies: dict[LineShape, _Sightings], main: LineShape, lines: list[Line]) -> RowLayout:
     """For lines that name their values. A row may take several lines."""
     counts, last, first = Counter[Column](), dict[Column, int](), len(lines)
     for shape, tally in tallies.items():
@@ -91,7 +91,7 @@ def _by_name(tallies: dict[Shape, _Tally], main: Shape, lines: list[Line]) -> La
     titles = _titles(columns)
     if titles == tuple(unnamed(place) for place in range(len(columns))):
         titles = ()
-    layout = Layout(form=None, columns=columns, titles=titles, regular=regular)
+    layout = RowLayout(form=None, columns=columns, titles=titles, regular=regular)
 
     # In a steady order, one name opens each row, so that a lost line shifts no later value.
     steady = replace(layout, opener=_opener(lines, layout))
@@ -99,7 +99,7 @@ def _by_name(tallies: dict[Shape, _Tally], main: Shape, lines: list[Line]) -> La
     return steady if is_steady else layout
 
 
-def _opener(lines: list[Line], layout: Layout) -> Column | None:
+def _opener(lines: list[Line], layout: RowLayout) -> Column | None:
     """The name that follows the board's pause, or else the one that came first."""
     pauses = defaultdict[Column, list[float]](list)
     for before, line in pairwise(lines):
@@ -112,7 +112,7 @@ def _opener(lines: list[Line], layout: Layout) -> Column | None:
     return next((column for column in layout.columns if column in layout.regular), None)
 
 
-def row_count(layout: Layout, lines: list[Line]) -> int:
+def row_count(layout: RowLayout, lines: list[Line]) -> int:
     rows = Rows(layout)
     rows.catch_up(lines)
     return rows.count

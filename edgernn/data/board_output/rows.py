@@ -10,7 +10,7 @@ from edgernn.data.board_output.turns import Turns, TurnTaker
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout:
+class RowLayout:
     form: Form | None  # None where lines name their own values
     columns: tuple[Column, ...]
     titles: tuple[str, ...]  # empty if the board gave no names
@@ -25,7 +25,7 @@ class Layout:
 class Rows:
     """Gives lines of CSV. A value that did not come is marked, so that no gap closes."""
 
-    def __init__(self, layout: Layout, most: int | None = None) -> None:
+    def __init__(self, layout: RowLayout, most: int | None = None) -> None:
         self.layout, self.count = layout, 0
         self.left_out: list[Line] = []
         self.gaps = Counter[Column]()  # rows that lack each column

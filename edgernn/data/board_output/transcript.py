@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from edgernn.data.board_output.cells import (
     MISSING,
-    Cell,
+    PrintedValue,
     cells_in,
     plain_cells,
     separator_of,
@@ -35,7 +35,7 @@ class Form(NamedTuple):
     text_places: tuple[int, ...]
 
 
-class Shape(NamedTuple):
+class LineShape(NamedTuple):
     columns: tuple[Column, ...]  # empty if neither the line nor a header names them
     form: Form | None  # None if the line names its own values
 
@@ -52,7 +52,7 @@ NO_TITLE = Title("", -1)
 class Line:
     text: str
     time: float  # of its arrival, in seconds
-    shape: Shape | None = None  # None if it holds no reading
+    shape: LineShape | None = None  # None if it holds no reading
     values: str = ""  # with tabs between them, since a tuple would take three times the memory
     has_numbers: bool = False
     title: Title = NO_TITLE  # the last line above this one that could be a title
@@ -70,7 +70,7 @@ class Transcript:
         self._rows = Counter[Form]()
         self._countdown: list[int] | None = []  # None once another lone number has come
         self._title = NO_TITLE
-        self._shapes: dict[Shape, Shape] = {}  # so that lines share them
+        self._shapes: dict[LineShape, LineShape] = {}  # so that lines share them
         self._latest: dict[tuple[Column, ...], tuple[Column, ...]] = {}  # by the same less units
 
     def add(self, text: str, time: float, is_whole: bool = True) -> None:
@@ -95,7 +95,7 @@ class Transcript:
         shape = self._shapes.setdefault(shape, shape)
         self.lines.append(Line(text, time, shape, values, has_numbers, self._title))
 
-    def _cells(self, tag: str, message: str) -> list[Cell] | None:
+    def _cells(self, tag: str, message: str) -> list[PrintedValue] | None:
         """Under a header of its width, the word in "walk,1,2" is a cell and not a name."""
         if self.headers.candidates:
             cells = plain_cells(message)
@@ -103,18 +103,18 @@ class Transcript:
                 return cells
         return cells_in(message)
 
-    def _shape(self, tag: str, message: str, cells: list[Cell]) -> Shape:
+    def _shape(self, tag: str, message: str, cells: list[PrintedValue]) -> LineShape:
         separator = separator_of(message) if len(cells) > 1 else ""
         header = self.headers.above(tag, len(cells), separator)
         has_labels = tag or any(cell.unit for cell in cells)
         if any(cell.name for cell in cells) or (has_labels and not header):
-            return Shape(self._columns(tag, cells), None)
+            return LineShape(self._columns(tag, cells), None)
         texts = tuple(place for place, cell in enumerate(cells) if cell.is_text)
         form = Form(len(cells), separator, texts)
         self._rows[form] += 1
-        return Shape(tuple(Column("", name) for name in header), form)
+        return LineShape(tuple(Column("", name) for name in header), form)
 
-    def _columns(self, context: str, cells: list[Cell]) -> tuple[Column, ...]:
+    def _columns(self, context: str, cells: list[PrintedValue]) -> tuple[Column, ...]:
         """Of a line with names or units. Two quantities differ in one of a column's three parts."""
         first_name = next((cell.name for cell in cells if cell.name), "")
         plain = tuple(
@@ -139,7 +139,7 @@ class Transcript:
             rows = sum(count for form, count in self._rows.items() if form.width == len(names))
             self.headers.add(tag, message, names, rows)
 
-    def _follow_countdown(self, message: str, cells: list[Cell] | None) -> None:
+    def _follow_countdown(self, message: str, cells: list[PrintedValue] | None) -> None:
         """Lone numbers that fall by one to 1 or 0, before any other, are no readings."""
         countdown = self._countdown
         if countdown is None:

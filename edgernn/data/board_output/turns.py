@@ -14,7 +14,7 @@ from statistics import median_low
 
 from edgernn.data.board_output import headers
 from edgernn.data.board_output.cells import NUMBER
-from edgernn.data.board_output.transcript import Column, Form, Line, Shape, Title, unnamed
+from edgernn.data.board_output.transcript import Column, Form, Line, LineShape, Title, unnamed
 
 ORDINALS = ("first", "second", "third", "fourth")
 LONGEST_CYCLE = 9  # lines; one with more lines than there are ordinals is only reported
@@ -47,7 +47,7 @@ class TurnTaker:
         self._turns = turns
         self._seen, self._lost = Counter[Kind](), Counter[Kind]()
         self._under_title = Counter[tuple[Kind, Title]]()
-        self._shapes: dict[tuple[Shape, str], Shape] = {}  # so that lines share them
+        self._shapes: dict[tuple[LineShape, str], LineShape] = {}  # so that lines share them
 
     def apply(self, line: Line) -> Line:
         if not line.shape:
@@ -68,7 +68,7 @@ class TurnTaker:
         else:
             return line
         if (line.shape, turn) not in self._shapes:
-            self._shapes[line.shape, turn] = Shape(_columns(line.shape, turn, titles), None)
+            self._shapes[line.shape, turn] = LineShape(_columns(line.shape, turn, titles), None)
         return replace(line, shape=self._shapes[line.shape, turn])
 
 
@@ -106,11 +106,11 @@ def find_turns(lines: list[Line]) -> Turns:
     return Turns(titles, cycles, lost, doubtful)
 
 
-def _kind(shape: Shape) -> Kind:
+def _kind(shape: LineShape) -> Kind:
     return shape.form or shape.columns[0]
 
 
-def _columns(shape: Shape, turn: str, titles: dict[str, int] | None) -> tuple[Column, ...]:
+def _columns(shape: LineShape, turn: str, titles: dict[str, int] | None) -> tuple[Column, ...]:
     group = " ".join(re.findall(r"[\w/^%]+", turn))
     columns = shape.columns
     if shape.form and titles:

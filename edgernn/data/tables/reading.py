@@ -9,7 +9,7 @@ from edgernn.data.arrays import ArrayData
 from edgernn.data.foreign_files import refuse_foreign
 from edgernn.data.splits import ARRAY_SUFFIXES, Part, part_of
 from edgernn.data.tables.array_layout import arrays_in, read_labelled
-from edgernn.data.tables.sequences import Sequences, Windows
+from edgernn.data.tables.sequences import LazyWindows, Sequences
 from edgernn.data.tables.text_layouts import (
     Reading,
     read_estimated,
@@ -81,7 +81,7 @@ def read_inputs(path: Path, part: Part, recipe: Recipe, labels: list[str], most:
     else:
         recordings = read_unlabelled(path, recipe)
     sequences = _cut(path, recordings, recipe)
-    return Windows(sequences.thinned(most or len(sequences)))
+    return LazyWindows(sequences.thinned(most or len(sequences)))
 
 
 def _cut(path: Path, recordings: Sequences, recipe: Recipe) -> Sequences:

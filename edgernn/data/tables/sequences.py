@@ -117,7 +117,7 @@ class Sequences:
 
 
 @dataclass(frozen=True)
-class Windows:
+class LazyWindows:
     """The inputs of some sequences, as an array whose parts are made only when they are read."""
 
     sequences: Sequences

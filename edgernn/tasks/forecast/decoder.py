@@ -10,7 +10,7 @@ from keras import layers
 
 from edgernn.data.answers import Network
 from edgernn.tasks.sequences.batches import Spread
-from edgernn.tasks.sequences.networks import UNITS, Shape, cell_layer, front, normalization
+from edgernn.tasks.sequences.networks import UNITS, NetworkShape, cell_layer, front, normalization
 from edgernn.training.cells import after_cell, recurrent_layer, start_remembering
 from edgernn.training.loop import Batch
 from edgernn.training.settings import Settings
@@ -21,7 +21,7 @@ TEACHER_NOISE = 0.4
 
 
 def encoder_decoder(
-    settings: Settings, shape: Shape, answer: tuple[int, ...], outputs: Spread
+    settings: Settings, shape: NetworkShape, answer: tuple[int, ...], outputs: Spread
 ) -> tuple[keras.Model, Network]:
     """The model, which is teacher-forced, and the same layers feeding on their own output.
 

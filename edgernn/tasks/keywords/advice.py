@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from edgernn.data.audio.background import Recording
+from edgernn.data.audio.background import BackgroundFile
 from edgernn.data.audio.clips import Clip
 from edgernn.messages import listed, warn
 from edgernn.tasks.keywords.talk import Talk, hours
@@ -44,7 +44,7 @@ def check_talk(talk: Talk) -> None:
         )
 
 
-def check_rarity(recordings: Sequence[Recording], phrases: Sequence[str]) -> None:
+def check_rarity(recordings: Sequence[BackgroundFile], phrases: Sequence[str]) -> None:
     """A phrase that people say once an hour fires once an hour, however good the model is."""
     transcribed = [recording for recording in recordings if recording.transcript]
     length = sum(recording.seconds for recording in transcribed) / 3600

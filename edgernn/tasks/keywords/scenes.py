@@ -40,7 +40,7 @@ class Scenes:
 
 
 @dataclass(frozen=True)
-class _Pieces:
+class _NextPieces:
     """The next piece of each row. All frames are the material's."""
 
     kinds: np.ndarray
@@ -122,7 +122,7 @@ class Composer:
         features = rooms.recorded(sound, self._noise(rows), rng)
         return Scenes(features, parts.swapaxes(1, 2), sources)
 
-    def _pieces(self, room: np.ndarray) -> _Pieces:
+    def _pieces(self, room: np.ndarray) -> _NextPieces:
         """Each is drawn as a word, and then redrawn if it is of another kind, or does not fit."""
         rng, material, count = self._rng, self.material, len(room)
         kinds = rng.choice(len(ODDS), count, p=self._odds)
@@ -153,7 +153,7 @@ class Composer:
         length[chosen], bounds[chosen] = rng.integers(*PAUSE_FRAMES, chosen.sum()), 0
         # Unknown comes after the keywords. Where there is no such label, silence stands there.
         labels = np.where(kinds == KEYWORD, material.labels[words], material.keyword_count)
-        return _Pieces(kinds, labels, first, length, sound_end, bounds, pace, is_backwards)
+        return _NextPieces(kinds, labels, first, length, sound_end, bounds, pace, is_backwards)
 
     def _noise(self, rows: int) -> np.ndarray:
         rng, material = self._rng, self.material

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgernn.data.audio.background import Recording, open_background
+from edgernn.data.audio.background import BackgroundFile, open_background
 from edgernn.data.audio.clips import label_of, open_clip_folder, read_clips
 from edgernn.engines.encoding import encode, stored
 from edgernn.engines.reference import Reference
@@ -18,14 +18,14 @@ from edgernn.messages import note, progress
 from edgernn.signal.detector import moving_sums, probabilities
 from edgernn.signal.gate import through_gate
 from edgernn.tasks.keywords.clip_scores import padded
-from edgernn.tasks.keywords.trials import THRESHOLDS, Trial, splice
+from edgernn.tasks.keywords.trials import THRESHOLDS, StreamTrial, splice
 
 CLIPS = 50  # of each keyword
 LONGEST_MINUTES = 120  # of speech, and of noise; any more is left out
 STREAMS_AT_ONCE = 12
 
 
-class Curve(Record):
+class ErrorCurve(Record):
     """As one keyword's threshold moves."""
 
     thresholds: list[float]
@@ -41,7 +41,7 @@ class KeywordErrors(Record):
     false_accepts: int
     false_accepts_per_hour: float
     noise_false_accepts: int
-    curve: Curve
+    curve: ErrorCurve
 
 
 class StreamErrors(Record):
@@ -85,7 +85,7 @@ def stream_errors(
                     false_accepts=false_accepts,
                     false_accepts_per_hour=round(false_accepts / trial.hours, 1),
                     noise_false_accepts=noise_trial.errors(noise_scores, thresholds, label)[1],
-                    curve=Curve(
+                    curve=ErrorCurve(
                         thresholds=THRESHOLDS.round(4).tolist(),
                         misses=curve[:, 0].tolist(),
                         false_accepts_per_hour=rates.tolist(),
@@ -96,7 +96,7 @@ def stream_errors(
     return StreamErrors(speech_minutes=minutes[0], noise_minutes=minutes[1], keywords=rows)
 
 
-def _joined(recordings: list[Recording], keywords: list[str]) -> np.ndarray:
+def _joined(recordings: list[BackgroundFile], keywords: list[str]) -> np.ndarray:
     """If they are too long, the recordings that fit are taken from all over."""
     blocks, room = [np.zeros(0, np.int16)], LONGEST_MINUTES * 60 * SAMPLE_RATE
     if sum(recording.seconds for recording in recordings) > LONGEST_MINUTES * 60:
@@ -110,7 +110,7 @@ def _joined(recordings: list[Recording], keywords: list[str]) -> np.ndarray:
     return np.concatenate(blocks)
 
 
-def detector_scores(model: IntegerModel, trials: list[Trial]) -> np.ndarray:
+def detector_scores(model: IntegerModel, trials: list[StreamTrial]) -> np.ndarray:
     """What the device's detector would see, for several streams at once."""
     assert model.spotter
     features, smoothing = padded([t.features for t in trials]), trials[0].framing.smoothing_steps

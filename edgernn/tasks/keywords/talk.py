@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from edgernn.data.audio.background import Recording
+from edgernn.data.audio.background import BackgroundFile
 from edgernn.data.splits import VALIDATION_SHARE, hold_out
 from edgernn.messages import note, progress
 from edgernn.tasks.keywords.levels import FRAME_RATE, levels_of
@@ -24,7 +24,7 @@ class Talk:
     noise: list[np.ndarray] = field(default_factory=list)
 
 
-def read_talk(recordings: Sequence[Recording], keywords: Sequence[str]) -> Talk:
+def read_talk(recordings: Sequence[BackgroundFile], keywords: Sequence[str]) -> Talk:
     """Each source holds out some speakers, or if it has too few, the end of each recording."""
     speech = [recording for recording in recordings if not recording.is_noise]
     held = held_out_of(recordings)
@@ -49,7 +49,7 @@ def read_talk(recordings: Sequence[Recording], keywords: Sequence[str]) -> Talk:
     return talk
 
 
-def held_out_of(recordings: Sequence[Recording]) -> set[Recording]:
+def held_out_of(recordings: Sequence[BackgroundFile]) -> set[BackgroundFile]:
     speech = [recording for recording in recordings if not recording.is_noise]
     is_held = hold_out([own.source for own in speech], [own.speaker for own in speech])
     return set(compress(speech, is_held))

@@ -15,7 +15,7 @@ THRESHOLDS = 1 / (1 + np.exp(-np.arange(-2, 7.8, 0.25)))
 
 
 @dataclass(frozen=True)
-class Trial:
+class StreamTrial:
     features: np.ndarray  # (steps, width)
     clips: np.ndarray  # the first and last step of each
     framing: Framing
@@ -40,11 +40,11 @@ class Trial:
         return np.array([self.errors(scores, each, label) for each in varied])
 
 
-def splice(speech: np.ndarray, clips: list[np.ndarray], framing: Framing) -> Trial:
+def splice(speech: np.ndarray, clips: list[np.ndarray], framing: Framing) -> StreamTrial:
     """Clips cut in at even intervals, whether or not the speaker pauses there."""
     *gaps, tail = np.array_split(speech, len(clips) + 1)
     pieces = [part for pair in zip(gaps, clips, strict=True) for part in pair]
     edges = np.cumsum([len(piece) for piece in pieces], dtype=int).reshape(-1, 2)
     samples = np.concatenate([*pieces, tail, np.zeros(LATE_FRAMES * HOP, np.int16)])
     spans = edges // framing.samples_per_step
-    return Trial(step_features(samples, framing), spans, framing)
+    return StreamTrial(step_features(samples, framing), spans, framing)

@@ -18,7 +18,7 @@ EMBEDDING_WIDTH = 16
 
 
 @dataclass(frozen=True)
-class Shape:
+class NetworkShape:
     """What the data settles about a network."""
 
     sequences: Sequences
@@ -32,7 +32,7 @@ def normalization(spread: Spread, name: str, invert: bool = False) -> keras.Laye
     return layers.Normalization(mean=mean, variance=variance, invert=invert, name=name)
 
 
-def front(settings: Settings, shape: Shape, streams: int | None) -> tuple[Any, Any, Any]:
+def front(settings: Settings, shape: NetworkShape, streams: int | None) -> tuple[Any, Any, Any]:
     """The input, what the first cell reads, and the mask or None.
 
     Each layer is handed the mask, because Keras 3.16 does not pass it on through a cell.
@@ -66,7 +66,7 @@ def cell_layer(settings: Settings, name: str, **options: Any) -> keras.Layer:
 
 
 def network(
-    settings: Settings, shape: Shape, head: Callable[[Any], Any], streams: int | None = None
+    settings: Settings, shape: NetworkShape, head: Callable[[Any], Any], streams: int | None = None
 ) -> keras.Model:
     """With `streams`, a stateful network for that batch size."""
     given, x, mask = front(settings, shape, streams)

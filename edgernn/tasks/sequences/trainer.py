@@ -50,7 +50,7 @@ class SequenceTrainer(ABC):
         self._sample, self._seen = inputs, marks_of(windows.values)
         self.sampled_targets = targets[real] if windows.rule == "every" else targets
         steps = None if data.recipe.carry_state else windows.steps
-        self.shape = networks.Shape(windows, steps, Spread.of(inputs[real]))
+        self.shape = networks.NetworkShape(windows, steps, Spread.of(inputs[real]))
 
     @abstractmethod
     def head(self, x: Any) -> Any:
