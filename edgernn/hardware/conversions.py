@@ -63,7 +63,8 @@ def _compare_dequantize(device: Device, tally: Tally, row: int, rng: np.random.G
             scores[..., rng.integers(slot.size)] = scores.max()
     actual, indices = device.dequantize(np.concatenate(list(integers.values()), axis=None))
     for (slot, function), index in zip(functions.items(), indices, strict=True):
-        tally.compare(row, slot.port.name, function, integers[slot.port.name].argmax(), index)
+        name = slot.port.name
+        tally.compare(row, name, function, integers[name].argmax(axis=-1), index)
     for slot, (name, real) in zip(slots, decode_outputs(model, integers).items(), strict=True):
         expected, given = finish(slot.port, real).ravel(), actual[slot.offset :][: slot.size]
         slack = ROUNDING * (np.abs(real).ravel() + np.abs(model.encodings[name].offset))
