@@ -1,6 +1,7 @@
 """Small random Keras models, of layers and options that edgernn takes and of some that it must not.
 
 A model is a function of the Keras package and a seed, so Keras 2 and Keras 3 get the same kinds.
+Odd seeds leave the input's length open, unless the model is stateful with calls of several frames.
 """
 
 import random
@@ -17,6 +18,9 @@ class RandomModel:
         self.stateful = self.chance(0.35)
         self.batch = self.pick(1, 1, 2) if self.stateful else None
         self.steps = self.pick(1, 1, 1, 4, 6) if self.stateful else self.pick(6, 7, 8)
+        self.is_open = seed % 2 == 1 and not (self.stateful and self.steps > 1)
+        if self.is_open and not self.stateful:
+            self.steps += 6  # Keras cannot warn that a window is longer than an open length
         self.kind = self.pick("frames", "frames", "frames", "padded", "tokens")
         given, x = self._start()
         before = [self._step for _ in range(self.pick(0, 0, 1, 2))]
@@ -24,12 +28,13 @@ class RandomModel:
         for grow in [*before, lambda x: self._cell(x, self.stateful), *after]:
             x = self._tried(grow, x)
         self.model = keras.Model(given, x)
+        self.stateful = bool(self._stateful_layers())  # Keras may have refused the cell
         rng = np.random.default_rng(seed)
         for weight in self.model.weights:  # so that no 0 or 1 hides a mistake
             weight.assign(weight.numpy() + rng.uniform(0, 0.3, weight.shape).astype("f"))
 
-    def inputs(self, count):
-        rng, shape = np.random.default_rng(0), (count, self.steps)
+    def inputs(self, count, steps=None):
+        rng, shape = np.random.default_rng(0), (count, steps or self.steps)
         if self.kind == "tokens":
             return rng.integers(1, VOCABULARY, shape) * (rng.random(shape) < 0.8)
         x = rng.normal(size=(*shape, 3)).astype(np.float32)
@@ -37,7 +42,9 @@ class RandomModel:
         return x
 
     def outputs(self, x):
-        """A stateful model is called batch after batch, with no reset."""
+        """A stateful model is reset, and then called batch after batch."""
+        for layer in self._stateful_layers():
+            layer.reset_states()
         batches = np.split(x, len(x) // (self.batch or len(x)))
         return np.concatenate([np.array(self.model(batch)) for batch in batches])
 
@@ -47,11 +54,15 @@ class RandomModel:
     def chance(self, share):
         return self.random.random() < share
 
+    def _stateful_layers(self):
+        return [layer for layer in self.model.layers if getattr(layer, "stateful", False)]
+
     def _start(self):
+        steps = None if self.is_open else self.steps
         if self.kind == "tokens":
-            given = self.keras.Input((self.steps,), self.batch, dtype="int32")
+            given = self.keras.Input((steps,), self.batch, dtype="int32")
             return given, self.L.Embedding(VOCABULARY, 3, mask_zero=self.chance(0.6))(given)
-        given = self.keras.Input((self.steps, 3), self.batch)
+        given = self.keras.Input((steps, 3), self.batch)
         return given, self.L.Masking(MASK_VALUE)(given) if self.kind == "padded" else given
 
     def _tried(self, grow, x):
@@ -59,7 +70,8 @@ class RandomModel:
             y = grow(x)
         except (ValueError, TypeError):  # Keras itself refuses this layer here
             return x
-        return y if all(size > 0 for size in y.shape[1:]) else x
+        has_elements = all(size is None or size > 0 for size in y.shape[1:])
+        return y if has_elements and y.shape[-1] is not None else x
 
     def _step(self, x):
         if len(x.shape) == 2:
@@ -151,7 +163,7 @@ class RandomModel:
         return self.keras.Model(inner, self._by_frame(self._cell(inner)))(x)
 
     def _operation(self, x):
-        ops, size = getattr(self.keras, "ops", None), x.shape[1] * x.shape[2]
+        ops, size = getattr(self.keras, "ops", None), (x.shape[1] or 1) * x.shape[2]
         if ops is None:
             return x * 2
         return self.pick(

@@ -8,7 +8,10 @@ from torch.nn import functional as F
 
 
 class RandomNet(nn.Module):
-    """It takes (sequences, steps, 3). With `stateful`, it also takes and gives its cell's state."""
+    """It takes (sequences, steps, 3). With `stateful`, it also takes and gives its cell's state.
+
+    Odd seeds are exported with an open length, unless they are stateful.
+    """
 
     def __init__(self, seed):
         super().__init__()
@@ -16,6 +19,7 @@ class RandomNet(nn.Module):
         self.random, self.parts = random.Random(seed), nn.ModuleList()
         self.stateful = self.random.random() < 0.4
         self.steps = self.pick(1, 1, 1, 4) if self.stateful else self.pick(6, 7, 8)
+        self.is_open = seed % 2 == 1 and not self.stateful
         x, self.before = self._grown(torch.randn(1, self.steps, 3), self.pick(0, 0, 1, 2))
         self.kind, self.packing = self.pick("GRU", "LSTM", "RNN"), self.pick("cat", "stack")
         options = {"num_layers": self.pick(1, 2), "bidirectional": self.random.random() < 0.2}
@@ -48,8 +52,30 @@ class RandomNet(nn.Module):
             x = step(x)
         return (self.ending(x), self._packed(after)) if self.stateful else self.ending(x)
 
+    def inputs(self, count, steps=None):
+        generator = torch.Generator().manual_seed(0)
+        return torch.randn((count, steps or self.steps, 3), generator=generator).numpy()
+
+    def save(self, path):
+        """As ONNX, with a batch of 1, 2 or any size, and one of several operator sets."""
+        batch = 1 if self.stateful else self.pick(1, 2, None)
+        x = torch.tensor(self.inputs(batch or 1))
+        open_axes = {} if batch else {0: "sequences"}
+        if self.is_open:
+            open_axes[1] = "steps"
+        torch.onnx.export(
+            self,
+            (x, self.first_state) if self.stateful else (x,),
+            path,
+            dynamo=False,
+            opset_version=self.pick(11, 13, 17, 17),
+            input_names=["x"],
+            dynamic_axes={"x": open_axes},
+        )
+
     @torch.no_grad()
     def outputs(self, x):
+        x = torch.tensor(x)
         if not self.stateful:
             return self(x).numpy()
         state, outputs = self.first_state, []
@@ -72,7 +98,7 @@ class RandomNet(nn.Module):
             steps.append(step)
         return x, steps
 
-    def _own(self, layer):
+    def _added(self, layer):
         self.parts.append(layer.eval())
         for tensor in layer.state_dict().values():
             tensor += (torch.rand(tensor.shape) / 4).to(tensor.dtype)
@@ -90,12 +116,12 @@ class RandomNet(nn.Module):
             return lambda x: x * layer(x).sigmoid() + x
 
         return self.pick(
-            lambda: self._own(nn.Linear(width, self.pick(2, 5))),
-            lambda: self._own(nn.LayerNorm(width)),
-            lambda: skipping(self._own(nn.Linear(width, width))),
-            lambda: over_time(self._own(nn.BatchNorm1d(width))),
-            lambda: over_time(self._own(nn.Conv1d(width, 3, size, stride, pad))),
-            lambda: over_time(self._own(nn.Conv1d(width, 3, 3, padding="same", dilation=stride))),
+            lambda: self._added(nn.Linear(width, self.pick(2, 5))),
+            lambda: self._added(nn.LayerNorm(width)),
+            lambda: skipping(self._added(nn.Linear(width, width))),
+            lambda: over_time(self._added(nn.BatchNorm1d(width))),
+            lambda: over_time(self._added(nn.Conv1d(width, 3, size, stride, pad))),
+            lambda: over_time(self._added(nn.Conv1d(width, 3, 3, padding="same", dilation=stride))),
             lambda: over_time(lambda x: F.avg_pool1d(x, size, stride, pad, False, counted)),
             lambda: over_time(lambda x: F.max_pool1d(x, size, stride, pad, ceil_mode=counted)),
             lambda: over_time(lambda x: F.pad(x, (size, pad))),

@@ -1,89 +1,198 @@
 """Each random model computes what its framework does, or is refused. Nothing else passes.
 
-The importers are tried alone, without the comparison that `export` makes with a runtime.
+The importers are tried alone, without the comparison that `export` makes with a runtime. For the
+first seeds of each framework, the tables say exactly which models are refused and which stream.
+EDGERNN_TEST_SEEDS adds further seeds, which may be refused for any of the same reasons.
 """
 
 import os
+from dataclasses import dataclass
 from functools import partial
 
 import keras
 import numpy as np
 import pytest
 import tf_keras
-import torch
 
 from edgernn import InputError
 from edgernn.data.arrays import input_buffers
-from edgernn.engines.streams import as_streams, in_given_order
-from edgernn.importers.models import float_graph, open_model, shapes_in
-from edgernn.importers.tracing.program import Wiring
+from edgernn.engines.streams import call_by_call
+from edgernn.importers.models import Wiring, float_graph, open_model, shapes_in
 from edgernn.quantizer.distance import float_outputs
 from tests.importers.random_keras import RandomModel
 from tests.importers.random_torch import RandomNet
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own
-ROUNDS, MODELS = int(os.environ.get("EDGERNN_TEST_SEEDS", 1)), 25
-LEAST_ACCEPTED = 0.7  # of the models; about one in eight is made to be refused
-KNOWN_LIMITS = (
-    "follows a softmax",
-    "keeps its state between calls, but",
-    "were cast to integers",
-    "changes the axis of sequences",
-    "works along axis [1]",
-    "which is not time",
-    "do not tell the weights of layer",
-    "gets a mask",
-    "does not depend on the input",
-    "ceil_mode=1",
+ROUNDS = int(os.environ.get("EDGERNN_TEST_SEEDS", 1))
+
+# Each reason for a refusal, as words of its message.
+AFTER_SOFTMAX = "follows a softmax"
+STATEFUL_WITHOUT_STREAM = "keeps its state between calls, but"
+CAST_TO_INTEGERS = "were cast to integers"
+MIXES_SEQUENCES = "changes the axis of sequences"
+ALONG_TIME = "works along axis [1]"
+ALONG_FEATURES = "which is not time"
+AMBIGUOUS_WEIGHTS = "do not tell the weights of layer"
+LOST_MASK = "gets a mask"
+CONSTANT_OUTPUT = "does not depend on the input"
+CEIL_MODE = "ceil_mode=1"
+REASONS = (
+    AFTER_SOFTMAX,
+    STATEFUL_WITHOUT_STREAM,
+    CAST_TO_INTEGERS,
+    MIXES_SEQUENCES,
+    ALONG_TIME,
+    ALONG_FEATURES,
+    AMBIGUOUS_WEIGHTS,
+    LOST_MASK,
+    CONSTANT_OUTPUT,
+    CEIL_MODE,
 )
 
 
-def is_accepted(path, x, expected, what):
-    """Asserts that an accepted model is right, and that a refused one meets a known limit."""
+@dataclass(frozen=True)
+class Outcomes:
+    """What becomes of the seeds below `count`. A seed that is in none of the tables streams."""
+
+    count: int
+    refused: dict[int, str]
+    whole_sequence: set[int]  # accepted, but cannot stream
+    one_length: set[int]  # the model leaves its length open, but the graph takes only one
+    regrouped: set[int]  # the output has the framework's values, in frames of another width
+
+    def seeds(self):
+        return range(ROUNDS * self.count)
+
+
+KERAS_3 = Outcomes(
+    count=32,
+    refused={
+        6: AFTER_SOFTMAX,
+        7: STATEFUL_WITHOUT_STREAM,
+        14: STATEFUL_WITHOUT_STREAM,
+        30: MIXES_SEQUENCES,
+        31: STATEFUL_WITHOUT_STREAM,
+    },
+    whole_sequence={5, 10, 11, 12, 16, 19, 20, 22, 24, 25, 26},
+    one_length={11},
+    regrouped=set(),
+)
+KERAS_2 = Outcomes(
+    count=32,
+    refused={
+        6: AFTER_SOFTMAX,
+        7: STATEFUL_WITHOUT_STREAM,
+        14: STATEFUL_WITHOUT_STREAM,
+        21: STATEFUL_WITHOUT_STREAM,
+        28: STATEFUL_WITHOUT_STREAM,
+        31: STATEFUL_WITHOUT_STREAM,
+    },
+    whole_sequence={5, 11, 12, 19, 20, 22, 24, 25, 26, 30},
+    one_length={11},
+    regrouped=set(),
+)
+PYTORCH = Outcomes(
+    count=80,
+    refused={
+        1: CAST_TO_INTEGERS,
+        8: STATEFUL_WITHOUT_STREAM,
+        16: STATEFUL_WITHOUT_STREAM,
+        17: CAST_TO_INTEGERS,
+        18: STATEFUL_WITHOUT_STREAM,
+        21: CAST_TO_INTEGERS,
+        49: CAST_TO_INTEGERS,
+        54: CAST_TO_INTEGERS,
+        57: CONSTANT_OUTPUT,
+        64: CAST_TO_INTEGERS,
+        67: STATEFUL_WITHOUT_STREAM,
+        70: CEIL_MODE,
+        76: STATEFUL_WITHOUT_STREAM,
+        77: CEIL_MODE,
+    },
+    whole_sequence={
+        0, 6, 9, 10, 15, 19, 20, 22, 23, 24, 26, 27, 30, 33,
+        34, 40, 42, 44, 50, 52, 53, 63, 65, 69, 74, 75, 78,
+    },
+    one_length={9, 23, 33, 53, 63, 65, 75},
+    regrouped={2, 15, 25, 27, 31, 35, 47, 50, 56, 79},
+)  # fmt: skip
+
+
+def check(made, path, seed, outcomes):
+    """`made` is the random model, which has been saved at `path`."""
+    x, is_listed = made.inputs(8), seed < outcomes.count
     try:
         source = open_model(path)(Wiring(partial(shapes_in, x)))
         (name,) = source.input_shapes
         graph = float_graph(source, {name: x.shape[1:]})
     except InputError as error:
-        assert any(limit in str(error) for limit in KNOWN_LIMITS), f"{what}: {error}"
-        return False
-    buffers = input_buffers(graph, {name: x.astype(np.float32)})
+        if is_listed:
+            assert seed in outcomes.refused, error
+            assert outcomes.refused[seed] in str(error)
+        else:
+            assert any(reason in str(error) for reason in REASONS), error
+        return
+
+    assert graph.stateful == made.stateful
+    if is_listed:
+        assert seed not in outcomes.refused
+        assert graph.streams == (seed not in outcomes.whole_sequence), graph.whole_sequence_reason
+        assert (made.is_open and graph.fixed_length) == (seed in outcomes.one_length)
+    may_be_regrouped = seed in outcomes.regrouped or not is_listed
+    for steps in lengths_to_try(made, graph):
+        x = made.inputs(8, steps)
+        actual, expected = first_output(graph, x, source.batch_size), made.outputs(x)
+        if may_be_regrouped:
+            actual = actual.reshape(expected.shape)
+        assert actual.shape == expected.shape, f"{steps} steps"
+        defined = np.isfinite(expected)  # Keras's mean of no unmasked frames is NaN
+        np.testing.assert_allclose(
+            actual[defined], expected[defined], 2e-3, 5e-4, err_msg=f"{steps} steps"
+        )
+
+
+def lengths_to_try(made, graph):
+    """The calibration's. For an open length, also a shorter one and two longer, odd and even."""
+    if not made.is_open or graph.fixed_length or graph.stateful:
+        return [made.steps]
+    shorter = max(made.steps // 2, graph.shortest_length)
+    return [made.steps, shorter, made.steps + 1, made.steps + 8]
+
+
+def first_output(graph, x, batch_size):
+    buffers = input_buffers(graph, {graph.inputs[0].name: x.astype(np.float32)})
     if graph.stateful:
-        streams = as_streams(graph, buffers, source.batch_size)
-        actual = in_given_order(next(iter(float_outputs(graph, streams).values())))
+        outputs = call_by_call(graph, partial(float_outputs, graph), buffers, batch_size)
     else:
-        actual = next(iter(float_outputs(graph, buffers).values()))
-    assert actual.size == expected.size, what
-    defined = np.isfinite(expected).ravel()  # Keras's mean of no unmasked frames is NaN
-    np.testing.assert_allclose(
-        actual.ravel()[defined], expected.ravel()[defined], 2e-3, 5e-4, err_msg=what
-    )
-    return True
+        outputs = float_outputs(graph, buffers)
+    return outputs[graph.outputs[0].name]
 
 
-@pytest.mark.parametrize("first", range(0, ROUNDS * MODELS, MODELS))
-@pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
-def test_keras(package, first, tmp_path):
-    accepted = 0
-    for seed in range(first, first + MODELS):
-        made = RandomModel(package, seed)
-        x, path = made.inputs(8), tmp_path / made.pick("m.keras", "m.h5")
-        try:
-            expected = made.outputs(x)
-            made.model.save(path)
-        except Exception:  # Keras builds some models that it cannot run or save
-            continue
-        accepted += is_accepted(path, x, expected, f"seed {seed}")
-    assert accepted >= LEAST_ACCEPTED * MODELS
+def check_keras(package, seed, outcomes, folder):
+    made = RandomModel(package, seed)
+    path = folder / made.pick("m.keras", "m.h5")
+    try:
+        made.outputs(made.inputs(8))
+        made.model.save(path)
+    except Exception:
+        if seed < outcomes.count:
+            raise
+        pytest.skip("Keras builds some models that it cannot run or save")
+    check(made, path, seed, outcomes)
 
 
-@pytest.mark.parametrize("first", range(0, ROUNDS * MODELS, MODELS))
-def test_pytorch(first, tmp_path):
-    accepted = 0
-    for seed in range(first, first + MODELS):
-        net = RandomNet(seed)
-        x, path = torch.randn(6, net.steps, 3), tmp_path / "m.onnx"
-        example = (x[:1], net.first_state) if net.stateful else (x[: net.pick(1, 2)],)
-        torch.onnx.export(net, example, path, dynamo=False, opset_version=net.pick(11, 13, 17, 17))
-        accepted += is_accepted(path, x.numpy(), net.outputs(x), f"seed {seed}")
-    assert accepted >= LEAST_ACCEPTED * MODELS
+@pytest.mark.parametrize("seed", KERAS_3.seeds())
+def test_keras_3(seed, tmp_path):
+    check_keras(keras, seed, KERAS_3, tmp_path)
+
+
+@pytest.mark.parametrize("seed", KERAS_2.seeds())
+def test_keras_2(seed, tmp_path):
+    check_keras(tf_keras, seed, KERAS_2, tmp_path)
+
+
+@pytest.mark.parametrize("seed", PYTORCH.seeds())
+def test_pytorch(seed, tmp_path):
+    net = RandomNet(seed)
+    net.save(tmp_path / "m.onnx")
+    check(net, tmp_path / "m.onnx", seed, PYTORCH)
