@@ -4,6 +4,8 @@ A head often magnifies an error that was made before it, so a layer's own distan
 misleads. Instead the model is run with integers up to each layer, and in float from there on.
 """
 
+from functools import cache
+
 import numpy as np
 
 from edgernn.engines.chain import run_chain
@@ -24,6 +26,9 @@ ROUNDING_NODES = (
     floating.Magnitude,
     floating.Elementwise,
 )
+# Each try runs the whole model. So more layers than this are cut into parts, and only the part
+# that loses most is looked into.
+MOST_TRIED_SINGLY, PARTS = 16, 4
 
 
 class _Spliced(FloatEngine):
@@ -49,14 +54,29 @@ def worst_layer(graph: FloatGraph, model: IntegerModel, inputs: Arrays) -> str:
     expected = float_outputs(graph, inputs)
     values = real_values(graph, model, inputs, ROUNDING_NODES)
     layers = list(dict.fromkeys(node.layer for node in values))
-    squares = [0.0]  # independent errors add in their squares
-    for count in progress(range(1, len(layers) + 1), "Looking for the layer that loses most"):
-        recorded = {node: real for node, real in values.items() if node.layer in layers[:count]}
+    if not layers:
+        return graph.outputs[0].name
+
+    @cache
+    def squared_distance(count: int) -> float:
+        """With integers in the first `count` layers. Independent errors add in their squares."""
+        if not count:
+            return 0.0
+        in_integers = set(layers[:count])
+        recorded = {node: real for node, real in values.items() if node.layer in in_integers}
         engines = [_Spliced(stage, recorded) for stage in graph.stages]
         with np.errstate(all="ignore"):
             outputs = run_chain(graph, engines, inputs)
             actual = {port.name: finish(port, outputs[port.name]) for port in graph.outputs}
-            squares.append(output_distance(graph, actual, expected) ** 2)
-    # A logarithm of a value that was rounded to 0 makes the distance infinite from there on.
-    growth = np.diff(np.nan_to_num(squares, nan=1e30, posinf=1e30))
-    return layers[growth.argmax()] if layers else graph.outputs[0].name
+            square = output_distance(graph, actual, expected) ** 2
+        # A logarithm of a value that was rounded to 0 makes the distance infinite from there on.
+        return float(np.nan_to_num(square, nan=1e30, posinf=1e30))
+
+    start, stop = 0, len(layers)
+    while stop - start > 1:
+        parts = stop - start if stop - start <= MOST_TRIED_SINGLY else PARTS
+        cuts = [start + (stop - start) * part // parts for part in range(parts + 1)]
+        tried = progress(cuts, "Looking for the layer that loses most")
+        worst = np.diff([squared_distance(cut) for cut in tried]).argmax()
+        start, stop = cuts[worst], cuts[worst + 1]
+    return layers[start]
