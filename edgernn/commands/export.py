@@ -18,10 +18,10 @@ from edgernn.formats.notes import Notes, read_notes
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.front_ends import FRONT_ENDS
 from edgernn.graph.spotter import MOST_FRAMES_PER_STEP
-from edgernn.importers.checked import CheckedModel, checked_model
+from edgernn.importers.checks.checked import CheckedModel, checked_model
 from edgernn.importers.models import open_model, shapes_in
 from edgernn.importers.source import Source
-from edgernn.importers.tracing.program import Wiring
+from edgernn.importers.wiring.program import Wiring
 from edgernn.messages import note, warn
 from edgernn.quantizer.calibration_data import MOST_SEQUENCES
 from edgernn.tasks.compiling import compile_model

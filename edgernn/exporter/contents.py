@@ -184,4 +184,4 @@ def _stage(stage: Stage[Node], stem: str, arena_bytes: int) -> entries.StageEntr
 
 
 def _length(length: Length) -> entries.LengthEntry:
-    return entries.LengthEntry(**asdict(length))
+    return entries.LengthEntry(**vars(length) | {"parts": list(map(_length, length.parts))})

@@ -31,6 +31,7 @@ class LengthEntry(Record):
     add: int
     divisor: int
     most: int | None = None
+    parts: list["LengthEntry"] = field(default_factory=list)
 
 
 class FeedEntry(Record):

@@ -10,6 +10,7 @@ Field names are part of the saved format; see formats/graphs.py before changing 
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import ClassVar, Generic, Protocol, TypeVar, cast
@@ -67,31 +68,58 @@ def split(vector: Vector, size: int) -> list[Vector]:
 
 @dataclass(frozen=True)
 class Length:
-    """A number of frames, as a function of the length of the model's input."""
+    """A number of frames: (times * n + add) // divisor, where n is the length of the model's input.
+
+    Where it has `parts`, n is their sum instead.
+    """
 
     times: int = 1  # 0 makes the length a constant
     add: int = 0
     divisor: int = 1
     most: int | None = None  # it grows no further, as the length of x[:, :50] stops at 50
+    parts: tuple[Length, ...] = ()
 
     @classmethod
     def fixed(cls, frames: int) -> Length:
         return cls(0, frames)
 
     def of(self, input_length: int) -> int:
-        frames = (self.times * input_length + self.add) // self.divisor
+        n = sum(part.of(input_length) for part in self.parts) if self.parts else input_length
+        frames = (self.times * n + self.add) // self.divisor
         return frames if self.most is None else min(frames, self.most)
 
     def then(self, add: int, divisor: int = 1) -> Length:
-        """The length (self + add) // divisor."""
+        """The length (self + add) // divisor, in its simplest form, so that lengths compare."""
+        if not self.times:
+            return Length.fixed((self.of(0) + add) // divisor)
         most = None if self.most is None else (self.most + add) // divisor
-        result = Length(self.times, self.add + add * self.divisor, self.divisor * divisor, most)
-        return result if self.times else Length.fixed(result.of(0))
+        add, divisor = self.add + add * self.divisor, self.divisor * divisor
+        common = math.gcd(self.times, divisor)
+        result = Length(self.times // common, add // common, divisor // common, most, self.parts)
+        if len(self.parts) == 1 and result.times == 1 and most is None:
+            return self.parts[0].then(result.add, result.divisor)
+        return result
 
     def at_most(self, frames: int) -> Length:
         if not self.times:
             return Length.fixed(min(self.of(0), frames))
         return replace(self, most=frames if self.most is None else min(self.most, frames))
+
+    def repeated(self, times: int) -> Length:
+        if self.divisor > 1 and times > 1:
+            return Length(times, parts=(self,))
+        most = None if self.most is None else times * self.most
+        return replace(self, times=times * self.times, add=times * self.add, most=most)
+
+    def plus(self, other: Length) -> Length:
+        if not self.times or not other.times:
+            constant, varying = (other, self) if self.times else (self, other)
+            return varying.then(constant.of(0))
+        if self == other:
+            return self.repeated(2)
+        if all(n.divisor == 1 and n.most is None and not n.parts for n in (self, other)):
+            return Length(self.times + other.times, self.add + other.add)
+        return Length(parts=(self, other))
 
 
 @dataclass(frozen=True)
@@ -347,5 +375,5 @@ class Graph(Generic[AnyNode]):
             return self.length
         lengths = [feed.length for stage in self.stages for feed in stage.feeds]
         lengths += [result.length for stage in self.stages for result in stage.results]
-        needed = [math.ceil((n.divisor - n.add) / n.times) for n in lengths if n.times]
-        return max([1, *needed])
+        candidates = range(1, self.length)
+        return 1 + bisect_left(candidates, 1, key=lambda n: min(length.of(n) for length in lengths))

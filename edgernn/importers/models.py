@@ -16,14 +16,15 @@ from edgernn.formats.notes import read_notes, read_outputs
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.file_kinds import model_format
 from edgernn.importers.keras import files as keras_files
-from edgernn.importers.keras.config import OPERATION_WRAPPERS, Layer
+from edgernn.importers.keras.config import OPERATION_WRAPPERS, SavedLayer
 from edgernn.importers.keras.installed import LoadedFile
 from edgernn.importers.keras.live import LiveModel
 from edgernn.importers.keras.models import keras_source
-from edgernn.importers.lowering.builder import MISTAKES, GraphBuilder, Tensor, build_graph
-from edgernn.importers.source import LARGEST_FILE, Source
-from edgernn.importers.tracing.program import DataShapes, Wiring
-from edgernn.importers.tracing.sources import traced_source
+from edgernn.importers.limits import LARGEST_FILE
+from edgernn.importers.refusals import MISTAKES
+from edgernn.importers.schedule.scheduler import schedule
+from edgernn.importers.source import DataShapes, Source
+from edgernn.importers.wiring.program import Wiring
 from edgernn.quantizer.calibration_data import LONGEST_STREAM
 
 # What the libraries raise for bytes that are not as their format says.
@@ -56,10 +57,9 @@ def open_model(model: Path | Any) -> Callable[[Wiring], Source]:
             if not find_spec("onnx"):
                 raise ToolError("Reading an ONNX model needs onnx: pip install onnx onnxruntime")
             from edgernn.importers.onnx.files import read_onnx
-            from edgernn.importers.onnx.models import OnnxProgram
+            from edgernn.importers.onnx.models import onnx_source
 
-            proto = _read(read_onnx, model)
-            return lambda wiring: traced_source(OnnxProgram(proto, wiring.fixed), wiring)
+            return partial(onnx_source, _read(read_onnx, model))
         case "tflite":
             if not find_spec("ai_edge_litert"):
                 raise ToolError("Reading a .tflite model needs LiteRT: pip install ai-edge-litert")
@@ -101,7 +101,7 @@ def _read(reader: Callable[[Path], Content], path: Path) -> Content:
         ) from error
 
 
-def _saved(model: Any) -> Layer:
+def _saved(model: Any) -> SavedLayer:
     if not getattr(model, "built", False):
         raise InputError("The model must be a path, or a Keras model that has been built.")
     # Keras 2 cannot put every call of a TensorFlow function in an archive.
@@ -136,34 +136,14 @@ def data_inputs(source: Source, feedback: str | None) -> dict[str, Shape | None]
     return shapes
 
 
-def float_graph(
-    source: Source,
-    data_shapes: dict[str, tuple[int, ...]],
-    feedback: str | None = None,
-    layer: str | None = None,
-) -> FloatGraph:
-    """The data's shapes, without the batch axis, fill in what the model leaves open.
+def float_graph(source: Source, data_shapes: DataShapes, feedback: str | None = None) -> FloatGraph:
+    """The data's shapes, without the axis of sequences, fill in what the model leaves open.
 
-    The input named `feedback` becomes the model's own output of one step before. With `layer`,
-    the graph ends at that layer.
+    The input named `feedback` becomes the model's own output of one step before.
     """
-
-    def lower(build: GraphBuilder) -> dict[str, Tensor]:
-        inputs, build.is_partial, build.clips_cells = [], layer is not None, source.clips_cells
-        for name, declared in source.input_shapes.items():
-            if name == feedback:
-                inputs.append(build.feedback_input(name, *declared))  # type: ignore[misc]
-                continue
-            shape = data_shapes[name]
-            if declared:
-                shape = tuple(own or given for own, given in zip(declared, shape, strict=True))
-            inputs.append(build.input(name, shape, declared=bool(declared and declared[0])))
-        outputs = source.lower(build, inputs, layer)
-        if feedback is not None:
-            if len(outputs) != 1:
-                raise InputError(f"--feedback needs a model with one output, not {len(outputs)}.")
-            (output,) = outputs.values()
-            build.feed_back(output, inputs[list(source.input_shapes).index(feedback)])
-        return outputs
-
-    return build_graph(lower, source.stateful)
+    shapes = {}
+    for name, declared in source.input_shapes.items():
+        given = declared if name == feedback else data_shapes[name]
+        sizes = zip(declared or given or (), given or (), strict=True)
+        shapes[name] = tuple(stated or size or 1 for stated, size in sizes)
+    return schedule(source.graph_for(shapes), feedback, source.clips_cells)

@@ -10,7 +10,7 @@ from edgernn.formats.notes import Notes
 from edgernn.graph.front_ends import FEATURE_BITS
 from edgernn.graph.model import FloatGraph
 from edgernn.graph.spotter import Gate
-from edgernn.importers.checked import CheckedModel
+from edgernn.importers.checks.checked import CheckedModel
 from edgernn.importers.source import Source
 from edgernn.quantizer.accuracy import Demands, assess, warn_of_idle_outputs
 from edgernn.quantizer.equalize import equalized

@@ -8,7 +8,7 @@ from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.graph.buffers import Arrays, input_length
 from edgernn.graph.model import FloatGraph
-from edgernn.importers.lowering.windows import average_limits
+from edgernn.importers.schedule.running import average_limits
 from edgernn.quantizer.distance import float_outputs, largest_error
 from edgernn.quantizer.saturation import Watch, warn_of_range
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, fields
 from edgernn.errors import InputError
 from edgernn.formats.files import AnyPath
 from edgernn.graph import cells
-from edgernn.importers.source import check_weight_count
+from edgernn.importers.limits import check_weight_count
 
 CELLS = ("rnn", "gru", "lstm")
 RANGES = {

@@ -11,7 +11,7 @@ from edgernn.engines.chain import run_chain
 from edgernn.engines.floating import FloatEngine
 from edgernn.formats.notes import Notes
 from edgernn.importers.models import float_graph, open_model, shapes_in
-from edgernn.importers.tracing.program import Wiring
+from edgernn.importers.wiring.program import Wiring
 from edgernn.quantizer.samples import wordless_stand_ins
 
 INPUT = "input"  # the name of every trained model's input

@@ -11,7 +11,7 @@ import numpy as np
 from edgernn.data.answers import Examination
 from edgernn.formats.notes import Notes, add_notes
 from edgernn.formats.record import Record
-from edgernn.importers.source import check_weight_count
+from edgernn.importers.limits import check_weight_count
 from edgernn.training.settings import Settings
 from edgernn.training.summary import INPUT, summary_of
 

@@ -175,7 +175,8 @@ def _sum(terms: list[tuple[str, int]], constant: int) -> str:
 
 
 def _length(length: Length) -> str:
-    total = _sum([("length", length.times)], length.add)
+    n = f"({' + '.join(map(_length, length.parts))})" if length.parts else "length"
+    total = _sum([(n, length.times)], length.add)
     frames = total if length.divisor == 1 else f"({total}) / {length.divisor}"
     return frames if length.most is None else f"edgernn_clamp({frames}, 0, {length.most})"
 

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 import edgernn
-from edgernn.importers.lowering import frames, windows
-from edgernn.importers.lowering.builder import build_graph
+from edgernn.importers import ops
 from edgernn.quantizer.calibration import calibrate
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.formats import Refinement
@@ -18,34 +17,39 @@ from edgernn.quantizer.translate import translate
 from tests.engines.random_models import SEEDS, assert_same_steps, case, hard_rows
 from tests.firmware_export.program import Program
 from tests.hardware.models import export_pooled
+from tests.importers.programs import float_graph_of
 
 
 def many_frames(seed):
     """Convolutions, scalings, skips and pooling at odd widths, with gains and echoes."""
 
-    def lower(build):
-        rng = np.random.default_rng(seed)
-        x = build.input("x", (2400, int(rng.integers(1, 10))), declared=False)
-        for index, stride in enumerate(rng.permutation([1, 1, 1, 2, 3, int(rng.integers(2, 5))])):
-            build.layer, taps, stride = f"layer {index}", int(rng.integers(1, 6)), int(stride)
-            if stride > 1 and rng.random() < 0.7:
-                x = windows.pool(build, x, rng.random() < 0.5, stride, stride, "valid")
-                continue
-            width = x.width if rng.random() < 0.3 else int(rng.integers(2, 20))
-            kernel = rng.normal(size=(taps, x.width, width)) * rng.lognormal(0, 1, (x.width, 1))
-            kernel /= np.sqrt((kernel**2).sum(axis=(0, 1)))
-            dilation = int(rng.integers(1, 4)) if stride == 1 else 1
-            padding = "causal" if stride == 1 and not x.skip else "valid"
-            y = windows.convolve(
-                build, x, kernel, rng.normal(size=width), stride, dilation, padding
-            )
-            y = frames.activate(build, y, rng.choice(["relu", "tanh", "linear"]))
-            y = frames.affine(build, y, rng.uniform(0.5, 2, width), rng.normal(size=width))
-            is_alike = (y.width, y.length, y.skip) == (x.width, x.length, x.skip)
-            x = frames.merge(build, [x, y], "add") if is_alike else y
-        return {"y": x}
+    features = np.random.default_rng(seed).integers(1, 10)
 
-    graph, rng = build_graph(lower), np.random.default_rng(seed)
+    def model(x):
+        rng, x = np.random.default_rng(seed), ops.swap_axes(x, 1, 2)
+        is_warm = True  # no convolution has yet had to wait for its first window
+        for index, stride in enumerate(rng.permutation([1, 1, 1, 2, 3, int(rng.integers(2, 5))])):
+            x.graph.layer, taps, stride = f"layer {index}", int(rng.integers(1, 6)), int(stride)
+            if stride > 1 and rng.random() < 0.7:
+                x = ops.pool(x, [ops.Window(stride, stride)], rng.random() < 0.5)
+                continue
+            width = x.shape[1] if rng.random() < 0.3 else int(rng.integers(2, 20))
+            kernel = rng.normal(size=(width, x.shape[1], taps)) * rng.lognormal(
+                0, 1, (x.shape[1], 1)
+            )
+            kernel /= np.sqrt((kernel**2).sum(axis=(1, 2), keepdims=True))
+            dilation = int(rng.integers(1, 4)) if stride == 1 else 1
+            is_causal = stride == 1 and is_warm
+            window = ops.Window(taps, stride, dilation, (taps - 1) * dilation if is_causal else 0)
+            y = ops.convolve(x, kernel, rng.normal(size=width), [window])
+            y = ops.function(rng.choice(["relu", "tanh", "linear"]), y)
+            y = ops.scale(y, rng.uniform(0.5, 2, (width, 1)), rng.normal(size=(width, 1)))
+            x = ops.arithmetic("add", x, y) if is_causal and width == x.shape[1] else y
+            is_warm = is_warm and (is_causal or taps <= stride)
+        return ops.swap_axes(x, 1, 2)
+
+    graph = float_graph_of(model, steps=2400, features=int(features))
+    rng = np.random.default_rng(seed)
     x = {"x": rng.normal(size=(2, 2400, graph.inputs[0].width)).astype(np.float32)}
     io = rng.choice(["int16", "int8"])
     plans = {"x": plan_input(graph, graph.inputs[0], CalibrationData(x, x, x), io, 0)}

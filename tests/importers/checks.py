@@ -8,7 +8,7 @@ import numpy as np
 import edgernn
 from edgernn.data.arrays import input_buffers, named_inputs
 from edgernn.importers.models import float_graph, open_model, shapes_in
-from edgernn.importers.tracing.program import Wiring
+from edgernn.importers.wiring.program import Wiring
 from edgernn.quantizer.distance import float_outputs
 from tests.tools import require
 

@@ -1,4 +1,4 @@
-"""Keras models that have to be traced: expressions, wider convolutions and attention.
+"""Keras models of expressions, wider convolutions and attention.
 
 Each is a function of the layers, the operations (keras.ops or TensorFlow) and the input.
 """
@@ -44,10 +44,10 @@ def inputs_for(name, count, seed):
 def operations_of(keras):
     if hasattr(keras, "ops"):
         return keras.ops
-    own = {name: getattr(tf, name) for name in dir(tf)} | vars(tf.nn) | vars(tf.math)
-    renamed = {name: own[f"reduce_{name}"] for name in ("max", "mean", "min", "std", "sum")}
+    named = {name: getattr(tf, name) for name in dir(tf)} | vars(tf.nn) | vars(tf.math)
+    renamed = {name: named[f"reduce_{name}"] for name in ("max", "mean", "min", "std", "sum")}
     renamed |= {"clip": tf.clip_by_value, "concatenate": tf.concat, "take": tf.gather}
-    return SimpleNamespace(**own | renamed)
+    return SimpleNamespace(**named | renamed)
 
 
 def gru(L, x, units=5):
@@ -79,7 +79,7 @@ def activations(L, ops, x):
     names = ("elu", "selu", "gelu", "swish", "softplus", "softsign")
     parts = [L.Dense(2, activation=name)(x * 3) for name in names]
     parts += [L.ReLU(1.5)(x), L.PReLU(shared_axes=[1])(x), L.ELU(0.5)(x), ops.relu6(x * 5)]
-    parts += [L.Dense(2, activation=own)(x) for own in (tf.nn.relu, L.LeakyReLU(0.1))]
+    parts += [L.Dense(2, activation=given)(x) for given in (tf.nn.relu, L.LeakyReLU(0.1))]
     return gru(L, L.Concatenate()([*parts, ops.gelu(x), ops.where(x > 0, x, x / 4)]))
 
 
@@ -153,6 +153,12 @@ def model_at_each_step(L, ops, x):
 
 
 @model()
+def features_of_each_step(L, ops, x):
+    y = L.TimeDistributed(L.RepeatVector(2))(L.TimeDistributed(L.LayerNormalization())(x))
+    return gru(L, L.TimeDistributed(L.Flatten())(y))
+
+
+@model()
 def masked_until_a_convolution(L, ops, x):
     return L.GRU(4)(L.DepthwiseConv1D(2)(L.Masking()(x)))
 
@@ -193,3 +199,44 @@ def attention_from_the_last_state(L, ops, x):
 @model()
 def masked_and_then_sliced(L, ops, x):
     return L.Dense(2)(gru(L, L.Masking()(x))[:, -1, :4] / 2)
+
+
+@model(streams=False)
+def transposed_convolutions(L, ops, x):
+    shapes = [(3, 2, "same"), (4, 3, "valid"), (2, 3, "valid"), (1, 2, "same"), (4, 1, "same")]
+    layers = [L.Conv1DTranspose(2, *shape, activation="tanh") for shape in shapes]
+    layers += [L.Conv1DTranspose(2, 3, use_bias=False)]
+    layers += [
+        L.Conv1DTranspose(2, size, 2, padding, output_padding=extra)
+        for size, padding, extra in ((3, "same", 0), (4, "same", 1), (3, "valid", 1))
+    ]
+    return L.Concatenate(axis=1)([layer(x) for layer in layers])
+
+
+@model(shape=(5, 4, 2), streams=False)
+def decoder_in_two_dimensions(L, ops, x):
+    y = L.Conv2DTranspose(2, (3, 2), (2, 1), "same")(x)
+    wide = [L.UpSampling2D((2, 3), interpolation=how)(y) for how in ("nearest", "bilinear")]
+    return L.GRU(4, return_sequences=True)(L.Reshape((20, -1))(L.Concatenate()(wide)))
+
+
+@model()
+def groups_within_a_step(L, ops, x):
+    return L.GroupNormalization(2)(L.GRU(8)(L.TimeDistributed(L.GroupNormalization(2))(x)))
+
+
+@model(streams=False)
+def groups_across_steps(L, ops, x):
+    layers = L.GroupNormalization(3), L.GroupNormalization(-1, center=False)
+    by_steps = L.GroupNormalization(2, axis=1, epsilon=0.1)
+    return gru(L, L.Concatenate()([layer(x) for layer in (*layers, by_steps)]))
+
+
+@model()
+def running_sums(L, ops, x):
+    return ops.cumsum(gru(L, ops.cumsum(x, axis=-1)), axis=1)
+
+
+@model()
+def cosine(L, ops, x):
+    return L.Dot(1, normalize=True)([L.GRU(8)(x), L.Dense(8)(x[:, -1]) + 1])

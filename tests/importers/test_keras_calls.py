@@ -116,14 +116,14 @@ def test_an_output_under_the_key_mask_is_kept(package, tmp_path):
     assert checks_of_right_export(saved(model, tmp_path / "m.h5"), X, expected) == ["keras"]
 
 
-def own_class(name, package, call):
+def users_class(name, package, call):
     return type(name, (package.layers.Layer,), {"call": lambda self, x: call(x)})()
 
 
 @BOTH
 @pytest.mark.parametrize("name", ["Softmax", "LayerNormalization", "Average", "Flatten"])
 def test_a_class_of_the_users_in_an_hdf5_file_is_refused(package, name, tmp_path):
-    model = built(package, lambda L, x: own_class(name, package, lambda x: 2 * x)(x))
+    model = built(package, lambda L, x: users_class(name, package, lambda x: 2 * x)(x))
     assert "a class of your own" in refusal(saved(model, tmp_path / "m.h5"))
 
 

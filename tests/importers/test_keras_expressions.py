@@ -1,4 +1,4 @@
-"""Every model that has to be traced, held to what Keras itself computes."""
+"""Every model of the zoo of expressions, held to what Keras itself computes."""
 
 import keras
 import numpy as np
@@ -34,18 +34,67 @@ def test_keras_2_model_is_read_exactly(name, tmp_path):
     checks.assert_equal_to_framework(actual, [np.array(model(x))])
 
 
+BOTH = pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
+
+
+def model_of(package, function, steps):
+    package.utils.set_random_seed(0)
+    given = package.Input((steps, 3))
+    operations = expression_zoo.operations_of(package)
+    return package.Model(given, function(package.layers, operations, given))
+
+
+def noise(*shape):
+    return np.random.default_rng(0).normal(size=shape).astype(np.float32)
+
+
+OPEN_LENGTH = {
+    "the first steps": lambda L, ops, x: L.GRU(4)(x[:, :25]),
+    "the last steps": lambda L, ops, x: ops.mean(expression_zoo.gru(L, x)[:, -25:], axis=1),
+    "as many steps as calibration has": lambda L, ops, x: L.GRU(4)(x[:, :10]),
+    "upsampling": lambda L, ops, x: L.Conv1DTranspose(2, 3, 2, "same")(L.UpSampling1D(3)(x)),
+    "groups": lambda L, ops, x: L.GroupNormalization(2)(L.Dense(4)(x)),
+}
+
+
+@BOTH
+@pytest.mark.parametrize("name", OPEN_LENGTH)
+def test_an_open_length_stays_open(package, name, tmp_path):
+    model = model_of(package, OPEN_LENGTH[name], steps=None)
+    edgernn.export(model, calibration=noise(30, 10, 3), out=tmp_path)
+    for steps in (4, 10, 40):
+        x = noise(2, steps, 3)
+        actual = checks.outputs_of(tmp_path, x, engine="float")
+        checks.assert_equal_to_framework(actual, [np.array(model(x))])
+
+
+@BOTH
+@pytest.mark.parametrize("sequences", [False, True])
+def test_a_model_may_end_in_argmax(package, sequences, tmp_path):
+    def classifier(L, ops, x):
+        return ops.argmax(L.Dense(4, "softmax")(L.GRU(5, return_sequences=sequences)(x)), axis=-1)
+
+    model, x = model_of(package, classifier, steps=6), noise(40, 6, 3)
+    assert edgernn.export(model, calibration=x, out=tmp_path)["checked_against"] == ["keras"]
+    (actual,) = checks.outputs_of(tmp_path, x, engine="float")
+    np.testing.assert_equal(actual.ravel(), np.ravel(model(x)))
+
+
+@pytest.mark.parametrize("options", [{"exclusive": True}, {"exclusive": True, "reverse": True}])
+def test_tensorflows_running_sums(options):
+    model = model_of(tf_keras, lambda L, ops, x: ops.cumsum(x, 1, **options), steps=None)
+    x = noise(2, 6, 3)
+    checks.assert_equal_to_framework(checks.imported_outputs(model, [x]), [np.array(model(x))])
+
+
+@BOTH
 @pytest.mark.parametrize(
     "function",
-    [
-        lambda masked, x: keras.layers.Multiply()([masked, x / 2]),
-        lambda masked, x: keras.layers.GRU(2)(keras.ops.cast(masked, "float32")),
-    ],
+    [lambda L, ops, x: x - ops.mean(x, axis=0), lambda L, ops, x: ops.reshape(x, (-1, 3))],
 )
-def test_a_mask_that_a_traced_layer_would_lose_is_refused(function):
-    given = keras.Input((6, 3))
-    y = function(keras.layers.Masking()(given), given)
-    with pytest.raises(InputError, match="gets a mask"):
-        checks.imported_outputs(keras.Model(given, y), [np.ones((2, 6, 3))])
+def test_a_model_that_mixes_its_sequences_is_refused(package, function):
+    with pytest.raises(InputError, match="mixes the sequences"):
+        checks.imported_outputs(model_of(package, function, steps=6), [noise(2, 6, 3)])
 
 
 def test_a_live_model_is_held_to_keras_and_the_first_layer_that_differs_is_named(tmp_path):
@@ -56,6 +105,7 @@ def test_a_live_model_is_held_to_keras_and_the_first_layer_that_differs_is_named
     assert edgernn.export(model, calibration=x, out=tmp_path / "a")["checked_against"] == ["keras"]
     odd = next(layer for layer in model.layers if isinstance(layer, keras.layers.Dense))
     odd.activation = keras.ops.tanh
-    odd.get_config = lambda own=odd.get_config: own() | {"activation": "linear"}
+    config = odd.get_config() | {"activation": "linear"}
+    odd.get_config = lambda: config
     with pytest.raises(InputError, match=f"Layer '{odd.name}' is the first"):
         edgernn.export(model, calibration=x, out=tmp_path / "b")

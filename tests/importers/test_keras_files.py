@@ -11,7 +11,7 @@ import tf_keras
 
 import edgernn
 from edgernn import InputError
-from edgernn.importers.source import LARGEST_FILE, MOST_WEIGHTS
+from edgernn.importers.limits import LARGEST_FILE, MOST_WEIGHTS
 from tests.importers import checks
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # Keras's own, on old formats

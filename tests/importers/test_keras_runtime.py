@@ -14,9 +14,11 @@ import tf_keras
 
 import edgernn
 from edgernn.formats.notes import OUTPUTS_MEMBER
-from edgernn.importers.keras import classes, harmless
+from edgernn.importers.keras import harmless
+from edgernn.importers.keras.layers import LAYERS
+from edgernn.importers.keras.live import LiveModel
 from edgernn.importers.models import open_model
-from edgernn.importers.tracing.program import Wiring
+from edgernn.importers.wiring.program import Wiring
 from tests.importers.keras_files import (
     PADDED,
     X,
@@ -45,8 +47,8 @@ def test_a_file_is_held_to_keras_and_a_misread_layer_is_named(package, name, tmp
     model = built(package, small)
     path = saved(model, tmp_path / name)
     assert checks_of_right_export(path, X, model(X)) == ["keras"]
-    skipped = replace(classes.LAYERS["Dense"], lower=lambda build, layer, call, inputs: inputs)
-    monkeypatch.setitem(classes.LAYERS, "Dense", skipped)
+    skipped = replace(LAYERS["Dense"], read=lambda layer, inputs: inputs)
+    monkeypatch.setitem(LAYERS, "Dense", skipped)
     assert "Layer 'head' is the first whose result in keras differs" in refusal(path)
 
 
@@ -84,6 +86,16 @@ def test_long_calls_of_a_stateful_model_are_checked_too(package, tmp_path):
     x = np.random.default_rng(0).normal(size=(12, 40, 3))
     report = edgernn.export(saved(model, tmp_path / "m.h5"), calibration=x, out=tmp_path / "e")
     assert report["checked_against"] == ["keras"]
+
+
+@pytest.mark.parametrize(("batch", "count"), [(None, 1), (1, 1), (5, 3)])
+def test_keras_checks_many_sequences_in_a_call(batch, count, monkeypatch):
+    given, calls = keras.Input(X.shape[1:], batch), []
+    model, call = keras.Model(given, small(keras.layers, given)), LiveModel.call
+    monkeypatch.setattr(LiveModel, "call", lambda *passed: calls.append(passed) or call(*passed))
+    (y,) = open_model(model)(Wiring()).runtime.outputs({model.layers[0].name: X[:, None]})
+    assert len(calls) == count
+    np.testing.assert_allclose(y[:, 0], model(X), atol=1e-5)
 
 
 def test_a_file_with_code_in_a_known_setting_is_not_shown_to_keras(tmp_path, capsys):
@@ -146,7 +158,7 @@ def test_a_trained_model_needs_keras_only_if_it_carries_no_outputs(tmp_path):
     with zipfile.ZipFile(trained) as whole, zipfile.ZipFile(tmp_path / "m.keras", "w") as copy:
         for name in set(whole.namelist()) - {OUTPUTS_MEMBER}:
             copy.writestr(name, whole.read(name))
-    assert open_model(tmp_path / "m.keras")(Wiring()).runtime.layers()
+    assert open_model(tmp_path / "m.keras")(Wiring()).runtime.name == "keras"
 
 
 def test_a_file_from_before_keras_ended_masks_at_cells_keeps_its_masks(tmp_path):

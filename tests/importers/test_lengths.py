@@ -9,7 +9,7 @@ from torch import nn
 
 import edgernn
 from edgernn import InputError
-from edgernn.importers.keras.runtime import KerasRuntime
+from edgernn.importers.wiring.runtime import ProgramRuntime
 from tests.importers import checks, torch_zoo
 from tests.importers.conversion import converted
 
@@ -87,13 +87,13 @@ def test_a_model_that_treats_short_sequences_apart_takes_only_its_own_length(tmp
 
 
 def test_the_framework_itself_judges_a_longer_sequence(tmp_path, monkeypatch):
-    outputs = KerasRuntime.outputs
+    outputs = ProgramRuntime.outputs
 
-    def otherwise_when_long(self, inputs, layer=None):
+    def otherwise_when_long(self, inputs):
         (x,) = inputs.values()
-        return [y * (2 if x.shape[2] > 30 else 1) for y in outputs(self, inputs, layer)]
+        return [y * (2 if x.shape[2] > 30 else 1) for y in outputs(self, inputs)]
 
-    monkeypatch.setattr(KerasRuntime, "outputs", otherwise_when_long)
+    monkeypatch.setattr(ProgramRuntime, "outputs", otherwise_when_long)
     model = keras_model(lambda x, gru: keras.layers.Dense(2)(x), keras)
     assert_refused(model, tmp_path, "agrees with keras on 20 steps, but not on")
 

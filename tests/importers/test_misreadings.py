@@ -18,9 +18,9 @@ from torch import nn
 
 import edgernn
 from edgernn import InputError
-from edgernn.importers.keras import classes as keras_layers
-from edgernn.importers.onnx import operators as onnx_operators
-from edgernn.importers.onnx import recurrent as onnx_recurrent
+from edgernn.importers.keras.layers import LAYERS
+from edgernn.importers.onnx import cells as onnx_cells
+from edgernn.importers.onnx.operators import OPERATORS
 from tests.importers import checks, torch_zoo
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own
@@ -76,11 +76,11 @@ def test_an_operation_is_not_the_layer_of_its_name(function, name, tmp_path):
         (lambda h: h / 2 - ops.mean(h, axis=0), "mixes the sequences"),
         (lambda h: ops.softmax(h, axis=None), "whole batch"),
         (lambda h: keras.activations.relu(h, threshold=0.1), "threshold"),
-        (lambda h: ops.cumsum(h, axis=1), "calls Cumsum"),
+        (lambda h: ops.cumprod(h, axis=1), "calls Cumprod"),
         (lambda h: layers.Attention()([h, h]), "transformer"),
         (lambda h: ops.average(h, axis=1, weights=np.arange(6.0)), "weights"),
         (lambda h: ops.reshape(h, (-1, 4)), "axis of sequences"),
-        (lambda h: ops.concatenate([h, h]), r"axis \[0\]"),
+        (lambda h: ops.concatenate([h, h]), "axis of sequences"),
         (lambda h: layers.Dropout(0.5)(h, training=True), "training=True"),
     ],
 )
@@ -188,7 +188,7 @@ def test_onnx_is_held_to_onnxruntime_and_the_first_node_that_differs_is_named(
     onnx_file(lambda x, gru, head: head(gru(x)[0].relu()).tanh(), parts, tmp_path / "m.onnx")
     report = edgernn.export(tmp_path / "m.onnx", calibration=X, out=tmp_path / "a")
     assert report["checked_against"] == ["onnxruntime"]
-    monkeypatch.setitem(onnx_operators.LOWERINGS, "Relu", lambda call: call.inputs[0])
+    monkeypatch.setitem(OPERATORS, "Relu", OPERATORS["Identity"])
     assert "Layer '/Relu' is the first" in refusal(tmp_path / "m.onnx", tmp_path)
 
 
@@ -196,8 +196,8 @@ def test_an_lstm_with_a_projection_is_refused_by_its_shapes(tmp_path, monkeypatc
     parts = [nn.LSTM(3, 16, proj_size=8, batch_first=True)]
     onnx_file(lambda x, lstm: lstm(x)[0], parts, tmp_path / "m.onnx", dynamo=True, verbose=False)
     assert "initial_c of shape (1, 1, 16), but 8 units" in refusal(tmp_path / "m.onnx", tmp_path)
-    monkeypatch.setattr(onnx_recurrent, "_check_shapes", lambda call: None)
-    monkeypatch.setattr(onnx_recurrent, "_initial", lambda call, side: [])
+    monkeypatch.setattr(onnx_cells, "check_shapes", lambda *_: None)
+    monkeypatch.setattr(onnx_cells, "INITIAL_C", onnx_cells.INITIAL_H)
     assert "onnxruntime rejects the model" in refusal(tmp_path / "m.onnx", tmp_path)
 
 
@@ -259,7 +259,7 @@ def test_what_is_no_model_file_is_told_apart_from_damage(tmp_path):
     model.layers[-1].enable_lora(2)
     model.save(tmp_path / "lora.h5")
     kinds = {
-        "net/net.tflite": "edgernn's own",
+        "net/net.tflite": "written by edgernn",
         "net": "an export already",
         "m.json": "JSON, which holds no weights",
         "unzipped.keras": "an unzipped .keras file",
@@ -276,8 +276,8 @@ def test_what_is_no_model_file_is_told_apart_from_damage(tmp_path):
 
 
 def test_a_fault_in_the_importer_is_not_called_damage(tmp_path, monkeypatch):
-    broken = replace(keras_layers.LAYERS["Dense"], lower=lambda *_: [][0])
-    monkeypatch.setitem(keras_layers.LAYERS, "Dense", broken)
+    broken = replace(LAYERS["Dense"], read=lambda *_: [][0])
+    monkeypatch.setitem(LAYERS, "Dense", broken)
     path = saved(after_a_gru(layers.Dense(2, name="head")), tmp_path / "m.keras")
     message = refusal(path, tmp_path)
     assert "edgernn failed on layer 'head'" in message and "damaged" not in message

@@ -204,3 +204,10 @@ def test_an_open_length_is_that_of_the_calibration(tmp_path):
     x = noise(40, 6, 8)
     edgernn.export(model, calibration=x, out=tmp_path)
     assert_streams_like(tmp_path, x[:9], model.predict(x[:9], batch_size=1, verbose=0))
+
+
+def test_long_calls_of_an_open_length_are_not_taken_for_single_frames(tmp_path):
+    model = stateful((1, None, 8), layers.Conv1D(2, 3, padding="same"), gru())
+    with pytest.raises(InputError, match="Give it one frame a call"):
+        edgernn.export(model, calibration=noise(40, 6, 8), out=tmp_path)
+    assert edgernn.export(model, calibration=noise(200, 1, 8), out=tmp_path)["streams"]

@@ -16,7 +16,7 @@ from torch import nn
 import edgernn
 from edgernn import InputError
 from edgernn.importers.models import open_model, shapes_in
-from edgernn.importers.tracing.program import Wiring
+from edgernn.importers.wiring.program import Wiring
 from tests.importers import checks
 from tests.importers.conversion import converted
 

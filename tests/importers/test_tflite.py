@@ -11,16 +11,14 @@ import pytest
 import tensorflow as tf
 import tf_keras
 from ai_edge_litert import schema_py_generated as schema
-from ai_edge_litert.interpreter import Interpreter
 
 import edgernn
 from edgernn import InputError
+from edgernn.importers import ops
 from edgernn.importers.models import open_model
-from edgernn.importers.tflite import operators
-from edgernn.importers.tflite.files import read_tflite
-from edgernn.importers.tracing.operations import scale
+from edgernn.importers.tflite.operators import OPERATORS, elementwise
 from tests.importers import checks, expression_zoo
-from tests.importers.conversion import converted
+from tests.importers.conversion import converted, kinds_in, on_litert
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own
 X = np.random.default_rng(0).normal(size=(40, 8, 6)).astype(np.float32)
@@ -30,10 +28,6 @@ def stack(package, make, steps=8):
     package.utils.set_random_seed(0)
     layers = [package.Input((steps, 6), 1), *make(package.layers), package.layers.Dense(3)]
     return package.Sequential(layers)
-
-
-def kinds_in(path):
-    return {own.kind for graph in read_tflite(path).subgraphs for own in graph.operators}
 
 
 # The package, the layers, how it is converted, and an operator that the file must then have.
@@ -104,18 +98,6 @@ def test_state_in_variables_goes_on_from_call_to_call(is_warm, tmp_path):
     assert checks.distance(actual, on_litert(path, frames).reshape(actual.shape)) < 0.03
 
 
-def on_litert(path, inputs, resets=False):
-    interpreter, outputs = Interpreter(str(path)), []
-    interpreter.allocate_tensors()
-    for x in inputs:
-        interpreter.set_tensor(interpreter.get_input_details()[0]["index"], x[None])
-        interpreter.invoke()
-        outputs.append(interpreter.get_tensor(interpreter.get_output_details()[0]["index"]))
-        if resets:
-            interpreter.reset_all_variables()
-    return np.concatenate(outputs)
-
-
 def test_the_clip_of_a_fused_lstm_is_followed_where_it_matters(tmp_path):
     """The cell counts the input up to 20 and down again, but the converter clips it at 10."""
     model = stack(tf_keras, lambda L: [L.LSTM(8, return_sequences=True)], steps=40)
@@ -141,6 +123,13 @@ def test_a_fused_lstm_of_several_steps_goes_on_from_call_to_call(tmp_path):
     (actual,) = checks.outputs_of(tmp_path / "export", calls, stream=True)
     assert checks.distance(actual, carried) < 0.03
     checks.assert_close(tmp_path / "export", calls, [afresh])
+
+
+def test_a_fused_lstm_with_a_batch_of_several_keeps_its_state(tmp_path):
+    model = tf_keras.Sequential([tf_keras.Input((1, 6), 3), tf_keras.layers.LSTM(4)])
+    path = converted(model, tmp_path / "m.tflite")
+    report = edgernn.export(path, calibration=X[:, :1], out=tmp_path / "export")
+    assert report["stateful"] and report["checked_against"] == ["litert"]
 
 
 def test_a_fused_lstm_starts_from_a_state_that_is_computed(tmp_path):
@@ -203,10 +192,8 @@ def test_clamps_around_an_unrolled_cell_leave_it_fused(tmp_path):
 def test_the_rounding_of_an_int8_file_does_not_hide_a_misreading(tmp_path, monkeypatch):
     model = stack(tf_keras, lambda L: [L.Dense(4, "tanh")])
     path = converted(model, tmp_path / "m.tflite", "int8", samples=X)
-    tanh = operators.LOWERINGS["TANH"]
-    monkeypatch.setitem(
-        operators.LOWERINGS, "TANH", lambda call: scale(call.tape, tanh(call), 0.93, 0)
-    )
+    tanh = OPERATORS["TANH"]
+    monkeypatch.setitem(OPERATORS, "TANH", lambda call: ops.scale(tanh(call), 0.93))
     with pytest.raises(InputError, match="first whose result in litert differs"):
         edgernn.export(path, calibration=X, out=tmp_path / "export")
 
@@ -228,21 +215,16 @@ def looping(tmp_path_factory):
 
 
 def test_a_misreading_is_caught_by_litert_and_its_operator_named(looping, tmp_path, monkeypatch):
-    monkeypatch.setitem(operators.FUNCTIONS, "RELU", "tanh")
+    monkeypatch.setitem(elementwise.FUNCTIONS, "RELU", "tanh")
     with pytest.raises(InputError, match=r"Layer '.*conv1d.*' is the first whose result in litert"):
         edgernn.export(looping, calibration=X, out=tmp_path)
 
 
 def edited(path, edit, out):
     model, builder = schema.ModelT.InitFromPackedBuf(path.read_bytes()), flatbuffers.Builder()
-    edit(
-        model,
-        next(
-            own
-            for own in model.subgraphs[0].operators
-            if hasattr(own.builtinOptions, "bodySubgraphIndex")
-        ),
-    )
+    operators = model.subgraphs[0].operators
+    (loop,) = (op for op in operators if hasattr(op.builtinOptions, "bodySubgraphIndex"))
+    edit(model, loop)
     builder.Finish(model.Pack(builder), b"TFL3")
     out.write_bytes(builder.Output())
     return out
@@ -306,7 +288,8 @@ def test_a_damaged_file_is_refused_or_agrees_with_litert(looping, tmp_path):
     finished = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert finished.returncode == 0, finished.stderr[-2000:]
     outcomes = json.loads(finished.stdout)
-    assert "refused" in outcomes and all(own in ("refused", ["litert"]) for own in outcomes)
+    assert "refused" in outcomes
+    assert all(outcome in ("refused", ["litert"]) for outcome in outcomes)
 
 
 @pytest.mark.parametrize("name", ["lstm_float", "lstm_int8"])

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from edgernn.importers.keras.config import CONSTANT, Call, Layer, Reference, is_reference
-from edgernn.importers.keras.traced_operations import Operation, operation_named
+from edgernn.importers.keras.config import CONSTANT, Reference, SavedCall, SavedLayer, is_reference
+from edgernn.importers.keras.operations import operation_named
+from edgernn.importers.keras.operations.table import OperationReader
 
-# What traced_operations.py calls each parameter, and what the frameworks do.
+# What the functions in operations/ call each parameter, and what the frameworks do.
 _SYNONYMS = {
     "x": "x1 xs input input_tensor tensor features logits value values t a",
     "y": "x2 b bias other",
@@ -23,38 +24,39 @@ _SYNONYMS = {
     "begin": "start_indices",
     "repeats": "multiples",
     "key": "slice_spec",
-    "dtype": "out_type",
+    "dtype": "out_type output_type",
 }
-PARAMETERS = {other: own for own, others in _SYNONYMS.items() for other in others.split()}
+PARAMETERS = {other: name for name, others in _SYNONYMS.items() for other in others.split()}
 # Settings of the wrapper, and the types and counts that a node of TensorFlow's graph declares.
 IGNORED = ("name", "trainable", "function", "T", "Tidx", "Tperm", "Tdim", "Tshape", "Index", "N")
 
-Lookup = Callable[[Reference], Any]
+TensorFor = Callable[[Reference], Any]
 
 
-def function_name(layer: Layer) -> str:
-    if layer.version >= (3, 0):
+def function_name(layer: SavedLayer) -> str:
+    if not layer.saver.is_keras_2:
         return layer.kind
     if layer.kind == "TensorFlowOpLayer":
         return str(layer.config["node_def"]["op"])
     return str(layer.config["function"])
 
 
-def operation_of(layer: Layer) -> Operation | None:
+def operation_of(layer: SavedLayer) -> OperationReader | None:
     return operation_named(function_name(layer))
 
 
-def bound_arguments(layer: Layer, call: Call, tensor: Lookup) -> inspect.BoundArguments:
-    """Without the tape. Raises TypeError for one that the operation does not follow."""
+def bound_arguments(
+    layer: SavedLayer, call: SavedCall, tensor: TensorFor
+) -> inspect.BoundArguments:
+    """Raises TypeError for one that the operation does not follow."""
     given, settings = decoded(call.arguments, tensor), dict(layer.config)
     if layer.kind == "TensorFlowOpLayer":
         given = list(map(tensor, call.tensors))
         for place, constant in sorted(settings["constants"].items(), key=lambda c: int(c[0])):
             given.insert(int(place), constant)
-        settings = {
-            name: _attribute(own) for name, own in settings["node_def"].get("attr", {}).items()
-        }
-    elif layer.version < (3, 0):
+        attributes = settings["node_def"].get("attr", {})
+        settings = {name: _attribute(stored) for name, stored in attributes.items()}
+    elif layer.saver.is_keras_2:
         settings.pop("dtype", None)  # the layer's, not the function's
     if layer.kind.endswith("Softmax") and settings.get("axis", -1) is None:
         raise TypeError("got axis=None, which takes in the whole batch")
@@ -66,10 +68,10 @@ def bound_arguments(layer: Layer, call: Call, tensor: Lookup) -> inspect.BoundAr
         if PARAMETERS.get(name, name) in signature.parameters
         or not (value is None or value is False)
     }
-    return signature.bind(None, *given, **named)
+    return signature.bind(*given, **named)
 
 
-def decoded(item: Any, tensor: Lookup) -> Any:
+def decoded(item: Any, tensor: TensorFor) -> Any:
     if isinstance(item, list):
         if item[:1] == [CONSTANT]:
             return decoded(item[2], tensor)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from edgernn.importers.keras.traced_operations import operation_named, plain_name
-from edgernn.importers.lowering.frames import Function
+from edgernn.importers.keras.operations import operation_named, plain_name
+from edgernn.importers.keras.saver import Saver, Version
 
 MODEL_CLASSES = ("Sequential", "Functional", "Model")
 OPERATION_MODULES = ("keras.src.ops.", "keras.src.activations.")
@@ -23,84 +22,36 @@ MASK_OPERATIONS = (  # by their plain names
 )
 CONSTANT = "_CONSTANT_VALUE"  # Keras 2 writes it where a layer's name would be
 
-Version = tuple[int, ...]  # major, minor and patch
 Reference = tuple[str, int, int]  # a layer's name, which call of it, and which of its outputs
 # One class name may belong to a layer of Keras, to one of keras.ops, and to a class of the user's.
 Origin = Literal["layer", "operation", "custom"]
 
 
-@dataclass(frozen=True)
-class Saver:
-    """The Keras that saved a model, whose behaviour the model was trained with."""
-
-    version: Version
-    is_standalone: bool = False  # Keras 2.0 to 2.3, as apart from TensorFlow's copy of them
-    hdf5_backend: str | None = None  # None for an archive, which does not say
-
-    @classmethod
-    def named(cls, text: str, hdf5_backend: str | None = None) -> Saver:
-        """From such as "2.2.4", "2.2.4-tf" or "3.16.0.dev1"."""
-        major, minor, *patch = map(int, re.findall(r"\d+", text)[:3])
-        return cls(
-            (major, minor, *patch), (major, minor) < (2, 4) and "tf" not in text, hdf5_backend
-        )
-
-    def __str__(self) -> str:
-        is_tensorflows = self.version < (2, 4) and not self.is_standalone
-        return ".".join(map(str, self.version)) + ("-tf" if is_tensorflows else "")
-
-    @property
-    def ends_masks_at_cells(self) -> bool:
-        """The output of a recurrent layer or a TimeDistributed has no mask."""
-        return self.version >= (3, 16)
-
-    @property
-    def passes_named_masks_on(self) -> bool:
-        """Otherwise an output has the mask of the input, whatever mask the call was given."""
-        return not (3, 0) <= self.version < (3, 11)
-
-    @property
-    def merges_masks(self) -> bool:
-        """Otherwise the output of a layer such as Add has no mask."""
-        return not (3, 0) <= self.version < (3, 4)
-
-    @property
-    def zeroes_masked_in_bidirectional(self) -> bool:
-        """Otherwise each side repeats its last output at a masked step."""
-        return not self.is_standalone and self.version >= (2, 2, 4)
-
-    @property
-    def gives_state_when_masked(self) -> bool:
-        """A masked step gives the cell's first state, so the initial h until there is data."""
-        mended_in = (2, 2, 5) if self.is_standalone else (2, 2, 4)
-        return self.version < mended_in and self.hdf5_backend != "theano"
-
-
 @dataclass(frozen=True, eq=False)
-class Call:
+class SavedCall:
     tensors: list[Reference]
     options: dict[str, Any]  # its keyword arguments
     has_constant: bool = False  # among its other arguments
-    batch_size: int | None = None  # where the config states it
     keys: tuple[str, ...] = ()  # of `tensors`, where they come in a dict
     arguments: list[Any] = field(default_factory=list)  # the others, as the config has them
-    masks: list[Mask | None] = field(default_factory=list)  # that it names, for its first tensors
+    masks: list[NamedMask | None] = field(default_factory=list)  # for its first tensors
 
 
 @dataclass(frozen=True)
 class JoinedMasks:
-    """A frame is data where all of the masks say so, or else where any does."""
+    """A step is data where all of the masks say so, or else where any does."""
 
-    masks: tuple[Mask, ...]
+    masks: tuple[NamedMask, ...]
     needs_all: bool
 
 
-Mask = Call | JoinedMasks  # the call is that of a Masking or an Embedding
+# A mask as a call names it. The call in it is that of a Masking or an Embedding.
+NamedMask = SavedCall | JoinedMasks
 NO_MASK = JoinedMasks((), needs_all=True)
 
 
 @dataclass(eq=False)
-class Layer:
+class SavedLayer:
     kind: str  # Keras's class name
     name: str
     config: dict[str, Any]
@@ -108,11 +59,11 @@ class Layer:
     entry: dict[str, Any]  # as the file has it
     origin: Origin = "layer"
     weights: dict[str, np.ndarray] = field(default_factory=dict)  # by Keras's name, as "kernel"
-    calls: list[Call] = field(default_factory=list)
-    layers: list[Layer] = field(default_factory=list)  # of a model
-    wrapped: list[Layer] = field(default_factory=list)  # cells, layers, or both directions
+    calls: list[SavedCall] = field(default_factory=list)
+    layers: list[SavedLayer] = field(default_factory=list)  # of a model
+    wrapped: list[SavedLayer] = field(default_factory=list)  # cells, layers, or both directions
     wraps_model: bool = False  # `wrapped` has the layers of a model, which run one after another
-    activation: Layer | None = None  # as in Dense(8, activation=LeakyReLU(0.1))
+    activation: SavedLayer | None = None  # as in Dense(8, activation=LeakyReLU(0.1))
 
     @property
     def version(self) -> Version:
@@ -122,9 +73,23 @@ class Layer:
     def makes_mask(self) -> bool:
         return self.kind == "Masking" or bool(self.config.get("mask_zero"))
 
-    def function(self, option: str = "activation") -> Function:
-        name: Function = self.config.get(option) or "linear"
-        return "hard_sigmoid_5" if name == "hard_sigmoid" and self.version < (3, 0) else name
+    @property
+    def dtype(self) -> str:
+        dtype = self.config.get("dtype") or "float32"
+        if isinstance(dtype, dict):  # a policy, which says how it is quantized if it is
+            dtype = dtype["config"].get("mode") or dtype["config"].get("name")
+        return str(dtype)
+
+    def function(self, option: str = "activation") -> Any:
+        """Its name. Keras 2's hard sigmoid has the slope 1/5, and that of Keras 3 has 1/6."""
+        name = self.config.get(option) or "linear"
+        return "hard_sigmoid_5" if name == "hard_sigmoid" and self.saver.is_keras_2 else name
+
+    def axes(self, ndim: int) -> list[int]:
+        """Those of its `axis` option, in order and counted from the start."""
+        axis = self.config.get("axis", -1)
+        given = np.ravel([] if axis is None else axis).astype(int)
+        return sorted((given % ndim).tolist())
 
     def integers(self, option: str, count: int = 1, default: Any = 1) -> list[int]:
         """An option that Keras saves as one number for all, or as a list."""
@@ -135,7 +100,7 @@ class Layer:
         term = self.config[option]
         return np.array(term["config"]["value"] if isinstance(term, dict) else term, float)
 
-    def leaves(self) -> list[Layer]:
+    def leaves(self) -> list[SavedLayer]:
         """The layers that a model's outputs depend on, with nested models opened."""
         if self.kind not in MODEL_CLASSES or self.origin == "custom":
             return [] if self.kind == "InputLayer" else [self]
@@ -150,7 +115,7 @@ class Layer:
                     waiting += [tensor for call in by_name[name].calls for tensor in call.tensors]
         return [leaf for layer in self.layers if layer.name in used for leaf in layer.leaves()]
 
-    def cores(self) -> list[Layer]:
+    def cores(self) -> list[SavedLayer]:
         """What lies innermost in its wrappers, and so holds the weights."""
         return [core for inner in self.wrapped for core in inner.cores()] or [self]
 
@@ -164,12 +129,12 @@ class Layer:
         return bool(self.config.get("stateful")) or any(part.is_stateful for part in parts)
 
 
-def parse_layer(entry: dict[str, Any], saver: Saver) -> Layer:
+def parse_layer(entry: dict[str, Any], saver: Saver) -> SavedLayer:
     kind, config = entry["class_name"], entry["config"]
     if isinstance(config, list):  # a Sequential before Keras 2.2.3
         config = {"layers": config}
     name = str(entry.get("name") or config.get("name") or kind)
-    layer = Layer(kind, name, dict(config), saver, entry, _origin(entry, saver.version))
+    layer = SavedLayer(kind, name, dict(config), saver, entry, _origin(entry, saver.version))
     layer.calls = [_call(node) for node in entry.get("inbound_nodes", [])]
     if layer.origin == "custom":
         return layer
@@ -185,19 +150,18 @@ def parse_layer(entry: dict[str, Any], saver: Saver) -> Layer:
     return layer
 
 
-def _chain(model: Layer) -> list[Layer]:
+def _chain(model: SavedLayer) -> list[SavedLayer]:
     """Its layers, if it is a model in which each reads just the one before."""
     if model.layers and model.kind != "Sequential":
-        reads = [[call.tensors for call in own.calls] for own in model.layers[1:]]
-        reads.append([references(model.config["output_layers"])])
-        for own, calls in zip(model.layers, reads, strict=True):
-            names = [tensor[0] for tensors in calls for tensor in tensors]
-            if names != [own.name] or own.origin == "operation":
+        reads = [[t for call in layer.calls for t in call.tensors] for layer in model.layers[1:]]
+        reads.append(references(model.config["output_layers"]))
+        for before, tensors in zip(model.layers, reads, strict=True):
+            if [name for name, _, _ in tensors] != [before.name] or before.origin == "operation":
                 return []
-    return [own for own in model.layers if own.kind != "InputLayer"]
+    return [layer for layer in model.layers if layer.kind != "InputLayer"]
 
 
-def _parse_activations(layer: Layer) -> None:
+def _parse_activations(layer: SavedLayer) -> None:
     """Keras saves a record, in place of a name, for what is not in keras.activations."""
     for option in ACTIVATION_OPTIONS:
         record = layer.config.get(option)
@@ -228,27 +192,36 @@ def _origin(entry: dict[str, Any], version: Version) -> Origin:
     return "layer" if module.startswith(("keras.", "tf_keras.")) else "custom"
 
 
-def _call(node: Any) -> Call:
+def _call(node: Any) -> SavedCall:
     tensors = references(_without_mask(node), by_key=True)
-    if isinstance(node, dict) and set(node) == {"args", "kwargs"}:  # Keras 3
-        first = node["args"][0] if node["args"] and isinstance(node["args"][0], dict) else {}
-        is_tensor = "class_name" in first
-        shape = first["config"].get("shape") if is_tensor else None
-        arguments = [a for item in node["args"] for a in (item if type(item) is list else [item])]
-        has_constant, keys = not all(map(references, arguments)), () if is_tensor else sorted(first)
-        batch_size = shape[0] if shape else None
-        return Call(tensors, node["kwargs"], has_constant, batch_size, tuple(keys), node["args"])
+    if _is_keras_3_call(node):
+        return _keras_3_call(tensors, node["args"], node["kwargs"])
     if isinstance(node, dict):
-        return Call(tensors, next(iter(node.values()))[-1], keys=tuple(sorted(node)))
-    is_single = bool(node) and isinstance(node[0], str)
-    entry = node if is_single else node[0] if node else None
+        return SavedCall(tensors, next(iter(node.values()))[-1], keys=tuple(sorted(node)))
+    # Keras 2 lists each tensor as [layer, call, output, options], and may leave one unwrapped.
+    entry = node[0] if node and not isinstance(node[0], str) else node or None
     options = entry[-1] if isinstance(entry, list) and isinstance(entry[-1], dict) else {}
-    return Call(tensors, options, arguments=[node])
+    return SavedCall(tensors, options, arguments=[node])
+
+
+def _is_keras_3_call(node: Any) -> bool:
+    return isinstance(node, dict) and set(node) == {"args", "kwargs"}
+
+
+def _keras_3_call(
+    tensors: list[Reference], arguments: list[Any], options: dict[str, Any]
+) -> SavedCall:
+    parts = [part for item in arguments for part in (item if isinstance(item, list) else [item])]
+    has_constant = not all(map(references, parts))
+    first = arguments[0] if arguments else None
+    is_dict_of_tensors = isinstance(first, dict) and "class_name" not in first
+    keys = tuple(sorted(arguments[0])) if is_dict_of_tensors else ()
+    return SavedCall(tensors, options, has_constant, keys, arguments)
 
 
 def _without_mask(node: Any) -> Any:
-    """A call's mask is not among its tensors: masks.py reads it."""
-    if isinstance(node, dict) and set(node) == {"args", "kwargs"}:
+    """A call's mask is not among its tensors: named_masks.py reads it."""
+    if _is_keras_3_call(node):
         return node | {"kwargs": node["kwargs"] | {"mask": None}}
     if isinstance(node, dict):
         return {key: _without_mask(part) for key, part in node.items()}

@@ -11,13 +11,14 @@ import h5py
 
 from edgernn.errors import InputError
 from edgernn.importers.keras import weights
-from edgernn.importers.keras.config import Layer, Saver, parse_layer
+from edgernn.importers.keras.config import SavedLayer, parse_layer
+from edgernn.importers.keras.saver import Saver
 from edgernn.importers.keras.support import check_supported
-from edgernn.importers.lowering.builder import MISTAKES
-from edgernn.importers.source import LARGEST_FILE
+from edgernn.importers.limits import LARGEST_FILE
+from edgernn.importers.refusals import MISTAKES
 
 
-def read_archive(path: Path) -> Layer:
+def read_archive(path: Path) -> SavedLayer:
     with zipfile.ZipFile(path) as archive:
         if sum(member.file_size for member in archive.infolist()) > LARGEST_FILE:
             raise InputError(f"{path} unpacks to more than {LARGEST_FILE >> 20} MB, the limit.")
@@ -33,7 +34,7 @@ def read_archive(path: Path) -> Layer:
     return model
 
 
-def read_hdf5(path: Path) -> Layer:
+def read_hdf5(path: Path) -> SavedLayer:
     with h5py.File(path, locking=False) as file:
         if "model_config" not in file.attrs:
             if "layer_names" not in file.attrs and not {"layers", "vars"} & set(file):
@@ -58,14 +59,14 @@ def read_hdf5(path: Path) -> Layer:
             folder = f"model_weights/{layer.name}"
             if any(name.startswith(f"{folder}/") for name in datasets):
                 names = map(_text, file[folder].attrs["weight_names"])
-                own = {name: datasets[f"{folder}/{name}"] for name in names}
+                stored = {name: datasets[f"{folder}/{name}"] for name in names}
                 with _unforeseen(path):
-                    found |= weights.find_in_hdf5(layer, own)
+                    found |= weights.find_in_hdf5(layer, stored)
         weights.load_weights(model, found)
     return model
 
 
-def _parsed(path: Path, config: str | bytes, saver: Saver) -> Layer:
+def _parsed(path: Path, config: str | bytes, saver: Saver) -> SavedLayer:
     tree = json.loads(config)
     if saver.version < (2, 0):
         raise InputError(f"{path} is from Keras {saver}. Load and save it with Keras 2.")

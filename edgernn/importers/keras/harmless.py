@@ -16,20 +16,20 @@ import numpy as np
 
 from edgernn.importers.keras import weights
 from edgernn.importers.keras.arguments import function_name, operation_of
-from edgernn.importers.keras.classes import LAYERS, STACK, class_of
 from edgernn.importers.keras.config import (
     ACTIVATION_LAYERS,
     ACTIVATION_OPTIONS,
     MODEL_CLASSES,
-    Layer,
+    SavedLayer,
     parse_layer,
     references,
 )
-from edgernn.importers.keras.masks import is_mask_operation
-from edgernn.importers.keras.steps import batch_shapes
-from edgernn.importers.keras.support import EVERY_LAYER, dtype_of
-from edgernn.importers.keras.terms import ACTIVATIONS
-from edgernn.importers.source import LARGEST_FILE, CannotRun
+from edgernn.importers.keras.flat import batch_shapes
+from edgernn.importers.keras.layers import LAYERS
+from edgernn.importers.keras.layers.activations import ACTIVATIONS
+from edgernn.importers.keras.named_masks import is_mask_operation
+from edgernn.importers.limits import LARGEST_FILE
+from edgernn.importers.source import CannotRun
 
 INPUT_SETTINGS = ("name", "dtype", "batch_shape", "batch_input_shape")
 MODEL_SETTINGS = ("trainable", "input_layers", "output_layers", "build_input_shape")
@@ -38,7 +38,7 @@ VALUES = ("__keras_tensor__", "__numpy__", "__tensor__", "__tuple__", "__slice__
 HDF5_LISTS = ("layer_names", "weight_names", "keras_version", "backend")
 
 
-def harmless_config(layer: Layer) -> dict[str, Any]:
+def harmless_config(layer: SavedLayer) -> dict[str, Any]:
     """Raises CannotRun if the model's outputs need anything that is not known to be harmless."""
     if layer.origin == "custom":
         raise _unknown(layer.kind)
@@ -65,7 +65,7 @@ def harmless_config(layer: Layer) -> dict[str, Any]:
     return entry
 
 
-def _model_settings(model: Layer) -> dict[str, Any]:
+def _model_settings(model: SavedLayer) -> dict[str, Any]:
     config = {
         key: _value(model.config[key], model) for key in MODEL_SETTINGS if key in model.config
     }
@@ -85,7 +85,7 @@ def _model_settings(model: Layer) -> dict[str, Any]:
     return config | {"layers": entries}
 
 
-def _needed_layers(model: Layer) -> set[str]:
+def _needed_layers(model: SavedLayer) -> set[str]:
     """With the operations that work out masks."""
     by_name = {layer.name: layer for layer in model.layers}
     needed, waiting = set[str](), references([model.config["input_layers"]])
@@ -102,7 +102,7 @@ def _needed_layers(model: Layer) -> set[str]:
     return needed
 
 
-def _call_numbers(layer: Layer) -> range:
+def _call_numbers(layer: SavedLayer) -> range:
     """Those that tf-keras knows; it would wait for ever for any other."""
     if layer.kind == "InputLayer":
         return range(1)
@@ -111,13 +111,13 @@ def _call_numbers(layer: Layer) -> range:
     return range(first, first + len(layer.calls))
 
 
-def _layer_settings(layer: Layer) -> dict[str, Any]:
+def _layer_settings(layer: SavedLayer) -> dict[str, Any]:
     stored = layer.entry["config"]
     if layer.kind == "InputLayer":
         return {key: _value(stored[key], layer) for key in INPUT_SETTINGS if key in stored}
-    if layer.kind not in (*LAYERS, STACK):
+    if layer.kind not in LAYERS:
         raise _unknown(layer.kind)
-    known = f"{EVERY_LAYER} {class_of(layer).settings}".split()
+    known = LAYERS[layer.kind].settings
     config: dict[str, Any] = {}
     for key, value in stored.items():
         if key not in known:  # the reader has seen that it is switched off, or is for training
@@ -129,7 +129,7 @@ def _layer_settings(layer: Layer) -> dict[str, Any]:
         elif key in ACTIVATION_OPTIONS:
             config[key] = _activation(value, layer)
         elif key == "dtype":
-            config[key] = dtype_of(layer) if "float" in dtype_of(layer) else None
+            config[key] = layer.dtype if "float" in layer.dtype else None
         elif not key.startswith("lora_"):  # the weights have LoRA's part added
             config[key] = _value(value, layer)
     if layer.kind.removesuffix("Cell") == "GRU":
@@ -141,7 +141,7 @@ def _layer_settings(layer: Layer) -> dict[str, Any]:
     return config
 
 
-def _activation(stored: Any, layer: Layer) -> Any:
+def _activation(stored: Any, layer: SavedLayer) -> Any:
     if stored is None or stored in ACTIVATIONS:
         return stored
     if isinstance(stored, dict) and stored["class_name"] in ACTIVATION_LAYERS:
@@ -155,7 +155,7 @@ def _activation(stored: Any, layer: Layer) -> Any:
     raise _unknown(stored)
 
 
-def _operation_settings(layer: Layer) -> dict[str, Any]:
+def _operation_settings(layer: SavedLayer) -> dict[str, Any]:
     if not (operation_of(layer) or is_mask_operation(layer)):
         raise _unknown(function_name(layer))
     if layer.version >= (3, 0):
@@ -171,7 +171,7 @@ def _operation_settings(layer: Layer) -> dict[str, Any]:
     )
 
 
-def _value(item: Any, layer: Layer) -> Any:
+def _value(item: Any, layer: SavedLayer) -> Any:
     """Numbers, text and tensors, in lists and dicts. Keras 2 takes them as Python's values."""
     if isinstance(item, list):
         return [_value(part, layer) for part in item]

@@ -21,8 +21,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from edgernn.importers.keras.config import Layer, Saver
+from edgernn.importers.keras.config import SavedLayer
 from edgernn.importers.keras.harmless import copy_weights, harmless_config
+from edgernn.importers.keras.mask_rules import MaskRules
+from edgernn.importers.keras.saver import Saver
 from edgernn.importers.keras.versions import check_activations_existed, check_same_masks
 from edgernn.importers.source import CannotRun
 from edgernn.messages import note
@@ -34,7 +36,7 @@ ENVIRONMENT = {"CUDA_VISIBLE_DEVICES": "-1", "TF_ENABLE_ONEDNN_OPTS": "0"}
 class LoadedFile:
     """It has the methods of a LiveModel. Nothing is started or loaded until it is opened."""
 
-    def __init__(self, path: Path, model: Layer, is_archive: bool) -> None:
+    def __init__(self, path: Path, model: SavedLayer, is_archive: bool) -> None:
         self._path, self._is_archive, self._model = path, is_archive, model
 
     @contextmanager
@@ -54,12 +56,12 @@ class LoadedFile:
     def call(self, inputs: Any, layer: str | None, output_layers: Any) -> list[np.ndarray]:
         return _worker(os.getpid()).ask("call", inputs, layer, output_layers)
 
-    def _load(self, worker: "_Worker") -> None:
+    def _load(self, worker: "_KerasProcess") -> None:
         check_activations_existed(self._model)
         package = "keras" if self._model.version >= (3, 0) else "tf_keras"
         check_same_masks(self._model, installed_keras(package))
         config = harmless_config(self._model)
-        passes_masks = not self._model.saver.ends_masks_at_cells
+        passes_masks = not MaskRules(self._model.saver).ends_masks_at_cells
         worker.loaded = None
         with tempfile.TemporaryDirectory() as folder:
             weights = copy_weights(self._path, self._is_archive, Path(folder))
@@ -80,7 +82,7 @@ def installed_keras(package: str) -> Saver:
         raise CannotRun(need) from error
 
 
-class _Worker:
+class _KerasProcess:
     def __init__(self) -> None:
         self.lock = threading.RLock()
         self.loaded: LoadedFile | None = None
@@ -112,9 +114,9 @@ class _Worker:
 
 
 @cache
-def _worker(process_id: int) -> _Worker:
+def _worker(process_id: int) -> _KerasProcess:
     """A forked process must not share its parent's pipes."""
-    return _Worker()
+    return _KerasProcess()
 
 
 def _started() -> subprocess.Popen[bytes]:

@@ -1,164 +1,58 @@
-"""The mask that a call names, in terms of the layers that make masks.
+"""A tensor of a Keras model together with its mask, and what layers do with masks."""
 
-A user may hand a layer a mask, and Keras 3 also records each mask that it passes on by itself.
-Either is a small graph of operations, such as any(not_equal(x, 0), axis=-1). edgernn follows one
-that comes to the masks of Masking and Embedding layers, joined by "and" and "or".
-"""
-
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial, reduce
 
 import numpy as np
 
-from edgernn.importers.keras.arguments import PARAMETERS, decoded, function_name
-from edgernn.importers.keras.config import (
-    MASK_OPERATIONS,
-    NO_MASK,
-    Call,
-    JoinedMasks,
-    Layer,
-    Mask,
-    Reference,
-    references,
-)
-from edgernn.importers.keras.traced_operations import plain_name
-
-BY_HAND = (
-    "is given a mask by hand. Make the mask with Masking or mask_zero, and let Keras pass it on"
-)
-
-
-class _ByHand(Exception):
-    """The operations come to some other mask."""
+from edgernn.importers import ops
+from edgernn.importers.ops import Operand, Tensor
+from edgernn.importers.refusals import Unsupported
 
 
 @dataclass(frozen=True)
-class _Tensor:
-    reference: Reference
+class UnknownMask:
+    """One that edgernn cannot follow. That matters only if a later layer reads it."""
+
+    cause: str  # to follow "a mask that"
 
 
-@dataclass(frozen=True)
-class _Comparison:
-    """not_equal(tensor, value), for each feature."""
-
-    tensor: Reference
-    value: float
+# A tensor has the shape (batch, steps), and is above 0 at the steps that are data.
+Mask = Tensor | UnknownMask
 
 
-@dataclass(frozen=True)
-class _Widened:
-    """Masks with an axis of features added, side by side along it."""
+@dataclass(frozen=True, eq=False)
+class Masked:
+    tensor: Operand
+    mask: Mask | None = None
+    is_hidden: bool = False  # from the layer that gets it, which may still pass it on
 
-    masks: list[Mask | bool]
-
-
-def is_mask_operation(layer: Layer) -> bool:
-    return layer.origin == "operation" and plain_name(function_name(layer)) in MASK_OPERATIONS
-
-
-def resolve_masks(model: Layer) -> list[str]:
-    """Fills in `masks` for each call, in nested models too. Gives the problems."""
-    problems, reader = [], _MaskReader(model)
-    used = {id(leaf) for leaf in model.leaves()}
-    for layer in model.layers:
-        if id(layer) not in used and not layer.layers:
-            continue
-        problems += resolve_masks(layer) if layer.layers else []
-        for call in layer.calls:
-            try:
-                call.masks[:] = reader.masks_of(call)
-            except _ByHand:
-                problems.append(f"layer {layer.name!r} ({layer.kind}) {BY_HAND}")
-    return problems
+    def flags(self) -> Tensor | None:
+        """The mask, for a layer whose result depends on it."""
+        if self.is_hidden:
+            return None
+        if isinstance(self.mask, UnknownMask):
+            raise Unsupported(f"gets a mask that {self.mask.cause}")
+        if self.mask and self.tensor.ndim != 3:
+            raise Unsupported(f"gets a mask of steps for an input of the shape {self.tensor.shape}")
+        return self.mask
 
 
-class _MaskReader:
-    def __init__(self, model: Layer) -> None:
-        self._layers = {layer.name: layer for layer in model.layers}
-        self._known: dict[Reference, Any] = {}
-
-    def masks_of(self, call: Call) -> list[Mask | None]:
-        """One for each of the call's first tensors. None leaves a tensor the mask that it has."""
-        if not references(call.options.get("mask")):
-            return []
-        given = decoded(call.options["mask"], _Tensor)
-        parts = given if isinstance(given, list) else [given]
-        return [None if part is None else self._mask(part) for part in parts]
-
-    def _mask(self, tensor: Any) -> Mask:
-        value = self._value(tensor)
-        if isinstance(value, _Comparison):
-            return self._maker(value, "Embedding")
-        if value is False or isinstance(value, _Widened):
-            raise _ByHand
-        return NO_MASK if value is True else value
-
-    def _value(self, tensor: Any) -> Any:
-        if not isinstance(tensor, _Tensor):
-            raise _ByHand
-        if tensor.reference not in self._known:
-            name, number, _ = tensor.reference
-            layer = self._layers[name]
-            if not is_mask_operation(layer):
-                raise _ByHand
-            self._known[tensor.reference] = self._result(layer, layer.calls[number])
-        return self._known[tensor.reference]
-
-    def _result(self, layer: Layer, call: Call) -> Any:
-        options = {
-            PARAMETERS.get(key, key): value for key, value in (layer.config | call.options).items()
-        }
-        given = decoded(call.arguments, _Tensor)
-        given += [decoded(options["y"], _Tensor)] if "y" in options else []
-        is_along_features = np.ravel(options.get("axis", [])).tolist() in ([-1], [2])
-        match plain_name(function_name(layer)), given:
-            case "notequal" | "ne", [_Tensor(reference), value] if np.size(value) == 1:
-                if not isinstance(value, _Tensor):
-                    return _Comparison(reference, np.asarray(value).item())
-            case "oneslike", _:
-                return _Widened([True])
-            case "zeroslike", _:
-                return _Widened([False])
-            case "converttotensor" | "broadcastto", [tensor, *_]:
-                return self._value(tensor)
-            case "expanddims", [tensor] if is_along_features:
-                return _Widened([self._mask(tensor)])
-            case "concatenate", [list(tensors)] if is_along_features:
-                return _Widened([mask for x in tensors for mask in self._widened(x)])
-            case "logicalor", [a, b] if self._value(b) == _Widened([False]):  # it broadcasts
-                return _Widened(self._widened(a))
-            case "logicalor" | "logicaland" as name, [a, b]:
-                return _joined([self._mask(a), self._mask(b)], needs_all=name == "logicaland")
-            case "any" | "reduceany" | "all" as name, [tensor] if is_along_features:
-                value = self._value(tensor)
-                if isinstance(value, _Comparison) and name != "all":
-                    return self._maker(value, "Masking")
-                return _joined(self._widened(tensor), needs_all=name == "all")
-        raise _ByHand
-
-    def _widened(self, tensor: Any) -> list[Mask | bool]:
-        value = self._value(tensor)
-        if not isinstance(value, _Widened):
-            raise _ByHand
-        return value.masks
-
-    def _maker(self, comparison: _Comparison, kind: str) -> Call:
-        """The call of a layer that makes its mask by this very comparison."""
-        for layer in self._layers.values():
-            if layer.kind == kind and layer.makes_mask:
-                value = layer.numbers("mask_value").item() if kind == "Masking" else 0
-                for call in layer.calls:
-                    if call.tensors == [comparison.tensor] and value == comparison.value:
-                        return call
-        raise _ByHand
+def joined(masks: Sequence[Mask], needs_all: bool) -> Mask:
+    """A step is data where all of the masks say so, or else where any does."""
+    unknown = [mask for mask in masks if isinstance(mask, UnknownMask)]
+    if unknown:
+        return unknown[0]
+    distinct: list[Operand] = [mask for mask in dict.fromkeys(masks) if isinstance(mask, Tensor)]
+    flags = reduce(partial(ops.arithmetic, "minimum" if needs_all else "maximum"), distinct)
+    assert isinstance(flags, Tensor)
+    return flags
 
 
-def _joined(masks: list[Mask | bool], needs_all: bool) -> Mask | bool:
-    """True stands for a mask that keeps every frame, and False for one that keeps none."""
-    decisive = not needs_all
-    if any(mask is decisive for mask in masks):
-        return decisive
-    parts = tuple(dict.fromkeys(mask for mask in masks if not isinstance(mask, bool)))
-    if not parts:
-        return needs_all
-    return parts[0] if len(parts) == 1 else JoinedMasks(parts, needs_all)
+def where_masked(x: Operand, flags: Tensor | None, filler: Operand | float) -> Operand:
+    """The sequence x, but with the filler at its masked steps."""
+    if flags is None:
+        return x
+    other = filler if isinstance(filler, Tensor) else np.asarray(filler)
+    return ops.where(ops.expand_dims(flags, -1), x, other)

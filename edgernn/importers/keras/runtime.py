@@ -3,74 +3,66 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from types import SimpleNamespace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from edgernn.graph.buffers import Arrays
-from edgernn.importers.keras.config import Layer, references
+from edgernn.importers.keras.config import SavedLayer, references
 from edgernn.importers.keras.installed import LoadedFile
 from edgernn.importers.keras.live import LiveModel, summary
-from edgernn.importers.keras.support import dtype_of
 from edgernn.importers.source import HALF_PRECISION_TOLERANCE, TOLERANCE, CannotRun
-from edgernn.importers.tracing.program import INSPECTED, Session
+from edgernn.importers.wiring.program import INSPECTED, Session
 
 Judge = LiveModel | LoadedFile
 
 
-class KerasRuntime:
-    name = "keras"
+def tolerance_for(model: SavedLayer) -> float:
+    parts = [part for leaf in model.leaves() for part in (leaf, *leaf.cores())]
+    return HALF_PRECISION_TOLERANCE if any("float16" in part.dtype for part in parts) else TOLERANCE
 
-    def __init__(self, judge: Judge, saved: Layer, batch_size: int) -> None:
-        self._judge, self._saved, self._batch_size = judge, saved, batch_size
-        cores = [core for leaf in saved.leaves() for core in (leaf, *leaf.cores())]
-        is_half = any("float16" in dtype_of(core) for core in cores)
-        self.tolerance = HALF_PRECISION_TOLERANCE if is_half else TOLERANCE
 
-    def layers(self) -> list[str]:
-        """Not those that are shared, whose calls could not be told apart."""
-        leaves = self._saved.leaves()
-        uses = Counter(leaf.name for leaf in leaves for _ in range(len(leaf.calls) or 1))
-        with self._judge.opened():
-            live = Counter(self._judge.layer_names())
-        return [leaf.name for leaf in leaves if uses[leaf.name] == live[leaf.name] == 1]
+def watchable_layers(judge: Judge, model: SavedLayer) -> list[str]:
+    """Not those that are shared, whose calls could not be told apart."""
+    leaves = model.leaves()
+    uses = Counter(leaf.name for leaf in leaves for _ in range(len(leaf.calls) or 1))
+    with judge.opened():
+        live = Counter(judge.layer_names())
+    return [leaf.name for leaf in leaves if uses[leaf.name] == live[leaf.name] == 1]
 
-    def outputs(self, inputs: Arrays, layer: str | None = None) -> list[np.ndarray]:
-        streams, calls = next(iter(inputs.values())).shape[:2]
-        size = self._batch_size if self._saved.is_stateful or self._batch_size > 1 else streams
-        batches = []
-        with self._judge.opened():
-            for first in range(0, streams, size):
-                chosen = np.arange(first, first + size) % streams  # a declared batch must be full
-                self._judge.reset()
-                batch = [
-                    self._call({name: x[chosen, call] for name, x in inputs.items()}, layer)
-                    for call in range(calls)
-                ]
-                batches.append([np.stack(output, axis=1) for output in zip(*batch, strict=True)])
-        every = [np.concatenate(output)[:streams] for output in zip(*batches, strict=True)]
-        return every[:1] if layer else every
 
-    @contextmanager
-    def session(self, outputs: list[str], layer: str | None) -> Iterator[Session]:
-        """For a model that is traced, and is therefore called on one sequence at a time."""
-        names = outputs if layer is None else [INSPECTED, *outputs]
+@contextmanager
+def keras_session(
+    judge: Judge, model: SavedLayer, outputs: list[str], layer: str | None, batch: int | None
+) -> Iterator[Session]:
+    with judge.opened():
+        yield KerasSession(judge, model, outputs, layer, batch)
 
-        def run(inputs: Arrays) -> Arrays:
-            filled = {name: x.repeat(self._batch_size, 0) for name, x in inputs.items()}
-            return {name: y[:1] for name, y in zip(names, self._call(filled, layer), strict=True)}
 
-        with self._judge.opened():
-            yield SimpleNamespace(run=run, reset=self._judge.reset)
+@dataclass(frozen=True)
+class KerasSession:
+    judge: Judge
+    model: SavedLayer
+    outputs: list[str]
+    layer: str | None  # whose first result is wanted too
+    batch: int | None  # the number of sequences that a call must have, if there is one
 
-    def _call(self, inputs: Arrays, layer: str | None) -> list[np.ndarray]:
-        config = self._saved.config
-        given = _packed(config.get("input_layers", ["input", 0, 0]), inputs)
+    def reset(self) -> None:
+        self.judge.reset()
+
+    def run(self, inputs: Arrays) -> Arrays:
+        streams = max(map(len, inputs.values()))
+        rows = np.arange(self.batch or streams)
+        filled = {name: x[rows % len(x)] for name, x in inputs.items()}
+        config = self.model.config
+        given = _packed(config.get("input_layers", ["input", 0, 0]), filled)
         try:
-            return self._judge.call(given, layer, config.get("output_layers"))
+            made = self.judge.call(given, self.layer, config.get("output_layers"))
         except Exception as error:  # each backend raises its own kinds
             raise CannotRun(f"Keras could not call the model: {summary(error)}") from error
+        names = self.outputs if self.layer is None else [INSPECTED, *self.outputs]
+        return {name: y[:streams] for name, y in zip(names, made, strict=True)}
 
 
 def _packed(structure: Any, inputs: Arrays) -> Any:

@@ -7,25 +7,26 @@ must therefore be one that edgernn follows, one that only training uses, or swit
 from typing import Any
 
 from edgernn.importers.keras.arguments import bound_arguments, function_name, operation_of
-from edgernn.importers.keras.classes import CELLS, LAYERS, ONLY_IN_TRAINING, STACK, class_of
-from edgernn.importers.keras.config import ACTIVATION_OPTIONS, MODEL_CLASSES, Layer, references
+from edgernn.importers.keras.config import ACTIVATION_OPTIONS, MODEL_CLASSES, SavedLayer, references
+from edgernn.importers.keras.layers import LAYERS
+from edgernn.importers.keras.layers.activations import ACTIVATIONS, CELL_ACTIVATIONS
+from edgernn.importers.keras.layers.cells import CELL_KINDS, CELLS, STACK
+from edgernn.importers.keras.layers.core import ONLY_IN_TRAINING
+from edgernn.importers.keras.layers.merging import BY_ELEMENT
+from edgernn.importers.keras.layers.recurrent import RECURRENT_KINDS
+from edgernn.importers.keras.layers.table import FOR_TRAINING
 from edgernn.importers.keras.lookalikes import lookalike_sign
-from edgernn.importers.keras.masks import resolve_masks
-from edgernn.importers.keras.recurrent import CELL_KINDS, RECURRENT_KINDS
-from edgernn.importers.keras.terms import ACTIVATIONS, CELL_ACTIVATIONS, MERGES
-from edgernn.importers.keras.traced_operations import plain_name
-from edgernn.importers.source import refuse
+from edgernn.importers.keras.named_masks import resolve_masks
+from edgernn.importers.keras.operations import plain_name
+from edgernn.importers.refusals import refuse
 
 WRAPPABLE = {
     "Bidirectional": (*CELL_KINDS, "RNN"),
     "RNN": (*CELLS, STACK),
     STACK: CELLS,
-    "TimeDistributed": LAYERS.keys()
-    - {*CELL_KINDS, *CELLS, "RNN", "Bidirectional", "Embedding", "Masking"},
+    "TimeDistributed": LAYERS.keys() - {*RECURRENT_KINDS, *CELLS, STACK, "Embedding", "Masking"},
 }
-EVERY_LAYER = "name trainable dtype autocast seed batch_input_shape batch_shape input_length"
-FOR_TRAINING = ("_initializer", "_regularizer", "_constraint")
-# Any other setting must be None, False or empty, or have the default given here.
+# A setting that a layer's entry does not list must be None, False or empty, or have this default.
 DEFAULTS: dict[str, Any] = {
     "data_format": "channels_last",
     "groups": 1,
@@ -36,7 +37,7 @@ MAY_OVERFLOW = ("add", "addv2", "subtract", "sub", "multiply", "mul", "negative"
 CALL_OPTIONS = ("mask", "initial_state", "states")
 
 
-def check_supported(model: Layer) -> None:
+def check_supported(model: SavedLayer) -> None:
     if model.kind not in MODEL_CLASSES or model.origin == "custom":
         refuse([f"it is a subclassed {model.kind}, whose layers are joined by code"])
     refuse(
@@ -55,9 +56,9 @@ def check_supported(model: Layer) -> None:
     )
 
 
-def _integer_problems(model: Layer) -> list[str]:
+def _integer_problems(model: SavedLayer) -> list[str]:
     """edgernn computes in real numbers, where Keras would round or wrap an input's integers."""
-    dtypes = {layer.name: dtype_of(layer) for layer in model.layers if layer.kind == "InputLayer"}
+    dtypes = {layer.name: layer.dtype for layer in model.layers if layer.kind == "InputLayer"}
     found = []
     for layer in (layer for layer in model.leaves() if layer.origin == "operation"):
         name = plain_name(function_name(layer))
@@ -66,27 +67,28 @@ def _integer_problems(model: Layer) -> list[str]:
             has_float = any("int" not in dtype for dtype in given)
             if has_float or any(isinstance(argument, float) for argument in call.arguments):
                 continue
-            rounds = name in ("mean", "reducemean") and layer.version < (3, 0)
+            rounds = name in ("mean", "reducemean") and layer.saver.is_keras_2
             wraps = name in MAY_OVERFLOW and all(dtype.endswith(("8", "16")) for dtype in given)
             if given and (rounds or wraps):
                 found.append(f"layer {layer.name!r} computes in {given[0]}. Cast to float32 first")
     return found
 
 
-def _nested_models(model: Layer) -> list[Layer]:
-    return [m for inner in model.layers if inner.layers for m in (inner, *_nested_models(inner))]
+def _nested_models(model: SavedLayer) -> list[SavedLayer]:
+    inner = [layer for layer in model.layers if layer.layers]
+    return inner + [deeper for nested in inner for deeper in _nested_models(nested)]
 
 
-def _problems(layer: Layer, is_wrapped: bool = False) -> list[str]:
+def _problems(layer: SavedLayer, is_wrapped: bool = False) -> list[str]:
     if layer.origin == "custom":
         return ["is a class of your own, which only its code can explain"]
     if layer.origin == "operation":
         return _operation_problems(layer)
-    if not is_wrapped and layer.kind not in LAYERS:
+    if layer.kind not in LAYERS or (layer.kind == STACK and not is_wrapped):
         return ["is of a kind that edgernn does not know"]
     if sign := lookalike_sign(layer):
         return [f"seems to be a class of your own: unlike Keras's {layer.kind}, it {sign}"]
-    known = f"{EVERY_LAYER} {class_of(layer).settings}".split()
+    known = LAYERS[layer.kind].settings
     found = [
         f"has {setting}={value!r:.60}"
         for setting, value in layer.config.items()
@@ -95,15 +97,16 @@ def _problems(layer: Layer, is_wrapped: bool = False) -> list[str]:
     ]
     found += _function_problems(layer) + _call_problems(layer)
     # An Embedding's dtype was that of its token ids until Keras 2.2.
-    if not _computes_in_float(layer) and (layer.kind != "Embedding" or layer.version >= (3, 0)):
-        found.append(f"has the dtype {dtype_of(layer)!r}. Save it in float, before any quantizing")
+    may_be_of_tokens = layer.kind == "Embedding" and layer.saver.is_keras_2
+    if not _computes_in_float(layer) and not may_be_of_tokens:
+        found.append(f"has the dtype {layer.dtype!r}. Save it in float, before any quantizing")
     for inner in layer.wrapped:
         is_allowed = inner.kind in WRAPPABLE.get(layer.kind, ())
         found += _problems(inner, is_wrapped=True) if is_allowed else [f"wraps a {inner.kind}"]
     return found
 
 
-def _operation_problems(layer: Layer) -> list[str]:
+def _operation_problems(layer: SavedLayer) -> list[str]:
     if not operation_of(layer):
         return [f"calls {function_name(layer)}, which edgernn does not know"]
     try:
@@ -118,7 +121,7 @@ def _is_off(value: Any) -> bool:
     return value is None or value is False or value in ("", [], {})
 
 
-def _function_problems(layer: Layer) -> list[str]:
+def _function_problems(layer: SavedLayer) -> list[str]:
     found, is_cell = [], layer.kind.removesuffix("Cell") in CELL_KINDS
     for option in ACTIVATION_OPTIONS:
         function = layer.config.get(option) or "linear"
@@ -131,8 +134,8 @@ def _function_problems(layer: Layer) -> list[str]:
     return found
 
 
-def _call_problems(layer: Layer) -> list[str]:
-    has_constant = any(call.has_constant for call in layer.calls) and layer.kind not in MERGES
+def _call_problems(layer: SavedLayer) -> list[str]:
+    has_constant = any(call.has_constant for call in layer.calls) and layer.kind not in BY_ELEMENT
     found = ["is called with a constant"] if has_constant else []
     takes_state = layer.kind in (*RECURRENT_KINDS, *CELLS)
     for call in layer.calls:
@@ -153,16 +156,8 @@ def _are_tensors(value: Any) -> bool:
     return bool(references(value))
 
 
-def dtype_of(layer: Layer) -> str:
-    dtype = layer.config.get("dtype") or "float32"
-    if isinstance(dtype, dict):  # a policy, which says how it is quantized if it is
-        dtype = dtype["config"].get("mode") or dtype["config"].get("name")
-    return str(dtype)
-
-
-def _computes_in_float(layer: Layer) -> bool:
+def _computes_in_float(layer: SavedLayer) -> bool:
     floats = ("float16", "bfloat16", "float32", "float64", "_infer")
-    dtype = dtype_of(layer)
     if layer.kind in ONLY_IN_TRAINING:  # Keras 3 casts even their inputs to the dtype
-        return layer.version < (3, 0) or "float" in dtype
-    return dtype.removeprefix("mixed_") in floats
+        return layer.saver.is_keras_2 or "float" in layer.dtype
+    return layer.dtype.removeprefix("mixed_") in floats

@@ -1,9 +1,11 @@
 """Where an installed Keras is no judge of a file, because the Keras that saved it was another."""
 
-from edgernn.importers.keras.classes import END_MASKS
-from edgernn.importers.keras.config import Layer, Saver
-from edgernn.importers.keras.recurrent import RECURRENT_KINDS
-from edgernn.importers.keras.terms import MERGES
+from edgernn.importers.keras.config import SavedLayer
+from edgernn.importers.keras.layers import LAYERS
+from edgernn.importers.keras.layers.merging import BY_ELEMENT
+from edgernn.importers.keras.layers.recurrent import RECURRENT_KINDS
+from edgernn.importers.keras.mask_rules import MaskRules
+from edgernn.importers.keras.saver import Saver
 from edgernn.importers.source import CannotRun, Rejected
 
 # A file names a function of the user's just as it names one of Keras's or of tf.nn. These came
@@ -17,7 +19,7 @@ LATE_ACTIVATIONS = {
 }
 
 
-def check_activations_existed(model: Layer) -> None:
+def check_activations_existed(model: SavedLayer) -> None:
     """Raises Rejected, so that only expected outputs can vouch for the model."""
     for layer in (core for leaf in model.leaves() for core in leaf.cores()):
         name, saver = layer.entry["config"].get("activation"), layer.saver
@@ -33,36 +35,42 @@ def check_activations_existed(model: Layer) -> None:
             )
 
 
-def check_same_masks(model: Layer, installed: Saver) -> None:
+def check_same_masks(model: SavedLayer, installed: Saver) -> None:
     """Raises CannotRun if the model's masks would go otherwise in the installed Keras."""
     leaves = model.leaves()
     if not any(leaf.makes_mask for leaf in leaves):
         return
+    saved_rules, installed_rules = MaskRules(model.saver), MaskRules(installed)
     # Once a layer has ended a mask, a later one may have been given it by hand.
-    may_be_by_hand = any(call.masks for leaf in leaves for call in leaf.calls) and any(
-        leaf.kind in (*END_MASKS, "Cropping1D", "ZeroPadding1D") for leaf in leaves
-    )
-    passes_otherwise = model.saver.passes_named_masks_on != installed.passes_named_masks_on
-    if (may_be_by_hand and passes_otherwise) or any(_differs(leaf, installed) for leaf in leaves):
+    names_masks = any(call.masks for leaf in leaves for call in leaf.calls)
+    may_be_by_hand = names_masks and any(map(_may_end_mask, leaves))
+    passes_otherwise = saved_rules.passes_named_masks_on != installed_rules.passes_named_masks_on
+    differs = any(_differs(leaf, saved_rules, installed_rules) for leaf in leaves)
+    if differs or (may_be_by_hand and passes_otherwise):
         raise CannotRun(
             f"Keras {model.saver} saved it, and the installed {installed} treats its masks "
             "otherwise. The export follows the Keras that saved it."
         )
 
 
-def _differs(layer: Layer, installed: Saver) -> bool:
-    saver = layer.saver
-    if layer.kind in (*MERGES, "Average", "Concatenate"):
-        return saver.merges_masks != installed.merges_masks
+def _may_end_mask(layer: SavedLayer) -> bool:
+    if layer.origin != "layer" or layer.kind == "RepeatVector":  # a vector has no mask to end
+        return False
+    return LAYERS[layer.kind].ends_mask or layer.kind == "Dot"
+
+
+def _differs(layer: SavedLayer, saved: MaskRules, installed: MaskRules) -> bool:
+    if layer.kind.endswith("Attention") and any(call.masks for call in layer.calls):
+        is_other = saved.attends_only_to_data != installed.attends_only_to_data
+        return is_other or installed.misplaces_attention_mask
+    if layer.kind in (*BY_ELEMENT, "Concatenate"):
+        return saved.merges_masks != installed.merges_masks
     gives_sequences = any(part.config.get("return_sequences") for part in (layer, *layer.wrapped))
     # The other way round, the worker has the installed Keras pass masks on.
-    if saver.ends_masks_at_cells and not installed.ends_masks_at_cells:
+    if saved.ends_masks_at_cells and not installed.ends_masks_at_cells:
         return gives_sequences or layer.kind == "TimeDistributed"
-    if (
-        layer.kind == "Bidirectional"
-        and gives_sequences
-        and not saver.zeroes_masked_in_bidirectional
-    ):
+    is_both_ways = layer.kind == "Bidirectional" and gives_sequences
+    if is_both_ways and not saved.zeroes_masked_in_bidirectional:
         return True
     starts_from_state = layer.is_stateful or any(len(call.tensors) > 1 for call in layer.calls)
-    return layer.kind in RECURRENT_KINDS and starts_from_state and saver.gives_state_when_masked
+    return layer.kind in RECURRENT_KINDS and starts_from_state and saved.gives_state_when_masked

@@ -7,24 +7,24 @@ import h5py
 import numpy as np
 
 from edgernn.errors import InputError
-from edgernn.importers.keras.classes import LAYERS, STACK, class_of
-from edgernn.importers.keras.config import Layer
-from edgernn.importers.keras.recurrent import CELL_KINDS
-from edgernn.importers.source import check_weight_count, checked_weights
+from edgernn.importers.keras.config import SavedLayer
+from edgernn.importers.keras.layers import LAYERS
+from edgernn.importers.keras.layers.cells import CELL_KINDS, STACK
+from edgernn.importers.limits import check_weight_count, checked_weights
 
 Datasets = dict[str, h5py.Dataset]  # by path in a file, or by the name of a weight
-Found = dict[Layer, Datasets]
+Found = dict[SavedLayer, Datasets]
 
 OLD_LAYERS = "_layer_checkpoint_dependencies"  # Keras 2.13's group, where the counts go in twos
 ONLY_FOR_TRAINING = ("count", "moving_stddev", "renorm_", "seed_generator_state")
 
 
-def weight_names(layer: Layer) -> list[str]:
+def weight_names(layer: SavedLayer) -> list[str]:
     """What a layer with this config must have, in the order that Keras makes them."""
-    has_own_statistics = layer.kind == "Normalization" and layer.config.get("mean") is not None
-    if layer.origin == "operation" or layer.kind not in LAYERS or has_own_statistics:
+    states_statistics = layer.kind == "Normalization" and layer.config.get("mean") is not None
+    if layer.origin == "operation" or layer.kind not in LAYERS or states_statistics:
         return []
-    entries = (entry.partition("?") for entry in class_of(layer).weights.split())
+    entries = (entry.partition("?") for entry in LAYERS[layer.kind].weights.split())
     return [name for name, _, setting in entries if layer.config.get(setting, True)]
 
 
@@ -45,37 +45,38 @@ def is_inside(dataset: h5py.Dataset) -> bool:
     return not (dataset.external or dataset.is_virtual)
 
 
-def find_in_archive(model: Layer, datasets: Datasets) -> Found:
+def find_in_archive(model: SavedLayer, datasets: Datasets) -> Found:
     """An archive files a layer under its class and a count, and numbers the layer's weights."""
     found = _numbered_in_model(model, "", datasets)
-    stored = [core for core, own in found.items() if own]
+    stored = [core for core, arrays in found.items() if arrays]
     for core in found.keys() - stored:  # a layer that is shared is stored where it is first met
         twins = [other for other in stored if (other.name, other.kind) == (core.name, core.kind)]
         found[core] = found[twins[0]] if len(twins) == 1 else {}
     return found
 
 
-def _numbered_in_model(model: Layer, folder: str, datasets: Datasets) -> Found:
+def _numbered_in_model(model: SavedLayer, folder: str, datasets: Datasets) -> Found:
     found: Found = {}
     layers = [layer for layer in model.layers if layer.origin != "operation"]
-    for layer, own in zip(layers, _folders(layers, folder, "layers", datasets), strict=True):
-        found |= _numbered(layer, own, datasets) | _numbered_in_model(layer, own, datasets)
+    for layer, place in zip(layers, _folders(layers, folder, "layers", datasets), strict=True):
+        found |= _numbered(layer, place, datasets) | _numbered_in_model(layer, place, datasets)
     return found
 
 
-def _folders(layers: list[Layer], folder: str, group: str, datasets: Datasets) -> list[str]:
+def _folders(layers: list[SavedLayer], folder: str, group: str, datasets: Datasets) -> list[str]:
     folders, seen = [], Counter[str]()
     for layer in layers:
         key = re.sub("(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", layer.kind).lower()
-        own = f"{folder}{group}/{key}_{seen[key]}/" if seen[key] else f"{folder}{group}/{key}/"
-        if not any(path.startswith(own) for path in datasets):
-            own = f"{folder}{OLD_LAYERS}/{key}{f'_{2 * seen[key]}' if seen[key] else ''}/"
+        count = seen[key]
+        place = f"{folder}{group}/{key}{f'_{count}' if count else ''}/"
+        if not any(path.startswith(place) for path in datasets):
+            place = f"{folder}{OLD_LAYERS}/{key}{f'_{2 * count}' if count else ''}/"
         seen[key] += 1
-        folders.append(own)
+        folders.append(place)
     return folders
 
 
-def _numbered(layer: Layer, folder: str, datasets: Datasets) -> Found:
+def _numbered(layer: SavedLayer, folder: str, datasets: Datasets) -> Found:
     attributes = {"Bidirectional": ["forward_layer", "backward_layer"], "RNN": ["cell"]}
     found: Found = {}
     folders = [f"{folder}{name}/" for name in attributes.get(layer.kind, ["layer"])]
@@ -83,19 +84,20 @@ def _numbered(layer: Layer, folder: str, datasets: Datasets) -> Found:
         folders = _folders(layer.wrapped, folder, "cells", datasets)
     elif layer.wraps_model:
         folders = _folders(layer.wrapped, folders[0], "layers", datasets)
-    for inner, own in zip(layer.wrapped, folders, strict=False):
-        found |= _numbered(inner, own, datasets)
+    for inner, place in zip(layer.wrapped, folders, strict=False):
+        found |= _numbered(inner, place, datasets)
     if layer.wrapped:
         return found
     folder += "cell/vars/" if layer.kind in CELL_KINDS else "vars/"
     names = weight_names(layer)
     has_statistics = layer.kind == "Normalization" or layer.config.get("renorm")
-    names += [] if has_statistics or not names else [f"weight {len(names) + 1}"]  # one too many
+    if names and not has_statistics:  # finding one too many shows a class of the user's
+        names.append(f"weight {len(names) + 1}")
     paths = {name: f"{folder}{index}" for index, name in enumerate(names)}
     return {layer: {name: datasets[path] for name, path in paths.items() if path in datasets}}
 
 
-def find_in_hdf5(layer: Layer, datasets: Datasets) -> Found:
+def find_in_hdf5(layer: SavedLayer, datasets: Datasets) -> Found:
     """A layer's weights lie together, trainable ones first, so only their paths tell them apart."""
     leaves = layer.leaves()
     names = {leaf.name for leaf in leaves}
@@ -106,15 +108,18 @@ def find_in_hdf5(layer: Layer, datasets: Datasets) -> Found:
         scopes += [re.sub(r"_\d+$", "", scope) for scope in scopes]
         # Keras 2 gives the weights of a Normalization no scope.
         unscoped = [leaf.name for leaf in leaves if _name_in(path) in weight_names(leaf)]
-        fallback = layer.name if not layer.layers else unscoped[0] if len(unscoped) == 1 else None
+        guesses = unscoped if layer.layers else [layer.name]
+        fallback = guesses[0] if len(guesses) == 1 else None
         return next((scope for scope in scopes if scope in names), fallback)
 
     found: Found = {}
     for leaf in leaves:
-        own = [path for path in datasets if owner(path) == leaf.name]
-        sides = _directions(leaf, own) if leaf.kind == "Bidirectional" else [own]
-        halves = leaf.wrapped if leaf.kind == "Bidirectional" else [leaf]
-        groups = [g for half, side in zip(halves, sides, strict=True) for g in _stacked(half, side)]
+        of_leaf = [path for path in datasets if owner(path) == leaf.name]
+        if leaf.kind == "Bidirectional":
+            sides = zip(leaf.wrapped, _directions(leaf, of_leaf), strict=True)
+            groups = [group for side, paths in sides for group in _stacked(side, paths)]
+        else:
+            groups = _stacked(leaf, of_leaf)
         for core, paths in zip(leaf.cores(), groups, strict=True):
             found[core] = {_name_in(path): datasets[path] for path in paths}
             if len(found[core]) < len(paths):
@@ -125,7 +130,7 @@ def find_in_hdf5(layer: Layer, datasets: Datasets) -> Found:
     return found
 
 
-def _stacked(layer: Layer, paths: list[str]) -> list[list[str]]:
+def _stacked(layer: SavedLayer, paths: list[str]) -> list[list[str]]:
     """The paths of each of the cells, or of the layers, that a layer stacks."""
     cells = layer.cores()
     if len(cells) == 1:
@@ -151,26 +156,26 @@ def _name_in(path: str) -> str:
     return re.sub(r"^depthwise_|(_\d+)?(:\d+)?$", "", path.rpartition("/")[2])
 
 
-def _directions(layer: Layer, paths: list[str]) -> list[list[str]]:
+def _directions(layer: SavedLayer, paths: list[str]) -> list[list[str]]:
     """The forward layer's paths, and the backward layer's, which may have any name."""
     scopes = [path.split("/")[:-1] for path in paths]
     shared = set.intersection(*map(set, scopes)) if scopes else set()
     forward = [
         path
-        for path, own in zip(paths, scopes, strict=True)
-        if any(scope.startswith("forward_") for scope in set(own) - shared)
+        for path, its_scopes in zip(paths, scopes, strict=True)
+        if any(scope.startswith("forward_") for scope in set(its_scopes) - shared)
     ]
     # Keras 2.0 named neither side. It could not freeze just one, so the forward one comes first.
     forward = forward or paths[: len(weight_names(layer.cores()[0]))]
     return [forward, [path for path in paths if path not in forward]]
 
 
-def load_weights(model: Layer, found: Found) -> None:
-    check_weight_count(sum(dataset.size for own in found.values() for dataset in own.values()))
+def load_weights(model: SavedLayer, found: Found) -> None:
+    check_weight_count(sum(array.size for arrays in found.values() for array in arrays.values()))
     for leaf in model.leaves():
         for core in leaf.cores():
-            own, wanted = found.get(core, {}), weight_names(core)
-            stored = [name for name in own if not name.startswith(ONLY_FOR_TRAINING)]
+            arrays, wanted = found.get(core, {}), weight_names(core)
+            stored = [name for name in arrays if not name.startswith(ONLY_FOR_TRAINING)]
             if any(name.startswith("lora_") for name in stored):
                 raise InputError(
                     f"Layer {leaf.name!r} has LoRA weights, which an HDF5 file keeps apart from "
@@ -181,11 +186,11 @@ def load_weights(model: Layer, found: Found) -> None:
                     f"Layer {leaf.name!r} has the weights {stored}, but Keras's {core.kind} has "
                     f"{wanted}. If it is a class of your own, replace it; if not, save it again."
                 )
-            core.weights = {name: _array(own[name], leaf) for name in wanted}
+            core.weights = {name: _array(arrays[name], leaf) for name in wanted}
             _check_size(core, leaf)
 
 
-def _check_size(core: Layer, leaf: Layer) -> None:
+def _check_size(core: SavedLayer, leaf: SavedLayer) -> None:
     if "recurrent_kernel" in core.weights:
         stated, found = core.config["units"], len(core.weights["recurrent_kernel"])
     elif core.kind in ("Dense", "Conv1D", "Conv2D"):
@@ -200,7 +205,7 @@ def _check_size(core: Layer, leaf: Layer) -> None:
         )
 
 
-def _array(dataset: h5py.Dataset, layer: Layer) -> np.ndarray:
+def _array(dataset: h5py.Dataset, layer: SavedLayer) -> np.ndarray:
     if not is_inside(dataset) or dataset.dtype.kind != "f":
         raise InputError(f"Layer {layer.name!r} does not hold float weights. Save it in float32.")
     return checked_weights(np.asarray(dataset[()]), layer.name)

@@ -1,96 +1,94 @@
-"""Refuse, all at once, the ONNX nodes whose kind or options rule them out."""
+"""What a glance at the graph shows: which nodes rule it out, and where its inputs go."""
 
-from collections.abc import Iterator
-from typing import Any
+import shlex
+from collections.abc import Collection, Iterator
 
 import onnx
 
 from edgernn.errors import InputError
-from edgernn.importers.onnx.files import attributes_of, nodes_in, subgraphs_of
-from edgernn.importers.onnx.moves import MEASURING, MOVING, ON_LISTS
-from edgernn.importers.onnx.operators import LOWERINGS
-from edgernn.importers.onnx.recurrent import CELLS, INITIAL_C, INITIAL_H
-from edgernn.importers.source import refuse
+from edgernn.importers.onnx.cells import GATE_ORDERS, INITIAL_C, INITIAL_H, LENGTHS
+from edgernn.importers.onnx.files import STANDARD_DOMAINS, attributes_of, subgraphs_of
+from edgernn.importers.onnx.operators import OPERATORS
+from edgernn.importers.refusals import refuse
 
-# Options that change what a node computes, and the values of each that edgernn follows.
-FIXED_OPTIONS: dict[str, tuple[Any, ...]] = {
-    "auto_pad": (b"NOTSET", b"VALID", b"SAME_UPPER"),
-    "ceil_mode": (0,),
-    "clip": (),
-    "input_forget": (0,),
-    "layout": (0,),
-    "reduction": (b"none",),
-    "spatial": (1,),
-    "training_mode": (0,),
-}
-# Before this one, even Reshape, Concat, Cast and Pad had other inputs and defaults.
-OLDEST_OPERATOR_SET = 6
+CELL_KINDS = tuple(GATE_ORDERS)
 
 
-def checked_operator_set(model: onnx.ModelProto) -> int:
-    """onnxruntime runs little of a set before 7, so it would not notice a misreading there."""
-    versions = [entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx")]
-    version = max(versions, default=1)
-    changed = [
-        f"\n  layer {node.name!r} ({node.op_type}) {difference}"
-        for node in nodes_in(model.graph)
-        if (difference := _older_meaning(node, version))
-    ]
-    if changed or version < OLDEST_OPERATOR_SET:
-        raise InputError(
-            f"The model uses ONNX's opset {version}, in which operators mean something else than "
-            f"edgernn reads. Export it again with an opset of 13 or later.{''.join(changed)}"
-        )
-    return version
+def check_supported(graph: onnx.GraphProto, inputs: Collection[str]) -> None:
+    """Names every problem at once. `inputs` are those whose values are not known yet.
 
-
-def _older_meaning(node: onnx.NodeProto, version: int) -> str:
-    """What the node does in its operator set, if later ones define it otherwise."""
-    kind, options = node.op_type, attributes_of(node)
-    if version < 7 and options.get("broadcast") and "axis" in options:
-        return f"broadcasts along axis {options['axis']}"
-    if version < 7 and kind == "PRelu":
-        return "has its slopes along the channels, and not along the last axis"
-    if version < 7 and kind in ("BatchNormalization", "Dropout") and not options.get("is_test"):
-        return "runs as in training"
-    if version < 9 and kind == "Scan":
-        return "has an axis of sequences, and an input of their lengths"
-    if version < 14 and kind == "BatchNormalization" and any(node.output[1:]):
-        return "runs as in training"
-    return ""
-
-
-def check_supported(graph: onnx.GraphProto, inputs: set[str]) -> None:
-    """Nodes that see none of these inputs, or only their shapes, may be of any standard kind."""
-    problems, traced = [], set(inputs)
-    for node in _flattened(graph):
-        kind, found = node.op_type, []
-        is_traced = kind not in (*MEASURING, "SequenceLength") and not traced.isdisjoint(node.input)
-        is_known = kind in (*LOWERINGS, *CELLS, *MOVING, *ON_LISTS, "Loop", "Scan") or not is_traced
-        if kind == "If" and is_traced:
-            found.append("chooses its branch by an input. If that is a setting, fix it with --set")
-        elif not is_known or node.domain not in ("", "ai.onnx"):
-            found.append("is of a kind that edgernn does not know")
-        elif is_traced:
-            found += [
-                f"has {option}={value!r}"
-                for option, value in attributes_of(node).items()
-                if option in FIXED_OPTIONS and value not in FIXED_OPTIONS[option]
-            ]
-        traced.update(filter(None, node.output) if is_traced and not subgraphs_of(node) else [])
-        problems += [f"layer {node.name!r} ({kind}) {problem}" for problem in found]
+    A node that sees none of them, or only their shapes, may be of any standard kind.
+    """
+    problems = []
+    for node, sees_data in _with_dependence(graph, inputs):
+        if node.domain not in STANDARD_DOMAINS:
+            found = [f"is of a kind that edgernn does not know, from {node.domain}"]
+        else:
+            found = _problems_on_data(node) if any(sees_data) else []
+        problems += [f"layer {node.name!r} ({node.op_type}) {problem}" for problem in found]
     refuse(problems)
 
 
+def _problems_on_data(node: onnx.NodeProto) -> list[str]:
+    if node.op_type == "If":
+        return ["chooses its branch by an input. If that is a setting, fix it with --set"]
+    operator = OPERATORS.get(node.op_type)
+    if operator is None:
+        return ["is of a kind that edgernn does not know"]
+    if not operator.on_data:
+        return ["gets the model's data, but edgernn follows it only on shapes and constants"]
+    problems = []
+    for name, stored in attributes_of(node).items():
+        value = stored.decode(errors="replace") if isinstance(stored, bytes) else stored
+        if name in operator.only and value not in operator.only[name]:
+            followed = " or ".join(map(str, operator.only[name]))
+            problems.append(f"has {name}={value}, and edgernn follows only {followed}")
+    return problems
+
+
+def check_no_lengths(graph: onnx.GraphProto, integer_inputs: Collection[str]) -> None:
+    """PyTorch's pack_padded_sequence makes an input of lengths, which an export cannot take."""
+    for name in integer_inputs:
+        cells = [
+            node
+            for node, sees_it in _with_dependence(graph, [name])
+            if node.op_type in CELL_KINDS and any(sees_it[LENGTHS : LENGTHS + 1])
+        ]
+        if cells:
+            raise InputError(
+                f"The input {name!r} gives layer {cells[0].name!r} the length of each sequence, "
+                "but an export runs every step that it is given. Fix the input with "
+                f"--set {shlex.quote(name)}=STEPS, where STEPS is the length of the calibration "
+                "sequences, and leave the padding out of your data. For sequences of other "
+                "lengths, export the model without pack_padded_sequence."
+            )
+
+
 def only_starts_cells(graph: onnx.GraphProto, name: str) -> bool:
+    """Whether the input's only use, perhaps after some moves, is as the initial state of cells."""
     copies, uses = {name}, []
     for node in _flattened(graph):
+        operator = OPERATORS.get(node.op_type)
         places = [place for place, given in enumerate(node.input) if given in copies]
-        if places and node.op_type in (*MOVING, "Cast"):
-            copies.update(node.output)
-        elif node.op_type not in MEASURING:
-            uses += [node.op_type in CELLS and place in (INITIAL_H, INITIAL_C) for place in places]
+        if places and operator and operator.moves:
+            copies.update(filter(None, node.output))
+        elif not (operator and operator.measures):
+            is_cell = node.op_type in CELL_KINDS
+            uses += [is_cell and place in (INITIAL_H, INITIAL_C) for place in places]
     return bool(uses) and all(uses)
+
+
+def _with_dependence(
+    graph: onnx.GraphProto, inputs: Collection[str]
+) -> Iterator[tuple[onnx.NodeProto, list[bool]]]:
+    """Each node, and for each of its inputs whether the values of these inputs reach it."""
+    dependent = set(inputs)
+    for node in _flattened(graph):
+        reached = [name in dependent for name in node.input]
+        yield node, reached
+        operator = OPERATORS.get(node.op_type)
+        if any(reached) and not (operator and operator.measures) and not subgraphs_of(node):
+            dependent.update(filter(None, node.output))
 
 
 def _flattened(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
@@ -98,9 +96,9 @@ def _flattened(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
     for node in graph.node:
         yield node
         for inner in subgraphs_of(node):
-            skipped = 2 * (node.op_type == "Loop")  # its count and its condition
-            for outer, own in zip(node.input[skipped:], inner.input[skipped:], strict=False):
-                yield onnx.helper.make_node("Identity", [outer], [own.name], node.name)
+            skipped = 2 if node.op_type == "Loop" else 0  # its count and its condition
+            for outer, given in zip(node.input[skipped:], inner.input[skipped:], strict=False):
+                yield onnx.helper.make_node("Identity", [outer], [given.name], node.name)
             yield from _flattened(inner)
-            for own, outer in zip(inner.output[::-1], node.output[::-1], strict=False):
-                yield onnx.helper.make_node("Identity", [own.name], [outer], node.name)
+            for made, outer in zip(inner.output[::-1], node.output[::-1], strict=False):
+                yield onnx.helper.make_node("Identity", [made.name], [outer], node.name)

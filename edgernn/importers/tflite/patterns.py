@@ -2,74 +2,103 @@
 
 from dataclasses import replace
 
-from edgernn.importers.tflite.files import Operator, Subgraph, Tensor
+from edgernn.importers.tflite.contents import FileOperator, FileTensor, Subgraph, TfliteModel
 
-Makers = dict[Tensor | None, Operator]
+Makers = dict[FileTensor | None, FileOperator]
 
 CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
-HAVE_EFFECTS = ("IF", "WHILE")  # their subgraphs may assign variables
 RESHAPES = ("EXPAND_DIMS", "RESHAPE", "SQUEEZE")
+MAY_ASSIGN_VARIABLES = ("ASSIGN_VARIABLE", "CALL_ONCE", "IF", "WHILE")
 
 
-def simplified(graph: Subgraph) -> list[Operator]:
-    """Its operators, without those that only the replaced ones read."""
-    makers: Makers = {tensor: own for own in graph.operators for tensor in own.outputs}
-    was_read = {tensor for own in graph.operators for tensor in own.inputs}
-    is_read, kept = set[Tensor | None](graph.outputs), []
-    for own in reversed(graph.operators):
-        is_spare = not was_read.isdisjoint(own.outputs) and is_read.isdisjoint(own.outputs)
-        if not is_spare or own.kind in HAVE_EFFECTS:
-            kept.append(_plain_lookup(own, makers) or _dilated(own, makers) or own)
-            is_read.update(kept[-1].inputs)
-    return kept[::-1]
+def simplified(model: TfliteModel) -> TfliteModel:
+    """With the patterns replaced, and without the operators whose results nothing reads."""
+    return replace(model, subgraphs=[_simplified(subgraph) for subgraph in model.subgraphs])
 
 
-def fake_quantized(graph: Subgraph) -> set[Tensor]:
-    """Those by which a float layer's input is only clamped and rounded, as `fake_quant` does."""
-    makers: Makers = {tensor: op for op in graph.operators for tensor in op.outputs}
-    read = {
-        tensor for op in graph.operators if op.kind != "ASSIGN_VARIABLE" for tensor in op.inputs
-    }
-    read.update(graph.outputs)
-    found = set()
-    for back in (op for op in graph.operators if op.kind == "DEQUANTIZE" and op.inputs):
-        there = makers.get(back.inputs[0])
-        is_used = not read.isdisjoint(back.outputs)
-        if there and there.kind == "QUANTIZE" and is_used:
-            found.update(there.outputs)
-    return found
+def _simplified(subgraph: Subgraph) -> Subgraph:
+    makers = makers_in(subgraph)
+    needed: set[FileTensor | None] = set(subgraph.outputs)
+    kept = []
+    for operator in reversed(subgraph.operators):
+        if _is_needed(operator, needed):
+            simpler = plain_lookup(operator, makers) or dilated_convolution(operator, makers)
+            kept.append(simpler or operator)
+            needed.update(kept[-1].inputs)
+    return without_phase_filling(replace(subgraph, operators=kept[::-1]))
 
 
-def _plain_lookup(gather: Operator, makers: Makers) -> Operator | None:
-    """Keras 3's Embedding takes where(id < 0, id + rows, id), but a token id is never negative."""
-    select = makers.get(gather.inputs[1]) if gather.kind == "GATHER" and gather.inputs[1:] else None
-    if not select or not select.kind.startswith("SELECT") or len(select.inputs) != 3:
-        return None
-    parts, tokens = map(makers.get, select.inputs[:2]), select.inputs[2]
-    uses = [part and (part.kind, *part.inputs[:1]) for part in parts]
-    is_wrapped = uses == [("LESS", tokens), ("ADD", tokens)]
-    return replace(gather, inputs=[gather.inputs[0], tokens]) if is_wrapped else None
+def _is_needed(operator: FileOperator, needed: set[FileTensor | None]) -> bool:
+    return operator.kind in MAY_ASSIGN_VARIABLES or not needed.isdisjoint(operator.outputs)
 
 
-def _dilated(back: Operator, makers: Makers) -> Operator | None:
-    """A plain convolution of every nth element, each phase as a sequence of the batch.
+def makers_in(subgraph: Subgraph) -> Makers:
+    return {tensor: operator for operator in subgraph.operators for tensor in operator.outputs}
 
-    The result has three more inputs than a convolution: the dilations, the pads and the crops.
+
+def plain_lookup(gather: FileOperator, makers: Makers) -> FileOperator | None:
+    """Keras 3's Embedding counts a negative id from the end, but a token id is never negative.
+
+    Before: GATHER(table, SELECT(LESS(ids, 0), ADD(ids, rows), ids))
+    After:  GATHER(table, ids)
     """
-    inner = _before(back, makers) if back.kind == "BATCH_TO_SPACE_ND" else None
-    apart = _before(inner, makers) if inner and inner.kind in CONVOLUTIONS else None
-    if not inner or not apart or apart.kind != "SPACE_TO_BATCH_ND":
+    select = _maker_of_input(gather, 1, makers)
+    if gather.kind != "GATHER" or not select or not select.kind.startswith("SELECT"):
         return None
-    weights = [*inner.inputs, None][1:3]
-    inputs = [*apart.inputs[:1], *weights, *apart.inputs[1:], *back.inputs[2:]]
-    return replace(inner, name=back.name, inputs=inputs, outputs=back.outputs)
+    less, add = _maker_of_input(select, 0, makers), _maker_of_input(select, 1, makers)
+    if not less or not add or (less.kind, add.kind) != ("LESS", "ADD"):
+        return None
+    tokens = select.inputs[2:]
+    if less.inputs[:1] != tokens or add.inputs[:1] != tokens:
+        return None
+    return replace(gather, inputs=[gather.inputs[0], *tokens])
 
 
-def _before(operator: Operator, makers: Makers) -> Operator | None:
-    """What makes its first input. A 1-D convolution has one reshape on either side."""
+def dilated_convolution(join: FileOperator, makers: Makers) -> FileOperator | None:
+    """A plain convolution of every nth element, with each phase as a sequence of the batch.
 
-    def maker(own: Operator) -> Operator | None:
-        return makers.get(own.inputs[0]) if own.inputs else None
+    Before: BATCH_TO_SPACE_ND(CONV_2D(SPACE_TO_BATCH_ND(x, n, pads), kernel, bias), n, crops)
+    After:  DILATED_CONV_2D(x, kernel, bias, n, pads, crops)
+    """
+    if join.kind != "BATCH_TO_SPACE_ND":
+        return None
+    convolution = _maker_before_reshape(join, makers)
+    if not convolution or convolution.kind not in CONVOLUTIONS:
+        return None
+    split = _maker_before_reshape(convolution, makers)
+    if not split or split.kind != "SPACE_TO_BATCH_ND":
+        return None
+    kernel_and_bias = [*convolution.inputs, None][1:3]
+    inputs = [*split.inputs[:1], *kernel_and_bias, *split.inputs[1:], *join.inputs[2:]]
+    kind = f"DILATED_{convolution.kind}"
+    return FileOperator(kind, join.name, inputs, join.outputs, convolution.options)
 
-    found = maker(operator)
-    return maker(found) if found and found.kind in RESHAPES else found
+
+def without_phase_filling(subgraph: Subgraph) -> Subgraph:
+    """On an open length, the file works out how much to pad so that the phases have one size.
+
+    That much is cropped again, so it may as well be 0. Working it out would fix the length.
+
+    Before: FLOOR_MOD(size, n), which only the pads and crops of dilated convolutions come from
+    After:  ZEROS_LIKE(size)
+    """
+    needed: set[FileTensor | None] = set(subgraph.outputs)  # for anything but pads and crops
+    operators = []
+    for operator in reversed(subgraph.operators):
+        if _is_needed(operator, needed):
+            is_dilated = operator.kind.startswith("DILATED_")
+            needed.update(operator.inputs[:-2] if is_dilated else operator.inputs)
+        elif operator.kind == "FLOOR_MOD":
+            operator = replace(operator, kind="ZEROS_LIKE")
+        operators.append(operator)
+    return replace(subgraph, operators=operators[::-1])
+
+
+def _maker_before_reshape(operator: FileOperator, makers: Makers) -> FileOperator | None:
+    """Of its first input. A convolution along one axis has a reshape on either side."""
+    maker = _maker_of_input(operator, 0, makers)
+    return _maker_of_input(maker, 0, makers) if maker and maker.kind in RESHAPES else maker
+
+
+def _maker_of_input(operator: FileOperator, place: int, makers: Makers) -> FileOperator | None:
+    return makers.get(operator.inputs[place]) if place < len(operator.inputs) else None

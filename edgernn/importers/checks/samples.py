@@ -1,0 +1,58 @@
+"""The inputs on which a graph is compared with its runtime, and the graph's outputs on those."""
+
+import numpy as np
+
+from edgernn.data.arrays import as_given, input_buffers
+from edgernn.graph.buffers import Arrays, thinned
+from edgernn.graph.model import FloatGraph
+from edgernn.graph.structure import Port
+from edgernn.quantizer.distance import float_outputs
+
+CHECKED_SEQUENCES, CHECKED_STREAMS = 32, 2
+CHECKED_CALLS, CHECKED_FRAMES = 32, 512  # of each stream, at most, but never under three calls
+
+
+def checked_inputs(graph: FloatGraph, runs: Arrays, feedback: str | None) -> Arrays:
+    """Some of the input buffers `runs`, as the model takes them: (streams, calls, ...)."""
+    if graph.stateful:
+        calls = int(np.clip(CHECKED_FRAMES // graph.length, 3, CHECKED_CALLS))
+        chosen = thinned(runs, CHECKED_STREAMS)
+        streams = {n: x[:, np.arange(calls) % x.shape[1]] for n, x in chosen.items()}
+    else:  # a runtime takes only the length that the model declares
+        chosen, streams = thinned(runs, CHECKED_SEQUENCES), {}
+        for port in graph.inputs:
+            x = chosen[port.name]
+            x = x[:, np.arange(port.frames(graph.length)) % x.shape[1]]
+            streams[port.name] = _with_padding(port, x)[:, None]
+    inputs = {port.name: as_given(port, streams[port.name]) for port in graph.inputs}
+    return with_feedback(graph, inputs, feedback)
+
+
+def _with_padding(port: Port, buffer: np.ndarray) -> np.ndarray:
+    """A misread mask shows only on padded frames, which the data may not have. Id 0 pads tokens."""
+    may_be_masked = port.vocabulary or port.mask_value is not None
+    if not may_be_masked or buffer.shape[1] < 2 or not buffer[..., -1].all():
+        return buffer
+    padded = buffer.copy()
+    for sequence, step in zip(padded, (0, buffer.shape[1] // 2, -1), strict=False):
+        sequence[step] = 0
+    return padded
+
+
+def with_feedback(graph: FloatGraph, inputs: Arrays, feedback: str | None) -> Arrays:
+    """Told the graph's own outputs, the model must give the same ones."""
+    if feedback is None:
+        return inputs
+    (made,) = outputs_of_calls(graph, inputs).values()
+    return inputs | {feedback: np.concatenate([0 * made[:, :, :1], made[:, :, :-1]], axis=2)}
+
+
+def outputs_of_calls(graph: FloatGraph, inputs: Arrays) -> Arrays:
+    """For arrays that start with (streams, calls). Only a stateful graph links the calls."""
+    leading = next(iter(inputs.values())).shape[:2]
+    buffers = input_buffers(graph, {n: x.reshape(-1, *x.shape[2:]) for n, x in inputs.items()})
+    if graph.stateful:
+        return float_outputs(
+            graph, {n: x.reshape(*leading, *x.shape[1:]) for n, x in buffers.items()}
+        )
+    return {n: y.reshape(*leading, *y.shape[1:]) for n, y in float_outputs(graph, buffers).items()}

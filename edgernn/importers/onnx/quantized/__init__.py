@@ -1,0 +1,1 @@
+"""Quantized ONNX files, which are rewritten in float before they are read."""
