@@ -63,8 +63,12 @@ def test_an_onnx_slice_that_the_calibration_does_not_reach(function, tmp_path):
 @pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
 def test_a_keras_slice_that_the_calibration_does_not_reach(package, tmp_path):
     mean = package.layers.GlobalAveragePooling1D()
-    assert_refused(keras_model(lambda x, gru: gru(x[:, :50]), package), tmp_path)
-    assert_refused(keras_model(lambda x, gru: mean(gru(x)[:, -500:]), package), tmp_path)
+    long = np.tile(X[:2], (1, 30, 1))
+    for function in (lambda x, gru: gru(x[:, :50]), lambda x, gru: mean(gru(x)[:, -500:])):
+        model = keras_model(function, package)
+        edgernn.export(model, calibration=X, out=tmp_path)
+        actual = checks.outputs_of(tmp_path, long, engine="float")
+        checks.assert_equal_to_framework(actual, [np.array(model(long))])
 
 
 def test_a_tflite_slice_that_the_calibration_does_not_reach(tmp_path):

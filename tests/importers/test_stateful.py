@@ -72,9 +72,9 @@ def test_only_the_stateful_cells_remember_an_earlier_call(name, tmp_path):
 
 
 def test_state_that_cannot_be_carried_is_refused(tmp_path):
-    model = stateful((1, 5, 8), gru(), layers.Flatten())
+    model = stateful((1, 5, 8), gru(), layers.Flatten(name="flat"))
     with pytest.raises(
-        InputError, match=r"'memory' keeps its state between calls, but .* cannot stream"
+        InputError, match=r"'memory' keeps its state between calls, but .* cannot stream, .* 'flat'"
     ):
         edgernn.export(model, calibration=noise(20, 5, 8), out=tmp_path)
 

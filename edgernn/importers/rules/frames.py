@@ -50,9 +50,11 @@ def flatten_picks(graph: TensorGraph) -> None:
         is_few = earlier < FEWEST_FLATTENED if timeline.is_open(length) else len(picks) == 1
         if is_few and len(picks) < count:
             continue
-        graph.layer = picks[0].layer
+        # A cell's layer takes the last frame, whether or not anything reads it.
+        first = next(pick for pick in picks if isinstance(pick, Pick))
+        graph.layer = first.layer
         _check_few_readers(graph, live, picks)
-        frames = graph.add(Flatten(picks[0].operands, count), like=picks[0])
+        frames = graph.add(Flatten(first.operands, count), like=first)
         for pick in picks:
             graph.replace(pick.ids, frames[pick.step if isinstance(pick, Pick) else -1])
     graph.settle()

@@ -37,7 +37,7 @@ def as_features(x: Operand) -> Operand:
 def flatten(layer: SavedLayer, x: Operand) -> Operand:
     if layer.is_channels_first:
         x = ops.move_axes(x, 1, -1)
-    return ops.merge_axes(x, 1, x.ndim)
+    return _as_vector(ops.merge_axes(x, 1, x.ndim))
 
 
 @simple_layer("Reshape", always_saved="target_shape")
@@ -52,10 +52,12 @@ def permute(layer: SavedLayer, x: Operand) -> Operand:
 
 @simple_layer("RepeatVector", always_saved="n")
 def repeat_vector(layer: SavedLayer, x: Operand) -> Operand:
-    """The new axis is time, unless the vector has one number for each step, as in attention."""
-    if isinstance(x, Tensor) and not x.has_only_time_along(1):
-        x = as_features(x)
-    return as_sequence(ops.repeat(ops.expand_dims(x, 1), layer.config["n"], 1))
+    return as_sequence(ops.repeat(ops.expand_dims(_as_vector(x), 1), layer.config["n"], 1))
+
+
+def _as_vector(x: Operand) -> Operand:
+    """One number for each step stays along time, since attention's scores are written so."""
+    return x if isinstance(x, Tensor) and x.has_only_time_along(1) else as_features(x)
 
 
 @simple_layer("ZeroPadding1D", "ZeroPadding2D", always_saved="padding", optional="data_format")
