@@ -20,32 +20,19 @@ ORDER = [
     "cli pytest_plugin",
     "__main__",
 ]
-ONLY = {
-    "firmware_export": ("graph",),
-    "tflite": ("graph",),
-    # A reader knows its own format, and no kind of node.
-    **dict.fromkeys(
-        [f"importers.{path.parent.name}" for path in ROOT.glob("edgernn/importers/*/files.py")],
-        (
-            "errors",
-            "messages",
-            "graph.buffers",
-            "data.arrays",
-            "importers.source",
-            "importers.lowering",
-            "importers.tracing",
-        ),
-    ),
-    "importers.tracing": (
-        "errors",
-        "messages",
-        "graph",
-        "data.arrays",
-        "importers.source",
-        "importers.lowering",
-    ),
-    "importers.lowering": ("errors", "graph"),
-}
+# The importers' packages, in the same way. A reader thus knows its format, and no kind of node.
+IMPORTERS_ORDER = [
+    "refusals file_kinds",
+    "limits",
+    "tensors",
+    "source ops",
+    "rules",
+    "wiring schedule",
+    "keras onnx tflite",
+    "models",
+    "checks",
+]
+ONLY = {"firmware_export": ("graph",), "tflite": ("graph",)}
 PATHS = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for package in ("edgernn", "firmware_export")
@@ -69,20 +56,38 @@ def is_within(module, *packages):
     return f"{module.removeprefix('edgernn.')}.".startswith(tuple(f"{p}." for p in packages))
 
 
-def test_each_package_imports_only_those_below_it():
+def rules_of(order, prefix=""):
+    """Each package, with those that it may import."""
     rules, below = [], []
-    for line in ORDER:
-        rules += [(package, tuple(below)) for package in line.split()]
-        below += line.split()
-    assert [module for module in PATHS if not is_within(module, *below)] == ["edgernn"]
-    assert not [
+    for line in order:
+        packages = [prefix + package for package in line.split()]
+        rules += [(package, tuple(below)) for package in packages]
+        below += packages
+    return rules
+
+
+def breaches(rules, modules):
+    return [
         f"{module} imports {imported}"
-        for package, allowed in [*rules, *ONLY.items()]
-        for module in PATHS
+        for package, allowed in rules
+        for module in modules
         if is_within(module, package)
-        for imported in imports_of(module)
+        for imported in imports_of(module) & modules
         if not is_within(imported, package, *allowed)
     ]
+
+
+def test_each_package_imports_only_those_below_it():
+    rules = rules_of(ORDER)
+    assert [module for module in PATHS if not is_within(module, *dict(rules))] == ["edgernn"]
+    assert not breaches([*rules, *ONLY.items()], set(PATHS))
+
+
+def test_each_part_of_the_importers_imports_only_those_below_it():
+    rules = rules_of(IMPORTERS_ORDER, "importers.")
+    modules = {module for module in PATHS if module.startswith("edgernn.importers.")}
+    assert not [module for module in modules if not is_within(module, *dict(rules))]
+    assert not breaches(rules, modules - {"edgernn.importers"})
 
 
 def test_no_modules_import_each_other_even_inside_functions():

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -19,8 +18,9 @@ from edgernn.graph.buffers import Arrays
 from edgernn.graph.front_ends import FRONT_ENDS
 from edgernn.graph.spotter import MOST_FRAMES_PER_STEP
 from edgernn.importers.checks.checked import CheckedModel, checked_model
-from edgernn.importers.models import open_model, shapes_in
+from edgernn.importers.models import open_model
 from edgernn.importers.source import Source
+from edgernn.importers.wiring.given_data import GivenData
 from edgernn.importers.wiring.program import Wiring
 from edgernn.messages import note, warn
 from edgernn.quantizer.calibration_data import MOST_SEQUENCES
@@ -91,7 +91,7 @@ def export(
     def read(options: Options) -> tuple[CheckedModel, Notes]:
         noted = replace(notes, feedback=options.feedback or notes.feedback)
         data = _calibration_data(wired, noted, calibration, stored_calibration)
-        wiring = Wiring(partial(shapes_in, data), options.set, options.state, noted.feedback)
+        wiring = Wiring(GivenData(data), options.set, options.state, noted.feedback)
         return checked_model(model, wired(wiring), noted, data, stored_calibration, expected), noted
 
     try:
@@ -146,7 +146,7 @@ def _calibration_data(
 
 def _audio_width(wired: Callable[[Wiring], Source], front_end: str) -> int:
     """The features that a keyword model takes in a step."""
-    (shape,) = wired(Wiring(lambda _: None)).input_shapes.values()
+    (shape,) = wired(Wiring()).input_shapes.values()
     width = (shape or [0])[-1] or 0
     bands = FRONT_ENDS[front_end].bands
     if width % bands or not 1 <= width // bands <= MOST_FRAMES_PER_STEP:

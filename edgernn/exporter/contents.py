@@ -184,4 +184,7 @@ def _stage(stage: Stage[Node], stem: str, arena_bytes: int) -> entries.StageEntr
 
 
 def _length(length: Length) -> entries.LengthEntry:
-    return entries.LengthEntry(**vars(length) | {"parts": list(map(_length, length.parts))})
+    parts = list(map(_length, length.parts))
+    return entries.LengthEntry(
+        times=length.times, add=length.add, divisor=length.divisor, most=length.most, parts=parts
+    )

@@ -1,6 +1,5 @@
 """Open a model of any supported kind, and make its float graph."""
 
-import math
 import tempfile
 import zipfile
 import zlib
@@ -10,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, TypeVar
 
-from edgernn.data.arrays import BATCH_VALUES, ArrayData, Shape, in_order, numbers, opened
+from edgernn.data.arrays import Shape
 from edgernn.errors import InputError, ToolError
 from edgernn.formats.notes import read_notes, read_outputs
 from edgernn.graph.model import FloatGraph
@@ -25,7 +24,6 @@ from edgernn.importers.refusals import MISTAKES
 from edgernn.importers.schedule.scheduler import schedule
 from edgernn.importers.source import DataShapes, Source
 from edgernn.importers.wiring.program import Wiring
-from edgernn.quantizer.calibration_data import LONGEST_STREAM
 
 # What the libraries raise for bytes that are not as their format says.
 DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, *MISTAKES)
@@ -73,20 +71,6 @@ def _carries_check(path: Path) -> bool:
     """Whether training saved some inputs, and what Keras gave for them."""
     _, inputs = read_notes(path)
     return inputs is not None and read_outputs(path) is not None
-
-
-def shapes_in(data: ArrayData, names: list[str]) -> DataShapes | None:
-    """Of the data, if it has an array for each of these inputs."""
-    given, what = opened(data, "The calibration data")
-    try:
-        arrays = in_order(given, names, what, "inputs")
-    except InputError:
-        return None
-    shapes = {name: numbers(x, what).shape[1:] for name, x in zip(names, arrays, strict=True)}
-    if sum(map(math.prod, shapes.values())) <= BATCH_VALUES:
-        return shapes
-    # Calibration will cut such sequences into pieces.
-    return {n: (min(s[0], LONGEST_STREAM), *s[1:]) if s[1:] else s for n, s in shapes.items()}
 
 
 def _read(reader: Callable[[Path], Content], path: Path) -> Content:

@@ -1,5 +1,6 @@
 """Find the cheapest integer model that stays close to the float graph."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import accumulate, count, pairwise
@@ -37,6 +38,7 @@ LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bi
 SMALL_MODEL, ECHO_BUDGET = 100_000, 0.1  # weights, and the share of more that may have echoes
 NARROWINGS = (2, 4, 8, 16, 32, 64, 128)
 GIVE_BACK = 1.1  # a layer loses a refinement if the distance grows by no more than this
+MOST_GROUPS = 16  # of layers that give back together. Each trial runs the whole model
 UTMOST_CAUTION = 1000  # makes any loss large enough to call for every refinement
 ALL_TRIED_ABOVE = 0.02  # a loss that is above every threshold, so the search has tried them all
 FEWEST_ANSWERS, SPREAD_STAND_INS = 4, 16  # values that show a spread; sequences to add to fewer
@@ -164,9 +166,10 @@ def _given_back(attempt: Attempt, best: Quantized, allowed: float) -> Quantized:
     Fine formats keep their gains, which guard quiet input that calibration may not have had.
     """
     least = Refinement.GAINS if best.choice.is_fine else Refinement.NONE
-    for layer in list(best.choice.refinements):
-        while (own := best.choice.refinements[layer]) > least:
-            lower = best.choice.refinements | {layer: Refinement(own - 1)}
+    for layers in _groups(_sizes(best.calibrated.graph)):
+        while (highest := max(best.choice.refinements.get(name, least) for name in layers)) > least:
+            lowered = (name for name in layers if best.choice.refinements[name] == highest)
+            lower = best.choice.refinements | dict.fromkeys(lowered, Refinement(highest - 1))
             if not any(lower.values()):
                 break
             cheaper = attempt(replace(best.choice, refinements=lower))
@@ -174,6 +177,18 @@ def _given_back(attempt: Attempt, best: Quantized, allowed: float) -> Quantized:
                 break
             best = cheaper
     return best
+
+
+def _groups(sizes: dict[str, int]) -> list[list[str]]:
+    """Each layer by itself, or in a deep model, groups with about equal numbers of weights."""
+    if len(sizes) <= MOST_GROUPS:
+        return [[layer] for layer in sizes]
+    groups: dict[int, list[str]] = defaultdict(list)
+    total, weights_before = sum(sizes.values()), 0
+    for layer, size in sizes.items():
+        groups[MOST_GROUPS * weights_before // total].append(layer)
+        weights_before += size
+    return list(groups.values())
 
 
 def _sizes(graph: FloatGraph) -> dict[str, int]:

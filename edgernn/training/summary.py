@@ -1,7 +1,6 @@
 """What a trained model keeps for `export` in place of its training data."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,8 @@ from edgernn.data.arrays import as_given, load_inputs
 from edgernn.engines.chain import run_chain
 from edgernn.engines.floating import FloatEngine
 from edgernn.formats.notes import Notes
-from edgernn.importers.models import float_graph, open_model, shapes_in
+from edgernn.importers.models import float_graph, open_model
+from edgernn.importers.wiring.given_data import GivenData
 from edgernn.importers.wiring.program import Wiring
 from edgernn.quantizer.samples import wordless_stand_ins
 
@@ -28,7 +28,7 @@ def summary_of(
     model_file: Path, sample: np.ndarray, notes: Notes, swing: np.ndarray | None
 ) -> TrainingSummary:
     """`sample` has sequences of the training data. `swing` is as in Trained."""
-    wiring = Wiring(partial(shapes_in, {INPUT: sample}), feedback=notes.feedback)
+    wiring = Wiring(GivenData({INPUT: sample}), feedback=notes.feedback)
     graph = float_graph(open_model(model_file)(wiring), {INPUT: sample.shape[1:]}, notes.feedback)
     real = load_inputs(graph, sample)
     made = wordless_stand_ins(graph, real, STAND_INS, notes.thresholds)

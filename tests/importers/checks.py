@@ -1,13 +1,13 @@
 """What every imported model is held to."""
 
 import importlib.util
-from functools import partial
 
 import numpy as np
 
 import edgernn
 from edgernn.data.arrays import input_buffers, named_inputs
-from edgernn.importers.models import float_graph, open_model, shapes_in
+from edgernn.importers.models import float_graph, open_model
+from edgernn.importers.wiring.given_data import GivenData
 from edgernn.importers.wiring.program import Wiring
 from edgernn.quantizer.distance import float_outputs
 from tests.tools import require
@@ -21,7 +21,7 @@ def require_tflite_micro():
 
 def imported_outputs(model, inputs, **wiring):
     """What the float graph of a file or live model computes, as a list."""
-    source = open_model(model)(Wiring(partial(shapes_in, inputs), **wiring))
+    source = open_model(model)(Wiring(GivenData(inputs), **wiring))
     arrays = named_inputs(inputs, source.input_shapes, "The input")
     graph = float_graph(source, {name: array.shape[1:] for name, array in arrays.items()})
     return list(float_outputs(graph, input_buffers(graph, arrays)).values())

@@ -1,14 +1,13 @@
 """Models as .tflite files, in the ways that people convert them, and what LiteRT makes of those."""
 
-from functools import partial
-
 import numpy as np
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from edgernn.data.arrays import input_buffers
-from edgernn.importers.models import float_graph, open_model, shapes_in
+from edgernn.importers.models import float_graph, open_model
 from edgernn.importers.tflite.files import read_tflite
+from edgernn.importers.wiring.given_data import GivenData
 from edgernn.importers.wiring.program import Wiring
 from edgernn.quantizer.distance import float_outputs
 from tests.importers import checks
@@ -65,7 +64,7 @@ def on_litert(path, sequences, resets=False):
 
 
 def graph_of(model, x):
-    source = open_model(model)(Wiring(partial(shapes_in, x)))
+    source = open_model(model)(Wiring(GivenData(x)))
     return float_graph(source, dict.fromkeys(source.input_shapes, x.shape[1:]))
 
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import torch
 
 import edgernn
 from edgernn.data.arrays import load_inputs
-from edgernn.importers.models import Wiring, float_graph, open_model, shapes_in
+from edgernn.importers.models import float_graph, open_model
+from edgernn.importers.wiring.given_data import GivenData
+from edgernn.importers.wiring.program import Wiring
 from edgernn.quantizer.distance import float_outputs
 from tests.importers import checks, torch_zoo
 from tests.importers.conversion import converted
@@ -37,7 +38,7 @@ class JudgedModel:
     def assert_read_exactly(self):
         """The float graph is made once, for STEPS, and is then run at every length."""
         calibration = self.inputs(2, STEPS)
-        source = open_model(self.model)(Wiring(partial(shapes_in, calibration)))
+        source = open_model(self.model)(Wiring(GivenData(calibration)))
         graph = float_graph(source, dict.fromkeys(source.input_shapes, calibration.shape[1:]))
         for x, expected in self.trials():
             actual = float_outputs(graph, load_inputs(graph, x))

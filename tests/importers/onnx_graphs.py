@@ -8,7 +8,8 @@ import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 
 from edgernn.data.arrays import input_buffers
-from edgernn.importers.models import float_graph, open_model, shapes_in
+from edgernn.importers.models import float_graph, open_model
+from edgernn.importers.wiring.given_data import GivenData
 from edgernn.importers.wiring.program import Wiring
 from edgernn.quantizer.distance import float_outputs
 
@@ -84,7 +85,7 @@ def in_onnxruntime(path, x):
 
 def graph_of(path, steps=STEPS):
     x = sequences(steps)
-    source = open_model(path)(Wiring(partial(shapes_in, x)))
+    source = open_model(path)(Wiring(GivenData(x)))
     return float_graph(source, dict.fromkeys(source.input_shapes, x.shape[1:]))
 
 

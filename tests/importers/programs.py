@@ -6,6 +6,7 @@ from edgernn.data.arrays import input_buffers
 from edgernn.importers.schedule.scheduler import schedule
 from edgernn.importers.tensors.cells import GATES, CellWeights
 from edgernn.importers.wiring.choice import source_for
+from edgernn.importers.wiring.given_data import GivenData
 from edgernn.importers.wiring.program import DeclaredInput, Program, Wiring
 from edgernn.quantizer.distance import float_outputs
 
@@ -26,7 +27,7 @@ class Written(Program):
 def tensor_graph(function, steps=20, features=3, is_open=True):
     shapes = {"x": (steps, features)}
     program = Written(function, None if is_open else steps, features)
-    return source_for(program, Wiring(lambda names: shapes)).graph_for(shapes)
+    return source_for(program, Wiring(GivenData(np.zeros((1, steps, features))))).graph_for(shapes)
 
 
 def float_graph_of(function, **options):

@@ -17,7 +17,9 @@ import tf_keras
 from edgernn import InputError
 from edgernn.data.arrays import input_buffers
 from edgernn.engines.streams import call_by_call
-from edgernn.importers.models import Wiring, float_graph, open_model, shapes_in
+from edgernn.importers.models import float_graph, open_model
+from edgernn.importers.wiring.given_data import GivenData
+from edgernn.importers.wiring.program import Wiring
 from edgernn.quantizer.distance import float_outputs
 from tests.importers.random_keras import RandomModel
 from tests.importers.random_torch import RandomNet
@@ -122,7 +124,7 @@ def check(made, path, seed, outcomes):
     """`made` is the random model, which has been saved at `path`."""
     x, is_listed = made.inputs(8), seed < outcomes.count
     try:
-        source = open_model(path)(Wiring(partial(shapes_in, x)))
+        source = open_model(path)(Wiring(GivenData(x)))
         (name,) = source.input_shapes
         graph = float_graph(source, {name: x.shape[1:]})
     except InputError as error:

@@ -1,7 +1,6 @@
 """Models that take a frame and their state, and give a result and their next state."""
 
 from contextlib import nullcontext
-from functools import partial
 
 import flatbuffers
 import keras
@@ -15,7 +14,8 @@ from torch import nn
 
 import edgernn
 from edgernn import InputError
-from edgernn.importers.models import open_model, shapes_in
+from edgernn.importers.models import open_model
+from edgernn.importers.wiring.given_data import GivenData
 from edgernn.importers.wiring.program import Wiring
 from tests.importers import checks
 from tests.importers.conversion import converted
@@ -246,7 +246,7 @@ def test_data_is_not_taken_for_the_state_of_its_shape(names, tmp_path):
     graph.inputs = sorted(graph.inputs, key=lambda n: f"_{names[0]}:" in str(graph.tensors[n].name))
     builder.Finish(model.Pack(builder), b"TFL3")
     path.write_bytes(builder.Output())
-    wiring = Wiring(partial(shapes_in, noise(1, 9, 5)))
+    wiring = Wiring(GivenData(noise(1, 9, 5)))
     with pytest.raises(InputError, match="could be for") if "echo" in names else nullcontext():
         assert list(open_model(path)(wiring).input_shapes) == [names[0]]
 

@@ -209,7 +209,7 @@ def test_a_chain_is_right_at_every_length_that_it_takes(first, is_open):
     assert other_lengths > CHAINS or not is_open
 
 
-@pytest.mark.parametrize("seed", range(0, 12 * ROUNDS))
+@pytest.mark.parametrize("seed", range(12 * ROUNDS))
 def test_a_chain_computes_the_same_in_c_at_a_shorter_length(seed, tmp_path):
     """Joins and upsampling after a stride have lengths that are made of other lengths."""
     links, x = Links(seed), np.random.default_rng(0).normal(size=(16, 20, WIDTH)).astype("f")

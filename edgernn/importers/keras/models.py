@@ -49,9 +49,8 @@ class KerasProgram(Program):
         self.most_streams = self._needed_batch or MOST_STREAMS
 
     def read(self, graph: TensorGraph, inputs: dict[str, Operand]) -> dict[str, Operand]:
-        if (
-            graph.is_step and self._has_long_calls
-        ):  # a call for each step would compute something else
+        # A call for each step would compute something else.
+        if graph.is_step and self._has_long_calls:
             raise Unsupported("gets several steps in each call, as the calibration data shows")
         graph.timeline.is_traced = False
         batch = self.stated_batch or OPEN_BATCH
@@ -98,13 +97,13 @@ def _declared_inputs(model: SavedLayer, wiring: Wiring) -> dict[str, DeclaredInp
 
 def _shape_from_data(name: str, wiring: Wiring) -> list[int | None]:
     """For a Sequential model that states no input. Its length stays open."""
-    data = wiring.data_for([name])
+    data = wiring.data.shapes_for([name])
     return [None, *data[name][1:]] if data else [None, None]
 
 
 def _gets_several_steps(inputs: dict[str, DeclaredInput], wiring: Wiring) -> bool:
     """Whether the data fills an open length with more than one."""
-    data = wiring.data_for(list(inputs)) or {}
+    data = wiring.data.shapes_for(list(inputs)) or {}
     has_open_length = [name for name in data if inputs[name].shape[1:2] == (None,)]
     return any(data[name] and data[name][0] > 1 for name in has_open_length)
 

@@ -18,14 +18,12 @@ from edgernn.importers.limits import MOST_OPERATIONS, check_weight_count
 STANDARD_DOMAINS = ("", "ai.onnx")
 # Under this key, PyTorch's dynamo exporter lists the modules that a node lies in.
 MODULES_KEY = "pkg.torch.onnx.name_scopes"
+FOUR_BIT_TYPES = (onnx.TensorProto.INT4, onnx.TensorProto.UINT4)
 
 
 def operator_set_of(model: onnx.ModelProto) -> int:
     versions = [entry.version for entry in model.opset_import if entry.domain in STANDARD_DOMAINS]
     return max(versions, default=1)
-
-
-FOUR_BIT_TYPES = (onnx.TensorProto.INT4, onnx.TensorProto.UINT4)
 
 
 def attributes_of(node: onnx.NodeProto) -> dict[str, Any]:

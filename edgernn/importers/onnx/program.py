@@ -11,7 +11,7 @@ from edgernn.importers.onnx.files import attributes_of, tensors_in
 from edgernn.importers.onnx.operator_sets import check_operator_set
 from edgernn.importers.onnx.reader import OnnxReader
 from edgernn.importers.onnx.runtime import OnnxSession
-from edgernn.importers.onnx.support import check_no_lengths, check_supported, only_starts_cells
+from edgernn.importers.onnx.support import check_no_lengths, check_supported, starting_only_cells
 from edgernn.importers.ops import Operand
 from edgernn.importers.source import HALF_PRECISION_TOLERANCE, TOLERANCE
 from edgernn.importers.tensors.graph import TensorGraph
@@ -52,11 +52,12 @@ def _declared_inputs(graph: onnx.GraphProto) -> dict[str, DeclaredInput]:
     """Older files list their weights among the inputs too."""
     weights = {tensor.name for tensor in graph.initializer}
     types = {x.name: x.type.tensor_type for x in graph.input if x.name not in weights}
+    first_states = starting_only_cells(graph, types)
     return {
         name: DeclaredInput(
             tuple(axis.dim_value if axis.dim_value > 0 else None for axis in declared.shape.dim),
             onnx.helper.tensor_dtype_to_np_dtype(declared.elem_type),
-            only_starts_cells(graph, name),
+            only_starts_cells=name in first_states,
         )
         for name, declared in types.items()
     }

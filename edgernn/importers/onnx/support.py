@@ -1,6 +1,7 @@
 """What a glance at the graph shows: which nodes rule it out, and where its inputs go."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 import onnx
@@ -64,18 +65,21 @@ def check_no_lengths(graph: onnx.GraphProto, integer_inputs: Collection[str]) ->
             )
 
 
-def only_starts_cells(graph: onnx.GraphProto, name: str) -> bool:
-    """Whether the input's only use, perhaps after some moves, is as the initial state of cells."""
-    copies, uses = {name}, []
+def starting_only_cells(graph: onnx.GraphProto, inputs: Collection[str]) -> set[str]:
+    """The inputs whose only use, perhaps after some moves, is as the initial state of cells."""
+    copied: dict[str, set[str]] = defaultdict(set, {name: {name} for name in inputs})  # by tensor
+    starting, otherwise_used = set[str](), set[str]()
     for node in _flattened(graph):
         operator = OPERATORS.get(node.op_type)
-        places = [place for place, given in enumerate(node.input) if given in copies]
-        if places and operator and operator.moves:
-            copies.update(filter(None, node.output))
-        elif not (operator and operator.measures):
-            is_cell = node.op_type in CELL_KINDS
-            uses += [is_cell and place in (INITIAL_H, INITIAL_C) for place in places]
-    return bool(uses) and all(uses)
+        for place, name in enumerate(node.input):
+            if operator and operator.moves:
+                for output in filter(None, node.output):
+                    copied[output] |= copied[name]
+            elif node.op_type in CELL_KINDS and place in (INITIAL_H, INITIAL_C):
+                starting |= copied[name]
+            elif not (operator and operator.measures):
+                otherwise_used |= copied[name]
+    return starting - otherwise_used
 
 
 def _with_dependence(

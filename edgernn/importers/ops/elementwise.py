@@ -177,4 +177,4 @@ def cast(x: Operand, target: str) -> Operand:
 
 def _holds_flags(x: Tensor) -> bool:
     is_comparison = all(isinstance(maker, Compare) for maker in x.graph.makers(x.ids))
-    return is_comparison and np.isin(constants_of(x.ids[x.ids < OTHER_SEQUENCE]), (0, 1)).all()
+    return is_comparison and set(constants_of(x.ids[x.ids < OTHER_SEQUENCE])) <= {0, 1}

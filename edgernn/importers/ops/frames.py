@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from edgernn.importers.tensors.graph import TensorGraph, places_in
 from edgernn.importers.tensors.ids import OTHER_SEQUENCE, ZERO, constants_of, runs_of
 from edgernn.importers.tensors.moves import Last, Pick, Regroup, Repeat, Reverse, Shift, Stack
 from edgernn.importers.tensors.operation import Operation
-from edgernn.importers.tensors.tensor import Operand, Tensor, TimeAxis, simplest
+from edgernn.importers.tensors.tensor import Moved, Operand, Tensor, TimeAxis, simplest
 
 FEWEST_STEPS = 3  # two vectors side by side are more often a first and a last than a sequence
 
@@ -148,7 +149,7 @@ def along_time(x: Tensor, axis: int) -> Tensor:
     return stacked(x, TimeAxis(axis, x.graph.timeline.length_of_stack(x.ids.shape[axis])))
 
 
-def with_time_found(x: Operand) -> Operand:
+def with_time_found(x: Moved) -> Moved:
     """A sequence, if the steps that the vectors in x come from count along one of its axes.
 
     That is so where a model has joined the results of its steps. Inside a loop, it has not yet.
@@ -164,7 +165,7 @@ def with_time_found(x: Operand) -> Operand:
         is_counting = len(set(np.diff(latest[firsts]))) == 1
         is_whole_pair = len(runs) == len(latest) and len(runs) in timeline.picked
         if is_even and is_counting and (len(runs) >= FEWEST_STEPS or is_whole_pair):
-            return stacked(x, TimeAxis(axis, timeline.length_of_stack(len(runs))))
+            return cast(Moved, stacked(x, TimeAxis(axis, timeline.length_of_stack(len(runs)))))
     return x
 
 

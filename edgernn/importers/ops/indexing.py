@@ -78,8 +78,9 @@ def take(x: Operand, indices: Any, axis: int) -> Operand:
         frame = squeeze(frame_of(x, indices.item()), axis)
         return simplest(expand_dims(frame, range(axis, axis + indices.ndim)))
     taken = take(frames.whole(x), indices, axis)
-    is_sequence = x.has_only_time_along(axis) and indices.ndim == 1 and isinstance(taken, Tensor)
-    return frames.along_time(taken, axis) if is_sequence else frames.with_time_found(taken)  # type: ignore[arg-type]
+    if x.has_only_time_along(axis) and indices.ndim == 1 and isinstance(taken, Tensor):
+        return frames.along_time(taken, axis)
+    return frames.with_time_found(taken)
 
 
 def unstack(x: Operand, axis: int) -> list[Operand]:

@@ -9,7 +9,7 @@ from edgernn.importers.ops import frames
 from edgernn.importers.ops.elementwise import arithmetic, function, scale
 from edgernn.importers.ops.masks import mask_ids
 from edgernn.importers.ops.operands import by_band, counted_axes, counted_axis, holds_data
-from edgernn.importers.ops.shapes import squeeze, swap_axes
+from edgernn.importers.ops.shapes import flip, squeeze, swap_axes
 from edgernn.importers.tensors.ids import NO_IDS, OTHER_SEQUENCE
 from edgernn.importers.tensors.in_frame import (
     ArgMax,
@@ -119,7 +119,15 @@ def argmax(x: Operand, axis: int, keeps_axis: bool = False) -> Operand:
     return replace(y if keeps_axis else squeeze(y, axis), numbers="whole")
 
 
-def cumulative_sum(x: Operand, axis: int) -> Operand:
+def cumulative_sum(
+    x: Operand, axis: int, is_reversed: bool = False, is_exclusive: bool = False
+) -> Operand:
+    """A reversed sum starts at the end. An exclusive one leaves out the element itself."""
+    sums = flip(_running_sum(flip(x, axis), axis), axis) if is_reversed else _running_sum(x, axis)
+    return arithmetic("subtract", sums, x) if is_exclusive else sums
+
+
+def _running_sum(x: Operand, axis: int) -> Operand:
     axis = counted_axis(axis, x.ndim)
     if not isinstance(x, Tensor):
         return np.cumsum(x, axis)

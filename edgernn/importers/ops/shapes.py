@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,10 +12,9 @@ from edgernn.importers.ops import frames
 from edgernn.importers.ops.operands import counted_axes, counted_axis, example_shape
 from edgernn.importers.refusals import Unsupported
 from edgernn.importers.tensors.ids import ids_of_constants
-from edgernn.importers.tensors.tensor import Numbers, Operand, Tensor, TimeAxis
+from edgernn.importers.tensors.tensor import Moved, Numbers, Operand, Tensor, TimeAxis
 from edgernn.importers.tensors.timeline import Size, example_of
 
-Moved = TypeVar("Moved", bound=Operand)  # a tensor stays a tensor, and a constant a constant
 Sizes = Sequence[Any]  # whole numbers or Sizes
 
 

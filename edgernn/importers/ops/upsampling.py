@@ -46,9 +46,8 @@ def convolve_transposed(
     biases = np.resize(np.asarray(bias, float), filters).repeat(len(weights) // filters)
     y: Operand = convolve(x, weights, biases, windows)
     y = reshape(y, [y.shape[0], filters, *(window.stride for window in along), *y.shape[2:]])
-    axis = 1 + len(
-        along
-    )  # where the next axis of places lies, once its phases have moved behind it
+    # This is where each axis of places lies in its turn, once its phases have moved behind it.
+    axis = 1 + len(along)
     for before, after in crops:
         y = merge_axes(move_axes(y, 2, axis + 1), axis, axis + 2)
         y = slice_along(y, axis, slice(before, -after or None))

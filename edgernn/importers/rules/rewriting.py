@@ -38,8 +38,9 @@ IDIOMS: list[tuple[Any, Rule]] = [
     (in_frame.Where, activations.needless_choice),
     (in_frame.ByElement, activations.spelt_out_activation),
     (in_frame.Apply, magnitude),
-    (in_frame.Combine, rows.spelt_out_softmax_or_normalization),
 ]
+# These are slow to look for, and only a graph with a Reduce can have them.
+ROW_IDIOMS: list[tuple[Any, Rule]] = [(in_frame.Combine, rows.spelt_out_softmax_or_normalization)]
 # For what the model does along time, once its cells are found and its outputs have their shapes.
 ALONG_TIME: list[tuple[Any, Rule]] = [
     (in_frame.Reduce, stacks.pooled_steps),
@@ -56,11 +57,12 @@ ALONG_TIME: list[tuple[Any, Rule]] = [
 
 def find_cells(graph: TensorGraph) -> bool:
     """Whether any cell was spelt out. Idioms come first, since a cell's gates may be some."""
-    compares = any(isinstance(operation, in_frame.Compare) for operation in graph.operations)
-    for kind, rule in MASKS + IDIOMS if compares else IDIOMS:
+    may_have_masks = _has(graph, in_frame.Compare)
+    rules = [*(MASKS if may_have_masks else []), *IDIOMS]
+    for kind, rule in rules + (ROW_IDIOMS if _has(graph, in_frame.Reduce) else []):
         rewrite(graph, kind, rule)
     has_spelt_out_cells = fuse_cells(graph)
-    if compares and has_spelt_out_cells:
+    if may_have_masks and has_spelt_out_cells:
         hold_outputs(graph)
     return has_spelt_out_cells
 
@@ -74,7 +76,7 @@ def prepare_for_scheduling(graph: TensorGraph) -> None:
 
 def rewrite(graph: TensorGraph, kind: Any, rule: Rule) -> None:
     """The newest operation comes first, so that the longest spelling of an idiom wins."""
-    if not any(isinstance(operation, kind) for operation in graph.operations):
+    if not _has(graph, kind):
         return
     for operation in reversed(graph.of_kind(kind)):
         graph.layer = operation.layer
@@ -82,3 +84,7 @@ def rewrite(graph: TensorGraph, kind: Any, rule: Rule) -> None:
         if ids is not None:
             graph.replace(operation.ids, ids)
     graph.settle()
+
+
+def _has(graph: TensorGraph, kind: Any) -> bool:
+    return any(isinstance(operation, kind) for operation in graph.operations)

@@ -23,6 +23,8 @@ from edgernn.importers.tensors import in_time as time_operations
 from edgernn.importers.tensors import moves as move_operations
 from edgernn.importers.tensors.graph import TensorGraph
 from edgernn.importers.tensors.ids import NO_IDS, OTHER_SEQUENCE
+from edgernn.importers.tensors.in_frame import CellSteps
+from edgernn.importers.tensors.in_time import Scan
 from edgernn.importers.tensors.operation import Delayed, Given, Operation
 
 # Each takes the placement, the operation and its operands' addresses, and gives its result's.
@@ -119,14 +121,14 @@ class _Pass:
     def _schedule(self, operation: Operation) -> None:
         self._build.layer, self._build.group = operation.layer, self._groups[operation]
         ids, operands = operation.ids, map(self._addresses_of, operation.operands)
-        is_cell = isinstance(operation, time_operations.Scan | frame_operations.CellSteps)
-        if is_cell and not self._clips_cells:
-            operation = replace(operation, cell=replace(operation.cell, clip=0))  # type: ignore[call-arg, attr-defined]
+        if not self._clips_cells and isinstance(operation, Scan | CellSteps):
+            operation = replace(operation, cell=replace(operation.cell, clip=0))
         made = SCHEDULERS[type(operation)](self._place, operation, *operands)
         self._addresses[ids] = made.reshape(ids.shape)
 
     def _close_delays(self) -> None:
-        following = np.concatenate([NO_IDS, *(np.ravel(delay.following) for delay in self._delays)])  # type: ignore[arg-type]
+        next_values = (delay.following for delay in self._delays)
+        following = np.concatenate([NO_IDS, *(x.ravel() for x in next_values if x is not None)])
         while self._place.open_delays:  # a next value may be state that nothing else has read
             position, state = self._place.open_delays.pop()
             if (following[state] == OTHER_SEQUENCE).any():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Iterator
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -17,9 +17,6 @@ from edgernn.importers.tensors.moves import Last, Pick
 from edgernn.importers.tensors.operation import Data, Delayed, Operation
 from edgernn.importers.tensors.timeline import Timeline
 
-if TYPE_CHECKING:
-    from edgernn.importers.tensors.tensor import Tensor
-
 Kind = TypeVar("Kind", bound=Operation)
 NO_STEP = -1
 
@@ -31,7 +28,7 @@ class TensorGraph:
         self.is_step = is_step  # a call is one frame, so none of the model's axes is time
         self.operations: list[Operation] = []  # all that were ever added
         self.outputs: dict[str, np.ndarray] = {}  # the ids of a frame of each
-        self.layer_results: dict[str, Tensor] = {}  # as read, for naming a layer that differs
+        self.layer_results: dict[str, Any] = {}  # a Tensor each, for naming a layer that differs
         self.layer = "input"  # the name of the layer being read
         self.layers_entered = 0
         self.rounding = 0.0  # how far copies of one weight may differ, as a share of the largest

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 
@@ -73,6 +73,7 @@ class Tensor:
 
 # An array is a constant. One that a model has worked out from shapes may hold Sizes.
 Operand = Tensor | np.ndarray
+Moved = TypeVar("Moved", bound=Operand)  # a tensor stays a tensor, and a constant a constant
 
 
 def ids_of(x: Operand) -> np.ndarray:

@@ -9,12 +9,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from edgernn.graph.structure import Length
-
-if TYPE_CHECKING:
-    from edgernn.importers.tensors.graph import TensorGraph
 
 
 @dataclass(eq=False)
@@ -24,7 +21,7 @@ class Timeline:
     is_fixed: bool = False  # the reading holds for no other length
     # A tracer made the file, and may have written a number where the model has its length.
     is_traced: bool = True
-    graph: TensorGraph = field(init=False, repr=False)
+    graph: Any = field(init=False, repr=False)  # its TensorGraph, for tensors made from a Size
     loop_depth: int = 0
     loop_bounds: set[Length] = field(default_factory=set)  # that the running loop counts up to
     # By their number of frames: the lengths that loops ran over, and those that steps were

@@ -4,8 +4,7 @@ A wrong choice mixes the sequences of a batch, which rules it out, or has to sto
 and turn it, which counts against it.
 """
 
-from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import NamedTuple
 
@@ -19,11 +18,23 @@ from edgernn.importers.tensors.in_time import Pool, Scan, Windows
 from edgernn.importers.tensors.moves import Flatten, Last, Move, Stack
 from edgernn.importers.tensors.operation import Operation
 from edgernn.importers.wiring.layouts import Layout, sequence_layouts, step_layouts
-from edgernn.importers.wiring.reading import Reading
+from edgernn.importers.wiring.reading import Progress, Reading
 
 MOST_LAYOUTS = 81  # combinations of them, over all the inputs
 
-Failure = tuple[tuple[float, ...], Refusal]  # the one that came furthest is told to the user
+
+class Failure(NamedTuple):
+    """A reading that was refused. The user is told of the one with the highest rank."""
+
+    rank: tuple[Progress, bool, bool]
+    refusal: Refusal
+
+    @classmethod
+    def of(cls, reading: Reading, refusal: Refusal) -> "Failure":
+        """The furthest ranks highest. At a tie, a step reading wins only if it paired its state."""
+        is_likely = not reading.is_step or bool(reading.first_states)
+        is_paired_step = reading.is_step and reading.progress.is_paired
+        return cls((reading.progress, is_likely, is_paired_step), refusal)
 
 
 class Drawbacks(NamedTuple):
@@ -36,92 +47,99 @@ class Drawbacks(NamedTuple):
     stored_sequences: int
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    reading: Reading
+    drawbacks: Drawbacks
+    is_turned: bool
+    is_stateful: bool
+
+
+Combination = tuple[Layout, ...]  # one for each input that gets data
+
+
 class AxisChooser:
     """For one choice of the inputs that get data. `blank` is a reading that has no layouts yet."""
 
     def __init__(self, blank: Reading, names: list[str], data: DataShapes | None) -> None:
-        has_streams = any(len(shape) > 1 and shape[0] > 1 for shape in (data or {}).values())
-        self._blank, self._names = replace(blank, has_streams=has_streams), names
-        self._data = data or {}
+        self.names, self._data = names, data or {}
+        has_streams = any(len(shape) > 1 and shape[0] > 1 for shape in self._data.values())
+        self._blank = replace(blank, has_streams=has_streams)
+        program = blank.program
+        given = [(program.inputs[name], self._data.get(name)) for name in names]
+        self._sequence_layouts = [sequence_layouts(*x, program.is_batch_first) for x in given]
+        self._fitting = self._combinations(self._sequence_layouts, self._data)
+        self._fitting_steps = self._combinations([step_layouts(*x) for x in given], self._data)
         self.failures: list[Failure] = []
 
+    @property
+    def fits(self) -> bool:
+        """Whether the data has a shape that these inputs can take."""
+        return bool(self._fitting or self._fitting_steps)
+
     def best(self) -> Reading | None:
-        program = self._blank.program
-        layouts = [
-            sequence_layouts(program.inputs[name], self._data.get(name), program.is_batch_first)
-            for name in self._names
-        ]
-        for name, choices in zip(self._names, layouts, strict=True):
-            if not choices and not self._data:
-                raise Refusal(
-                    f"The input {name!r} has the shape {program.inputs[name].shape}, but edgernn "
-                    "runs only sequences of features, token ids and vectors."
-                )
-        fitting = self._combinations(layouts, self._data)
-        readings = self._readings(fitting, self._data)
-        in_order = [reading for reading in readings if not is_turned(reading.latest.graph)]
-        best = min(in_order, key=self._drawbacks, default=None)
-        if best and not (best.latest.graph.is_stateful and self._drawbacks(best).stored_sequences):
-            return best
-        may_have_state = not readings or any(r.latest.graph.is_stateful for r in readings)
-        if may_have_state and (found := self._as_step_model() or best):
-            return found
+        self._check_shapes()
+        candidates = self._candidates(self._fitting, self._data)
+        best = _least_drawbacks([each for each in candidates if not each.is_turned])
+        if best and not (best.is_stateful and best.drawbacks.stored_sequences):
+            return best.reading
+        if not candidates or any(each.is_stateful for each in candidates):
+            best = self._as_step_model() or best
         # Data with its axes the wrong way round is better refused than stored whole and turned.
-        if fitting and (found := self._for_other_data(layouts, fitting)):
-            return found
-        return min(readings, key=self._drawbacks, default=None)
+        best = best or self._for_other_data() or _least_drawbacks(candidates)
+        return best.reading if best else None
 
-    def _as_step_model(self) -> Reading | None:
-        inputs = self._blank.program.inputs
-        layouts = [step_layouts(inputs[name], self._data.get(name)) for name in self._names]
-        readings = self._readings(self._combinations(layouts, self._data), self._data, is_step=True)
-        return next((reading for reading in readings if reading.latest.graph.is_stateful), None)
+    def _check_shapes(self) -> None:
+        for name, layouts in zip(self.names, self._sequence_layouts, strict=True):
+            if not layouts and not self._data:
+                raise Refusal(
+                    f"The input {name!r} has the shape {self._blank.program.inputs[name].shape}, "
+                    "but edgernn runs only sequences of features, token ids and vectors."
+                )
 
-    def _for_other_data(
-        self, layouts: list[list[Layout]], fitting: list[tuple[Layout, ...]]
-    ) -> Reading | None:
-        sequences = [[layout for layout in choices if "T" in layout.axes] for choices in layouts]
-        unfit = [each for each in self._combinations(sequences, {}) if each not in fitting]
+    def _as_step_model(self) -> _Candidate | None:
+        candidates = self._candidates(self._fitting_steps, self._data, is_step=True)
+        return next((each for each in candidates if each.is_stateful), None)
+
+    def _for_other_data(self) -> _Candidate | None:
+        """A reading of sequences that the data does not fit. Its failures are not the user's."""
+        if not self._fitting:
+            return None
+        with_time = [[x for x in layouts if "T" in x.axes] for layouts in self._sequence_layouts]
+        unfit = [each for each in self._combinations(with_time, {}) if each not in self._fitting]
         failures = list(self.failures)
-        readings = self._readings(unfit, {})
+        candidates = self._candidates(unfit, {})
         self.failures = failures
-        in_order = [reading for reading in readings if not is_turned(reading.latest.graph)]
-        return min(in_order, key=self._drawbacks, default=None)
+        return _least_drawbacks([each for each in candidates if not each.is_turned])
 
-    def _combinations(
-        self, layouts: list[list[Layout]], data: DataShapes
-    ) -> list[tuple[Layout, ...]]:
+    def _combinations(self, layouts: list[list[Layout]], data: DataShapes) -> list[Combination]:
         fitting = (
             [layout for layout in choices if layout.settled(data.get(name))]
-            for name, choices in zip(self._names, layouts, strict=True)
+            for name, choices in zip(self.names, layouts, strict=True)
         )
         return list(islice(product(*fitting), MOST_LAYOUTS))
 
-    def _readings(
-        self, combinations: Iterable[tuple[Layout, ...]], data: DataShapes, is_step: bool = False
-    ) -> list[Reading]:
+    def _candidates(
+        self, combinations: list[Combination], data: DataShapes, is_step: bool = False
+    ) -> list[_Candidate]:
         """Those that work, up to the first that leaves nothing to wish for."""
-        readings = []
+        candidates = []
         for combination in combinations:
-            layouts = dict(zip(self._names, combination, strict=True))
+            layouts = dict(zip(self.names, combination, strict=True))
             reading = replace(self._blank, layouts=layouts, is_step=is_step)
-            shapes = {
-                name: layout.settled(data.get(name)) or () for name, layout in layouts.items()
-            }
+            shapes = {name: x.settled(data.get(name)) or () for name, x in layouts.items()}
             try:
-                reading.wired(shapes)
+                graph = reading.wired(shapes).graph
             except Refusal as refusal:
-                is_likely = not is_step or bool(reading.first_states)
-                self.failures.append(
-                    ((*reading.progress, is_likely, is_step and reading.progress[1]), refusal)
-                )
+                self.failures.append(Failure.of(reading, refusal))
                 continue
             if _takes_time_for_batch(reading):
                 continue
-            readings.append(reading)
-            if not any(self._drawbacks(reading)) and not is_turned(reading.latest.graph):
+            drawbacks, is_turned = self._drawbacks(reading), _is_turned(graph)
+            candidates.append(_Candidate(reading, drawbacks, is_turned, graph.is_stateful))
+            if not any(drawbacks) and not is_turned:
                 break
-        return readings
+        return candidates
 
     def _drawbacks(self, reading: Reading) -> Drawbacks:
         graph, layouts = reading.latest.graph, reading.layouts
@@ -141,6 +159,10 @@ class AxisChooser:
             ignores_time=any(are_open) and not _works_along_time(graph),
             stored_sequences=sum(_stores_frames(graph, operation) for operation in graph.live()),
         )
+
+
+def _least_drawbacks(candidates: list[_Candidate]) -> _Candidate | None:
+    return min(candidates, key=lambda candidate: candidate.drawbacks, default=None)
 
 
 def _takes_time_for_batch(reading: Reading) -> bool:
@@ -171,7 +193,7 @@ def _stores_frames(graph: TensorGraph, operation: Operation) -> bool:
     return isinstance(operation, Move) and not isinstance(operation, Last)
 
 
-def is_turned(graph: TensorGraph) -> bool:
+def _is_turned(graph: TensorGraph) -> bool:
     """Whether a cell runs across a frame, or some frames are made from all of a sequence's."""
     for operation in graph.live():
         if isinstance(operation, Scan) and len(operation.ids) > 1:

@@ -1,14 +1,15 @@
 """Choose how to read a program: which inputs get the data, and then how that is laid out."""
 
-from collections.abc import Iterator
+from collections import Counter
 from itertools import combinations, islice
 
 from edgernn.errors import InputError
 from edgernn.importers.source import DataShapes, Source
 from edgernn.importers.tensors.operation import Delayed
-from edgernn.importers.wiring.axes import AxisChooser, Failure
+from edgernn.importers.wiring.axes import AxisChooser
 from edgernn.importers.wiring.data_inputs import settled_reading
 from edgernn.importers.wiring.layouts import AXIS_NAMES
+from edgernn.importers.wiring.names import names_data, names_state
 from edgernn.importers.wiring.options import check_names, fixed_values
 from edgernn.importers.wiring.program import Program, Wiring
 from edgernn.importers.wiring.reading import Reading
@@ -16,7 +17,8 @@ from edgernn.importers.wiring.runtime import ProgramRuntime
 from edgernn.importers.wiring.states import cells_in
 from edgernn.messages import note
 
-MOST_CHOICES = 64  # of the inputs that get the data
+MOST_CHOICES = 4096  # of the inputs that get the data, that are held against its shapes
+MOST_READINGS = 5  # of those that fit. Each reads the whole model
 
 
 def source_for(program: Program, wiring: Wiring) -> Source:
@@ -25,31 +27,22 @@ def source_for(program: Program, wiring: Wiring) -> Source:
 
 def best_reading(program: Program, wiring: Wiring) -> Reading:
     check_names(program, wiring)
-    blank = Reading(
-        program, {}, fixed_values(program, wiring), dict(wiring.states), wiring.feedback
-    )
-    choices = list(_data_choices(program, wiring))
-    failures: list[Failure] = []
-
-    def readings(choices: list[tuple[list[str], DataShapes | None]]) -> list[Reading]:
-        choosers = [AxisChooser(blank, names, data) for names, data in choices]
-        found = [reading for chooser in choosers if (reading := chooser.best())]
-        failures.extend(failure for chooser in choosers for failure in chooser.failures)
-        return found
-
-    found = readings(choices)
-    if not found and not failures:
-        # No layout fits. With the file's own shapes, reading the data will say how.
-        found = readings([(choices[0][0], None)])
+    fixed = fixed_values(program, wiring)
+    blank = Reading(program, {}, fixed, dict(wiring.states), wiring.feedback)
+    choosers = [AxisChooser(blank, names, data) for names, data in _data_choices(program, wiring)]
+    found = _likeliest_readings([chooser for chooser in choosers if chooser.fits])
+    if not found and not any(chooser.failures for chooser in choosers):
+        # No layout fits. With the file's shapes alone, reading the data will say how it differs.
+        choosers = [AxisChooser(blank, choosers[0].names, None)]
+        found = _likeliest_readings(choosers)
     if not found:
-        raise max(failures, key=lambda failure: failure[0])[1]
+        failures = [failure for chooser in choosers for failure in chooser.failures]
+        raise max(failures, key=lambda failure: failure.rank).refusal
     return settled_reading(found)
 
 
-def _data_choices(
-    program: Program, wiring: Wiring
-) -> Iterator[tuple[list[str], DataShapes | None]]:
-    """As many inputs as the data has arrays. The others have to be state."""
+def _data_choices(program: Program, wiring: Wiring) -> list[tuple[list[str], DataShapes | None]]:
+    """Each way to give the data's arrays to inputs. The other inputs have to be state."""
     free = [
         name
         for name, declared in program.inputs.items()
@@ -57,18 +50,42 @@ def _data_choices(
     ]
     if not free:
         raise InputError("No input of the model is left to take the data.")
-    fed_back = {wiring.feedback}.intersection(free)
-    for count in range(len(free), 0, -1):
-        fitting = []
-        for names in map(list, islice(combinations(free, count), MOST_CHOICES)):
-            if fed_back < set(names) and (
-                data := wiring.data_for([n for n in names if n not in fed_back])
-            ):
-                fitting.append((names, data))
-        if fitting:
-            yield from fitting
-            return
-    yield free, None
+    data, candidates = wiring.data, [name for name in free if name != wiring.feedback]
+    if named := [name for name in candidates if name in data.names]:
+        return [(_in_order(free, [*named, wiring.feedback]), data.shapes_for(named))]
+    for count in (min(data.count, len(candidates)), 1):  # a list may be one input's sequences
+        groups = map(list, islice(combinations(candidates, count), MOST_CHOICES))
+        shaped = [(group, data.shapes_for(group)) for group in groups if group]
+        if any(shapes for _, shapes in shaped):
+            return [
+                (_in_order(free, [*group, wiring.feedback]), shapes) for group, shapes in shaped
+            ]
+    return [(free, None)]
+
+
+def _in_order(inputs: list[str], chosen: list[str | None]) -> list[str]:
+    return [name for name in inputs if name in chosen]
+
+
+def _likeliest_readings(choosers: list[AxisChooser]) -> list[Reading]:
+    """A deep model may have a hundred states of the data's shape, so not each can be tried.
+
+    Names rank them, and then the first reading does: more outputs depend on data than on any state.
+    """
+    reach = Counter[str]()
+
+    def likelihood(chooser: AxisChooser) -> tuple[int, int]:
+        by_names = sum(names_data(name) - names_state(name) for name in chooser.names)
+        return by_names, sum(reach[name] for name in chooser.names)
+
+    found: dict[AxisChooser, Reading] = {}
+    waiting = list(choosers)
+    for _ in range(min(len(choosers), MOST_READINGS)):
+        chooser = max(waiting, key=likelihood)
+        waiting.remove(chooser)
+        if reading := chooser.best():
+            found[chooser], reach = reading, reach or reading.latest.pairing.reach
+    return [found[chooser] for chooser in choosers if chooser in found]
 
 
 def source_of(reading: Reading) -> Source:

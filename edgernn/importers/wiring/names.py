@@ -39,6 +39,15 @@ def likeness(state: str, output: str) -> int:
     return 2 if numbers_in(state) == numbers_in(output) else 1
 
 
+@cache
+def pair_score(state: str, output: str) -> int:
+    """How well the names go together: from -1 for `h` and `logits`, to 5 for `h` and `next_h`."""
+    score = 2 * likeness(state, output)
+    if names_state(output):
+        return score + 1
+    return score - 1 if names_result(output) else score
+
+
 def names_state(name: str) -> bool:
     return not (STATE_WORDS | TIME_WORDS).isdisjoint(_parts(name))
 

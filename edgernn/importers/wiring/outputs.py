@@ -10,13 +10,15 @@ from edgernn.importers import ops
 from edgernn.importers.ops import frames
 from edgernn.importers.refusals import Unsupported
 from edgernn.importers.tensors.ids import OTHER_SEQUENCE
-from edgernn.importers.tensors.in_frame import ByBand, ByElement
-from edgernn.importers.tensors.tensor import Operand, Tensor, TimeAxis
+from edgernn.importers.tensors.in_frame import ArgMax, ByBand, ByElement
+from edgernn.importers.tensors.tensor import Tensor, TimeAxis
+from edgernn.importers.wiring.layouts import Layout
+from edgernn.importers.wiring.program import Program
 
 
 @dataclass(frozen=True)
 class FrameOrder:
-    """Where the export's frames lie in an array that the model's own runtime gives."""
+    """Where the export's frames lie in an array that the model's runtime gives."""
 
     before: int  # the array is (before, frames, after) in row-major order
     is_kept: np.ndarray  # for each of the before * after elements of a frame
@@ -34,15 +36,42 @@ class FrameOrder:
         return by_frame.reshape(-1, self.is_kept.size)[:, self.is_kept]
 
 
-def checked_output(x: Operand) -> Tensor:
-    if isinstance(x, Tensor) and (x.ids >= 0).any():
-        return x
-    if isinstance(x, Tensor) and (x.ids == OTHER_SEQUENCE).any():
+@dataclass(frozen=True)
+class OutputShaper:
+    """What a reading says of the outputs' shapes."""
+
+    program: Program
+    layout: Layout  # of the first input that gets data
+    is_step: bool
+
+    def shaped(self, y: Tensor, is_frame_of_stream: bool) -> Tensor:
+        """`is_frame_of_stream` says that the model is called for each frame, and answers each."""
+        _check_depends_on_input(y)
+        is_batch_first, has_steps = self.program.is_batch_first, self.layout.has_steps
+        if self.is_step:
+            return _as_one_frame(y) if has_steps and not self.layout.is_tokens else y
+        if is_batch_first and y.ndim > 2:  # Keras's (sequences, steps, features...)
+            return ops.along_time(y, 1)
+        # A loop of one turn does not show which axis of its result is time.
+        is_one_turn = y.graph.timeline.steps == 1 and has_steps and y.ndim > 2
+        if y.frames == 1 and (
+            is_frame_of_stream or (is_one_turn and not self.program.shows_states)
+        ):
+            return _as_one_frame(y)
+        if y.time and isinstance(y.graph.maker(y.ids[y.ids >= 0]), ArgMax):
+            return y  # it has lost its axis of features, and not that of steps
+        return frames.whole(y) if is_batch_first else _by_operations(y, self.layout.axes)
+
+
+def _check_depends_on_input(y: Tensor) -> None:
+    if (y.ids >= 0).any():
+        return
+    if (y.ids == OTHER_SEQUENCE).any():
         raise Unsupported(ops.MIXES_SEQUENCES)
     raise Unsupported("is an output that does not depend on the input")
 
 
-def as_one_frame(x: Tensor) -> Tensor:
+def _as_one_frame(x: Tensor) -> Tensor:
     """The answer of one call, as a sequence of one frame."""
     if x.time and x.frames == 1:
         return x
@@ -50,14 +79,9 @@ def as_one_frame(x: Tensor) -> Tensor:
     return frames.stacked(vector, TimeAxis(0, Length()))
 
 
-def batch_first(x: Tensor) -> Tensor:
-    """Keras's outputs are (sequences, features) or (sequences, steps, features...)."""
-    return ops.along_time(x, 1) if x.ndim > 2 else frames.whole(x)
-
-
-def by_operations(x: Tensor, input_axes: str) -> Tensor:
+def _by_operations(x: Tensor, input_axes: str) -> Tensor:
     """Time is the axis that the model's operations have led it to."""
-    x = frames.with_time_found(x)  # type: ignore[assignment]
+    x = frames.with_time_found(x)
     extents = _extents(x)
     long_axes = sum(extent > 1 for extent in extents)
     if x.time is None:

@@ -1,6 +1,6 @@
 """What a reader hands over, and what the user adds about a model's inputs."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -8,9 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from edgernn.graph.buffers import Arrays
-from edgernn.importers.source import DataShapes
 from edgernn.importers.tensors.graph import TensorGraph
 from edgernn.importers.tensors.tensor import Operand
+from edgernn.importers.wiring.given_data import GivenData
 
 INSPECTED = ""  # the key under which a session gives a layer's result
 
@@ -27,7 +27,7 @@ class DeclaredInput:
 
 
 class Session(Protocol):
-    """A model in its own runtime."""
+    """A model in its runtime."""
 
     def reset(self) -> None:
         """Clear the state that the model keeps to itself."""
@@ -65,9 +65,7 @@ class Program(Protocol):
 
 @dataclass(frozen=True)
 class Wiring:
-    """`data_for` gives the data's shapes, if it can be the data of just the named inputs."""
-
-    data_for: Callable[[list[str]], DataShapes | None] = lambda names: None
+    data: GivenData = field(default_factory=GivenData)
     fixed: Mapping[str, Any] = field(default_factory=dict)  # --set
     states: Mapping[str, str] = field(default_factory=dict)  # --state
     feedback: str | None = None

@@ -6,12 +6,13 @@ import numpy as np
 
 from edgernn.graph.buffers import Arrays
 from edgernn.importers.ops import example_shape, frames
-from edgernn.importers.refusals import Refusal
+from edgernn.importers.refusals import Refusal, Unsupported
 from edgernn.importers.rules.carried import final_frames, final_states, resumes
 from edgernn.importers.tensors.graph import TensorGraph
-from edgernn.importers.tensors.ids import NO_IDS, OTHER_SEQUENCE, ZERO, places_among
+from edgernn.importers.tensors.ids import OTHER_SEQUENCE, ZERO, places_among
 from edgernn.importers.tensors.in_frame import CellSteps
 from edgernn.importers.tensors.in_time import Scan
+from edgernn.importers.tensors.moves import Last
 from edgernn.importers.tensors.operation import Delayed
 from edgernn.importers.tensors.tensor import Tensor
 
@@ -55,57 +56,83 @@ def repacked(graph: TensorGraph, outputs: Arrays, state: np.ndarray) -> Pair | N
     return Pair(tuple(names[owner] for owner in used), within_used[places].reshape(state.shape))
 
 
-def start_at_zero(graph: TensorGraph, delay: Delayed) -> None:
-    """For an input that gets no data and is not handed back. It may only start cells."""
+def hand_back(
+    delays: dict[str, Delayed], outputs: dict[str, Tensor], pairs: dict[str, Pair]
+) -> None:
+    """Give each state that has a pair its next value."""
+    for name, pair in pairs.items():
+        vectors = {output: frames.whole(outputs[output]).ids for output in pair.outputs}
+        delays[name].following = pair.taken(vectors)
+
+
+def start_at_zero(graph: TensorGraph, unpaired: list[Delayed]) -> None:
+    """For inputs that get no data and are not handed back. They may only start cells."""
+    if not unpaired:
+        return
     read = list(graph.outputs.values())
     for operation in graph.live():
-        is_cell = isinstance(operation, Scan | CellSteps)
-        read += operation.operands[:-1] if is_cell else operation.operands
-        starts = graph.makers(operation.operands[-1]) if is_cell else []
-        is_carried = [isinstance(m, Delayed) and m.following is not None for m in starts]
-        if delay in starts and any(is_carried):
-            raise Refusal(f"Layer {operation.layer!r} carries only one of its h and c. Carry both.")
-    if any(delay in graph.makers(ids) for ids in read):
-        name = delay.name
-        raise Refusal(
-            f"The input {name!r} gets no data, and no output has its shape {delay.shape}, so it is "
-            f"not state. Give the calibration an array for it, fix it with --set {name}=VALUE, or "
-            f"pair it with --state {name}=OUTPUT."
-        )
-    graph.replace(delay.ids, np.full(delay.shape, ZERO))
+        if isinstance(operation, Scan | CellSteps):
+            read += operation.operands[:-1]
+            _check_carries_all_or_none(graph, operation)
+        else:
+            read += operation.operands
+    makers = {maker for ids in read for maker in graph.makers(ids)}
+    for delay in unpaired:
+        if delay in makers:
+            name = delay.name
+            raise Refusal(
+                f"The input {name!r} gets no data, and no output has its shape {delay.shape}, so "
+                "it is not state. Give the calibration an array for it, fix it with --set "
+                f"{name}=VALUE, or pair it with --state {name}=OUTPUT."
+            )
+        graph.replace(delay.ids, np.full(delay.shape, ZERO))
+    graph.settle()
 
 
-def states_of_cells(graph: TensorGraph, states: Arrays, written: int) -> set[str]:
+def _check_carries_all_or_none(graph: TensorGraph, cell: Scan | CellSteps) -> None:
+    starts = [maker for maker in graph.makers(cell.operands[-1]) if isinstance(maker, Delayed)]
+    if len({delay.following is None for delay in starts}) > 1:
+        raise Refusal(f"Layer {cell.layer!r} carries only one of its h and c. Carry both.")
+
+
+def check_only_cells_keep_state(graph: TensorGraph) -> None:
+    """For a model whose calls have several frames. Any other state would change at each frame."""
+    live = graph.live()
+    for operation in live:
+        makers = (maker for ids in operation.operands for maker in graph.makers(ids))
+        if any(isinstance(maker, Delayed) for maker in makers):
+            graph.layer = operation.layer
+            raise Unsupported("reads state that belongs to no cell, so a call must be one frame")
+    if any(isinstance(operation, Delayed) for operation in live):
+        raise Unsupported("is state that belongs to no cell, so a call must be one frame")
+
+
+def states_of_cells(graph: TensorGraph, delays: dict[str, Delayed], written: int) -> set[str]:
     """The inputs that are surely state, since a cell starts from them and ends in them.
 
-    The first `written` operations are the model's own, and later cells were found among those. A
-    plain RNN that was found proves nothing, since any dense layer of two inputs looks like one.
+    The model has the first `written` operations, and rules have found the later cells among those.
+    A plain RNN that was found proves nothing, since any dense layer of two inputs looks like one.
     """
-    in_cells = np.zeros(graph.size, bool)
+    is_in_cell = np.zeros(graph.size, bool)
     for number, cell in enumerate(graph.operations):
-        if not isinstance(cell, Scan | CellSteps) or (
-            number >= written and cell.cell.kind == "rnn"
-        ):
-            continue
-        if resumes(graph, cell):
-            in_cells[cell.operands[-1]] = True
-    unused = {name: _next_values(graph, ids) == OTHER_SEQUENCE for name, ids in states.items()}
-    return {
-        name
-        for name, ids in states.items()
-        if in_cells[ids].any() and (in_cells[ids] | unused[name]).all()
-    }
+        if isinstance(cell, Scan | CellSteps) and resumes(graph, cell):
+            is_in_cell[cell.operands[-1]] = number < written or cell.cell.kind != "rnn"
+    found = set()
+    for name, delay in delays.items():
+        is_unused = delay.following is not None and delay.following == OTHER_SEQUENCE
+        if is_in_cell[delay.ids].any() and (is_in_cell[delay.ids] | is_unused).all():
+            found.add(name)
+    return found
 
 
-def _next_values(graph: TensorGraph, ids: np.ndarray) -> np.ndarray:
-    delay = graph.maker(ids)
-    return ids if not isinstance(delay, Delayed) or delay.following is None else delay.following
-
-
-def bundles_states(graph: TensorGraph, ids: np.ndarray) -> bool:
-    """Whether an output holds both an h and a c."""
-    kinds = set()
-    for cell in cells_in(graph):
-        held = np.concatenate([NO_IDS, final_frames(graph, ids.ravel(), cell)])
-        kinds.update(np.flatnonzero(np.isin(final_states(cell), held).any(axis=(0, 2))).tolist())
-    return len(kinds) > 1
+def holding_h_and_c(graph: TensorGraph, outputs: Arrays) -> set[str]:
+    """The outputs in which both the final h and the final c of LSTMs lie."""
+    # By id: 1 for a final h, and 2 for a final c. Of a scan, only the last frame is final.
+    in_scans, finals = np.zeros((2, graph.size + 1), int)
+    for operation in graph.operations:
+        if isinstance(operation, Scan | CellSteps):
+            table = in_scans if isinstance(operation, Scan) else finals
+            table[final_states(operation)] = 1 + np.arange(operation.cell.state_count)[:, None]
+        elif isinstance(operation, Last):
+            finals[operation.ids] = in_scans[operation.operands[0].clip(-1)]
+    return {name for name, ids in outputs.items() if np.isin([1, 2], finals[ids.clip(-1)]).all()}

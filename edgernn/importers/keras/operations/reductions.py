@@ -66,13 +66,8 @@ def argmax(x: Operand, axis: Any = None, dtype: Any = None, *, keepdims: bool = 
 def cumulative_sum(
     x: Operand, axis: Any = None, exclusive: bool = False, reverse: bool = False, dtype: Any = None
 ) -> Operand:
-    along = stated_axis(axis)
-    if dtype:
-        x = ops.cast(x, dtype)
-    if reverse:
-        return ops.flip(cumulative_sum(ops.flip(x, along), along, exclusive), along)
-    total = ops.cumulative_sum(x, along)
-    return ops.arithmetic("subtract", total, x) if exclusive else total
+    x = ops.cast(x, dtype) if dtype else x
+    return ops.cumulative_sum(x, stated_axis(axis), reverse, exclusive)
 
 
 @operation("matmul")

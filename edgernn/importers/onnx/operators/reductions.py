@@ -107,10 +107,5 @@ def argmin(node: OnnxNode) -> Operand:
 
 @operator("CumSum")
 def cumulative_sum(node: OnnxNode) -> Operand:
-    """With `reverse` it starts at the end. With `exclusive`, a sum leaves out its own element."""
-    x, axis = node.x, node.number(1)
-    if node.option("reverse"):
-        y = ops.flip(ops.cumulative_sum(ops.flip(x, axis), axis), axis)
-    else:
-        y = ops.cumulative_sum(x, axis)
-    return ops.arithmetic("subtract", y, x) if node.option("exclusive") else y
+    is_reversed, is_exclusive = bool(node.option("reverse")), bool(node.option("exclusive"))
+    return ops.cumulative_sum(node.x, node.number(1), is_reversed, is_exclusive)

@@ -1,7 +1,6 @@
 """Operators that measure a tensor, give it other axes, or make one of a given shape."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -37,11 +36,7 @@ def shape(node: OnnxNode) -> Operand:
 
 @operator("Size", measures=True)
 def size(node: OnnxNode) -> Operand:
-    return np.array(_product(node.x.shape), object)
-
-
-def _product(sizes: Sequence[Any]) -> Any:
-    return math.prod(sizes)
+    return np.array(math.prod(node.x.shape), object)
 
 
 @operator("Reshape", moves=True)
@@ -58,7 +53,7 @@ def reshape(node: OnnxNode) -> Operand:
 @operator("Flatten", moves=True)
 def flatten(node: OnnxNode) -> Operand:
     sizes, axis = node.x.shape, node.option("axis", 1)
-    return ops.reshape(node.x, [_product(sizes[:axis]), _product(sizes[axis:])])
+    return ops.reshape(node.x, [math.prod(sizes[:axis]), math.prod(sizes[axis:])])
 
 
 @operator("Transpose", moves=True)

@@ -32,13 +32,8 @@ def argmax(call: OperatorCall) -> Operand:
 
 @reads("CUMSUM")
 def cumulative_sum(call: OperatorCall) -> Operand:
-    """An exclusive sum leaves out the element itself, and a reverse one starts from the end."""
     (axis,) = call.integers(1)
-    if call.option("reverse"):
-        sums = ops.flip(ops.cumulative_sum(ops.flip(call.x, axis), axis), axis)
-    else:
-        sums = ops.cumulative_sum(call.x, axis)
-    return ops.arithmetic("subtract", sums, call.x) if call.option("exclusive") else sums
+    return ops.cumulative_sum(call.x, axis, call.option("reverse"), call.option("exclusive"))
 
 
 @reads("SOFTMAX")
