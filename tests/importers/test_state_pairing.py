@@ -14,6 +14,7 @@ from torch import nn
 
 import edgernn
 from edgernn import InputError
+from edgernn.importers.wiring.reading import Reading
 from tests.importers import checks
 from tests.importers.conversion import converted
 from tests.importers.random_steps import WIDTH, Keras, RandomStep, Torch
@@ -183,6 +184,44 @@ def test_the_data_of_an_unnamed_cell_does_not_become_its_state(turn, has_result,
         h = made[-1]
         expected.append(made[0].detach().numpy())
     assert_exports_like(np.concatenate(expected), path, tmp_path)
+
+
+@pytest.mark.parametrize("place", [0, 7], ids=["data first", "data between"])
+@pytest.mark.parametrize("kind", [nn.GRUCell, nn.LSTMCell])
+def test_a_deep_unnamed_stack_is_wired_after_a_few_readings(kind, place, tmp_path, monkeypatch):
+    count = 2 if kind is nn.LSTMCell else 1  # of a cell's states
+
+    def step(*given):
+        *states, cells = given
+        x, following = states.pop(place), []
+        for number, cell in enumerate(cells):
+            old = states[count * number :][:count]
+            new = cell(x, old) if count == 2 else [cell(x, *old)]
+            x, following = x + new[0] / 2, [*following, *new]
+        return x[:, :2], *following
+
+    def cells():
+        return nn.ModuleList(kind(WIDTH, WIDTH) for _ in range(16 // count))
+
+    net, path = unnamed(step, 17, cells, tmp_path)
+    states, expected = [torch.zeros(1, WIDTH)] * 16, []
+    for frame in torch.tensor(UNSEEN[:, None]):
+        y, *states = net(*states[:place], frame, *states[place:])
+        expected.append(y.detach().numpy())
+
+    read, data_inputs = Reading.wired, set()
+
+    def counted(reading, shapes):
+        data_inputs.update(reading.layouts)
+        return read(reading, shapes)
+
+    monkeypatch.setattr(Reading, "wired", counted)
+    if kind is nn.LSTMCell and place:  # x and h enter its gates alike, and the order is no help
+        with pytest.raises(InputError, match="The data could be for the input"):
+            edgernn.export(path, calibration=CALIBRATION, out=tmp_path / "export")
+    else:
+        assert_exports_like(np.concatenate(expected), path, tmp_path)
+    assert len(data_inputs) <= 5
 
 
 def with_a_side_input(x, side, h, cell):

@@ -34,33 +34,40 @@ def settled_reading(readings: list[Reading]) -> Reading:
 class _Signs:
     """What speaks for a reading. More is better in each."""
 
-    named_states: int
-    named_data: int
-    data_first: int
+    named_states: int  # what the states' names count
+    named_data: int  # inputs such as `x` that get data
+    data_first: int  # minus the places of the inputs that get data
     cells: int  # states that a cell starts from, and hands on
     exact_shapes: int  # states whose next value can be handed back with no reshaping
     carried: int  # states that reach their next value element by element
-    is_settled: bool
+    in_order: int  # minus the pairs of states that come out in another order than they go in
+    is_settled: bool  # its pairing has no rivals
     has_results_first: bool
 
     def wins_against(self, other: "_Signs") -> bool:
+        """Cells decide, unless names are against them. Then come names, and last the order."""
         by_states = self.named_states - other.named_states
         by_data = self.named_data - other.named_data
-        by_names = by_states + by_data
-        if by_names < 0:
+        if by_states + by_data < 0:
             return False
         if self.cells != other.cells:
             return self.cells > other.cells
-        by_order = self.data_first - other.data_first
         # Names outweigh the order only if two of them agree, as `h` and `x`, or `h` and `next_h`.
-        are_clear = by_states >= ALIKE + 1 or (by_states > 0 and by_data > 0)
-        if by_names > 0 and (by_order >= 0 or are_clear):
+        are_clear = by_states > ALIKE or (by_states > 0 and by_data > 0)
+        if by_states + by_data > 0 and (are_clear or self.data_first >= other.data_first):
             return True
-        by_shapes = self.exact_shapes - other.exact_shapes
-        if by_order < 0 or by_shapes < 0 or (other.is_settled and other.carried > self.carried):
+        return self._wins_by_order(other)
+
+    def _wins_by_order(self, other: "_Signs") -> bool:
+        """The first input is the data only if nothing speaks for another."""
+        if self.data_first < other.data_first or self.exact_shapes < other.exact_shapes:
             return False
+        if other.is_settled and (other.carried > self.carried or other.in_order > self.in_order):
+            return False
+        if self.exact_shapes > other.exact_shapes:
+            return True
         # A model that returns its state first may well take it first.
-        return by_shapes > 0 or (by_order > 0 and self.has_results_first)
+        return self.data_first > other.data_first and self.has_results_first
 
 
 def _signs_of(reading: Reading, readings: list[Reading]) -> _Signs:
@@ -80,6 +87,7 @@ def _signs_of(reading: Reading, readings: list[Reading]) -> _Signs:
             for state, output in outputs.items()
         ),
         carried=wired.pairing.carried,
+        in_order=-wired.pairing.crossings,
         is_settled=not wired.rivals and not wired.unconfirmed,
         has_results_first=are_states == sorted(are_states),
     )

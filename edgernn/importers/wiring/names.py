@@ -18,6 +18,7 @@ SYNONYMS |= {state + suffix: state for state in "hc" for suffix in "xn"}
 @cache
 def _parts(name: str) -> tuple[str, ...]:
     """Words and numbers: `nextHidden_2` has next, h and 2."""
+    name = re.sub(r"^onnx::\w+_", "", name)  # PyTorch names a tensor after whatever reads it
     parts = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_A-Za-z]+", name)
     return tuple(SYNONYMS.get(part.lower(), part.lower()) for part in parts)
 

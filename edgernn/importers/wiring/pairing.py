@@ -35,6 +35,7 @@ class Pairing:
     rivals: list[Rival]
     unconfirmed: list[str]  # inputs that may as well be data that was left out
     carried: int  # states that reach their next value element by element
+    crossings: int  # pairs of states that come out in another order than they go in
     reach: Counter[str]  # by input, the number of outputs that depend on it
 
     @property
@@ -51,12 +52,13 @@ def find_pairing(
     """
     _check_sizes(inputs, outputs, named)
     if not inputs:
-        return Pairing({}, [], [], 0, Counter())
+        return Pairing({}, [], [], 0, 0, Counter())
     evidence = Evidence(program, describe_outputs(graph, outputs, inputs))
     free_inputs = {name: ids for name, ids in inputs.items() if name not in named}
     free_outputs = {name: ids for name, ids in outputs.items() if name not in named.values()}
     found, rivals = _paired_by_signs(evidence, free_inputs, free_outputs)
-    chosen, pairs = Proposal(evidence, named | found), {}
+    found_or_named, pairs = named | found, {}
+    chosen = Proposal(evidence, {n: found_or_named[n] for n in inputs if n in found_or_named})
     for name, ids in inputs.items():
         if name in chosen.outputs:
             pairs[name] = Pair((chosen.outputs[name],), np.arange(ids.size).reshape(ids.shape))
@@ -67,6 +69,7 @@ def find_pairing(
         rivals,
         unconfirmed=[state for state in found if not chosen.confirms(state)],
         carried=sum(link.mixings == 0 for link in chosen.links),
+        crossings=chosen.crossings,
         reach=Counter(state for states in evidence.states_read.values() for state in states),
     )
 

@@ -58,7 +58,7 @@ class Proposal:
         by_names = self.name_score - other.name_score
         by_arithmetic = len(other._useless) - len(self._useless)
         if self.hands_back_same_outputs(other):
-            by_order = other._crossings - self._crossings
+            by_order = other.crossings - self.crossings
             by_arithmetic = by_arithmetic or other._mixings - self._mixings
             if by_order > 0 and not by_arithmetic:
                 by_arithmetic = round(other._distance - self._distance)
@@ -122,7 +122,7 @@ class Proposal:
         return sum(self.evidence.places[name] for name in self.outputs.values())
 
     @cached_property
-    def _crossings(self) -> int:
+    def crossings(self) -> int:
         """Pairs of states that come out in another order than they go in. 0 if that is lost."""
         order = names.in_model_order(list(self.outputs), self.evidence.shuffles_inputs) or []
         places = np.array([self.evidence.places[self.outputs[state]] for state in order])
