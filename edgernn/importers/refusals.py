@@ -8,10 +8,20 @@ from edgernn.errors import InputError
 
 # What code raises when it meets a file that its author did not foresee.
 MISTAKES = (LookupError, ValueError, TypeError, AttributeError, ArithmeticError, RuntimeError)
+USUAL_WAY = (
+    "Write it with what docs/models.md lists, or cut it off and compute it in your firmware."
+)
 
 
 class Unsupported(Exception):
-    """edgernn cannot follow the current layer. The text says why, and follows the layer's name."""
+    """edgernn cannot follow the current layer.
+
+    `problem` follows the layer's name, as in "is a dilated pooling". `way` is a sentence that says
+    what would work.
+    """
+
+    def __init__(self, problem: str, way: str = USUAL_WAY) -> None:
+        super().__init__(f"{problem}. {way}")
 
 
 class Refusal(InputError):
@@ -31,11 +41,11 @@ def blaming(work: AtLayer) -> Iterator[None]:
     try:
         yield
     except Unsupported as problem:
-        raise Refusal(f"Layer {work.layer!r} {problem}.") from None
+        raise Refusal(f"Layer {work.layer!r} {problem}") from None
     except MISTAKES as error:
         raise InputError(
             f"edgernn failed on layer {work.layer!r} ({type(error).__name__}: {error}). If "
-            "the model runs in its own framework, the fault is edgernn's: please report it, "
+            "the model runs in its framework, the fault is edgernn's: please report it, "
             "and meanwhile write that layer another way."
         ) from error
 

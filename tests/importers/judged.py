@@ -1,13 +1,16 @@
 """A model beside its own framework, and two ways to hold edgernn to it at several lengths."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pytest
 import torch
 
 import edgernn
+from edgernn import InputError
 from edgernn.data.arrays import load_inputs
+from edgernn.engines.encoding import with_indices
 from edgernn.importers.models import float_graph, open_model
 from edgernn.importers.wiring.given_data import GivenData
 from edgernn.importers.wiring.program import Wiring
@@ -41,8 +44,14 @@ class JudgedModel:
         source = open_model(self.model)(Wiring(GivenData(calibration)))
         graph = float_graph(source, dict.fromkeys(source.input_shapes, calibration.shape[1:]))
         for x, expected in self.trials():
-            actual = float_outputs(graph, load_inputs(graph, x))
+            actual = with_indices(graph, float_outputs(graph, load_inputs(graph, x)))
             checks.assert_equal_to_framework(list(actual.values()), [expected])
+
+    def assert_read_for_one_length(self):
+        """Though the model takes others."""
+        replace(self, other_lengths=()).assert_read_exactly()
+        with pytest.raises(InputError, match=f"needs {STEPS} steps"):
+            self.assert_read_exactly()
 
     def assert_exported_closely(self, folder):
         edgernn.export(self.model, calibration=self.inputs(64, STEPS), out=folder)

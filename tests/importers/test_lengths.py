@@ -3,7 +3,6 @@
 import keras
 import numpy as np
 import pytest
-import tf_keras
 import torch
 from torch import nn
 
@@ -11,43 +10,30 @@ import edgernn
 from edgernn import InputError
 from edgernn.importers.wiring.runtime import ProgramRuntime
 from tests.importers import checks, torch_zoo
-from tests.importers.conversion import converted
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own
 X = np.random.default_rng(0).normal(size=(8, 20, 3)).astype(np.float32)
+LONG = np.random.default_rng(1).normal(size=(2, 600, 3)).astype(np.float32)
 
 
-def onnx_file(function, folder, is_open=True):
+def onnx_file(function, folder):
     """`function` gets the input and a GRU."""
     torch.manual_seed(0)
     parts, path = [nn.GRU(3, 4, batch_first=True)], folder / "m.onnx"
     net = torch_zoo.Net(lambda x, gru: function(x, lambda y: gru(y)[0]), None, parts).eval()
-    names = {"input_names": ["x"], "dynamic_axes": {"x": {1: "t"}} if is_open else None}
+    names = {"input_names": ["x"], "dynamic_axes": {"x": {1: "t"}}}
     torch.onnx.export(net, (torch.tensor(X[:1]),), path, dynamo=False, **names)
     return net, path
-
-
-def keras_model(function, package):
-    package.utils.set_random_seed(0)
-    x = package.Input((None, 3), 1)
-    return package.Model(x, function(x, package.layers.GRU(4, return_sequences=True)))
 
 
 def steps_of(x):
     return torch._shape_as_tensor(x)[1]
 
 
-def assert_refused(model, folder, message="treats sequences of [0-9,]+ steps in another way"):
-    with pytest.raises(InputError, match=message):
-        edgernn.export(model, calibration=X, out=folder / "export")
-    assert not (folder / "export").exists()
-
-
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x, gru: gru(x[:, :30]),
-        lambda x, gru: gru(x[:, :43]),  # the very length of the first longer check
+        lambda x, gru: gru(x[:, :43]),  # the very length of the export's longer check
         lambda x, gru: gru(x[:, :500])[:, -1],
         lambda x, gru: gru(x[:, :5_000_000]),
         lambda x, gru: gru(x)[:, -500:].mean(1),
@@ -57,23 +43,10 @@ def assert_refused(model, folder, message="treats sequences of [0-9,]+ steps in 
     ],
 )
 def test_an_onnx_slice_that_the_calibration_does_not_reach(function, tmp_path):
-    assert_refused(onnx_file(function, tmp_path)[1], tmp_path)
-
-
-@pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
-def test_a_keras_slice_that_the_calibration_does_not_reach(package, tmp_path):
-    mean = package.layers.GlobalAveragePooling1D()
-    long = np.tile(X[:2], (1, 30, 1))
-    for function in (lambda x, gru: gru(x[:, :50]), lambda x, gru: mean(gru(x)[:, -500:])):
-        model = keras_model(function, package)
-        edgernn.export(model, calibration=X, out=tmp_path)
-        actual = checks.outputs_of(tmp_path, long, engine="float")
-        checks.assert_equal_to_framework(actual, [np.array(model(long))])
-
-
-def test_a_tflite_slice_that_the_calibration_does_not_reach(tmp_path):
-    model = keras_model(lambda x, gru: tf_keras.layers.Conv1D(2, 1)(x[:, :500]), tf_keras)
-    assert_refused(converted(model, tmp_path / "m.tflite"), tmp_path)
+    net, path = onnx_file(function, tmp_path)
+    edgernn.export(path, calibration=X, out=tmp_path / "export")
+    actual = checks.outputs_of(tmp_path / "export", LONG, engine="float")
+    checks.assert_equal_to_framework(actual, [net(torch.tensor(LONG)).detach().numpy()])
 
 
 def test_slices_of_features_and_to_the_end_hold_at_any_length(tmp_path):
@@ -98,18 +71,7 @@ def test_the_framework_itself_judges_a_longer_sequence(tmp_path, monkeypatch):
         return [y * (2 if x.shape[2] > 30 else 1) for y in outputs(self, inputs)]
 
     monkeypatch.setattr(ProgramRuntime, "outputs", otherwise_when_long)
-    model = keras_model(lambda x, gru: keras.layers.Dense(2)(x), keras)
-    assert_refused(model, tmp_path, "agrees with keras on 20 steps, but not on")
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda x, gru: torch.cat([gru(x), gru(-x)], 1),
-        lambda x, gru: torch.cat([gru(x), gru(-x)], 1).tanh().transpose(1, 2),
-        lambda x, gru: gru(x).reshape(1, 40, 2),
-        lambda x, gru: gru(x).repeat(1, 2, 1),
-    ],
-)
-def test_an_output_whose_steps_are_not_the_frames_is_refused(function, tmp_path):
-    assert_refused(onnx_file(function, tmp_path, is_open=False)[1], tmp_path, "along time")
+    model = keras.Sequential([keras.Input((None, 3), 1), keras.layers.Dense(2)])
+    with pytest.raises(InputError, match="agrees with keras on 20 steps, but not on"):
+        edgernn.export(model, calibration=X, out=tmp_path / "export")
+    assert not (tmp_path / "export").exists()

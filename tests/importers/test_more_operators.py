@@ -133,7 +133,11 @@ def after_a_gru(make_layer, apply, folder, lengths):
 @fixed_and_open
 @pytest.mark.parametrize("name", PYTORCH_LAYERS)
 def test_pytorch_layer(name, lengths, tmp_path):
-    after_a_gru(*PYTORCH_LAYERS[name], tmp_path, lengths).assert_read_exactly()
+    judged = after_a_gru(*PYTORCH_LAYERS[name], tmp_path, lengths)
+    if lengths and name.startswith("average"):  # the last window's divisor depends on the length
+        judged.assert_read_for_one_length()
+    else:
+        judged.assert_read_exactly()
 
 
 @pytest.mark.parametrize("name", PYTORCH_LAYERS_OF_ONE_LENGTH)
@@ -155,11 +159,11 @@ ARGMAXES = {
 
 
 def argmax_model(name, folder):
-    """An export gives each index as a frame of one value."""
+    """An export gives the indices with no axis of features."""
     judged = after_a_gru(lambda: nn.Linear(6, 5), ARGMAXES[name], folder, OTHER_LENGTHS)
-    if name == "with_its_axis":
+    if name != "with_its_axis":
         return judged
-    return replace(judged, framework=lambda x: judged.framework(x)[..., None])
+    return replace(judged, framework=lambda x: judged.framework(x)[..., 0])
 
 
 @pytest.mark.parametrize("name", ARGMAXES)
@@ -286,7 +290,11 @@ def test_onnx_window(name, tmp_path):
         b = {WINDOWS[name]}
         y = Transpose <perm = [0, 2, 1]> (b)
     """
-    from_onnx(nodes, {"K": (3, 3, 4)}, tmp_path).assert_read_exactly()
+    judged = from_onnx(nodes, {"K": (3, 3, 4)}, tmp_path)
+    if name in ("conv_same_lower_stride_2", "average_same_lower"):  # these depend on the length
+        judged.assert_read_for_one_length()
+    else:
+        judged.assert_read_exactly()
 
 
 @pytest.mark.parametrize("operands", ["a", "a, x", "a, x, C"], ids=["one", "two", "three"])

@@ -28,27 +28,16 @@ pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own
 ROUNDS = int(os.environ.get("EDGERNN_TEST_SEEDS", 1))
 
 # Each reason for a refusal, as words of its message.
-AFTER_SOFTMAX = "follows a softmax"
 STATEFUL_WITHOUT_STREAM = "keeps its state between calls, but"
 CAST_TO_INTEGERS = "were cast to integers"
-MIXES_SEQUENCES = "changes the axis of sequences"
-ALONG_TIME = "works along axis [1]"
-ALONG_FEATURES = "which is not time"
-AMBIGUOUS_WEIGHTS = "do not tell the weights of layer"
-LOST_MASK = "gets a mask"
-CONSTANT_OUTPUT = "does not depend on the input"
-CEIL_MODE = "ceil_mode=1"
+MIXES_SEQUENCES = "mixes the sequences of a batch"
 REASONS = (
-    AFTER_SOFTMAX,
     STATEFUL_WITHOUT_STREAM,
     CAST_TO_INTEGERS,
     MIXES_SEQUENCES,
-    ALONG_TIME,
-    ALONG_FEATURES,
-    AMBIGUOUS_WEIGHTS,
-    LOST_MASK,
-    CONSTANT_OUTPUT,
-    CEIL_MODE,
+    "do not tell the weights of layer",
+    "gets a mask",
+    "does not depend on the input",
 )
 
 
@@ -69,7 +58,6 @@ class Outcomes:
 KERAS_3 = Outcomes(
     count=32,
     refused={
-        6: AFTER_SOFTMAX,
         7: STATEFUL_WITHOUT_STREAM,
         14: STATEFUL_WITHOUT_STREAM,
         30: MIXES_SEQUENCES,
@@ -82,7 +70,6 @@ KERAS_3 = Outcomes(
 KERAS_2 = Outcomes(
     count=32,
     refused={
-        6: AFTER_SOFTMAX,
         7: STATEFUL_WITHOUT_STREAM,
         14: STATEFUL_WITHOUT_STREAM,
         21: STATEFUL_WITHOUT_STREAM,
@@ -104,18 +91,16 @@ PYTORCH = Outcomes(
         21: CAST_TO_INTEGERS,
         49: CAST_TO_INTEGERS,
         54: CAST_TO_INTEGERS,
-        57: CONSTANT_OUTPUT,
+        57: STATEFUL_WITHOUT_STREAM,
         64: CAST_TO_INTEGERS,
         67: STATEFUL_WITHOUT_STREAM,
-        70: CEIL_MODE,
         76: STATEFUL_WITHOUT_STREAM,
-        77: CEIL_MODE,
     },
     whole_sequence={
         0, 6, 9, 10, 15, 19, 20, 22, 23, 24, 26, 27, 30, 33,
-        34, 40, 42, 44, 50, 52, 53, 63, 65, 69, 74, 75, 78,
+        34, 40, 42, 44, 50, 52, 53, 63, 65, 69, 70, 74, 75, 77, 78,
     },
-    one_length={9, 23, 33, 53, 63, 65, 75},
+    one_length={9, 23, 53, 63},
     regrouped={2, 15, 25, 27, 31, 35, 47, 50, 56, 79},
 )  # fmt: skip
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgernn.importers.keras.config import CONSTANT, Reference, SavedCall, SavedLayer, is_reference
 from edgernn.importers.keras.operations import operation_named
-from edgernn.importers.keras.operations.table import OperationReader
+from edgernn.importers.keras.operations.table import OPERATIONS, OperationReader, plain_name
 
 # What the functions in operations/ call each parameter, and what the frameworks do.
 _SYNONYMS = {
@@ -60,7 +60,7 @@ def bound_arguments(
         settings.pop("dtype", None)  # the layer's, not the function's
     if layer.kind.endswith("Softmax") and settings.get("axis", -1) is None:
         raise TypeError("got axis=None, which takes in the whole batch")
-    signature = inspect.signature(operation_of(layer))  # type: ignore[arg-type]
+    signature = inspect.signature(OPERATIONS[plain_name(function_name(layer))])
     named = {
         PARAMETERS.get(name, name): decoded(value, tensor)
         for name, value in (settings | call.options).items()

@@ -16,6 +16,7 @@ class UnknownMask:
     """One that edgernn cannot follow. That matters only if a later layer reads it."""
 
     cause: str  # to follow "a mask that"
+    way: str
 
 
 # A tensor has the shape (batch, steps), and is above 0 at the steps that are data.
@@ -33,7 +34,7 @@ class Masked:
         if self.is_hidden:
             return None
         if isinstance(self.mask, UnknownMask):
-            raise Unsupported(f"gets a mask that {self.mask.cause}")
+            raise Unsupported(f"gets a mask that {self.mask.cause}", self.mask.way)
         if self.mask and self.tensor.ndim != 3:
             raise Unsupported(f"gets a mask of steps for an input of the shape {self.tensor.shape}")
         return self.mask

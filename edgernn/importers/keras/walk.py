@@ -92,6 +92,6 @@ def _operation_results(flat: FlatCall, inputs: list[Masked]) -> list[Masked]:
     if isinstance(made, list):
         return list(map(Masked, made))
     if plain_name(function_name(layer)) in MAY_GIVE_INPUT_BACK and inputs[0].mask:
-        cause = f"Keras may or may not keep through the cast {layer.name!r}. Remove that cast"
-        return [Masked(made, UnknownMask(cause))]
+        cause = f"Keras may or may not keep through the cast {layer.name!r}"
+        return [Masked(made, UnknownMask(cause, "Remove that cast."))]
     return [Masked(made)]

@@ -54,7 +54,7 @@ def check_shapes(node: OnnxNode, batch: int, features: int) -> None:
 def cell_of(node: OnnxNode, side: int) -> CellWeights:
     """For one of its directions."""
     if node.weights(PEEPHOLES, 0).any():
-        raise Unsupported("has peepholes, which edgernn's LSTM lacks. Train it without them")
+        raise Unsupported("has peepholes, which edgernn's LSTM lacks", "Train it without them.")
     order = GATE_ORDERS[node.kind]
     sides, rows, units = node.constant(RECURRENT_WEIGHTS).shape
     weights, recurrent_weights = (
@@ -127,7 +127,8 @@ def _function(name: str, alphas: Iterator[float], betas: Iterator[float]) -> Fun
             function = hard_sigmoid_named(next(alphas, 0.2), next(betas, 0.5))
     if function is None:
         raise Unsupported(
-            f"has the activation {name!r}. A cell may have Relu, Tanh, Sigmoid, HardSigmoid with "
-            "alpha 1/5 or 1/6 and beta 1/2, and Affine with alpha 1 and beta 0"
+            f"has the activation {name!r}",
+            "A cell may have Relu, Tanh, Sigmoid, HardSigmoid with alpha 1/5 or 1/6 and beta 1/2, "
+            "and Affine with alpha 1 and beta 0.",
         )
     return function

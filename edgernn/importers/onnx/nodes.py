@@ -56,7 +56,8 @@ class OnnxNode:
         if array is None:
             raise Unsupported(
                 f"({self.kind}) computes its input {index + 1} from an input of the model, but "
-                "edgernn needs a constant there. If that is a setting, fix it with --set NAME=VALUE"
+                "edgernn needs a constant there",
+                ops.IF_A_SETTING,
             )
         return array
 

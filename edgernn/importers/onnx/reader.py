@@ -107,7 +107,7 @@ class OnnxReader:
 def _value_of(name: str, scope: Scope) -> Value:
     if name not in scope:
         raise Unsupported(
-            f"needs {name!r}, an optional output of a node, such as the indices of a MaxPool. "
-            "edgernn computes only the node's main output"
+            f"needs {name!r}, an optional output of a node, such as the indices of a MaxPool",
+            "Use only the main output.",
         )
     return scope[name]

@@ -36,6 +36,7 @@ from edgernn.importers.ops.loops import loop
 from edgernn.importers.ops.masks import embed, hold, masking, token_mask
 from edgernn.importers.ops.operands import (
     CHOOSES,
+    IF_A_SETTING,
     MIXES_SEQUENCES,
     counted_axis,
     example_shape,
@@ -75,6 +76,7 @@ from edgernn.importers.tensors.window import Window
 __all__ = [
     "CHOOSES",
     "ENDLESS",
+    "IF_A_SETTING",
     "MIXES_SEQUENCES",
     "Arithmetic",
     "Operand",

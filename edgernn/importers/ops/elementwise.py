@@ -74,7 +74,7 @@ def arithmetic(how: Arithmetic, a: Operand, b: Operand) -> Operand:
         return _of_constants(how, a, b)
     if how == "divide":
         if any(isinstance(x, Tensor) and x.numbers == "whole" for x in (a, b)):
-            raise Unsupported("divides integers. Cast them to float first")
+            raise Unsupported("divides integers", "Cast them to float first.")
         return arithmetic("multiply", a, function("power", b, -1))
     if not isinstance(a, Tensor):
         return scale(b, -1, a) if how == "subtract" else arithmetic(how, b, a)
@@ -171,7 +171,10 @@ def cast(x: Operand, target: str) -> Operand:
     if target in ("int32", "int64"):
         return replace(x, numbers="whole" if x.numbers == "whole" else "truncated")
     if target not in FLOAT_TYPES and not (target == "bool" and _holds_flags(x)):
-        raise Unsupported(f"casts to {target}, which changes the numbers")
+        raise Unsupported(
+            f"casts to {target}, which changes the numbers",
+            "Leave the cast out, or make it in your firmware.",
+        )
     return x.holding(real_ids(x))
 
 

@@ -12,9 +12,11 @@ from edgernn.importers.ops.operands import MIXES_SEQUENCES, example_shape, holds
 from edgernn.importers.refusals import Unsupported
 from edgernn.importers.tensors.graph import TensorGraph, places_in
 from edgernn.importers.tensors.ids import OTHER_SEQUENCE, ZERO, constants_of, runs_of
+from edgernn.importers.tensors.in_time import Windows
 from edgernn.importers.tensors.moves import Last, Pick, Regroup, Repeat, Reverse, Shift, Stack
 from edgernn.importers.tensors.operation import Operation
 from edgernn.importers.tensors.tensor import Moved, Operand, Tensor, TimeAxis, simplest
+from edgernn.importers.tensors.window import Window
 
 FEWEST_STEPS = 3  # two vectors side by side are more often a first and a last than a sequence
 
@@ -187,6 +189,17 @@ def shifted(x: Tensor, first: int, length: Length, repeats_edges: bool = False) 
     is_changed = not_zero(x) if pads and not repeats_edges else None
     ids = through(x, lambda columns: Shift((columns,), length, first, repeats_edges), is_changed)
     return replace(x, ids=ids, time=replace(x.time, length=length))
+
+
+def merged(x: Tensor, count: int) -> Tensor:
+    """Each so many frames as one. It keeps the order of the elements, but not the axes."""
+    assert x.time
+    window = Window(count, stride=count)
+    taps = through(x, lambda columns: Windows((columns,), window))
+    before = int(np.prod(x.ids.shape[: x.time.axis])) * x.time.outer
+    by_tap = np.broadcast_to(taps, (count, *x.ids.shape)).reshape(count, before, -1)
+    ids = by_tap.swapaxes(0, 1).reshape(before, 1, -1)
+    return replace(x, ids=ids, time=TimeAxis(1, window.length_after(x.time.length)))
 
 
 def as_vectors(x: Operand) -> Operand:

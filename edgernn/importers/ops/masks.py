@@ -55,7 +55,7 @@ def masking(x: Operand, value: float) -> tuple[Tensor, Tensor]:
     source = x.graph.maker(x.ids[x.ids != OTHER_SEQUENCE]) if isinstance(x, Tensor) else None
     is_all = isinstance(x, Tensor) and source is not None and x.ids.shape[-1] == source.ids.size
     if not (isinstance(x, Tensor) and x.time and is_all and isinstance(source, Data | Embed)):
-        raise Unsupported("must come straight after the input or an Embedding")
+        raise Unsupported("must come straight after the input or an Embedding", "Move it there.")
     if isinstance(source, Data):
         made = x.graph.add(Masking((source.ids,), value))
         values, flag = made[:-1], made[-1]

@@ -12,7 +12,8 @@ from edgernn.importers.tensors.timeline import example_of
 
 MIXES_SEQUENCES = "mixes the sequences of a batch"
 TRUNCATED = "gets numbers that were cast to integers, which only an embedding's token ids may be"
-CHOOSES = "chooses what to do by the values of an input. If that is a setting, fix it with --set"
+CHOOSES = "chooses what to do by the values of an input"
+IF_A_SETTING = "If that is a setting, fix it with --set NAME=VALUE."
 
 
 def example_shape(x: Operand) -> tuple[int, ...]:

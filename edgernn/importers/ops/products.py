@@ -57,8 +57,8 @@ def matmul(a: Operand, b: Operand) -> Operand:
         return swap_axes(dense(swap_axes(b, -1, -2), a.reshape(a.shape[-2:])), -1, -2)
     if min(example_shape(a)[-2], example_shape(b)[-1]) > 1:
         raise Unsupported(
-            "multiplies two matrices that are not weights, as a transformer does. Only attention "
-            "with one query is supported"
+            "multiplies two matrices that are not weights, as a transformer does",
+            "Use attention with one query, such as the last step or the mean.",
         )
     return reduce(arithmetic("multiply", expand_dims(a, -1), expand_dims(b, -3)), [-2], "sum")
 

@@ -105,7 +105,10 @@ def _operands(
     if (first[is_first] == OTHER_SEQUENCE).any():
         raise Unsupported(MIXES_SEQUENCES)
     if not is_first.all() and are_constants(first) and np.ptp(first, axis=0).any():
-        raise Unsupported("starts each sequence of the batch from a state of its own")
+        raise Unsupported(
+            "starts each sequence of the batch from a different state",
+            "Export the model with a batch of 1.",
+        )
     return rows[is_first], first[is_first], is_first
 
 

@@ -16,6 +16,7 @@ from edgernn.importers.tensors.tensor import Moved, Numbers, Operand, Tensor, Ti
 from edgernn.importers.tensors.timeline import Size, example_of
 
 Sizes = Sequence[Any]  # whole numbers or Sizes
+MOST_MERGED_FRAMES = 8  # that a step takes at once. With more, the sequence is stored whole
 
 
 def transpose(x: Moved, order: Sequence[int] | None = None) -> Moved:
@@ -87,7 +88,9 @@ def reshape(x: Moved, shape: Sizes) -> Moved:
             return cast(Moved, replace(x, ids=x.ids.reshape(sizes)))
         return cast(Moved, np.reshape(x, sizes))
     time = _time_after_reshaping(x, x.time, shape, sizes)
-    if time is None:  # the frames are cut up, or several become one
+    if time is None and (count := _frames_merged(x, x.time, sizes)):
+        return cast(Moved, reshape(frames.merged(x, count), shape))
+    if time is None:  # the frames are cut up, or many become one
         vectors = frames.whole(x)
         return cast(Moved, frames.with_time_found(replace(vectors, ids=vectors.ids.reshape(sizes))))
     sizes[time.axis] //= x.frames
@@ -126,6 +129,16 @@ def _time_after_reshaping(
 
     axis = min(choices, key=unlikeliness)
     return TimeAxis(axis, time.length, outer=before // math.prod(sizes[:axis]))
+
+
+def _frames_merged(x: Tensor, time: TimeAxis, sizes: list[int]) -> int:
+    """2 for (1, 20, 4) to (1, 10, 8), where each two neighbouring frames become one. Or else 0."""
+    before = math.prod(x.ids.shape[: time.axis]) * time.outer
+    for axis, size in enumerate(sizes[:-1]):
+        if math.prod(sizes[:axis]) == before and size > 1 and x.frames % size == 0:
+            count = x.frames // size
+            return count if count <= MOST_MERGED_FRAMES and not x.graph.is_step else 0
+    return 0
 
 
 def _holds_at_any_length(shape: Sizes, time: TimeAxis, factor: int) -> bool:

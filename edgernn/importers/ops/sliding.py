@@ -80,7 +80,7 @@ def pool(
     With `rounds_up`, as in `ceil_mode`, there is also a last window that reaches past the end.
     """
     if any(window.dilation > 1 for window in along):
-        raise Unsupported("is a dilated pooling")
+        raise Unsupported("is a dilated pooling", "Use a dilation of 1.")
     given, along = along, list(map(_rounded_up, along)) if rounds_up else along
     y: Operand = _ready(x, along)
     assert isinstance(y, Tensor)

@@ -67,5 +67,6 @@ def _check_few_readers(graph: TensorGraph, live: list[Operation], picks: list[Pi
     if len(readers) > MOST_STEP_READERS:
         graph.layer = readers[0].layer
         raise Unsupported(
-            "treats each step apart, in a way that is not a GRU, an LSTM or a plain RNN"
+            "treats each step apart, in a way that is not a GRU, an LSTM or a plain RNN",
+            "Export it as a step model, which takes one frame and its state.",
         )

@@ -30,8 +30,8 @@ def in_calls(graph: FloatGraph, carried: set[str]) -> FloatGraph:
     if not graph.streams:
         raise InputError(
             f"Layer {layer!r} keeps its state between calls, but the model cannot stream, because "
-            f"{graph.whole_sequence_reason}. Give it one frame a call; or, if each sequence "
-            "starts afresh, make it not stateful."
+            f"{graph.whole_sequence_reason}. Give it one frame a call. Or, if each sequence "
+            "starts afresh, turn `stateful` off, or fix each state's input with --set NAME=0."
         )
     cleared = {node for node in stage.nodes if node.states}.difference(keepers)
     steps = stage.steps(graph.length)

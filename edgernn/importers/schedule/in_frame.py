@@ -182,8 +182,8 @@ def softmax(place: Placement, operation: in_frame.Softmax, bands: np.ndarray) ->
 
 def argmax(place: Placement, _: in_frame.ArgMax, bands: np.ndarray) -> np.ndarray:
     raise Unsupported(
-        "takes an argmax that is not the model's last operation, over the features of a frame. "
-        "Give the scores as an output, and choose in your firmware"
+        "takes an argmax that is not the model's last operation, over the features of a frame",
+        "Give the scores as an output, and choose in your firmware.",
     )
 
 

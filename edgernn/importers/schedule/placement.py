@@ -121,7 +121,10 @@ class Placement:
         """Give one of the open Delays its next values."""
         update, stage = self.stream(following), self.anchor.stage
         if update.stage is not stage:
-            raise Unsupported("keeps state that is not ready when the call ends")
+            raise Unsupported(
+                "keeps state that is not ready when the call ends",
+                "Export the model for calls of one frame.",
+            )
         self.build.note_padding(update)  # a Delay starts at 0, in the format of its input
         stage.nodes[place] = replace(stage.nodes[place], inputs=(update.vector,))
         self.build.carried.add(stage.nodes[place].name)

@@ -69,7 +69,10 @@ def open_feedback(build: StageBuilder, data: Data) -> Stream:
 
 def close_feedback(build: StageBuilder, fed: Stream, output: Stream, endings: list[str]) -> None:
     if endings:
-        raise Unsupported("ends in a softmax or an argmax, but only plain numbers can be fed back")
+        raise Unsupported(
+            "ends in a softmax or an argmax, but only plain numbers can be fed back",
+            "Leave out --feedback, and choose each token in your firmware.",
+        )
     if output.timing != fed.timing or output.width != fed.width:
         raise Unsupported(
             f"must make each of {build.count(fed)} frames of {fed.width} from the frames before "

@@ -43,7 +43,10 @@ class TensorGraph:
         self.layer = layer
         self.layers_entered += 1
         if self.layers_entered > MOST_OPERATIONS:
-            raise Unsupported(f"is past the limit of {MOST_OPERATIONS:,} operations in a call")
+            raise Unsupported(
+                f"is past the limit of {MOST_OPERATIONS:,} operations in a call",
+                "Calibrate on shorter sequences, or export it as a step model.",
+            )
 
     def add(self, operation: Operation, like: Operation | None = None) -> np.ndarray:
         """The ids of its result. One that stands in for another takes its layer and its position.
@@ -62,7 +65,8 @@ class TensorGraph:
         if number == MOST_OPERATIONS or self.size + count > MOST_ELEMENTS:
             raise Unsupported(
                 f"is past the limits of a call: {MOST_OPERATIONS:,} operations and "
-                f"{MOST_ELEMENTS:,} values"
+                f"{MOST_ELEMENTS:,} values",
+                "Calibrate on shorter sequences, or export it as a step model.",
             )
         operation.ids = self.size + np.arange(count).reshape(operation.shape)
         operation.length = operation.length_after(self.length_of(*operation.operands))

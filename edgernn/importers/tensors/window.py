@@ -33,7 +33,9 @@ class Window:
         if smallest < 1 or min(self.before, self.after) < 0 or largest > WIDEST_WINDOW:
             raise Unsupported(f"has a window, stride or padding outside 1 to {WIDEST_WINDOW}")
         if self.before + size + self.after <= self.reach:
-            raise Unsupported(f"needs {self.reach + 1} steps, but gets {size}")
+            raise Unsupported(
+                f"needs {self.reach + 1} steps, but gets {size}", "Calibrate on longer sequences."
+            )
 
     def length_after(self, length: Length) -> Length:
         """The number of windows."""

@@ -68,7 +68,7 @@ def _check_depends_on_input(y: Tensor) -> None:
         return
     if (y.ids == OTHER_SEQUENCE).any():
         raise Unsupported(ops.MIXES_SEQUENCES)
-    raise Unsupported("is an output that does not depend on the input")
+    raise Unsupported("is an output that does not depend on the input", "Remove that output.")
 
 
 def _as_one_frame(x: Tensor) -> Tensor:

@@ -102,9 +102,15 @@ def check_only_cells_keep_state(graph: TensorGraph) -> None:
         makers = (maker for ids in operation.operands for maker in graph.makers(ids))
         if any(isinstance(maker, Delayed) for maker in makers):
             graph.layer = operation.layer
-            raise Unsupported("reads state that belongs to no cell, so a call must be one frame")
+            raise Unsupported(
+                "reads state that belongs to no cell, in a call of several frames",
+                "Export the model for calls of one frame.",
+            )
     if any(isinstance(operation, Delayed) for operation in live):
-        raise Unsupported("is state that belongs to no cell, so a call must be one frame")
+        raise Unsupported(
+            "is state that belongs to no cell, in a call of several frames",
+            "Export the model for calls of one frame.",
+        )
 
 
 def states_of_cells(graph: TensorGraph, delays: dict[str, Delayed], written: int) -> set[str]:

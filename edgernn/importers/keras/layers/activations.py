@@ -36,8 +36,9 @@ def activation(layer: SavedLayer, x: Operand) -> Operand:
         return ops.function(name, x, parameter)
     if ops.example_shape(x)[-1] == 1:
         raise Unsupported(
-            "takes the softmax of one value, which is always 1. If that is a function of your own "
-            "over time, use Softmax(axis=1); for one probability, use a sigmoid"
+            "takes the softmax of one value, which is always 1",
+            "If that is a function of your own over time, use Softmax(axis=1); for one "
+            "probability, use a sigmoid.",
         )
     return ops.softmax(x, [-1], is_log=name == "log_softmax")
 
@@ -71,5 +72,5 @@ def parametric_relu(layer: SavedLayer, x: Operand) -> Operand:
 def softmax(layer: SavedLayer, inputs: list[Masked]) -> list[Masked]:
     x = inputs[0]
     if x.mask:  # Keras would lay the mask of the steps over the features
-        raise Unsupported("gets a mask. Use Activation('softmax') instead")
+        raise Unsupported("gets a mask", "Use Activation('softmax') instead.")
     return [Masked(ops.softmax(x.tensor, layer.axes(x.tensor.ndim)))]

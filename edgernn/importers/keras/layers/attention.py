@@ -28,7 +28,10 @@ def attention(layer: SavedLayer, inputs: list[Masked]) -> list[Masked]:
     """The inputs are the query, the values and, unless those are also the keys, the keys."""
     query, values = inputs[:2]
     if math.prod(ops.example_shape(query.tensor)[1:-1]) > 1:
-        raise Unsupported("has a query for each step, as a transformer does. Only one is supported")
+        raise Unsupported(
+            "has a query for each step, as a transformer does",
+            "Use one query, such as the last step or the mean.",
+        )
     rules, flags = MaskRules(layer.saver), values.flags()
     scores = _scores(layer, query.tensor, inputs[-1].tensor)
     summed = values.tensor
@@ -36,7 +39,8 @@ def attention(layer: SavedLayer, inputs: list[Masked]) -> list[Masked]:
         if rules.misplaces_attention_mask:
             raise Unsupported(
                 f"gets a mask, which Keras {layer.saver} may lay over the other sequences of a "
-                "batch. Load and save the model with Keras 3.12 or later"
+                "batch",
+                "Load and save the model with Keras 3.12 or later.",
             )
         lowest = ops.reduce(scores, [-1], "min", keeps_axes=True)
         floor = ops.scale(lowest, 1, -MASKED_SCORE_GAP)

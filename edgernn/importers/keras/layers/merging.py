@@ -64,8 +64,8 @@ def concatenate(layer: SavedLayer, inputs: list[Masked]) -> list[Masked]:
         parts = list(map(as_features, parts))
     y = ops.concatenate(parts, layer.config["axis"])
     if layer.axes(y.ndim) == [1] and any(x.mask for x in inputs):
-        cause = f"layer {layer.name!r} joins along time. Join the data, and mask that instead"
-        return [Masked(y, UnknownMask(cause))]
+        cause = f"layer {layer.name!r} joins along time"
+        return [Masked(y, UnknownMask(cause, "Join the data, and mask that instead."))]
     return [Masked(y, _merged_mask(layer, inputs))]
 
 

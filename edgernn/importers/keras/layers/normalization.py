@@ -74,7 +74,7 @@ def group_normalization(layer: SavedLayer, inputs: list[Masked]) -> list[Masked]
     """A group's statistics take in its channels at every step, masked or not."""
     x, mask = inputs[0].tensor, inputs[0].mask
     if mask and MaskRules(layer.saver).misplaces_group_normalization_mask:
-        raise Unsupported("gets a mask, which Keras 2 lays over the features. Pass it mask=None")
+        raise Unsupported("gets a mask, which Keras 2 lays over the features", "Pass it mask=None.")
     (axis,) = layer.axes(x.ndim)
     channels = int(x.shape[axis])
     groups = channels if layer.config["groups"] == -1 else layer.config["groups"]

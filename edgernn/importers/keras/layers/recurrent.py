@@ -132,13 +132,14 @@ def _run(
 def _check_masked(layer: SavedLayer, zeroes_wrong_steps: bool, gives_state: bool) -> None:
     if zeroes_wrong_steps:
         raise Unsupported(
-            "runs backwards under a mask with unroll=True, where Keras zeroes the wrong steps. "
-            "Set unroll=False"
+            "runs backwards under a mask with unroll=True, where Keras zeroes the wrong steps",
+            "Set unroll=False.",
         )
     if gives_state and len(layer.cores()) > 1 and layer.version >= NATURAL_STATE_ORDER:
         raise Unsupported(
             f"stacks cells under a mask, where Keras {layer.saver} gave the first cell's state in "
-            "place of the last one's. Use a layer for each cell"
+            "place of the last one's",
+            "Use a layer for each cell.",
         )
 
 
@@ -147,12 +148,15 @@ def _cells_and_starts(
 ) -> list[tuple[CellWeights, list[Operand]]]:
     """Each of the cells that a layer stacks, and its share of the initial states."""
     if layer.is_stateful and initial:  # Keras 2 and Keras 3 differ on which of the two wins
-        raise Unsupported("is stateful, and is also given an initial state")
+        raise Unsupported(
+            "is stateful, and is also given an initial state", "Remove one of the two."
+        )
     shows_states = initial or layer.config.get("return_state")
     if shows_states and len(layer.cores()) > 1 and layer.version < NATURAL_STATE_ORDER:
         raise Unsupported(
-            f"takes or gives the states of stacked cells, which Keras {layer.saver} had in "
-            "reverse order. Use a layer for each cell"
+            f"takes or gives the states of stacked cells, which Keras {layer.saver} had in reverse "
+            "order",
+            "Use a layer for each cell.",
         )
     cells = list(map(cell_weights, layer.cores()))
     edges = [0, *accumulate(cell.state_count for cell in cells)]

@@ -84,7 +84,7 @@ def upsampling(layer: SavedLayer, x: Operand) -> Operand:
     is_linear = how == "bilinear" and layer.version >= CENTRED_PIXELS
     if how != "nearest" and not is_linear:
         raise Unsupported(
-            f"has interpolation={how!r}. Use 'nearest', or 'bilinear' with Keras 2.4 or later"
+            f"has interpolation={how!r}", "Use 'nearest', or 'bilinear' with Keras 2.4 or later."
         )
     y = channels_first(layer, x)
     for axis, times in enumerate(layer.integers("size", x.ndim - 2), 2):

@@ -116,7 +116,7 @@ def average_over_steps(layer: SavedLayer, inputs: list[Masked]) -> list[Masked]:
     """It leaves out masked steps."""
     x, flags = inputs[0].tensor, inputs[0].flags()
     if flags and layer.is_channels_first:
-        raise Unsupported("gets a mask of its channels. Use data_format='channels_last'")
+        raise Unsupported("gets a mask of its channels", "Use data_format='channels_last'.")
     if flags and isinstance(x, Tensor):
         x = ops.along_time(x, 1)
     return [Masked(_pooled_globally(layer, x, flags))]

@@ -162,7 +162,7 @@ def take(x: Any, indices: Any, axis: Any = None, batch_dims: int = 0) -> Operand
 def index(x: Operand, key: Any) -> Operand:
     parts = constant(key if isinstance(key, list) else [key])
     if len([part for part in parts if isinstance(part, list)]) > 1:
-        raise Unsupported("indexes with several lists at once. Use a take for each axis")
+        raise Unsupported("indexes with several lists at once", "Use a take for each axis.")
     return ops.index(x, tuple(parts))
 
 

@@ -70,6 +70,6 @@ def axes_of(x: Operand, axis: Any) -> list[int]:
 def stated_axis(axis: Any) -> int:
     """For an operation that would otherwise work across the sequences of a batch."""
     if axis is None:
-        raise Unsupported("has axis=None, which takes in the whole batch. Give it an axis")
+        raise Unsupported("has axis=None, which takes in the whole batch", "Give it an axis.")
     (stated,) = sizes(axis)
     return int(stated)

@@ -66,5 +66,5 @@ def selu(node: OnnxNode) -> Operand:
 def dropout(node: OnnxNode) -> Operand:
     is_training = node.number(2, False)
     if is_training:
-        raise Unsupported("drops values, as in training. Export the model in evaluation mode")
+        raise Unsupported("drops values, as in training", "Export the model in evaluation mode.")
     return node.x

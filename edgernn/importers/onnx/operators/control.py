@@ -15,7 +15,7 @@ def _known(value: Any) -> Any:
     """The one element of a condition or a count. It may be a Size."""
     array = ops.as_constant(value)
     if array is None:
-        raise Unsupported(ops.CHOOSES)
+        raise Unsupported(ops.CHOOSES, ops.IF_A_SETTING)
     if array.size != 1:
         raise Unsupported(f"has a condition or a count of the shape {array.shape}")
     return array.item()

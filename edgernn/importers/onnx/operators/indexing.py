@@ -29,7 +29,8 @@ def gather(node: OnnxNode) -> Operand:
     if isinstance(node.x, Tensor) or node.x.ndim != 2 or axis not in (0, -2):
         raise Unsupported(
             "picks by the values of an input, which only an embedding may do, from the rows of a "
-            "constant table. If that input is a setting, fix it with --set NAME=VALUE"
+            "constant table",
+            ops.IF_A_SETTING,
         )
     return ops.embed(indices, node.weights(0))
 

@@ -36,8 +36,8 @@ def _check_lengths(node: OnnxNode, x: Operand) -> None:
     lengths, steps = node.constant(cells.LENGTHS).ravel().tolist(), x.shape[0]
     if any(length != steps for length in lengths):
         raise Unsupported(
-            f"gets {steps} steps, but the sequence lengths {lengths}. An export runs every step, "
-            "so give it sequences of just that length, with no padding"
+            f"gets {steps} steps, but the sequence lengths {lengths}",
+            "An export runs every step, so give it sequences of just that length, with no padding.",
         )
 
 

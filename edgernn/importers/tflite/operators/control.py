@@ -50,7 +50,7 @@ def branch(call: OperatorCall) -> tuple[Any, ...]:
 
 def _is_true(flag: Operand) -> bool:
     if isinstance(flag, ops.Tensor):
-        raise Unsupported(ops.CHOOSES)
+        raise Unsupported(ops.CHOOSES, ops.IF_A_SETTING)
     return bool(np.asarray(flag).item())
 
 

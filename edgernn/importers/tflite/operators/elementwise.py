@@ -131,7 +131,8 @@ def comparison(call: OperatorCall) -> Operand:
     if call.kind in ("EQUAL", "NOT_EQUAL") and _seeks_a_rounded_number(call):
         raise Unsupported(
             "looks for a number in an input that quantizing has rounded, as Masking does unless "
-            "its mask_value is 0. Export the float model"
+            "its mask_value is 0",
+            "Export the float model.",
         )
     return ops.compare(COMPARISONS[call.kind], *call.inputs)
 

@@ -30,9 +30,15 @@ def lstm(call: OperatorCall) -> Operand:
     """Its gates come in Keras's order."""
     extras = [extra for extra, place in LSTM_EXTRAS.items() if call.has(place)]
     if extras:
-        raise Unsupported(f"is an LSTM with {' and '.join(extras)}")
+        raise Unsupported(
+            f"is an LSTM with {' and '.join(extras)}",
+            "Convert a step model of that cell, which takes one frame and its state.",
+        )
     if not call.has(1) or call.option("kernelType") or call.option("diagonalRecurrentTensors"):
-        raise Unsupported("is an LSTM with coupled gates or a special kernel")
+        raise Unsupported(
+            "is an LSTM with coupled gates or a special kernel",
+            "Convert a step model of that cell, which takes one frame and its state.",
+        )
     cell = _cell(call, "lstm", on_x=range(1, 5), on_h=range(5, 9), biases=range(12, 16))
     return _outputs(call, cell, states=call.inputs[18:20])
 
