@@ -30,7 +30,7 @@ IMPORTERS_ORDER = [
     "wiring schedule",
     "keras onnx tflite",
     "models",
-    "checks",
+    "checks show",
 ]
 ONLY = {"firmware_export": ("graph",), "tflite": ("graph",)}
 PATHS = {

@@ -75,7 +75,7 @@ _SIGNATURES = {
 }
 # By the four bytes that name the schema of a FlatBuffer.
 _SCHEMAS = {
-    b"ORTM": "in onnxruntime's own format. Give the .onnx file that it was converted from.",
+    b"ORTM": "in onnxruntime's ORT format. Give the .onnx file that it was converted from.",
     b"ET12": f"an ExecuTorch program. Take its PyTorch model, and run {_TO_ONNX}.",
 }
 _SUFFIXES = {

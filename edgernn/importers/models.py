@@ -123,7 +123,7 @@ def data_inputs(source: Source, feedback: str | None) -> dict[str, Shape | None]
 def float_graph(source: Source, data_shapes: DataShapes, feedback: str | None = None) -> FloatGraph:
     """The data's shapes, without the axis of sequences, fill in what the model leaves open.
 
-    The input named `feedback` becomes the model's own output of one step before.
+    The input named `feedback` becomes the model's output of one step before.
     """
     shapes = {}
     for name, declared in source.input_shapes.items():

@@ -20,7 +20,7 @@ DataShapes = dict[str, tuple[int, ...]]  # by input, and without the axis of seq
 
 
 class CannotRun(Exception):
-    """A model's own runtime is missing, or lacks something that the model needs."""
+    """A model's runtime is missing, or lacks something that the model needs."""
 
 
 class Rejected(CannotRun):
@@ -35,7 +35,7 @@ class Runtime(Protocol):
     """The framework that a model comes from, as the judge of what the model computes."""
 
     name: str
-    tolerance: float  # how far its own rounding may take it from float64
+    tolerance: float  # how far its rounding may take it from float64
 
     def outputs(self, inputs: Arrays) -> list[np.ndarray]:
         """Those of the export, in its order. Every array starts with (streams, calls)."""
@@ -50,6 +50,7 @@ class Source:
 
     input_shapes: dict[str, Shape | None]
     graph_for: Callable[[DataShapes], TensorGraph]
+    graph_as_read: Callable[[DataShapes], TensorGraph]  # before any rule, for looking at
     stateful: bool = False
     batch_size: int = 1  # a stateful model keeps a stream for each place in its batch
     zero_inputs: tuple[str, ...] = ()  # initial states that the export takes to be zero

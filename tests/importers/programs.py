@@ -24,10 +24,13 @@ class Written(Program):
         return {"y": self.function(inputs["x"])}
 
 
-def tensor_graph(function, steps=20, features=3, is_open=True):
-    shapes = {"x": (steps, features)}
+def source_of(function, steps=20, features=3, is_open=True):
     program = Written(function, None if is_open else steps, features)
-    return source_for(program, Wiring(GivenData(np.zeros((1, steps, features))))).graph_for(shapes)
+    return source_for(program, Wiring(GivenData(np.zeros((1, steps, features)))))
+
+
+def tensor_graph(function, steps=20, features=3, is_open=True):
+    return source_of(function, steps, features, is_open).graph_for({"x": (steps, features)})
 
 
 def float_graph_of(function, **options):

@@ -124,7 +124,7 @@ def users_class(name, package, call):
 @pytest.mark.parametrize("name", ["Softmax", "LayerNormalization", "Average", "Flatten"])
 def test_a_class_of_the_users_in_an_hdf5_file_is_refused(package, name, tmp_path):
     model = built(package, lambda L, x: users_class(name, package, lambda x: 2 * x)(x))
-    assert "a class of your own" in refusal(saved(model, tmp_path / "m.h5"))
+    assert "a custom class" in refusal(saved(model, tmp_path / "m.h5"))
 
 
 def test_a_subclass_whose_weights_have_another_size_is_refused(tmp_path):

@@ -99,7 +99,7 @@ def test_a_class_of_the_users_is_not_keras_class_of_that_name(is_registered, tmp
         if is_registered:
             keras.saving.register_keras_serializable("mine")(Dense)
         path = saved(after_a_gru(Dense(2, name="twice")), tmp_path / "m.keras")
-    assert "'twice' (Dense) is a class of your own" in refusal(path, tmp_path)
+    assert "'twice' (Dense) is a custom class" in refusal(path, tmp_path)
 
 
 def with_setting(tmp_path, **settings):
@@ -128,7 +128,7 @@ def test_other_weights_under_a_known_class_name_are_refused(tmp_path):
             return self.a * x + self.b
 
     path = saved(after_a_gru(LayerNormalization(), tf_keras), tmp_path / "m.h5")
-    assert "seems to be a class of your own" in refusal(path, tmp_path)
+    assert "seems to be a custom class" in refusal(path, tmp_path)
 
 
 @pytest.mark.parametrize("package", [tf_keras, keras])

@@ -183,6 +183,17 @@ def test_exported_argmax_gives_the_index(name, tmp_path):
     assert edgernn.verify(folder, device="host")["passed"]
 
 
+def test_expected_indices_are_checked_and_a_wrong_one_is_named(tmp_path):
+    judged, x = argmax_model("of_a_vector", tmp_path), noise(30, STEPS)
+    expected, options = judged.framework(x), {"calibration": x, "out": tmp_path / "export"}
+    assert "expected" in edgernn.export(judged.model, expected=expected, **options).checked_against
+    wrong = np.where(np.arange(30) == 7, 9, expected)
+    with pytest.raises(
+        edgernn.InputError, match=rf"another index: at \[7\] it is {expected[7]}, and 9"
+    ):
+        edgernn.export(judged.model, expected=wrong, **options)
+
+
 def onnx_model(nodes, weight_shapes):
     """`nodes` take x, of shape (1, steps, 3), to y, in ONNX's text syntax. Weights are random."""
     header = '<ir_version: 8, opset_import: ["" : 18]> net (float[1, steps, 3] x) => (float[] y)'

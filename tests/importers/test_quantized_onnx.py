@@ -354,7 +354,7 @@ def test_coarse_scales_are_refused_and_the_expected_outputs_get_past_that(tmp_pa
     with_outlier = x.copy()
     with_outlier[0, 0, 0] = 1000
     path = quantized_file(net, QUANTIZERS["qdq"], tmp_path, with_outlier)
-    with pytest.raises(InputError, match=r"its own scales are too coarse.*Export the float model"):
+    with pytest.raises(InputError, match=r"its scales are too coarse.*Export the float model"):
         edgernn.export(path, calibration=x, out=tmp_path / "export")
     _, expected = calls_and_outputs(net, x)
     report = edgernn.export(path, calibration=x, expected=expected, out=tmp_path / "export")

@@ -17,7 +17,7 @@ from edgernn import InputError
 from edgernn.formats.export_folder import open_export
 from edgernn.importers import ops
 from edgernn.importers.schedule.scheduler import schedule
-from edgernn.importers.tensors.interpreter import Interpreter
+from edgernn.importers.tensors.interpreter import GraphInterpreter
 from edgernn.importers.tensors.printing import graph_text
 from tests.exporter.hand_built import export_graph
 from tests.importers import checks
@@ -199,7 +199,7 @@ def test_a_chain_is_right_at_every_length_that_it_takes(first, is_open):
             expected, what = on_pytorch(theirs, x.astype(float)), f"{seed} {names} {steps}"
             if expected is None:
                 continue
-            interpreter = Interpreter(graph)
+            interpreter = GraphInterpreter(graph)
             interpreter.call({"x": x})
             interpreted = interpreter.values(graph.outputs["y"]).reshape(expected.shape)
             np.testing.assert_allclose(interpreted, expected, 1e-4, 1e-4, err_msg=what)

@@ -203,7 +203,7 @@ def test_a_file_whose_own_scales_are_ruinous_is_named_as_the_cause(tmp_path):
     samples[0, 0, 0] = 400
     path = converted(model, tmp_path / "m.tflite", "int8", samples=samples)
     x = X.clip(-1, 1) * 3
-    with pytest.raises(InputError, match=r"its own scales are too coarse.*Export the float model"):
+    with pytest.raises(InputError, match=r"its scales are too coarse.*Export the float model"):
         edgernn.export(path, calibration=x, out=tmp_path / "export")
     edgernn.export(path, calibration=x, expected=np.array(model(x)), out=tmp_path / "export")
 

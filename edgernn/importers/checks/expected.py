@@ -46,10 +46,9 @@ def hold_to_expected(
         )
     raise InputError(
         f"{what} is not what edgernn reads the model to compute, so nothing was exported. The "
-        f"output {gap.output!r} is {gap.share:.1%} off: at {list(gap.index)} it is {gap.ours:.6g}, "
-        f"and {gap.theirs:.6g} was expected. Check that both come from the same weights and "
-        "calibration data, with axes as (sequences, steps, features). From Python,"
-        " a live Keras model shows which layer differs."
+        f"output {gap.output!r} {gap.text}. Check that both come from the same weights and "
+        "calibration data, with axes as (sequences, steps, features). From Python, a live Keras "
+        "model shows which layer differs."
     )
 
 
@@ -59,7 +58,7 @@ def _by_output(names: list[str], given: ArrayData, what: str) -> Arrays:
     if not isinstance(given, Mapping | list | tuple) or len(given) == 1:
         names = [name for name in names if name in keys] or names[:1]
     elif isinstance(given, Mapping) and len(keys) == len(names) and set(keys) != set(names):
-        given = list(given.values())  # Keras's dict of outputs has keys of its own, in their order
+        given = list(given.values())  # Keras's dict of outputs has other keys, in the same order
     arrays = in_order(given, names, what, "outputs")
     return {name: np.asarray(numbers(y, what)) for name, y in zip(names, arrays, strict=True)}
 

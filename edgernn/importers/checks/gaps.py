@@ -20,16 +20,29 @@ class Gap:
     index: tuple[int, ...]  # of the value that is furthest off; empty if the sizes differ
     ours: float
     theirs: float
+    is_of_index: bool = False  # `ours` and `theirs` are an argmax's indices, and not values
+
+    @property
+    def text(self) -> str:
+        """To follow the output's name."""
+        size = "chooses another index" if self.is_of_index else f"is {self.share:.1%} off"
+        values = f"it is {self.ours:.6g}, and {self.theirs:.6g} was expected"
+        return f"{size}: at {list(self.index)} {values}"
 
 
 def gap_between(graph: FloatGraph, ours: Arrays, theirs: Arrays, tolerance: float) -> Gap | None:
     """For the first output that is further off than the tolerance."""
     for port in (port for port in graph.outputs if port.name in theirs):
         computed, given = ours[port.name], theirs[port.name]
-        if port.argmax and given.size * port.width == computed.size:
-            given = _scores_that_give(given, computed)
+        are_indices = port.argmax and given.size * port.width == computed.size
+        values = _scores_that_give(given, computed) if are_indices else given
         floor = least_spread(graph, port)
-        if gap := gap_of(port.name, computed, given, port.width, tolerance, floor):
+        gap = gap_of(port.name, computed, values, port.width, tolerance, floor)
+        if gap and are_indices:
+            frame = gap.index[:-1]
+            indices = computed[frame].argmax(), given.reshape(computed.shape[:-1])[frame]
+            return Gap(port.name, gap.share, frame, *indices, is_of_index=True)
+        if gap:
             return gap
     return None
 
@@ -37,7 +50,7 @@ def gap_between(graph: FloatGraph, ours: Arrays, theirs: Arrays, tolerance: floa
 def gap_of(
     name: str, ours: np.ndarray, theirs: np.ndarray, width: int, tolerance: float, floor: float = 0
 ) -> Gap | None:
-    """Each of `width` features is judged by its own spread, since their units may differ."""
+    """Each of `width` features is judged by its spread alone, since their units may differ."""
     if ours.size != theirs.size:
         return Gap(name, np.inf, (), ours.size, theirs.size)
     a, b = (np.asarray(y, float).reshape(-1, width) for y in (ours, theirs))

@@ -1,4 +1,4 @@
-"""Hold a float graph to the runtime of the model's own format."""
+"""Hold a float graph to the runtime of the model's format."""
 
 import numpy as np
 
@@ -39,9 +39,8 @@ def misreading(runtime: Runtime, inputs: Arrays, gap: Gap) -> InputError:
     layer = _first_difference(runtime, inputs) or gap.output
     return InputError(
         f"Layer {layer!r} is the first whose result in {runtime.name} differs from "
-        f"edgernn's reading of it, so nothing was exported. The output {gap.output!r} would be "
-        f"{gap.share:.1%} off: {gap.ours:.6g} in place of {gap.theirs:.6g}, for one. Write "
-        "that layer with what docs/models.md lists; if it is so already, please report this."
+        f"edgernn's reading of it, so nothing was exported. The output {gap.output!r} {gap.text}. "
+        "Write that layer with what docs/models.md lists; if it is so already, please report this."
     )
 
 
@@ -56,7 +55,7 @@ def hold_to_integers(file: QuantizedFile, graph: FloatGraph, inputs: Arrays) -> 
     """For a graph that is what the file computes without rounding."""
     if gap := gap_to_runtime(file.runtime, graph, file.as_stored(inputs)):
         raise InputError(
-            "The file is quantized, and its own scales are too coarse for this data: in "
+            "The file is quantized, and its scales are too coarse for this data: in "
             f"{file.runtime.name}, its output {gap.output!r} is {gap.share:.0%} from what its "
             "weights compute in float. An outlier in the data that it was quantized with does "
             "that, as do features of very different sizes. Export the float model, or quantize it "
@@ -69,7 +68,7 @@ def go_on_unchecked(runtime: str, cause: CannotRun, has_expected: bool) -> None:
     if isinstance(cause, Broken) and not has_expected:
         raise ToolError(
             f"The model cannot be checked, because {runtime} is installed but does not start: "
-            f"{cause}. Or give --expected the model's outputs from its own framework."
+            f"{cause}. Or give --expected the model's outputs from its framework."
         ) from cause
     if isinstance(cause, Rejected) and not has_expected:
         raise InputError(

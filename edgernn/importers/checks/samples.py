@@ -40,7 +40,7 @@ def _with_padding(port: Port, buffer: np.ndarray) -> np.ndarray:
 
 
 def with_feedback(graph: FloatGraph, inputs: Arrays, feedback: str | None) -> Arrays:
-    """Told the graph's own outputs, the model must give the same ones."""
+    """Told the graph's outputs, the model must give the same ones."""
     if feedback is None:
         return inputs
     (made,) = outputs_of_calls(graph, inputs).values()

@@ -15,7 +15,7 @@ OPERATION_MODULES = ("keras.src.ops.", "keras.src.activations.")
 # Keras 2's wrappers around a function of TensorFlow.
 OPERATION_WRAPPERS = ("TFOpLambda", "SlicingOpLambda", "TensorFlowOpLayer")
 ACTIVATION_OPTIONS = ("activation", "recurrent_activation")
-ACTIVATION_LAYERS = ("ELU", "LeakyReLU", "ReLU")  # those that another layer may have as its own
+ACTIVATION_LAYERS = ("ELU", "LeakyReLU", "ReLU")  # those that another layer may hold
 MASK_OPERATIONS = (  # by their plain names
     *("notequal", "ne", "any", "reduceany", "all", "logicalor", "logicaland", "concatenate"),
     *("expanddims", "broadcastto", "oneslike", "zeroslike", "converttotensor"),

@@ -23,7 +23,7 @@ class FlatCall:
 
     @property
     def enters_model(self) -> bool:
-        """It only hands a nested model its inputs. That model's own calls come after it."""
+        """It only hands a nested model its inputs. That model's calls come after it."""
         return self.layer.kind in MODEL_CLASSES
 
 
@@ -95,7 +95,7 @@ def _add_functional(
     done: dict[tuple[str, int], Outputs] = {
         (name, 0): [wire] for (name, _, _), wire in zip(entries, inputs, strict=True)
     }
-    # Some versions count a nested model's own definition as its first call, and some do not.
+    # Some versions count a nested model's definition as its first call, and some do not.
     read = [tensor for layer in model.layers for call in layer.calls for tensor in call.tensors]
     first_call = {name: number for name, number, _ in sorted(ends + read, reverse=True)}
 
@@ -118,7 +118,7 @@ def _add_functional(
         if not missing:
             done[key] = _add(calls, FlatCall(by_name[name], call, list(map(wire_of, call.tensors))))
         elif key in opened:
-            raise ValueError(f"layer {name!r} reads its own output")
+            raise ValueError(f"layer {name!r} reads itself")
         else:
             opened.add(key)
             waiting += [key, *reversed(missing)]

@@ -1,7 +1,7 @@
 """A copy of a model file that Keras can load without running or opening anything that it names.
 
 Loading a file as it is can import modules, unpack bytecode and read other files. The copy is
-written afresh from what is known to be Keras's own, and leaves out all that only training needs:
+written afresh from what is known to be Keras's, and leaves out all that only training needs:
 losses, metrics, the optimizer, initializers, regularizers and constraints. No `module` or
 `registered_name` of the file reaches Keras. Wiring, settings and weights stay as the file has them.
 """
@@ -106,7 +106,7 @@ def _call_numbers(layer: SavedLayer) -> range:
     """Those that tf-keras knows; it would wait for ever for any other."""
     if layer.kind == "InputLayer":
         return range(1)
-    # A nested model that has inputs of its own counts its definition as its first call.
+    # A nested model that has Input layers counts its definition as its first call.
     first = 1 if layer.layers and all(batch_shapes(layer).values()) else 0
     return range(first, first + len(layer.calls))
 

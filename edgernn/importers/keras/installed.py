@@ -1,6 +1,6 @@
 """Have an installed Keras load a harmless copy of a model file, and run it.
 
-Keras runs in worker.py, a process of its own. That keeps TensorFlow's messages, its crashes and
+Keras runs in worker.py, a separate process. That keeps TensorFlow's messages, its crashes and
 its hold on a GPU away from the caller, and the caller's registered classes away from the model.
 Starting it takes seconds, so one worker serves every export of a process.
 """

@@ -1,4 +1,4 @@
-"""Signs that a class in an HDF5 file is the user's own, under the name of one of Keras's.
+"""Signs that a class in an HDF5 file is the user's, under the name of one of Keras's.
 
 Such a file gives a class's name, and not its module. A subclass that changes only `call` leaves no
 sign, and only expected outputs can show it.

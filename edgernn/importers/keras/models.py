@@ -42,7 +42,7 @@ class KerasProgram(Program):
         self.runtime, self.tolerance = "keras" if judge else "", tolerance_for(model)
         self._has_long_calls = model.is_stateful and _gets_several_steps(self.inputs, wiring)
         self.stated_batch = _stated_batch(model, self._flat)
-        # A stated batch of 1 is often a formality, and Keras's own layers run any other as well.
+        # A stated batch of 1 is often a formality, and Keras's layers run any other as well.
         has_operations = any(call.layer.origin == "operation" for call in self._flat.calls)
         is_formality = self.stated_batch == 1 and not model.is_stateful and not has_operations
         self._needed_batch = None if is_formality else self.stated_batch

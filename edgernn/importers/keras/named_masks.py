@@ -38,7 +38,7 @@ class _Referenced:
 
 
 @dataclass(frozen=True)
-class _Comparison:
+class _NotEqual:
     """not_equal(tensor, value), for each feature."""
 
     tensor: Reference
@@ -87,7 +87,7 @@ class _MaskReader:
 
     def _mask(self, tensor: Any) -> NamedMask:
         value = self._value(tensor)
-        if isinstance(value, _Comparison):
+        if isinstance(value, _NotEqual):
             return self._maker(value, "Embedding")
         if value is False or isinstance(value, _Widened):
             raise _OtherMask
@@ -115,7 +115,7 @@ class _MaskReader:
         match plain_name(function_name(layer)), given:
             case "notequal" | "ne", [_Referenced(reference), value] if np.size(value) == 1:
                 if not isinstance(value, _Referenced):
-                    return _Comparison(reference, np.asarray(value).item())
+                    return _NotEqual(reference, np.asarray(value).item())
             case "oneslike", _:
                 return _Widened([True])
             case "zeroslike", _:
@@ -132,7 +132,7 @@ class _MaskReader:
                 return _joined([self._mask(a), self._mask(b)], needs_all=name == "logicaland")
             case "any" | "reduceany" | "all" as name, [tensor] if is_along_features:
                 value = self._value(tensor)
-                if isinstance(value, _Comparison) and name != "all":
+                if isinstance(value, _NotEqual) and name != "all":
                     return self._maker(value, "Masking")
                 return _joined(self._widened(tensor), needs_all=name == "all")
         raise _OtherMask
@@ -143,7 +143,7 @@ class _MaskReader:
             raise _OtherMask
         return value.masks
 
-    def _maker(self, comparison: _Comparison, kind: str) -> SavedCall:
+    def _maker(self, comparison: _NotEqual, kind: str) -> SavedCall:
         """The call of a layer that makes its mask by this very comparison."""
         for layer in self._layers.values():
             if layer.kind == kind and layer.makes_mask:

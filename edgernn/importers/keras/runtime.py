@@ -59,7 +59,7 @@ class KerasSession:
         given = _packed(config.get("input_layers", ["input", 0, 0]), filled)
         try:
             made = self.judge.call(given, self.layer, config.get("output_layers"))
-        except Exception as error:  # each backend raises its own kinds
+        except Exception as error:  # each backend raises other kinds
             raise CannotRun(f"Keras could not call the model: {summary(error)}") from error
         names = self.outputs if self.layer is None else [INSPECTED, *self.outputs]
         return {name: y[:streams] for name, y in zip(names, made, strict=True)}

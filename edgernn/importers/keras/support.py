@@ -81,13 +81,13 @@ def _nested_models(model: SavedLayer) -> list[SavedLayer]:
 
 def _problems(layer: SavedLayer, is_wrapped: bool = False) -> list[str]:
     if layer.origin == "custom":
-        return ["is a class of your own, which only its code can explain"]
+        return ["is a custom class, which only its code can explain"]
     if layer.origin == "operation":
         return _operation_problems(layer)
     if layer.kind not in LAYERS or (layer.kind == STACK and not is_wrapped):
         return ["is of a kind that edgernn does not know"]
     if sign := lookalike_sign(layer):
-        return [f"seems to be a class of your own: unlike Keras's {layer.kind}, it {sign}"]
+        return [f"seems to be a custom class: unlike Keras's {layer.kind}, it {sign}"]
     known = LAYERS[layer.kind].settings
     found = [
         f"has {setting}={value!r:.60}"

@@ -31,7 +31,7 @@ def check_activations_existed(model: SavedLayer) -> None:
         if is_late or name == "gelu_tanh":
             raise Rejected(
                 f"layer {layer.name!r} has the activation {name!r}, which Keras {saver} did not "
-                "have, so it is a function of your own"
+                "have, so it is a custom function"
             )
 
 

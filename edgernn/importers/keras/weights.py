@@ -125,7 +125,7 @@ def find_in_hdf5(layer: SavedLayer, datasets: Datasets) -> Found:
             if len(found[core]) < len(paths):
                 raise InputError(
                     f"The names in the file do not tell the weights of layer {leaf.name!r} apart. "
-                    "Give each layer a name of its own, or save the model as .keras."
+                    "Give each layer a different name, or save the model as .keras."
                 )
     return found
 
@@ -179,12 +179,12 @@ def load_weights(model: SavedLayer, found: Found) -> None:
             if any(name.startswith("lora_") for name in stored):
                 raise InputError(
                     f"Layer {leaf.name!r} has LoRA weights, which an HDF5 file keeps apart from "
-                    "the layer's own. Save the model as .keras, which adds them together."
+                    "the layer's weights. Save the model as .keras, which adds them together."
                 )
             if set(stored) != set(wanted):
                 raise InputError(
                     f"Layer {leaf.name!r} has the weights {stored}, but Keras's {core.kind} has "
-                    f"{wanted}. If it is a class of your own, replace it; if not, save it again."
+                    f"{wanted}. If it is a custom class, replace it; if not, save it again."
                 )
             core.weights = {name: _array(arrays[name], leaf) for name in wanted}
             _check_size(core, leaf)
@@ -201,7 +201,7 @@ def _check_size(core: SavedLayer, leaf: SavedLayer) -> None:
     if found != stated:
         raise InputError(
             f"Layer {leaf.name!r} has weights for {found} units, where Keras's {core.kind} would "
-            f"have {stated}. If it is a class of your own, replace it; if not, save it again."
+            f"have {stated}. If it is a custom class, replace it; if not, save it again."
         )
 
 

@@ -1,4 +1,4 @@
-"""Load a model in an installed Keras and run it, as a program of its own. See installed.py.
+"""Load a model in an installed Keras and run it, as a separate program. See installed.py.
 
 It reads pickled requests from standard input: "load" or a method of LiveModel, and the arguments.
 It answers each with the result and None, or with None and an error's text.
@@ -117,7 +117,7 @@ def main() -> None:
                 model = _loaded(*arguments)
             else:
                 answer = getattr(model, method)(*arguments)
-        except Exception as error:  # each backend raises its own kinds
+        except Exception as error:  # each backend raises other kinds
             failure = summary(error)
         pickle.dump((answer, failure), answers)
         answers.flush()

@@ -1,4 +1,4 @@
-"""Compute a node of any standard kind on constants, with ONNX's own numpy implementation."""
+"""Compute a node of any standard kind on constants, with ONNX's numpy implementation."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ class NodeEvaluator:
             if node.name not in self._evaluators:
                 self._evaluators[node.name] = self._evaluator(node, list(named))
             made = self._evaluators[node.name].run(None, named)
-        except MISTAKES as error:  # the evaluator's errors have no base of their own
+        except MISTAKES as error:  # the evaluator's errors have no common base
             reason = str(error.__cause__ or error).strip().partition("\n")[0]
             raise Unsupported(f"({node.op_type}) does not fit its inputs: {reason}") from error
         return [y if isinstance(y, list) else np.asarray(y) for y in made]

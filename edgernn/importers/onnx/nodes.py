@@ -31,7 +31,7 @@ class OnnxNode:
     graph: TensorGraph
     # The outputs of one of its branches or of its body, for these inputs.
     read_inner: Callable[[onnx.GraphProto, list[Value]], list[Value]]
-    # Its outputs for these arrays as inputs, by ONNX's own numpy implementation.
+    # Its outputs for these arrays as inputs, by ONNX's numpy implementation.
     evaluate: Callable[[list[Any]], list[Any]]
 
     def has_input(self, index: int) -> bool:
@@ -71,7 +71,7 @@ class OnnxNode:
         return value if isinstance(value, Tensor) else self.weights(index, default)
 
     def operands(self) -> list[Operand]:
-        """Every input. On constants alone a node computes in their own type, and with Sizes."""
+        """Every input. On constants alone a node computes in their type, and with Sizes."""
         has_data = any(isinstance(value, Tensor) for value in self.inputs)
         return list(map(self.operand if has_data else self.input, range(len(self.inputs))))
 

@@ -33,7 +33,7 @@ class OnnxProgram(Program):
         check_operator_set(model)
         free = {name: given for name, given in self.inputs.items() if name not in fixed}
         check_no_lengths(graph, [n for n, x in free.items() if x.is_integer and len(x.shape) < 2])
-        # An input that is a single number gets a message of its own, which names --set.
+        # An input that is a single number gets another message, which names --set.
         check_supported(graph, [name for name, given in free.items() if given.shape])
 
     def read(self, graph: TensorGraph, inputs: dict[str, Operand]) -> dict[str, Operand]:

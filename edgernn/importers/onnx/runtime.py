@@ -1,4 +1,4 @@
-"""Run an ONNX model on onnxruntime. ONNX's own evaluator lacks most options of the cells."""
+"""Run an ONNX model on onnxruntime. ONNX's evaluator lacks most options of the cells."""
 
 import io
 import re
@@ -15,7 +15,7 @@ from edgernn.importers.wiring.program import INSPECTED
 
 # Later versions add only number types that edgernn refuses, but onnxruntime lags in accepting them.
 IR_VERSION = 10
-# How it says that the lack is its own, as for float64 cells or the newest operator set.
+# How it says that it lacks something itself, as for float64 cells or the newest operator set.
 RUNTIME_LIMITS = "not.implemented|not.support|unsupported|under development"
 
 
@@ -41,7 +41,7 @@ class OnnxSession:
             self._session = onnxruntime.InferenceSession(
                 model.SerializeToString(), options, ["CPUExecutionProvider"]
             )
-        except Exception as error:  # onnxruntime's errors have no base of their own
+        except Exception as error:  # onnxruntime's errors have no common base
             raise _failure(error) from error
 
     def reset(self) -> None:

@@ -12,7 +12,7 @@ from edgernn.importers.ops.operands import MIXES_SEQUENCES, example_shape, holds
 from edgernn.importers.refusals import Unsupported
 from edgernn.importers.tensors.graph import TensorGraph, places_in
 from edgernn.importers.tensors.ids import OTHER_SEQUENCE, ZERO, constants_of, runs_of
-from edgernn.importers.tensors.in_time import Windows
+from edgernn.importers.tensors.in_time import FrameWindows
 from edgernn.importers.tensors.moves import Last, Pick, Regroup, Repeat, Reverse, Shift, Stack
 from edgernn.importers.tensors.operation import Operation
 from edgernn.importers.tensors.tensor import Moved, Operand, Tensor, TimeAxis, simplest
@@ -160,6 +160,8 @@ def with_time_found(x: Moved) -> Moved:
         return x
     timeline, steps = x.graph.timeline, x.graph.steps_of(x.ids)
     for axis in sorted(range(x.ndim), key=lambda axis: -x.ids.shape[axis]):
+        if (x.ids.take(-1, axis) == OTHER_SEQUENCE).all():  # this axis is the batch
+            continue
         latest = np.moveaxis(steps, axis, 0).reshape(x.ids.shape[axis], -1).max(axis=1)
         runs = runs_of(latest, step=0)
         firsts = np.array([run.start for run in runs])
@@ -195,7 +197,7 @@ def merged(x: Tensor, count: int) -> Tensor:
     """Each so many frames as one. It keeps the order of the elements, but not the axes."""
     assert x.time
     window = Window(count, stride=count)
-    taps = through(x, lambda columns: Windows((columns,), window))
+    taps = through(x, lambda columns: FrameWindows((columns,), window))
     before = int(np.prod(x.ids.shape[: x.time.axis])) * x.time.outer
     by_tap = np.broadcast_to(taps, (count, *x.ids.shape)).reshape(count, before, -1)
     ids = by_tap.swapaxes(0, 1).reshape(before, 1, -1)

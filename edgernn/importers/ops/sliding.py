@@ -18,7 +18,7 @@ from edgernn.importers.ops.reductions import reduce
 from edgernn.importers.ops.shapes import move_axes
 from edgernn.importers.refusals import Unsupported
 from edgernn.importers.tensors.in_frame import GroupProduct, Product
-from edgernn.importers.tensors.in_time import Pool, Windows
+from edgernn.importers.tensors.in_time import FrameWindows, Pool
 from edgernn.importers.tensors.operation import Operation
 from edgernn.importers.tensors.tensor import Operand, Tensor
 from edgernn.importers.tensors.window import Window
@@ -156,7 +156,7 @@ def _windows(x: Tensor, axis: int, window: Window) -> Tensor:
         return replace(x, ids=x.ids[..., None])
     if x.time and x.time.axis == axis:
         is_changed = frames.not_zero(x) if window.is_padded else x.ids >= 0
-        ids = frames.through(x, lambda columns: Windows((columns,), window), is_changed)
+        ids = frames.through(x, lambda columns: FrameWindows((columns,), window), is_changed)
         taps = np.moveaxis(np.broadcast_to(ids, (window.taps, *x.ids.shape)), 0, -1)
         return replace(x, ids=taps, time=replace(x.time, length=window.length_after(x.time.length)))
     widths = [(window.before, window.after) if a == axis else (0, 0) for a in range(x.ndim)]

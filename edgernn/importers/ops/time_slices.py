@@ -5,7 +5,7 @@ from typing import Any
 
 from edgernn.graph.structure import Length
 from edgernn.importers.ops import frames
-from edgernn.importers.tensors.in_time import Windows
+from edgernn.importers.tensors.in_time import FrameWindows
 from edgernn.importers.tensors.tensor import Tensor
 from edgernn.importers.tensors.timeline import Size, example_of
 from edgernn.importers.tensors.window import Window
@@ -98,5 +98,5 @@ def _strided(x: Tensor, stride: int) -> Tensor:
         return x
     window = Window(1, stride)
     window.check(x.frames)
-    ids = frames.through(x, lambda columns: Windows((columns,), window)).reshape(x.ids.shape)
+    ids = frames.through(x, lambda columns: FrameWindows((columns,), window)).reshape(x.ids.shape)
     return replace(x, ids=ids, time=replace(x.time, length=window.length_after(x.time.length)))

@@ -16,7 +16,7 @@ def carried_cell(graph: TensorGraph, operation: Scan | CellSteps) -> np.ndarray 
     """h = cell(x, from s), next s = the final h  ->  h = cell(x, is_carried=True)"""
     if not resumes(graph, operation):
         return None
-    # Within a frame, a cell runs at every step of its stage, and once for each of its own steps.
+    # Within a frame, a cell runs at every step of its stage, and once for each of the cell's steps.
     if isinstance(operation, CellSteps) and not (graph.is_step and operation.shape[1] == 1):
         return None
     *given, first = operation.operands

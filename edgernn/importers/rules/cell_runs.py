@@ -67,7 +67,7 @@ def _fused(graph: TensorGraph, run: Run, last: Operation) -> list[np.ndarray]:
 
 
 def _inside(graph: TensorGraph, step: OneStep) -> set[Operation]:
-    """The step's own sums and gates, none of which can be the output of another cell."""
+    """The step's sums and gates, none of which can be the output of another cell."""
     outside = set(graph.makers(np.concatenate([step.x, step.mask, *step.before])))
     found: set[Operation] = set()
     waiting = list(step.after)

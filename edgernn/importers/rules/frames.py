@@ -7,7 +7,7 @@ import numpy as np
 
 from edgernn.importers.refusals import Unsupported
 from edgernn.importers.tensors.graph import TensorGraph, places_in
-from edgernn.importers.tensors.in_time import Windows
+from edgernn.importers.tensors.in_time import FrameWindows
 from edgernn.importers.tensors.moves import Flatten, Last, Pick, Shift
 from edgernn.importers.tensors.operation import Operation
 
@@ -15,8 +15,11 @@ FEWEST_FLATTENED = 3  # picks of one sequence. Fewer keep its length open
 MOST_STEP_READERS = 64  # operations that read single steps of one sequence
 
 
-def padded_windows(graph: TensorGraph, operation: Windows) -> np.ndarray | None:
-    """Windows(x with zeros round it)  ->  Windows(x, with padding), so a causal one streams."""
+def padded_windows(graph: TensorGraph, operation: FrameWindows) -> np.ndarray | None:
+    """FrameWindows(x with zeros round it)  ->  FrameWindows(x, with padding)
+
+    A causal convolution then streams.
+    """
     (frame,) = operation.operands
     shift = graph.maker(frame)
     if not isinstance(shift, Shift) or shift.repeats_edges:
@@ -30,7 +33,7 @@ def padded_windows(graph: TensorGraph, operation: Windows) -> np.ndarray | None:
     if min(before, after) < 0 or length.then(added) != shift.frames:
         return None
     padded = replace(window, before=window.before + before, after=window.after + after)
-    return graph.add(Windows((x,), padded), like=operation)
+    return graph.add(FrameWindows((x,), padded), like=operation)
 
 
 def flatten_picks(graph: TensorGraph) -> None:
@@ -61,7 +64,7 @@ def flatten_picks(graph: TensorGraph) -> None:
 
 
 def _check_few_readers(graph: TensorGraph, live: list[Operation], picks: list[Pick | Last]) -> None:
-    """Each reader would get its own code and its own copy of its weights."""
+    """Each reader would get separate code, and a copy of its weights."""
     picked = set(picks)
     readers = [op for op in live if any(picked.intersection(graph.makers(x)) for x in op.operands)]
     if len(readers) > MOST_STEP_READERS:

@@ -50,7 +50,7 @@ ALONG_TIME: list[tuple[Any, Rule]] = [
     (in_frame.Combine, attention.spelt_out_softmax_in_time),
     (in_time.PoolAll, attention.attention_pooling),
     (in_time.SoftmaxInTime, attention.softmax_of_stored_frames),
-    (in_time.Windows, frames.padded_windows),
+    (in_time.FrameWindows, frames.padded_windows),
     (moves.Pick | moves.Last | moves.Flatten, stacks.frames_of_stack),
 ]
 

@@ -9,7 +9,7 @@ from edgernn.importers.ops.frames import FEWEST_STEPS
 from edgernn.importers.tensors.graph import TensorGraph, places_in
 from edgernn.importers.tensors.ids import NO_IDS, OTHER_SEQUENCE
 from edgernn.importers.tensors.in_frame import InFrame, Reduce
-from edgernn.importers.tensors.in_time import PoolAll, Windows
+from edgernn.importers.tensors.in_time import FrameWindows, PoolAll
 from edgernn.importers.tensors.moves import Flatten, Last, Pick, Repeat, Reverse, Shift, Stack
 from edgernn.importers.tensors.operation import Operation
 from edgernn.importers.tensors.window import Window
@@ -117,7 +117,7 @@ class _Roller:
         if first or -(-count // stride) > len(rows):
             covered = (len(rows) - 1) * stride + 1
             x = self._add(Shift((x,), length.then(covered - count), first))
-        return x if stride == 1 else self._add(Windows((x,), Window(1, stride)))
+        return x if stride == 1 else self._add(FrameWindows((x,), Window(1, stride)))
 
     def _of_alike(self, rows: np.ndarray, depth: int) -> np.ndarray | None:
         first, *others = sources = [self._graph.source_of(row) for row in rows]

@@ -12,7 +12,7 @@ from edgernn.importers.schedule.streams import OpenStage, Stream
 LONGEST_SEQUENCE = 1_000_000  # frames in a buffer
 
 
-class StageBuilder:
+class FloatGraphBuilder:
     def __init__(self, steps: int, is_declared: bool, is_stateful: bool) -> None:
         self.steps = steps  # the length of the model's input
         self.is_declared = is_declared  # the model states that length
@@ -78,7 +78,7 @@ class StageBuilder:
                 self.inputs[feed.buffer] = replace(self.inputs[feed.buffer], padded=True)
 
     def store(self, x: Stream, buffer: str = "", reverse: bool = False) -> str:
-        """The name of a buffer that holds all of the stream. An output names its own."""
+        """The name of a buffer that holds all of the stream. An output gives the name."""
         feed = x.feed
         is_all_of_buffer = feed and feed.length == x.length and not feed.first and not feed.reverse
         if feed and is_all_of_buffer and not buffer and not reverse:

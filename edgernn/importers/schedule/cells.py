@@ -9,7 +9,7 @@ from edgernn.graph import floating
 from edgernn.graph.cells import CELLS
 from edgernn.graph.structure import Vector, whole
 from edgernn.importers.schedule import nodes
-from edgernn.importers.schedule.builder import StageBuilder
+from edgernn.importers.schedule.builder import FloatGraphBuilder
 from edgernn.importers.schedule.placement import Placement, tidy_order
 from edgernn.importers.schedule.streams import Stream
 from edgernn.importers.tensors.cells import CellWeights
@@ -23,7 +23,7 @@ FIRST_STEP = np.array([[0], [1], [0]])  # a table for nodes.by_step
 def scan(
     place: Placement, operation: Scan, bands: np.ndarray, mask: np.ndarray, first: np.ndarray
 ) -> np.ndarray:
-    """The float graph has no bands, so each gets a cell of its own."""
+    """The float graph has no bands, so each gets a separate cell."""
     order = tidy_order(bands)
     cell = replace(operation.cell, weights=operation.cell.weights[..., order])
     return np.array(
@@ -69,7 +69,7 @@ def _scan_of_band(
 def cell_steps(
     place: Placement, operation: CellSteps, bands: np.ndarray, first: np.ndarray
 ) -> np.ndarray:
-    """Each step of each band gets a cell of its own, which is told its states every time."""
+    """Each step of each band gets a separate cell, which is told its states every time."""
     build, order = place.build, tidy_order(bands[0])
     cell = replace(operation.cell, weights=operation.cell.weights[..., order])
     made = np.zeros(operation.shape, np.int64)
@@ -87,7 +87,7 @@ def cell_steps(
 
 
 def _add_cell(
-    build: StageBuilder,
+    build: FloatGraphBuilder,
     x: Stream,
     cell: CellWeights,
     mask: Vector,
@@ -104,7 +104,7 @@ def _add_cell(
 
 
 def _plain_cell(
-    build: StageBuilder, x: Stream, cell: CellWeights, mask: Vector, start: list[Vector]
+    build: FloatGraphBuilder, x: Stream, cell: CellWeights, mask: Vector, start: list[Vector]
 ) -> list[Vector]:
     node = cell.node(build.name_for(CELLS[cell.kind]), build.layer, [x.vector, mask, *start])
     x.stage.nodes.append(node)
@@ -112,11 +112,11 @@ def _plain_cell(
 
 
 def _clipped_cell(
-    build: StageBuilder, x: Stream, cell: CellWeights, mask: Vector, start: list[Vector]
+    build: FloatGraphBuilder, x: Stream, cell: CellWeights, mask: Vector, start: list[Vector]
 ) -> list[Vector]:
     """The stage holds its states, so that nodes can clip an LSTM's c or any cell's gates."""
     like, on_nodes = x.holding(whole("", cell.units)), _OnNodes(build)
-    loops = [nodes.Loop(build, like) for _ in range(cell.state_count)]
+    loops = [nodes.Running(build, like) for _ in range(cell.state_count)]
     before = [loop.before for loop in loops]
     flag, *first = start
     if flag:
@@ -139,7 +139,7 @@ def _clipped_cell(
 class _OnNodes:
     """A CellArithmetic for streams of one frame in a step."""
 
-    build: StageBuilder
+    build: FloatGraphBuilder
 
     def dense(self, x: Stream, weights: np.ndarray, bias: np.ndarray) -> Stream:
         made = self.build.node(x.stage, floating.Dense, len(bias), [x.vector], weights, bias)

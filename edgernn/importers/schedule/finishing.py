@@ -5,13 +5,13 @@ from dataclasses import replace
 from edgernn.errors import InputError
 from edgernn.graph.model import FloatGraph, FloatNode
 from edgernn.graph.structure import Port, Stage, Vector
-from edgernn.importers.schedule.builder import StageBuilder
+from edgernn.importers.schedule.builder import FloatGraphBuilder
 from edgernn.importers.schedule.calls import in_calls
 from edgernn.importers.schedule.simplify import simplify
 from edgernn.importers.schedule.streams import OpenStage, Stream
 
 
-def add_output(build: StageBuilder, name: str, x: Stream, endings: list[str]) -> Port:
+def add_output(build: FloatGraphBuilder, name: str, x: Stream, endings: list[str]) -> Port:
     """`endings` are what decoding has still to do: "softmax", "argmax", both or neither."""
     while name in build.inputs or name in build.writers:
         name += "_out"
@@ -20,7 +20,7 @@ def add_output(build: StageBuilder, name: str, x: Stream, endings: list[str]) ->
     return Port(name, x.width, length, softmax="softmax" in endings, argmax="argmax" in endings)
 
 
-def finished(build: StageBuilder, outputs: list[Port]) -> FloatGraph:
+def finished(build: FloatGraphBuilder, outputs: list[Port]) -> FloatGraph:
     reasons, stages = _needed_stages(build, outputs)
     fed = {feed.buffer for stage in stages for feed in stage.feeds}
     for name in build.inputs:
@@ -39,7 +39,7 @@ def finished(build: StageBuilder, outputs: list[Port]) -> FloatGraph:
 
 
 def _needed_stages(
-    build: StageBuilder, outputs: list[Port]
+    build: FloatGraphBuilder, outputs: list[Port]
 ) -> tuple[list[str], list[Stage[FloatNode]]]:
     """And for each, why it cannot be part of a stream."""
     ordered: list[OpenStage] = []

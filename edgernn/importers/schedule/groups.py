@@ -8,7 +8,7 @@ from collections import defaultdict
 
 from edgernn.importers.tensors.graph import TensorGraph
 from edgernn.importers.tensors.in_frame import CellSteps, InFrame
-from edgernn.importers.tensors.in_time import Pool, Windows
+from edgernn.importers.tensors.in_time import FrameWindows, Pool
 from edgernn.importers.tensors.moves import Move
 from edgernn.importers.tensors.operation import Data, Operation
 
@@ -53,13 +53,15 @@ def frames_in_step(
 
 
 def _stride_of(operation: Operation) -> int:
-    return operation.window.stride if isinstance(operation, Windows | Pool) else 1
+    return operation.window.stride if isinstance(operation, FrameWindows | Pool) else 1
 
 
 def _takes_any_number(operation: Operation) -> bool:
     """A cell takes one frame in a step."""
-    return isinstance(operation, InFrame | Windows | Pool) and not isinstance(operation, CellSteps)
+    return isinstance(operation, InFrame | FrameWindows | Pool) and not isinstance(
+        operation, CellSteps
+    )
 
 
 def _pads_in_new_stage(operation: Operation) -> bool:
-    return isinstance(operation, Windows | Pool) and operation.window.after > 0
+    return isinstance(operation, FrameWindows | Pool) and operation.window.after > 0

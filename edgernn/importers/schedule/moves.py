@@ -7,7 +7,7 @@ import numpy as np
 
 from edgernn.graph.structure import Length
 from edgernn.importers.schedule import nodes
-from edgernn.importers.schedule.builder import StageBuilder
+from edgernn.importers.schedule.builder import FloatGraphBuilder
 from edgernn.importers.schedule.placement import Placement, tidy_order
 from edgernn.importers.schedule.streams import Stream
 from edgernn.importers.tensors import moves
@@ -69,7 +69,7 @@ def shift(place: Placement, operation: moves.Shift, frame: np.ndarray) -> np.nda
 
 
 def shifted(
-    build: StageBuilder, x: Stream, first: int, length: Length, repeats_edges: bool = False
+    build: FloatGraphBuilder, x: Stream, first: int, length: Length, repeats_edges: bool = False
 ) -> Stream:
     only_ends_early = (
         not first and length.most is not None and length == x.length.at_most(length.most)
@@ -89,7 +89,7 @@ def repeat(place: Placement, operation: moves.Repeat, vector: np.ndarray) -> np.
     return _moved(place, vector, lambda x: _repeated(place.build, x, operation.frames))
 
 
-def _repeated(build: StageBuilder, x: Stream, length: Length) -> Stream:
+def _repeated(build: FloatGraphBuilder, x: Stream, length: Length) -> Stream:
     if length.of(build.steps) == 1 and build.is_lone_frame(x):
         return replace(x, is_vector=False, feed=None)
     stage = build.new_stage("repeats the result of a whole sequence")

@@ -8,20 +8,20 @@ from edgernn.graph import floating
 from edgernn.graph.curves import CURVES
 from edgernn.graph.structure import Delay, Select, Vector, join, part, size_of, split
 from edgernn.importers.refusals import Unsupported
-from edgernn.importers.schedule.builder import StageBuilder
+from edgernn.importers.schedule.builder import FloatGraphBuilder
 from edgernn.importers.schedule.streams import Stream
 
 Term = np.ndarray | float  # one for each element of a frame, or one for all
 LONGEST_COUNT = 32767  # steps are counted in int16
 
 
-def affine(build: StageBuilder, x: Stream, gain: Term, offset: Term = 0) -> Stream:
+def affine(build: FloatGraphBuilder, x: Stream, gain: Term, offset: Term = 0) -> Stream:
     size = size_of(x.vector)
     gains, offsets = (np.resize(np.asarray(term, float), size) for term in (gain, offset))
     return x.holding(build.node(x.stage, floating.Affine, size, [x.vector], gains, offsets))
 
 
-def apply(build: StageBuilder, x: Stream, function: str, parameter: Term = 1) -> Stream:
+def apply(build: FloatGraphBuilder, x: Stream, function: str, parameter: Term = 1) -> Stream:
     """Any of tensors.functions.FUNCTIONS."""
     size = size_of(x.vector)
     if function in CURVES:
@@ -35,7 +35,7 @@ def apply(build: StageBuilder, x: Stream, function: str, parameter: Term = 1) ->
     return x.holding(build.node(x.stage, floating.Activate, size, [x.vector], name))
 
 
-def _leaky(build: StageBuilder, x: Stream, slope: Term) -> Stream:
+def _leaky(build: FloatGraphBuilder, x: Stream, slope: Term) -> Stream:
     leak, is_gentle = affine(build, x, slope), np.less(slope, 1)
     if is_gentle.all():
         return combine(build, x, "maximum", leak.vector)
@@ -44,7 +44,7 @@ def _leaky(build: StageBuilder, x: Stream, slope: Term) -> Stream:
     return combine(build, affine(build, apply(build, x, "relu"), 1 - slope), "add", leak.vector)
 
 
-def combine(build: StageBuilder, x: Stream, how: floating.Operation, other: Vector) -> Stream:
+def combine(build: FloatGraphBuilder, x: Stream, how: floating.Operation, other: Vector) -> Stream:
     """`other` has the size of x's vector, or one element for all."""
     first, second = x.vector, other
     if how != "subtract" and _is_one_repeated(first):
@@ -60,7 +60,7 @@ def _is_one_repeated(vector: Vector) -> bool:
     return len(vector) > 1 and len(set(vector)) == 1 and vector[0].size == 1
 
 
-def bound(build: StageBuilder, x: Stream, how: floating.Operation, limit: Term) -> Stream:
+def bound(build: FloatGraphBuilder, x: Stream, how: floating.Operation, limit: Term) -> Stream:
     """The maximum or the minimum of x and a constant."""
     if how == "maximum" and not np.any(limit):
         return apply(build, x, "relu")
@@ -68,30 +68,30 @@ def bound(build: StageBuilder, x: Stream, how: floating.Operation, limit: Term) 
 
 
 def constant(
-    build: StageBuilder, x: Stream, elements: np.ndarray, stored_like: Vector = ()
+    build: FloatGraphBuilder, x: Stream, elements: np.ndarray, stored_like: Vector = ()
 ) -> Vector:
     """Fixed values in x's stage. They can have the number format of a vector of their size."""
     inputs, values = [stored_like or part(x.vector, 0, 1)], np.asarray(elements, float)
     return build.node(x.stage, floating.Constant, len(values), inputs, values, bool(stored_like))
 
 
-def constant_like(build: StageBuilder, x: Stream, values: Term) -> Vector:
+def constant_like(build: FloatGraphBuilder, x: Stream, values: Term) -> Vector:
     return constant(build, x, np.resize(values, size_of(x.vector)), stored_like=x.vector)
 
 
-def select(build: StageBuilder, flags: Vector, chosen: Stream, other: Vector) -> Stream:
+def select(build: FloatGraphBuilder, flags: Vector, chosen: Stream, other: Vector) -> Stream:
     """`flags` has an element for each frame."""
     choices = zip(split(flags, 1), chosen.frames, split(other, chosen.width), strict=True)
     return chosen.holding(join(build.node(chosen.stage, Select, chosen.width, c) for c in choices))
 
 
-class Loop:
+class Running:
     """A value that a stage hands from each step to the next. It starts at 0.
 
     `before` is what the last step left, and `close` says what this one leaves.
     """
 
-    def __init__(self, build: StageBuilder, like: Stream) -> None:
+    def __init__(self, build: FloatGraphBuilder, like: Stream) -> None:
         self._stage, self._place = like.stage, len(like.stage.nodes)
         self.before = like.holding(build.node(like.stage, Delay, like.width, ()))
 
@@ -101,7 +101,7 @@ class Loop:
         return after
 
 
-def by_step(build: StageBuilder, x: Stream, table: np.ndarray, mask: Vector = ()) -> Vector:
+def by_step(build: FloatGraphBuilder, x: Stream, table: np.ndarray, mask: Vector = ()) -> Vector:
     """Row n of the table at the nth step, counting from 1, and its last row from then on.
 
     A step at which the mask is 0 does not count.
@@ -112,12 +112,12 @@ def by_step(build: StageBuilder, x: Stream, table: np.ndarray, mask: Vector = ()
     return build.node(x.stage, floating.Lookup, table.shape[1], [count], table.astype(float))
 
 
-def after_first_frame(build: StageBuilder, x: Stream) -> Vector:
+def after_first_frame(build: FloatGraphBuilder, x: Stream) -> Vector:
     """A flag that is 0 up to and at x's first real frame."""
     return by_step(build, x, (np.arange(x.skip + 3) > x.skip + 1)[:, None])
 
 
-def counted_frames(build: StageBuilder, x: Stream, mask: Stream | None = None) -> Vector:
+def counted_frames(build: FloatGraphBuilder, x: Stream, mask: Stream | None = None) -> Vector:
     """A flag that is 0 during warm-up and on masked frames, or none if there are neither."""
     if not x.skip:
         return mask.vector if mask else ()

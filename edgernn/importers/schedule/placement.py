@@ -12,7 +12,7 @@ import numpy as np
 from edgernn.graph.structure import Delay, join, part, whole
 from edgernn.importers.refusals import Unsupported
 from edgernn.importers.schedule import nodes
-from edgernn.importers.schedule.builder import StageBuilder
+from edgernn.importers.schedule.builder import FloatGraphBuilder
 from edgernn.importers.schedule.streams import Stream
 from edgernn.importers.tensors.ids import ZERO, constants_of, first_appearances, runs_of
 
@@ -25,7 +25,7 @@ class Placement:
     The first addresses are those of the state as a call finds it.
     """
 
-    def __init__(self, build: StageBuilder, anchor: Stream, state_size: int) -> None:
+    def __init__(self, build: FloatGraphBuilder, anchor: Stream, state_size: int) -> None:
         """`anchor` is a vector of an input. State and lone constants are put in its stage."""
         self.build, self.anchor = build, anchor
         self._streams = [anchor.holding(whole("state", state_size))]

@@ -7,7 +7,7 @@ from edgernn.errors import InputError
 from edgernn.graph.floating import Feedback
 from edgernn.graph.structure import Length, Port, whole
 from edgernn.importers.refusals import Unsupported
-from edgernn.importers.schedule.builder import StageBuilder
+from edgernn.importers.schedule.builder import FloatGraphBuilder
 from edgernn.importers.schedule.streams import OpenStage, Stream
 from edgernn.importers.tensors.graph import TensorGraph
 from edgernn.importers.tensors.in_frame import Embed, Masking, TokenMask
@@ -15,7 +15,7 @@ from edgernn.importers.tensors.operation import Data, Operation
 
 
 def open_inputs(
-    build: StageBuilder, graph: TensorGraph, groups: dict[Operation, int], feedback: str | None
+    build: FloatGraphBuilder, graph: TensorGraph, groups: dict[Operation, int], feedback: str | None
 ) -> dict[Data, Stream]:
     """Inputs of one length share a stage. So do all those of a step model, as vectors."""
     inputs = [data for data in graph.inputs if data.name != feedback]
@@ -59,15 +59,17 @@ def _port(data: Data, readers: list[Operation], graph: TensorGraph) -> Port:
     return replace(port, vocabulary=min(sizes, default=1))
 
 
-def open_feedback(build: StageBuilder, data: Data) -> Stream:
+def open_feedback(build: FloatGraphBuilder, data: Data) -> Stream:
     """A decoder's input: zeros, and from then on the output that `close_feedback` is given."""
     assert data.length
     build.layer = data.name
-    stage = build.new_stage("is fed with the model's own output", group=1)
+    stage = build.new_stage("is fed with the model's output", group=1)
     return Stream(stage, whole(build.unique("feedback"), data.ids.size), data.ids.size, data.length)
 
 
-def close_feedback(build: StageBuilder, fed: Stream, output: Stream, endings: list[str]) -> None:
+def close_feedback(
+    build: FloatGraphBuilder, fed: Stream, output: Stream, endings: list[str]
+) -> None:
     if endings:
         raise Unsupported(
             "ends in a softmax or an argmax, but only plain numbers can be fed back",

@@ -5,7 +5,7 @@ import numpy as np
 from edgernn.graph.floating import Counter
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.schedule import nodes
-from edgernn.importers.schedule.builder import StageBuilder
+from edgernn.importers.schedule.builder import FloatGraphBuilder
 from edgernn.importers.schedule.placement import Placement, tidy_order
 from edgernn.importers.schedule.streams import Stream
 from edgernn.importers.tensors.in_time import Accumulate, Attend, Hold, PoolAll
@@ -45,21 +45,21 @@ def pool_all(
     return place.add(pooled.final())[back]
 
 
-def _running_extreme(build: StageBuilder, x: Stream, is_max: bool) -> Stream:
-    so_far = nodes.Loop(build, x)
+def _running_extreme(build: FloatGraphBuilder, x: Stream, is_max: bool) -> Stream:
+    so_far = nodes.Running(build, x)
     started = nodes.after_first_frame(build, x)
     extreme = nodes.combine(build, so_far.before, "maximum" if is_max else "minimum", x.vector)
     return so_far.close(nodes.select(build, started, extreme, x.vector))
 
 
-def _running_mean(build: StageBuilder, x: Stream, mask: Stream | None) -> Stream:
+def _running_mean(build: FloatGraphBuilder, x: Stream, mask: Stream | None) -> Stream:
     """The nth frame moves the mean by 1 / n of their difference."""
     longest = max(LONGEST_AVERAGE, build.count(x))
     if build.is_declared or not x.length.times:
         longest = build.count(x)
     elif x.length.most is not None:
         longest = x.length.most
-    so_far = nodes.Loop(build, x)
+    so_far = nodes.Running(build, x)
     counted = nodes.counted_frames(build, x, mask)
     counts = np.arange(min(longest, nodes.LONGEST_COUNT) + 1).clip(1)
     share = nodes.by_step(build, x, 1 / counts[:, None], counted)
@@ -74,7 +74,7 @@ def _running_mean(build: StageBuilder, x: Stream, mask: Stream | None) -> Stream
 def accumulate(place: Placement, _: Accumulate, frame: np.ndarray) -> np.ndarray:
     build = place.build
     x, _no_mask, back = _one_by_one(place, frame)
-    so_far = nodes.Loop(build, x)
+    so_far = nodes.Running(build, x)
     total = nodes.combine(build, so_far.before, "add", x.vector)
     if counted := nodes.counted_frames(build, x):
         total = nodes.select(build, counted, total, so_far.before.vector)
@@ -83,7 +83,7 @@ def accumulate(place: Placement, _: Accumulate, frame: np.ndarray) -> np.ndarray
 
 def hold(place: Placement, _: Hold, frame: np.ndarray, mask: np.ndarray) -> np.ndarray:
     x, flags, back = _one_by_one(place, frame, mask)
-    held = nodes.Loop(place.build, x)
+    held = nodes.Running(place.build, x)
     counted = nodes.counted_frames(place.build, x, flags)
     return place.add(held.close(nodes.select(place.build, counted, x, held.before.vector)))[back]
 
@@ -97,7 +97,7 @@ def attend(place: Placement, _: Attend, frame: np.ndarray, score: np.ndarray) ->
     build = place.build
     values, scores, back = _one_by_one(place, frame, score)
     assert scores
-    total, pooled = nodes.Loop(build, scores), nodes.Loop(build, values)
+    total, pooled = nodes.Running(build, scores), nodes.Running(build, values)
     lead = nodes.combine(build, scores, "subtract", total.before.vector)
     difference = nodes.combine(build, values, "subtract", pooled.before.vector)
     total_growth = nodes.apply(build, lead, "softplus")
@@ -105,7 +105,7 @@ def attend(place: Placement, _: Attend, frame: np.ndarray, score: np.ndarray) ->
     pooled_growth = nodes.combine(build, difference, "multiply", share.vector)
     started = nodes.after_first_frame(build, values)
 
-    def grown(loop: nodes.Loop, growth: Stream, first: Stream) -> Stream:
+    def grown(loop: nodes.Running, growth: Stream, first: Stream) -> Stream:
         after = nodes.combine(build, loop.before, "add", growth.vector)
         return loop.close(nodes.select(build, started, after, first.vector))
 

@@ -13,7 +13,7 @@ from edgernn.graph.model import FloatGraph
 from edgernn.importers.ops import MIXES_SEQUENCES
 from edgernn.importers.refusals import Unsupported, blaming
 from edgernn.importers.schedule import cells, in_frame, moves, running, windows
-from edgernn.importers.schedule.builder import StageBuilder
+from edgernn.importers.schedule.builder import FloatGraphBuilder
 from edgernn.importers.schedule.finishing import add_output, finished
 from edgernn.importers.schedule.groups import frames_in_step
 from edgernn.importers.schedule.placement import Placement
@@ -46,7 +46,7 @@ SCHEDULERS: dict[type[Operation], Callable[..., np.ndarray]] = {
     frame_operations.Masking: in_frame.masking,
     frame_operations.CellSteps: cells.cell_steps,
     time_operations.Scan: cells.scan,
-    time_operations.Windows: windows.windows,
+    time_operations.FrameWindows: windows.windows,
     time_operations.Pool: windows.pool,
     time_operations.PoolAll: running.pool_all,
     time_operations.Accumulate: running.accumulate,
@@ -69,18 +69,18 @@ def schedule(
 ) -> FloatGraph:
     """For a graph that the rules have been through, and whose outputs are vectors of ids.
 
-    The input named `feedback` becomes the model's own output of one step before.
+    The input named `feedback` becomes the model's output of one step before.
     """
     timeline = graph.timeline
-    build = StageBuilder(timeline.steps, timeline.is_declared, graph.is_stateful)
+    build = FloatGraphBuilder(timeline.steps, timeline.is_declared, graph.is_stateful)
     build.is_fixed = timeline.is_fixed
     with blaming(build):
-        return _Pass(graph, build, feedback, clips_cells).run()
+        return _Scheduler(graph, build, feedback, clips_cells).run()
 
 
-class _Pass:
+class _Scheduler:
     def __init__(
-        self, graph: TensorGraph, build: StageBuilder, feedback: str | None, clips_cells: bool
+        self, graph: TensorGraph, build: FloatGraphBuilder, feedback: str | None, clips_cells: bool
     ) -> None:
         self._graph, self._build, self._clips_cells = graph, build, clips_cells
         self._outputs = {name: _split_endings(graph, ids) for name, ids in graph.outputs.items()}

@@ -4,15 +4,15 @@ import numpy as np
 
 from edgernn.graph.structure import Delay, join, part, size_of, split, whole
 from edgernn.importers.schedule import moves, nodes
-from edgernn.importers.schedule.builder import StageBuilder
+from edgernn.importers.schedule.builder import FloatGraphBuilder
 from edgernn.importers.schedule.placement import Placement, tidy_order
 from edgernn.importers.schedule.streams import Stream
 from edgernn.importers.tensors.ids import ZERO
-from edgernn.importers.tensors.in_time import Pool, Windows
+from edgernn.importers.tensors.in_time import FrameWindows, Pool
 from edgernn.importers.tensors.window import Window
 
 
-def windows(place: Placement, operation: Windows, frame: np.ndarray) -> np.ndarray:
+def windows(place: Placement, operation: FrameWindows, frame: np.ndarray) -> np.ndarray:
     order, window = tidy_order(frame[None]), operation.window
     x = place.stream(frame[order])
     if _is_one_window(place.build, x, window):
@@ -40,8 +40,8 @@ def pool(place: Placement, operation: Pool, frame: np.ndarray) -> np.ndarray:
     return place.add(pooled)[order.argsort()]
 
 
-def _as_mean(build: StageBuilder, sums: Stream, window: Window, x: Stream) -> Stream:
-    """Padding does not count towards a mean, so each frame then looks up its own divisor."""
+def _as_mean(build: FloatGraphBuilder, sums: Stream, window: Window, x: Stream) -> Stream:
+    """Padding does not count towards a mean, so each frame then looks up its divisor."""
     if not window.is_padded:
         return nodes.affine(build, sums, 1 / window.taps)
     counts, group = window.counts(build.fixed_count(x)), sums.frames_in_step
@@ -56,13 +56,13 @@ def _as_mean(build: StageBuilder, sums: Stream, window: Window, x: Stream) -> St
     return sums.holding(join(means))
 
 
-def _is_one_window(build: StageBuilder, x: Stream, window: Window) -> bool:
+def _is_one_window(build: FloatGraphBuilder, x: Stream, window: Window) -> bool:
     """Whether a call's one frame gives one window, in which all other taps meet padding."""
     return build.is_lone_frame(x) and len(window.places(1)) == 1
 
 
 def _windows_of(
-    build: StageBuilder, x: Stream, window: Window, repeats_edges: bool = False
+    build: FloatGraphBuilder, x: Stream, window: Window, repeats_edges: bool = False
 ) -> Stream:
     """A stream whose frames are windows of x, each its taps' frames end to end."""
     before, reach, stride = window.before, window.reach, window.stride
@@ -77,7 +77,7 @@ def _windows_of(
 
     start = x.skip - before  # where the first window starts, among the frames that steps bring
     skip = (start + reach) // stride
-    first = start - skip * stride  # where each step's first window starts, among its own frames
+    first = start - skip * stride  # where each step's first window starts, among that step's frames
     frames = x.frames
     if first < 0:
         name, size = build.unique("history"), -first * x.width

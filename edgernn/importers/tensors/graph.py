@@ -148,7 +148,7 @@ class TensorGraph:
         return self.needed_for(self.outputs.values())
 
     def needed_for(self, arrays: Iterable[np.ndarray]) -> list[Operation]:
-        """In the model's own order, as far as each can still follow its operands."""
+        """In the model's order, as far as each can still follow its operands."""
         reads: dict[Operation, list[Operation]] = {}
         waiting = [maker for ids in arrays for maker in self.makers(ids)]
         while waiting:

@@ -39,7 +39,7 @@ class Scan(Operation):
 
 
 @dataclass(eq=False)
-class Windows(Operation):
+class FrameWindows(Operation):
     """Each frame is a window of the operand's frames, as (taps, width). Padding is zeros.
 
     A convolution along time is this and a product.

@@ -14,7 +14,7 @@ from edgernn.importers.tensors.operation import Data, Delayed, Operation
 DEEPEST_PROBE = 12  # operations
 
 
-class Interpreter:
+class GraphInterpreter:
     """It runs several sequences side by side, and carries their state from call to call.
 
     It computes the outputs, or else the `wanted` arrays of ids.

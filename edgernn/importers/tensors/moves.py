@@ -61,7 +61,7 @@ class Reverse(Move):
 
 @dataclass(eq=False)
 class ToLength(Move):
-    """Its result has a length of its own."""
+    """Its result has another length than its operand."""
 
     frames: Length
 

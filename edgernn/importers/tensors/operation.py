@@ -21,7 +21,7 @@ class Operation(ABC):
     ids: np.ndarray = field(init=False)
     length: Length | None = field(init=False)  # None for a vector
     layer: str = field(init=False)  # the user's name for the layer that this is part of
-    position: int = field(init=False)  # in the model's own order
+    position: int = field(init=False)  # in the model's order
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -78,4 +78,4 @@ class Delayed(Given):
     """State: a vector that holds what `following` was when the last call ended, and 0 at first."""
 
     may_be_reset: bool = False  # the model is as often called with this at 0
-    following: np.ndarray | None = field(init=False, default=None)  # ids, in its own shape
+    following: np.ndarray | None = field(init=False, default=None)  # ids, in the shape of `ids`

@@ -34,7 +34,7 @@ class Timeline:
         return 1 if length is None else length.of(self.steps)
 
     def is_open(self, length: Length) -> bool:
-        """Whether the model's own framework takes other lengths, and the reading still does."""
+        """Whether the model's framework takes other lengths, and the reading still does."""
         return bool(length.times) and not self.is_declared and not self.is_fixed
 
     def rely_on(self, *lengths: Length) -> None:

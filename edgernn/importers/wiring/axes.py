@@ -14,7 +14,7 @@ from edgernn.importers.refusals import Refusal
 from edgernn.importers.source import DataShapes
 from edgernn.importers.tensors.graph import TensorGraph, places_in
 from edgernn.importers.tensors.in_frame import CellSteps, InFrame
-from edgernn.importers.tensors.in_time import Pool, Scan, Windows
+from edgernn.importers.tensors.in_time import FrameWindows, Pool, Scan
 from edgernn.importers.tensors.moves import Flatten, Last, Move, Stack
 from edgernn.importers.tensors.operation import Operation
 from edgernn.importers.wiring.layouts import Layout, sequence_layouts, step_layouts
@@ -48,7 +48,7 @@ class Drawbacks(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Candidate:
+class _WorkingReading:
     reading: Reading
     drawbacks: Drawbacks
     is_turned: bool
@@ -97,11 +97,11 @@ class AxisChooser:
                     "but edgernn runs only sequences of features, token ids and vectors."
                 )
 
-    def _as_step_model(self) -> _Candidate | None:
+    def _as_step_model(self) -> _WorkingReading | None:
         candidates = self._candidates(self._fitting_steps, self._data, is_step=True)
         return next((each for each in candidates if each.is_stateful), None)
 
-    def _for_other_data(self) -> _Candidate | None:
+    def _for_other_data(self) -> _WorkingReading | None:
         """A reading of sequences that the data does not fit. Its failures are not the user's."""
         if not self._fitting:
             return None
@@ -121,7 +121,7 @@ class AxisChooser:
 
     def _candidates(
         self, combinations: list[Combination], data: DataShapes, is_step: bool = False
-    ) -> list[_Candidate]:
+    ) -> list[_WorkingReading]:
         """Those that work, up to the first that leaves nothing to wish for."""
         candidates = []
         for combination in combinations:
@@ -136,7 +136,7 @@ class AxisChooser:
             if _takes_time_for_batch(reading):
                 continue
             drawbacks, is_turned = self._drawbacks(reading), _is_turned(graph)
-            candidates.append(_Candidate(reading, drawbacks, is_turned, graph.is_stateful))
+            candidates.append(_WorkingReading(reading, drawbacks, is_turned, graph.is_stateful))
             if not any(drawbacks) and not is_turned:
                 break
         return candidates
@@ -161,7 +161,7 @@ class AxisChooser:
         )
 
 
-def _least_drawbacks(candidates: list[_Candidate]) -> _Candidate | None:
+def _least_drawbacks(candidates: list[_WorkingReading]) -> _WorkingReading | None:
     return min(candidates, key=lambda candidate: candidate.drawbacks, default=None)
 
 
@@ -188,7 +188,7 @@ def _stores_frames(graph: TensorGraph, operation: Operation) -> bool:
     lengths = graph.length_of(*operation.operands), operation.length
     if all(graph.timeline.count(length) == 1 for length in lengths):
         return False
-    if isinstance(operation, Windows | Pool):
+    if isinstance(operation, FrameWindows | Pool):
         return operation.window.after > 0
     return isinstance(operation, Move) and not isinstance(operation, Last)
 

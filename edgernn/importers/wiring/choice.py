@@ -96,6 +96,7 @@ def source_of(reading: Reading) -> Source:
     return Source(
         {name: layout.shape for name, layout in reading.layouts.items()},
         lambda shapes: reading.wired(shapes).graph,
+        reading.as_read,
         stateful=graph.is_stateful,
         zero_inputs=tuple(
             name for name in reading.first_states if name not in reading.latest.pairs

@@ -10,7 +10,7 @@ from edgernn.importers.rules.carried import final_states
 from edgernn.importers.tensors.graph import TensorGraph
 from edgernn.importers.tensors.ids import NO_IDS
 from edgernn.importers.tensors.in_frame import Apply, ByElement, CellSteps, Combine, Scale
-from edgernn.importers.tensors.in_time import Scan, Windows
+from edgernn.importers.tensors.in_time import FrameWindows, Scan
 from edgernn.importers.tensors.moves import Last, Move
 from edgernn.importers.tensors.operation import Given, Operation
 
@@ -107,7 +107,7 @@ class _Paths:
         for column, ids in enumerate(inputs):
             self._distances[ids, column], self._is_multiple[ids, column] = 0, True
         for operation in graph.operations:
-            if isinstance(operation, Move | Windows):
+            if isinstance(operation, Move | FrameWindows):
                 self._follow_move(operation)
             elif isinstance(operation, ByElement):
                 self._follow_by_element(operation)

@@ -14,7 +14,7 @@ from edgernn.importers.refusals import Refusal
 from edgernn.importers.tensors.graph import TensorGraph
 from edgernn.importers.wiring.dependence import MIXING, UNRELATED, describe_outputs
 from edgernn.importers.wiring.program import Program
-from edgernn.importers.wiring.signs import Evidence, Proposal
+from edgernn.importers.wiring.signs import PairingEvidence, Proposal
 from edgernn.importers.wiring.states import Pair, repacked
 
 MOST_PROPOSALS = 360  # that are compared for the states of one shape; all there are, for up to five
@@ -53,7 +53,7 @@ def find_pairing(
     _check_sizes(inputs, outputs, named)
     if not inputs:
         return Pairing({}, [], [], 0, 0, Counter())
-    evidence = Evidence(program, describe_outputs(graph, outputs, inputs))
+    evidence = PairingEvidence(program, describe_outputs(graph, outputs, inputs))
     free_inputs = {name: ids for name, ids in inputs.items() if name not in named}
     free_outputs = {name: ids for name, ids in outputs.items() if name not in named.values()}
     found, rivals = _paired_by_signs(evidence, free_inputs, free_outputs)
@@ -84,7 +84,7 @@ def _check_sizes(inputs: Arrays, outputs: Arrays, named: dict[str, str]) -> None
 
 
 def _paired_by_signs(
-    evidence: Evidence, inputs: Arrays, outputs: Arrays
+    evidence: PairingEvidence, inputs: Arrays, outputs: Arrays
 ) -> tuple[dict[str, str], list[Rival]]:
     found: dict[str, str] = {}
     rivals: list[Rival] = []
@@ -110,7 +110,7 @@ def _by_shape(arrays: Arrays) -> defaultdict[tuple[int, ...], list[str]]:
     return groups
 
 
-def _proposals(evidence: Evidence, states: list[str], outputs: list[str]) -> list[Proposal]:
+def _proposals(evidence: PairingEvidence, states: list[str], outputs: list[str]) -> list[Proposal]:
     """For states and outputs of one shape. The likeliest by names and distance come first.
 
     The one that simply follows their order is always among them.

@@ -1,4 +1,4 @@
-"""Call a program in its own runtime as its user would, handing its state back."""
+"""Call a program in its runtime as its user would, handing its state back."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -8,7 +8,7 @@ import numpy as np
 
 from edgernn.graph.buffers import Arrays
 from edgernn.importers.tensors.ids import OTHER_SEQUENCE
-from edgernn.importers.tensors.interpreter import Interpreter
+from edgernn.importers.tensors.interpreter import GraphInterpreter
 from edgernn.importers.tensors.tensor import Tensor
 from edgernn.importers.wiring.outputs import FrameOrder
 from edgernn.importers.wiring.program import INSPECTED, Session
@@ -39,7 +39,7 @@ class ProgramRuntime:
         }
         frames = {layer: y.ids[y.ids != OTHER_SEQUENCE] for layer, y in results.items()}
         frames = {layer: ids for layer, ids in frames.items() if (ids >= 0).any()}
-        interpreter = Interpreter(graph, frames.values())
+        interpreter = GraphInterpreter(graph, frames.values())
         as_read: dict[str, list[np.ndarray]] = {layer: [] for layer in frames}
         for call in range(next(iter(inputs.values())).shape[1]):
             interpreter.call(

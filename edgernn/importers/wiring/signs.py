@@ -19,7 +19,7 @@ from edgernn.importers.wiring.dependence import Link, OutputFacts
 from edgernn.importers.wiring.program import Program
 
 
-class Evidence:
+class PairingEvidence:
     """What a model shows of each state and each output, whichever way they are paired."""
 
     def __init__(self, program: Program, outputs: dict[str, OutputFacts]) -> None:
@@ -47,7 +47,7 @@ class Evidence:
 class Proposal:
     """An output for each of some states."""
 
-    evidence: Evidence
+    evidence: PairingEvidence
     outputs: dict[str, str]  # by state
 
     def wins_against(self, other: "Proposal") -> bool:

@@ -31,7 +31,7 @@ def cells_in(graph: TensorGraph) -> list[Scan | CellSteps]:
 
 
 def ids_for_pairing(x: Tensor) -> np.ndarray:
-    """In the output's own shape. The frames of a longer sequence all show the same ids."""
+    """In the model's shape for it. The frames of a longer sequence all show the same ids."""
     if x.time is None or x.frames == 1:
         return frames.unrolled(x).ids
     return np.broadcast_to(x.ids.repeat(x.frames, x.time.axis), example_shape(x))

@@ -37,7 +37,7 @@ def activation(layer: SavedLayer, x: Operand) -> Operand:
     if ops.example_shape(x)[-1] == 1:
         raise Unsupported(
             "takes the softmax of one value, which is always 1",
-            "If that is a function of your own over time, use Softmax(axis=1); for one "
+            "If that is a custom function over time, use Softmax(axis=1); for one "
             "probability, use a sigmoid.",
         )
     return ops.softmax(x, [-1], is_log=name == "log_softmax")

@@ -1,4 +1,4 @@
-"""Layers that scale their input, by constants or by its own statistics."""
+"""Layers that scale their input, by constants or by its statistics."""
 
 import math
 
@@ -63,7 +63,7 @@ def batch_normalization(layer: SavedLayer, x: Operand) -> Operand:
 )
 def layer_normalization(layer: SavedLayer, x: Operand) -> Operand:
     axes = layer.axes(x.ndim)
-    if 1 in axes and layer.weights:  # each step then has its own gain
+    if 1 in axes and layer.weights:  # each step then has a different gain
         x = as_features(x)
     y = ops.normalize(x, axes, layer.config["epsilon"])
     return _scaled(layer, y, *_gamma_and_beta(layer))

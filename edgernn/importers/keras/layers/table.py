@@ -1,6 +1,6 @@
 """The table of layers, and the two decorators that enter a function in it.
 
-Every tensor has Keras's own axes, and so starts with the batch.
+Every tensor has Keras's axes, and so starts with the batch.
 """
 
 from collections.abc import Callable

@@ -39,7 +39,7 @@ def _share_time_axis(operands: list[Operand], axis: int) -> bool:
 
 @operator("GatherElements", "ScatterElements", moves=True, only={"reduction": ("none",)})
 def along_one_axis(node: OnnxNode) -> Operand:
-    """Each index gives a place along `axis`. Its other coordinates are those of its own place."""
+    """Each index gives a place along `axis`. The other coordinates are where the index lies."""
     x, axis = node.x, ops.counted_axis(node.option("axis", 0), node.x.ndim)
     frame = ops.constant_frame(node.input(1))
     operands = [*_parts(node), node.input(1)]

@@ -54,10 +54,10 @@ class Shared:
         return name
 
 
-class Builder:
+class TwinBuilder:
     """Collects the nodes and weights of one graph, in order. Tensors go by their names."""
 
-    def __init__(self, graph: onnx.GraphProto, shared: Shared, outer: "Builder | None") -> None:
+    def __init__(self, graph: onnx.GraphProto, shared: Shared, outer: "TwinBuilder | None") -> None:
         self.shared = shared
         self.nodes: list[NodeProto] = []
         self.weights = list(graph.initializer)

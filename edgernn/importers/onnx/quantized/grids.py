@@ -42,7 +42,7 @@ class Grid:
     def range(self, number_type: int) -> np.ndarray:
         """The least and the greatest value."""
         if self.scale.size > 1:
-            raise NotFollowed("gives each channel of the model's data a scale of its own")
+            raise NotFollowed("gives each channel of the model's data a different scale")
         return self.real(np.array(_limits(number_type)))
 
     def __eq__(self, other: object) -> bool:

@@ -28,7 +28,7 @@ from edgernn.importers.wiring.reading import Reading
 from edgernn.importers.wiring.runtime import ProgramRuntime
 from edgernn.messages import quietly
 
-# Data like the quantizer's own leaves a range with up to this share of a tensor's values.
+# Data like the quantizer's leaves a range with up to this share of a tensor's values.
 STRAY_SHARE = 0.1
 BIAS_ROUNDING = 0.01  # how far copies of one bias may differ, as a share of the largest
 
@@ -61,7 +61,7 @@ def _source(file: onnx.ModelProto, wiring: Wiring, clamped: set[str], reading: R
             if not frequent:
                 return None
             raise InputError(
-                "The file is quantized, and this data overflows its own ranges where edgernn "
+                "The file is quantized, and this data overflows its ranges where edgernn "
                 "cannot follow that. Export the float model, or quantize it again with data as "
                 "large as this."
             ) from error
@@ -87,7 +87,7 @@ def _streams(reading: Reading) -> bool:
 
 
 class _TwinProgram(OnnxProgram):
-    """With fixed ranges, each step of an unrolled cell has its biases rounded in its own way."""
+    """With fixed ranges, each step of an unrolled cell has its biases rounded differently."""
 
     def __init__(self, twin: Twin, fixed: Collection[str]) -> None:
         super().__init__(twin.model, fixed)

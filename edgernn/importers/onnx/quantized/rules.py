@@ -13,14 +13,14 @@ import onnx
 from onnx import NodeProto, TensorProto
 
 from edgernn.importers.onnx.files import attributes_of
-from edgernn.importers.onnx.quantized.builder import Builder
+from edgernn.importers.onnx.quantized.builder import TwinBuilder
 from edgernn.importers.onnx.quantized.grids import Grid, NotFollowed
 
 INTEGER_PRODUCTS = {"MatMulInteger": "MatMul", "ConvInteger": "Conv"}
 CHANNEL_AXES = {"MatMul": -1, "Conv": 0}  # along which the weights' scales lie
 
 
-def quantize(build: Builder, node: NodeProto) -> None:
+def quantize(build: TwinBuilder, node: NodeProto) -> None:
     """`xq = QuantizeLinear(x)` becomes `x`. A constant keeps its rounding."""
     x, scale, zero = _inputs(node, 3)
     grid = build.fixed_grid(scale, zero, *_layout(node))
@@ -33,17 +33,17 @@ def quantize(build: Builder, node: NodeProto) -> None:
         build.limit(node, x, grid, number_type)
 
 
-def dynamic_quantize(build: Builder, node: NodeProto) -> None:
+def dynamic_quantize(build: TwinBuilder, node: NodeProto) -> None:
     """`xq = DynamicQuantizeLinear(x)` becomes `x`."""
     build.stands_for(node.output[0], node.input[0], None)
 
 
-def dequantize(build: Builder, node: NodeProto) -> None:
+def dequantize(build: TwinBuilder, node: NodeProto) -> None:
     """`DequantizeLinear(xq)` becomes `x`, which for constant integers is a float weight."""
     build.replace(node, _real(build, _inputs(node, 3), *_layout(node)))
 
 
-def scaled_integer_product(build: Builder, node: NodeProto) -> None:
+def scaled_integer_product(build: TwinBuilder, node: NodeProto) -> None:
     """`Cast(MatMulInteger(xq, wq)) * (x_scale * w_scale)` becomes `MatMul(x, w)`.
 
     ConvInteger becomes Conv in the same way. Any other Mul stays.
@@ -65,20 +65,20 @@ def scaled_integer_product(build: Builder, node: NodeProto) -> None:
     build.keep(node)
 
 
-def dynamic_quantize_matmul(build: Builder, node: NodeProto) -> None:
+def dynamic_quantize_matmul(build: TwinBuilder, node: NodeProto) -> None:
     """`DynamicQuantizeMatMul(x, wq, bias)` becomes `MatMul(x, w) + bias`."""
     x, *weights, bias = _inputs(node, 5)
     _replace_by_dense(build, node, x, _real(build, weights, axis=-1), bias)
 
 
-def matmul_integer_to_float(build: Builder, node: NodeProto) -> None:
+def matmul_integer_to_float(build: TwinBuilder, node: NodeProto) -> None:
     """`MatMulIntegerToFloat(xq, wq, bias)` becomes `MatMul(x, w) + bias`."""
     x, w, x_scale, w_scale, x_zero, w_zero, bias = _inputs(node, 7)
     x = _real(build, [x, x_scale, x_zero], axis=-2)
     _replace_by_dense(build, node, x, _real(build, [w, w_scale, w_zero], axis=-1), bias)
 
 
-def matmul_n_bits(build: Builder, node: NodeProto) -> None:
+def matmul_n_bits(build: TwinBuilder, node: NodeProto) -> None:
     """`MatMulNBits(x, wq, bias)` becomes `MatMul(x, w) + bias`. `wq` is packed, and transposed."""
     x, packed, scale, zero, groups, bias = _inputs(node, 6)
     options = attributes_of(node)
@@ -99,7 +99,7 @@ def matmul_n_bits(build: Builder, node: NodeProto) -> None:
     _replace_by_dense(build, node, x, build.add_constant(weights), bias)
 
 
-def dynamic_quantize_lstm(build: Builder, node: NodeProto) -> None:
+def dynamic_quantize_lstm(build: TwinBuilder, node: NodeProto) -> None:
     """`DynamicQuantizeLSTM(x, wq, rq, ...)` becomes `LSTM(x, w, r, ...)`.
 
     Its weights are (directions, inputs, gates), where LSTM's are (directions, gates, inputs).
@@ -117,7 +117,7 @@ def dynamic_quantize_lstm(build: Builder, node: NodeProto) -> None:
     build.keep(onnx.helper.make_node("LSTM", inputs, node.output, _name(node), **options))
 
 
-def qlinear_conv(build: Builder, node: NodeProto) -> None:
+def qlinear_conv(build: TwinBuilder, node: NodeProto) -> None:
     """`yq = QLinearConv(xq, wq, biasq)` becomes `y = Conv(x, w, bias)`."""
     inputs = _inputs(node, 9)
     x, w, result, bias = inputs[:3], inputs[3:6], inputs[6:8], inputs[8]
@@ -125,14 +125,14 @@ def qlinear_conv(build: Builder, node: NodeProto) -> None:
     _add_quantized(build, node, operands, result)
 
 
-def qlinear_matmul(build: Builder, node: NodeProto) -> None:
+def qlinear_matmul(build: TwinBuilder, node: NodeProto) -> None:
     """`yq = QLinearMatMul(xq, wq)` becomes `y = MatMul(x, w)`."""
     inputs = _inputs(node, 8)
     operands = [_real(build, inputs[:3], axis=-2), _real(build, inputs[3:6], axis=-1)]
     _add_quantized(build, node, operands, inputs[6:])
 
 
-def qgemm(build: Builder, node: NodeProto) -> None:
+def qgemm(build: TwinBuilder, node: NodeProto) -> None:
     """`yq = QGemm(xq, wq, biasq)` becomes `y = Gemm(x, w, bias)`. Its alpha scales the bias too."""
     inputs, options = _inputs(node, 9), attributes_of(node)
     x, w, bias, (scale, zero) = inputs[:3], inputs[3:6], inputs[6], inputs[7:]
@@ -145,40 +145,40 @@ def qgemm(build: Builder, node: NodeProto) -> None:
         build.replace(node, y)
 
 
-def qlinear_binary(build: Builder, node: NodeProto) -> None:
+def qlinear_binary(build: TwinBuilder, node: NodeProto) -> None:
     """`yq = QLinearAdd(aq, bq)` becomes `y = Add(a, b)`, and QLinearMul becomes Mul."""
     inputs = _inputs(node, 8)
     _add_quantized(build, node, [_real(build, inputs[:3]), _real(build, inputs[3:6])], inputs[6:])
 
 
-def qlinear_unary(build: Builder, node: NodeProto) -> None:
+def qlinear_unary(build: TwinBuilder, node: NodeProto) -> None:
     """`yq = QLinearSigmoid(xq)` becomes `y = Sigmoid(x)`, and so for softmax, pools and others."""
     inputs = _inputs(node, 5)
     _add_quantized(build, node, [_real(build, inputs[:3])], inputs[3:])
 
 
-def qlinear_concat(build: Builder, node: NodeProto) -> None:
+def qlinear_concat(build: TwinBuilder, node: NodeProto) -> None:
     """`yq = QLinearConcat(aq, bq, ...)` becomes `y = Concat(a, b, ...)`."""
     inputs = list(node.input)
     parts = [_real(build, inputs[start : start + 3]) for start in range(2, len(inputs), 3)]
     _add_quantized(build, node, parts, inputs[:2])
 
 
-def qlinear_where(build: Builder, node: NodeProto) -> None:
+def qlinear_where(build: TwinBuilder, node: NodeProto) -> None:
     """`yq = QLinearWhere(condition, aq, bq)` becomes `y = Where(condition, a, b)`."""
     condition, *inputs = _inputs(node, 9)
     operands = [condition, _real(build, inputs[:3]), _real(build, inputs[3:6])]
     _add_quantized(build, node, operands, inputs[6:])
 
 
-def without_scale(build: Builder, node: NodeProto) -> None:
+def without_scale(build: TwinBuilder, node: NodeProto) -> None:
     """`Shape(xq)` becomes `Shape(x)`, and so for Size and ArgMax."""
     x = build.real_if_quantized(node.input[0])
     options = attributes_of(node)
     build.keep(onnx.helper.make_node(node.op_type, [x], node.output, node.name, **options))
 
 
-RULES: dict[str, Callable[[Builder, NodeProto], None]] = {
+RULES: dict[str, Callable[[TwinBuilder, NodeProto], None]] = {
     **dict.fromkeys(["ArgMax", "Shape", "Size"], without_scale),
     **dict.fromkeys(["QLinearAdd", "QLinearMul"], qlinear_binary),
     **dict.fromkeys(["QLinearLeakyRelu", "QLinearSigmoid", "QLinearSoftmax"], qlinear_unary),
@@ -214,12 +214,12 @@ def _name(node: NodeProto) -> str:
     return node.name.removesuffix("_quant")
 
 
-def _real(build: Builder, quantized: list[str], axis: int = 1, block: int = 0) -> str:
+def _real(build: TwinBuilder, quantized: list[str], axis: int = 1, block: int = 0) -> str:
     integers, scale, zero = quantized
     return build.real(integers, build.grid(scale, zero, axis, block))
 
 
-def _bias(build: Builder, bias: str, x: list[str], w: list[str]) -> list[str]:
+def _bias(build: TwinBuilder, bias: str, x: list[str], w: list[str]) -> list[str]:
     """As a list of one input or none. Its scale is that of the products which it is added to."""
     if not bias:
         return []
@@ -227,12 +227,14 @@ def _bias(build: Builder, bias: str, x: list[str], w: list[str]) -> list[str]:
     return [build.real(bias, replace(grid, scale=grid.scale * build.constant(x[1]).reshape(())))]
 
 
-def _replace_by_dense(build: Builder, node: NodeProto, x: str, weights: str, bias: str) -> None:
+def _replace_by_dense(build: TwinBuilder, node: NodeProto, x: str, weights: str, bias: str) -> None:
     y = build.add("MatMul", [x, weights], _name(node))
     build.replace(node, build.add("Add", [y, bias], f"{_name(node)}_Add") if bias else y)
 
 
-def _add_quantized(build: Builder, node: NodeProto, operands: list[str], result: list[str]) -> None:
+def _add_quantized(
+    build: TwinBuilder, node: NodeProto, operands: list[str], result: list[str]
+) -> None:
     """The float operator of a QLinear one. `result` names its scale and its zero point."""
     options: dict[str, Any] = attributes_of(node)
     options.pop("opset", None)  # QLinearSoftmax repeats the model's
@@ -242,7 +244,7 @@ def _add_quantized(build: Builder, node: NodeProto, operands: list[str], result:
     _limit(build, node, y, result)
 
 
-def _limit(build: Builder, node: NodeProto, y: str, result: list[str]) -> None:
+def _limit(build: TwinBuilder, node: NodeProto, y: str, result: list[str]) -> None:
     scale, zero = result
     if not zero:
         raise NotFollowed("has no zero point, which would tell the type of its integers")

@@ -12,7 +12,7 @@ import onnx
 
 from edgernn.errors import InputError
 from edgernn.importers.onnx.files import nodes_in, operator_set_of, subgraphs_of
-from edgernn.importers.onnx.quantized.builder import Builder, Range, Shared
+from edgernn.importers.onnx.quantized.builder import Range, Shared, TwinBuilder
 from edgernn.importers.onnx.quantized.grids import NotFollowed
 from edgernn.importers.onnx.quantized.rules import RULES
 
@@ -40,7 +40,7 @@ def float_twin(file: onnx.ModelProto, clamped: Collection[str] = ()) -> Twin:
     model.ir_version = max(model.ir_version, OLDEST_IR_VERSION)
     shared = Shared(operator_set_of(model), clamped, set(_tensor_names(model.graph)))
     reasons: dict[str, str] = {}
-    _rewrite(model.graph, Builder(model.graph, shared, None), reasons)
+    _rewrite(model.graph, TwinBuilder(model.graph, shared, None), reasons)
     _refuse_what_is_left(model.graph, reasons)
     names: set[str] = set()
     for node in nodes_in(model.graph):
@@ -59,11 +59,11 @@ def _tensor_names(graph: onnx.GraphProto) -> Iterator[str]:
             yield from _tensor_names(inner)
 
 
-def _rewrite(graph: onnx.GraphProto, build: Builder, reasons: dict[str, str]) -> None:
+def _rewrite(graph: onnx.GraphProto, build: TwinBuilder, reasons: dict[str, str]) -> None:
     """In place. `reasons` gets why a rule did not apply, by the name of its node."""
     for node in graph.node:
         for inner in subgraphs_of(node):
-            _rewrite(inner, Builder(inner, build.shared, build), reasons)
+            _rewrite(inner, TwinBuilder(inner, build.shared, build), reasons)
         try:
             if node.op_type in RULES:
                 RULES[node.op_type](build, node)
@@ -74,7 +74,7 @@ def _rewrite(graph: onnx.GraphProto, build: Builder, reasons: dict[str, str]) ->
     _keep_what_is_needed(graph, build)
 
 
-def _keep_what_is_needed(graph: onnx.GraphProto, build: Builder) -> None:
+def _keep_what_is_needed(graph: onnx.GraphProto, build: TwinBuilder) -> None:
     needed, nodes = {output.name for output in graph.output}, []
     for node in reversed(build.nodes):
         if not needed.isdisjoint(filter(None, node.output)):
@@ -110,5 +110,5 @@ def _refuse_what_is_left(graph: onnx.GraphProto, reasons: dict[str, str]) -> Non
         node, reason = left[-1], "makes integers that the model computes with, or gives out"
     raise InputError(
         f"The file is quantized, and layer {node.name!r} ({node.op_type}) {reason}. Export the "
-        "float model that it was made from: edgernn does its own quantization."
+        "float model that it was made from: edgernn quantizes it itself."
     )
