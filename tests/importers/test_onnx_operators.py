@@ -210,6 +210,19 @@ def test_the_older_forms_of_resize(kind, opset, scales, tmp_path):
     assert_like_onnxruntime(path)
 
 
+@pytest.mark.parametrize("p", [1, 2])
+def test_lp_normalization(p, tmp_path):
+    path = on_channels_first(lambda g, x: g.LpNormalization(x, p=p), tmp_path)
+    assert_like_onnxruntime(path, is_open=False)
+
+    path = on_channels_first(lambda g, x: g.LpNormalization(x, p=p, axis=1), tmp_path)
+    graph, x = assert_like_onnxruntime(path, is_open=True), sequences(STEPS)
+    x[:, 3] = 0
+    checks.assert_equal_to_framework([first_output(graph, x)], [in_onnxruntime(path, x)])
+    report = edgernn.export(path, calibration=sequences(STEPS, 100), out=tmp_path / "export")
+    assert report["streams"] and report["distance_from_float"] < 0.01
+
+
 def test_group_normalization(tmp_path):
     def normalized(g, x):
         return g.GroupNormalization(x, g.weights(4), g.weights(4), num_groups=2)

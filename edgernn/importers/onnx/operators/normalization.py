@@ -1,4 +1,4 @@
-"""Normalization and softmax. All but LayerNormalization take (batch, channels, ...)."""
+"""Normalization and softmax. Those that have no `axis` take (batch, channels, ...)."""
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from edgernn.importers.ops import Operand, Tensor
 from edgernn.importers.refusals import Unsupported
 
 EPSILON = 1e-5  # every normalization's default
+LEAST_NORM = 1e-12  # keeps LpNormalization from dividing by zero
 
 
 def _by_channel(values: Operand, x: Operand) -> Operand:
@@ -64,6 +65,16 @@ def group_normalization(node: OnnxNode) -> Operand:
     if node.weights(1).size == groups:
         return ops.reshape(_scaled_by_channel(y, node), x.shape)
     return _scaled_by_channel(ops.reshape(y, x.shape), node)
+
+
+@operator("LpNormalization", only={"p": (1, 2)})
+def lp_normalization(node: OnnxNode) -> Operand:
+    """x over its norm along one axis. A vector of zeros stays zeros."""
+    x, axes = node.x, [node.option("axis", -1)]
+    if node.option("p", 2) == 2:
+        return ops.unit_length(x, axes, LEAST_NORM**2)
+    norm = ops.reduce(ops.function("abs", x), axes, "sum", keeps_axes=True)
+    return ops.arithmetic("divide", x, ops.arithmetic("maximum", norm, np.array(LEAST_NORM)))
 
 
 @operator("Softmax", "LogSoftmax")
