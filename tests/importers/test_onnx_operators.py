@@ -223,6 +223,20 @@ def test_lp_normalization(p, tmp_path):
     assert report["streams"] and report["distance_from_float"] < 0.01
 
 
+@pytest.mark.parametrize("options", [{}, {"p": 1}, {"p": 2}])
+def test_global_lp_pool(options, tmp_path):
+    g = GraphWriter()
+    y = g.GlobalLpPool(g.Transpose("x", perm=[0, 2, 1]), **options)
+    assert_like_onnxruntime(g.save(tmp_path / "m.onnx", [g.Flatten(y)]), is_open=False)
+
+
+@pytest.mark.parametrize("kind", ["LpNormalization", "GlobalLpPool"])
+def test_an_lp_norm_of_another_order_is_refused(kind, tmp_path):
+    path = on_channels_first(lambda g, x: getattr(g, kind)(x, p=3), tmp_path)
+    with pytest.raises(InputError, match="p=3"):
+        graph_of(path)
+
+
 def test_group_normalization(tmp_path):
     def normalized(g, x):
         return g.GroupNormalization(x, g.weights(4), g.weights(4), num_groups=2)

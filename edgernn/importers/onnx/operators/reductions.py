@@ -95,6 +95,15 @@ def global_max_pool(node: OnnxNode) -> Operand:
     return ops.reduce(node.x, range(2, node.x.ndim), "max", keeps_axes=True)
 
 
+@operator("GlobalLpPool", only={"p": (1, 2)})
+def global_lp_pool(node: OnnxNode) -> Operand:
+    """-> sum(|x| ** p) ** (1 / p), for each channel"""
+    p = node.option("p", 2)
+    powers = ops.function("abs", node.x) if p == 1 else ops.function("power", node.x, 2)
+    total = ops.reduce(powers, range(2, node.x.ndim), "sum", keeps_axes=True)
+    return ops.function("power", total, 1 / p)
+
+
 @operator("ArgMax", only={"select_last_index": (0,)})
 def argmax(node: OnnxNode) -> Operand:
     return ops.argmax(node.x, node.option("axis", 0), _keeps_axes(node))
