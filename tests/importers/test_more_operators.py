@@ -150,6 +150,16 @@ def test_exported_pytorch_layer(name, tmp_path):
     after_a_gru(*PYTORCH_LAYERS[name], tmp_path, ()).assert_exported_closely(tmp_path / "export")
 
 
+@pytest.mark.parametrize(
+    "divisor",
+    [lambda h: h.std(1, keepdim=True, unbiased=False), lambda h: h.square().sum(1, True).sqrt()],
+    ids=["deviation", "length"],
+)
+def test_exported_division_by_a_statistic_of_the_whole_sequence(divisor, tmp_path):
+    judged = after_a_gru(nn.Identity, lambda _, h: h / divisor(h), tmp_path, ())
+    judged.assert_exported_closely(tmp_path / "export")
+
+
 ARGMAXES = {
     "of_each_frame": lambda head, h: head(h).argmax(2),
     "with_its_axis": lambda head, h: head(h).argmax(-1, keepdim=True),

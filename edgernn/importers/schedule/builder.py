@@ -18,6 +18,7 @@ class FloatGraphBuilder:
         self.is_declared = is_declared  # the model states that length
         self.is_fixed = False  # the stages hold for no other length
         self.is_stateful = is_stateful  # the model carries some state from call to call
+        self.repeats_vectors = False  # along time, so the model cannot stream in any case
         self.carried: set[str] = set()  # the values that are that state
         self.layer = "input"  # the name of the layer being scheduled
         self.group = 1  # frames in a step, for a stage that this layer starts

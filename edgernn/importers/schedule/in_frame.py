@@ -68,7 +68,16 @@ def scale(place: Placement, operation: in_frame.Scale, x: np.ndarray) -> np.ndar
 
 
 def apply(place: Placement, operation: in_frame.Apply, x: np.ndarray) -> np.ndarray:
+    if operation.length is None and operation.has_pole and place.build.repeats_vectors:
+        x = _in_a_stage_of_one_step(place, x)
     return _applied(place, x, operation.function, operation.parameter)
+
+
+def _in_a_stage_of_one_step(place: Placement, vector: np.ndarray) -> np.ndarray:
+    """A running variance starts near 0, so its inverse would need a range that it never ends in."""
+    x = place.stream(vector)
+    stage = place.build.new_stage("needs the result of a whole sequence")
+    return place.add(place.build.move(x, stage))
 
 
 def combine(

@@ -74,6 +74,7 @@ def schedule(
     timeline = graph.timeline
     build = FloatGraphBuilder(timeline.steps, timeline.is_declared, graph.is_stateful)
     build.is_fixed = timeline.is_fixed
+    build.repeats_vectors = timeline.steps > 1 and bool(graph.of_kind(move_operations.Repeat))
     with blaming(build):
         return _Scheduler(graph, build, feedback, clips_cells).run()
 

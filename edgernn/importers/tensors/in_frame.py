@@ -58,6 +58,11 @@ class Apply(ByElement):
     def is_power(self, exponent: float) -> bool:
         return self.function == "power" and self.parameter[0] == exponent
 
+    @property
+    def has_pole(self) -> bool:
+        """Whether it grows without bound towards 0."""
+        return self.function == "log" or (self.function == "power" and self.parameter[0] < 0)
+
     def compute(self, values: list[np.ndarray], frames: int) -> np.ndarray:
         return function_values(self.function, values[0], self.parameter)
 
