@@ -39,7 +39,7 @@ def distance(actual, expected):
 
 def assert_equal_to_framework(actual, expected):
     for index, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
-        assert ours.shape == theirs.shape, f"output {index}"
+        assert ours.shape == theirs.shape, f"output {index} is {ours.shape}, not {theirs.shape}"
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-4, err_msg=f"output {index}")
 
 

@@ -70,6 +70,7 @@ def scale(x: Operand, gain: Term, offset: Term = 0) -> Operand:
 
 
 def arithmetic(how: Arithmetic, a: Operand, b: Operand) -> Operand:
+    """One of "add", "subtract", "multiply", "divide", "maximum" or "minimum". It broadcasts."""
     if not isinstance(a, Tensor) and not isinstance(b, Tensor):
         return _of_constants(how, a, b)
     if how == "divide":
@@ -123,7 +124,7 @@ def clip(x: Operand, low: Operand | float, high: Operand | float) -> Operand:
 
 
 def function(name: str, x: Operand, parameter: Term = 1) -> Operand:
-    """Any of tensors.functions.FUNCTIONS."""
+    """Any of tensors.functions.FUNCTIONS. `parameter` is an exponent, a slope or ELU's alpha."""
     if name != "leaky_relu" and np.ptp(parameter):
         raise Unsupported("has an exponent or an alpha that differs from element to element")
     if not isinstance(x, Tensor):

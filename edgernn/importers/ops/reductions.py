@@ -69,6 +69,7 @@ def variance(x: Operand, axes: Sequence[int], keeps_axes: bool = False) -> Opera
 
 
 def unit_length(x: Operand, axes: Sequence[int], least_square: float) -> Operand:
+    """x / sqrt(max(sum(x * x), least_square))."""
     squares = reduce(function("power", x, 2), axes, "sum", keeps_axes=True)
     bounded = arithmetic("maximum", squares, np.array(least_square))
     return arithmetic("multiply", x, function("power", bounded, -0.5))
