@@ -120,14 +120,17 @@ def data_inputs(source: Source, feedback: str | None) -> dict[str, Shape | None]
     return shapes
 
 
-def float_graph(source: Source, data_shapes: DataShapes, feedback: str | None = None) -> FloatGraph:
-    """The data's shapes, without the axis of sequences, fill in what the model leaves open.
-
-    The input named `feedback` becomes the model's output of one step before.
-    """
+def settled_shapes(source: Source, data: DataShapes, feedback: str | None = None) -> DataShapes:
+    """The data's shapes, without the axis of sequences, fill in what the model leaves open."""
     shapes = {}
     for name, declared in source.input_shapes.items():
-        given = declared if name == feedback else data_shapes[name]
+        given = declared if name == feedback else data[name]
         sizes = zip(declared or given or (), given or (), strict=True)
         shapes[name] = tuple(stated or size or 1 for stated, size in sizes)
-    return schedule(source.graph_for(shapes), feedback, source.clips_cells)
+    return shapes
+
+
+def float_graph(source: Source, data: DataShapes, feedback: str | None = None) -> FloatGraph:
+    """The input named `feedback` becomes the model's output of one step before."""
+    graph = source.graph_for(settled_shapes(source, data, feedback))
+    return schedule(graph, feedback, source.clips_cells)

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from edgernn.graph.model import FloatGraph
-from edgernn.importers.models import float_graph, open_model
+from edgernn.importers.models import float_graph, open_model, settled_shapes
 from edgernn.importers.tensors.printing import graph_text
 from edgernn.importers.wiring.given_data import GivenData
 from edgernn.importers.wiring.program import Wiring
@@ -13,7 +13,7 @@ from edgernn.importers.wiring.program import Wiring
 def steps_text(model: Path, calibration: Path) -> str:
     data = GivenData(calibration)
     source = open_model(model)(Wiring(data))
-    shapes = data.shapes_for(list(source.input_shapes)) or {}
+    shapes = settled_shapes(source, data.shapes_for(list(source.input_shapes)) or {})
     sections = {
         "As read": graph_text(source.graph_as_read(shapes)),
         "After the rules": graph_text(source.graph_for(shapes)),

@@ -7,7 +7,7 @@ from edgernn.importers import ops
 from edgernn.importers.ops import arithmetic, function
 from edgernn.importers.rules import rewriting
 from edgernn.importers.tensors.interpreter import GraphInterpreter
-from tests.importers.programs import random_cell, source_of
+from tests.importers.programs import random_cell, source_of, tensor_graph
 
 STEPS, WIDTH = 6, 3
 TIME, FEATURES = [1], [2]  # the axes of x
@@ -140,6 +140,15 @@ def test_a_rule_is_needed_and_changes_no_value(name, monkeypatch):
         monkeypatch.setattr(rewriting, listed, others)
     monkeypatch.setattr("edgernn.importers.wiring.states.check_only_cells_keep_state", id)
     assert kinds_in(graphs_of(model)[1]) != kinds
+
+
+def test_a_normalization_over_the_one_step_and_its_features_is_found():
+    def model(x):
+        centred = arithmetic("subtract", x, ops.reduce(x, [0, 1, 2], "mean"))
+        variance = ops.reduce(function("power", centred, 2), [0, 1, 2], "mean")
+        return arithmetic("divide", centred, function("power", ops.scale(variance, 1, 1e-7), 0.5))
+
+    assert kinds_in(tensor_graph(model, steps=1, is_open=False)) == "Normalize Scale"
 
 
 @pytest.mark.parametrize(

@@ -55,12 +55,20 @@ def reduce(
     y = x
     if any(x.ids.shape[axis] > 1 for axis in axes):
         y = _in_frame(x, axes, lambda bands: Reduce((bands,), how), reduces=True)
-    if any(map(y.has_time_along, axes)):
+    if y.time and y.time.axis in axes and _is_one_frame(y) and mask is None:
+        y.graph.timeline.fix(y.time.length)
+        y = frames.frame_at(y, 0)
+    elif any(map(y.has_time_along, axes)):
         flags = NO_IDS if mask is None else mask_ids(mask, y)
         is_changed = y.ids != OTHER_SEQUENCE if how == "sum" else None
         ids = frames.through(y, lambda columns: PoolAll((columns, flags), how), is_changed)
         y = Tensor(x.graph, ids)
     return simplest(y if keeps_axes else squeeze(y, axes))
+
+
+def _is_one_frame(x: Tensor) -> bool:
+    """As in a step model, where that frame may lie along any axis of size 1."""
+    return x.graph.timeline.steps == x.frames == 1 and x.graph.timeline.is_declared
 
 
 def variance(x: Operand, axes: Sequence[int], keeps_axes: bool = False) -> Operand:

@@ -58,9 +58,9 @@ ALONG_TIME: list[tuple[Any, Rule]] = [
 def find_cells(graph: TensorGraph) -> bool:
     """Whether any cell was spelt out. Idioms come first, since a cell's gates may be some."""
     may_have_masks = _has(graph, in_frame.Compare)
-    rules = [*(MASKS if may_have_masks else []), *IDIOMS]
-    for kind, rule in rules + (ROW_IDIOMS if _has(graph, in_frame.Reduce) else []):
+    for kind, rule in MASKS + IDIOMS if may_have_masks else IDIOMS:
         rewrite(graph, kind, rule)
+    _find_row_idioms(graph)
     has_spelt_out_cells = fuse_cells(graph)
     if may_have_masks and has_spelt_out_cells:
         hold_outputs(graph)
@@ -70,8 +70,15 @@ def find_cells(graph: TensorGraph) -> bool:
 def prepare_for_scheduling(graph: TensorGraph) -> None:
     for kind, rule in ALONG_TIME:
         rewrite(graph, kind, rule)
+    if graph.timeline.steps == 1:  # a lone frame's statistics have only now become sequences
+        _find_row_idioms(graph)
     frames.flatten_picks(graph)
     endings.move_endings_last(graph)
+
+
+def _find_row_idioms(graph: TensorGraph) -> None:
+    for kind, rule in ROW_IDIOMS if _has(graph, in_frame.Reduce) else []:
+        rewrite(graph, kind, rule)
 
 
 def rewrite(graph: TensorGraph, kind: Any, rule: Rule) -> None:
