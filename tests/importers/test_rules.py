@@ -47,6 +47,10 @@ def same_either_way(x):
     return ops.where(ops.compare(np.less, x, y), arithmetic("add", x, y), arithmetic("add", y, x))
 
 
+def parametric_relu(x):
+    return ops.where(ops.compare(np.less, x, ZERO), ops.scale(x, WEIGHTS[0]), x)
+
+
 def size_of_pairs(x):
     first, second = (function("power", ops.index(x, np.s_[..., n : n + 1]), 2) for n in (0, 1))
     return function("power", arithmetic("add", first, second), 0.5)
@@ -96,6 +100,7 @@ MODELS = {
     "plain_mask": (masked_mean, "Masking Apply PoolAll"),
     "needless_choice": (same_either_way, "Product Combine"),
     "spelt_out_activation": (lambda x: arithmetic("multiply", x, function("sigmoid", x)), "Apply"),
+    "choice_of_slopes": (parametric_relu, "Apply"),
     "magnitude": (size_of_pairs, "Hypotenuse"),
     "spelt_out_softmax_or_normalization": (lambda x: shares(x, FEATURES), "Softmax"),
     "pooled_steps": (pooled_backward_cell, "Reverse Scan PoolAll"),

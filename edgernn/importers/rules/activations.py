@@ -8,8 +8,8 @@ import numpy as np
 from edgernn.importers.rules.algebra import Algebra, NoMatch
 from edgernn.importers.tensors.functions import function_values, hard_sigmoid_named
 from edgernn.importers.tensors.graph import TensorGraph
-from edgernn.importers.tensors.ids import are_constants
-from edgernn.importers.tensors.in_frame import Apply, ByElement, Scale, Where
+from edgernn.importers.tensors.ids import ZERO, are_constants
+from edgernn.importers.tensors.in_frame import Apply, ByElement, Compare, Scale, Where
 from edgernn.importers.tensors.interpreter import DEEPEST_PROBE, probe
 
 # Those that take no parameter.
@@ -19,6 +19,7 @@ ACTIVATIONS = (
 )
 GRID = np.sinh(np.linspace(-7, 7, 313))  # to 548, short of where exp overflows, and dense near 0
 WIDE_GRID = np.sinh(np.linspace(-18, 18, 801))  # past any bound that a choice could mean
+ABOVE, BELOW = (np.greater, np.greater_equal), (np.less, np.less_equal)
 MOST_BRANCHES = 5  # of a spelling, at any one point
 _ON_GRID = {name: function_values(name, GRID) for name in ACTIVATIONS}
 
@@ -88,6 +89,22 @@ def needless_choice(graph: TensorGraph, operation: Where) -> np.ndarray | None:
         if first.keys() == second.keys() and all(is_close(first[t], second[t]) for t in first):
             return branches[0]
     return None
+
+
+def choice_of_slopes(graph: TensorGraph, operation: Where) -> np.ndarray | None:
+    """where(x > 0, x, slopes * x)  ->  leaky_relu(x, slopes), with a slope for each element."""
+    flags, *branches = operation.operands
+    comparison = graph.source_of(flags)
+    if not isinstance(comparison, Compare) or comparison.test not in (*ABOVE, *BELOW):
+        return None
+    x, bound = comparison.operands
+    positive, negative = branches if comparison.test in ABOVE else branches[::-1]
+    leak = graph.source_of(negative)
+    if (bound != ZERO).any() or not isinstance(leak, Scale) or leak.offset.any():
+        return None
+    if not np.array_equal(positive, x) or not np.array_equal(leak.operands[0], x):
+        return None
+    return graph.add(Apply((x,), "leaky_relu", leak.gain), like=operation)
 
 
 def _sole_inputs(graph: TensorGraph, operation: ByElement) -> Iterator[np.ndarray]:

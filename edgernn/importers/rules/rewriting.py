@@ -37,6 +37,7 @@ MASKS: list[tuple[Any, Rule]] = [
 IDIOMS: list[tuple[Any, Rule]] = [
     (in_frame.Where, activations.needless_choice),
     (in_frame.ByElement, activations.spelt_out_activation),
+    (in_frame.Where, activations.choice_of_slopes),
     (in_frame.Apply, magnitude),
 ]
 # These are slow to look for, and only a graph with a Reduce can have them.
