@@ -35,3 +35,13 @@ def used_frames(port: Port, buffer: np.ndarray) -> np.ndarray:
     """(frames, buffer width), without the masked ones."""
     frames = buffer.reshape(-1, port.buffer_width)
     return frames if port.mask_value is None else frames[frames[:, -1] > 0]
+
+
+def with_padding(port: Port, buffer: np.ndarray) -> np.ndarray:
+    """Three in each four sequences get a masked frame: the first, the middle one or the last."""
+    if not port.may_be_masked or buffer.shape[1] < 2:
+        return buffer
+    padded = buffer.copy()
+    for first, step in enumerate((0, buffer.shape[1] // 2, -1)):
+        padded[first::4, step] = 0
+    return padded

@@ -145,6 +145,11 @@ class Port:
         return self.softmax or self.argmax
 
     @property
+    def may_be_masked(self) -> bool:
+        """Token id 0 is padding in a model that masks it."""
+        return bool(self.vocabulary) or self.mask_value is not None
+
+    @property
     def buffer_width(self) -> int:
         """A masked input has one more element: 1 to use the frame, or 0 to skip it."""
         return self.width if self.mask_value is None else self.width + 1

@@ -9,7 +9,7 @@ import numpy as np
 from edgernn.engines.chain import run_chain
 from edgernn.engines.floating import FloatEngine
 from edgernn.errors import CheckError
-from edgernn.graph.buffers import Arrays, gather, input_length
+from edgernn.graph.buffers import Arrays, gather, input_length, thinned, with_padding
 from edgernn.graph.floating import Standardize
 from edgernn.graph.model import FloatGraph, FloatNode
 from edgernn.graph.structure import Recurrent, Stage, Vector
@@ -19,6 +19,7 @@ from edgernn.quantizer.warm_ups import warm_ups
 SAMPLE_ROWS = 3000  # for each value; enough for the covariance of a few hundred columns
 SAMPLE_ELEMENTS = 4_000_000  # a wide value keeps fewer rows
 LARGEST_VALUE = 1e12
+PADDED_SEQUENCES = 48  # that are also run with masked frames, which the data may have none of
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,10 @@ def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
         warm_ups(graph, inputs),
     )
     _check_ranges(graph, statistics.ranges)
+    if any(port.may_be_masked for port in graph.inputs) and not graph.stateful:
+        few = thinned(inputs, PADDED_SEQUENCES)
+        padded = {port.name: with_padding(port, few[port.name]) for port in graph.inputs}
+        statistics = statistics.widened(_ranges(_observed(graph, padded, _Observer)))
     widest = max((node.size for node in graph.nodes if isinstance(node, Standardize)), default=0)
     if not widest:
         return statistics

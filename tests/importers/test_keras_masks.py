@@ -122,3 +122,15 @@ def test_a_mask_whose_meaning_is_not_plain_is_refused(package, function, cause):
 def test_the_attention_of_a_keras_that_misplaced_masks_is_refused(tmp_path):
     path = saved(built(keras, into_attention, inputs=2), tmp_path / "m.h5", version="3.8.0")
     assert "Keras 3.12 or later" in refusal(path, INPUTS)
+
+
+def test_padding_fits_the_formats_though_the_calibration_has_none(tmp_path):
+    layers, rng = tf_keras.layers, np.random.default_rng(0)
+    tf_keras.utils.set_random_seed(1)
+    given = tf_keras.Input((12, 3))
+    y, h = layers.GRU(4, return_sequences=True, return_state=True)(layers.Masking()(given))
+    model = tf_keras.Model(given, layers.Attention()([layers.Reshape((1, 4))(h), y]))
+    x = np.float32(rng.normal(size=(32, 12, 3)))
+    edgernn.export(model, calibration=x, out=tmp_path)
+    x[:, :5] = 0
+    checks.assert_close(tmp_path, x, [model(x).numpy()], limit=0.1)

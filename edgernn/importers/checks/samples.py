@@ -3,9 +3,8 @@
 import numpy as np
 
 from edgernn.data.arrays import as_given, input_buffers
-from edgernn.graph.buffers import Arrays, thinned
+from edgernn.graph.buffers import Arrays, thinned, with_padding
 from edgernn.graph.model import FloatGraph
-from edgernn.graph.structure import Port
 from edgernn.quantizer.distance import float_outputs
 
 CHECKED_SEQUENCES, CHECKED_STREAMS = 32, 2
@@ -23,20 +22,9 @@ def checked_inputs(graph: FloatGraph, runs: Arrays, feedback: str | None) -> Arr
         for port in graph.inputs:
             x = chosen[port.name]
             x = x[:, np.arange(port.frames(graph.length)) % x.shape[1]]
-            streams[port.name] = _with_padding(port, x)[:, None]
+            streams[port.name] = with_padding(port, x)[:, None]
     inputs = {port.name: as_given(port, streams[port.name]) for port in graph.inputs}
     return with_feedback(graph, inputs, feedback)
-
-
-def _with_padding(port: Port, buffer: np.ndarray) -> np.ndarray:
-    """A misread mask shows only on padded frames, which the data may not have. Id 0 pads tokens."""
-    may_be_masked = port.vocabulary or port.mask_value is not None
-    if not may_be_masked or buffer.shape[1] < 2 or not buffer[..., -1].all():
-        return buffer
-    padded = buffer.copy()
-    for sequence, step in zip(padded, (0, buffer.shape[1] // 2, -1), strict=False):
-        sequence[step] = 0
-    return padded
 
 
 def with_feedback(graph: FloatGraph, inputs: Arrays, feedback: str | None) -> Arrays:
