@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from edgernn.errors import InputError
-from edgernn.importers.refusals import Unsupported
+from edgernn.importers.refusals import Refusal, Unsupported
 
 LARGEST_FILE = 256 << 20  # bytes, also when unpacked
 MOST_WEIGHTS = 8_000_000
@@ -31,7 +31,7 @@ def checked_weights(array: np.ndarray, layer: str) -> np.ndarray:
     weights = np.asarray(array, np.float64)
     if not np.isfinite(weights).all():
         place = np.argwhere(~np.isfinite(np.atleast_1d(weights)))[0].tolist()
-        raise InputError(
+        raise Refusal(  # a wrong layout may have computed it, as the mean of nothing
             f"Layer {layer!r} has a weight that is NaN or infinite, at {place} in an array of "
             f"shape {array.shape}. Its training diverged; train it again."
         )

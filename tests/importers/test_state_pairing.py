@@ -224,6 +224,20 @@ def test_a_deep_unnamed_stack_is_wired_after_a_few_readings(kind, place, tmp_pat
     assert len(data_inputs) <= 5
 
 
+def test_cells_prove_their_states_in_whatever_order_those_come_out(tmp_path):
+    def step(x, h, g, cells):
+        h = cells[0](x, h)
+        g = cells[1](h, g)
+        return g, h, g[:, :2]
+
+    net, path = unnamed(step, 3, lambda: nn.ModuleList([gru_cell(), gru_cell()]), tmp_path)
+    h, g, expected = torch.zeros(1, WIDTH), torch.zeros(1, WIDTH), []
+    for frame in torch.tensor(UNSEEN[:, None]):
+        g, h, y = net(frame, h, g)
+        expected.append(y.detach().numpy())
+    assert_exports_like(np.concatenate(expected), path, tmp_path)
+
+
 def with_a_side_input(x, side, h, cell):
     h = cell(x + side, h)
     return 2 * h, h

@@ -107,6 +107,8 @@ PYTORCH_JOINS = {
     "joined_with_its_reverse": lambda h, g: torch.cat([h, h.flip(1)], 1),
     "one_step_in_front": lambda h, g: torch.cat([g[:, -1:], h], 1),
     "unequal_parts": lambda h, g: torch.cat([h[:, 2:], g[:, :3], h[:, ::2]], 1),
+    "zeros_in_front": lambda h, g: torch.cat([torch.zeros_like(g[:, :15]), h], 1),
+    "zeros_behind": lambda h, g: torch.cat([h, torch.zeros_like(g)], 1),
     "tiled": lambda h, g: h.repeat(1, 2, 1),
     "each_step_twice": lambda h, g: h.repeat_interleave(2, 1),
     "interleaved": lambda h, g: torch.stack([h, g], 2).flatten(1, 2),

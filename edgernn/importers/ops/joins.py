@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from edgernn.graph.structure import Length
 from edgernn.importers.limits import check_size
 from edgernn.importers.ops import frames
 from edgernn.importers.ops.alignment import aligned, broadcast_together
@@ -16,12 +17,14 @@ from edgernn.importers.ops.operands import (
     common_numbers,
     counted_axis,
     example_shape,
+    holds_data,
 )
 from edgernn.importers.ops.shapes import expand_dims
 from edgernn.importers.refusals import Unsupported
 from edgernn.importers.tensors.ids import OTHER_SEQUENCE, ZERO, ids_of_constants
 from edgernn.importers.tensors.moves import Join
 from edgernn.importers.tensors.tensor import Operand, Tensor, TimeAxis, ids_of, simplest
+from edgernn.importers.tensors.timeline import Size
 
 PadMode = Literal["constant", "reflect", "symmetric", "edge", "wrap"]
 Arrangement = Callable[[list[np.ndarray]], np.ndarray]
@@ -84,21 +87,31 @@ def _arranged(parts: Sequence[Operand], arrange: Arrangement) -> Operand:
 
 def _joined_in_time(parts: Sequence[Operand], axis: int) -> Tensor | None:
     """None where single steps say it better, as when a model adds to its outputs step by step."""
-    tensors = [x for x in parts if isinstance(x, Tensor)]
-    sequences = [x for x in tensors if x.time]
+    sequences = [x for x in parts if isinstance(x, Tensor) and x.time]
     if not all(frames.counts_steps(x, axis) for x in sequences):
         return None
     if all(map(frames.unstacked_again, sequences)):
         return None
-    places = [place for place, x in enumerate(parts) if isinstance(x, Tensor)]
+    places = [place for place, x in enumerate(parts) if holds_data(x)]
+    if not places or len(places) <= places[-1] - places[0]:  # constants lie between the data
+        return None
     before, after = parts[: places[0]], parts[places[-1] + 1 :]
-    if len(places) + len(before) + len(after) < len(parts):
+    if any((ids_of(x) < ZERO).any() for x in (*before, *after)):  # only zeros can pad
         return None
-    if any(np.any(np.asarray(constant)) for constant in (*before, *after)):
-        return None
-    joined = reduce(_join, (frames.along_time(x, axis) for x in tensors))
-    leading, trailing = (sum(example_shape(x)[axis] for x in side) for side in (before, after))
-    return replace(_padded_in_time(joined, leading, trailing), numbers=common_numbers(parts))
+    data = (x for x in parts if isinstance(x, Tensor) and holds_data(x))
+    joined = reduce(_join, (frames.along_time(x, axis) for x in data))
+    leading, trailing = (sum(x.shape[axis] for x in side) for side in (before, after))
+    return replace(_with_zeros(joined, leading, trailing), numbers=common_numbers(parts))
+
+
+def _with_zeros(x: Tensor, before: int | Size, after: int | Size) -> Tensor:
+    """So many frames of zeros at either end. A number that varies is put in front in reverse."""
+    if isinstance(before, Size):
+        x = frames.reversed_in_time(_with_zeros(frames.reversed_in_time(x), 0, before))
+        return _with_zeros(x, 0, after)
+    assert x.time
+    added = after.length if isinstance(after, Size) else Length.fixed(after)
+    return frames.shifted(x, -before, x.time.length.then(before).plus(added))
 
 
 def _join(first: Tensor, second: Tensor) -> Tensor:
@@ -108,8 +121,6 @@ def _join(first: Tensor, second: Tensor) -> Tensor:
     if (is_other & ((first.ids >= 0) | (second.ids >= 0))).any():
         raise Unsupported(MIXES_SEQUENCES)
     operands = first.ids[~is_other], second.ids[~is_other]
-    if not all((ids >= 0).any() for ids in operands):
-        raise Unsupported("joins a sequence of constants to the data along time")
     ids = np.full(first.ids.shape, OTHER_SEQUENCE)
     ids[~is_other] = first.graph.add(Join(operands, length))
     return replace(first, ids=ids, time=TimeAxis(axis, length))
@@ -119,17 +130,19 @@ def pad(x: Operand, widths: np.ndarray, mode: PadMode = "constant", value: float
     """`widths` is (axes, 2). Negative ones crop."""
     if np.shape(widths) != (x.ndim, 2):
         raise Unsupported(f"pads {len(widths)} axes of a tensor that has {x.ndim}")
-    if isinstance(x, Tensor) and not x.ids.size:
-        raise Unsupported(f"pads a tensor that is empty: its shape is {x.shape}")
     for axis, (before, after) in enumerate(np.asarray(widths).astype(int).tolist()):
-        if min(before, after) < 0:
-            x = slice_along(x, axis, slice(max(-before, 0), after if after < 0 else None))
+        kept = slice(max(-before, 0), after if after < 0 else None)
+        if mode != "constant":  # it copies what is left after the crop
+            x, kept = slice_along(x, axis, kept), slice(None)
         if max(before, after) > 0:
             x = _padded(x, axis, max(before, 0), max(after, 0), mode, value)
+        x = slice_along(x, axis, kept)
     return x
 
 
 def _padded(x: Operand, axis: int, before: int, after: int, mode: PadMode, value: float) -> Operand:
+    if 0 in example_shape(x) and (isinstance(x, Tensor) or mode != "constant"):
+        raise Unsupported(f"pads a tensor that is empty: its shape is {x.shape}")
     widths = [(before, after) if place == axis else (0, 0) for place in range(x.ndim)]
     if isinstance(x, Tensor) and x.has_time_along(axis):
         if mode == "edge" or (mode == "constant" and not value):

@@ -8,8 +8,15 @@ import numpy as np
 from edgernn.importers.ops import frames
 from edgernn.importers.ops.elementwise import arithmetic, function, scale
 from edgernn.importers.ops.masks import mask_ids
-from edgernn.importers.ops.operands import by_band, counted_axes, counted_axis, holds_data
+from edgernn.importers.ops.operands import (
+    by_band,
+    counted_axes,
+    counted_axis,
+    example_shape,
+    holds_data,
+)
 from edgernn.importers.ops.shapes import flip, squeeze, swap_axes
+from edgernn.importers.refusals import Unsupported
 from edgernn.importers.tensors.ids import NO_IDS, OTHER_SEQUENCE
 from edgernn.importers.tensors.in_frame import (
     ArgMax,
@@ -48,6 +55,8 @@ def reduce(
 ) -> Operand:
     """A mean along time may have a mask, and then takes in only the frames that it keeps."""
     axes = sorted(counted_axes(axes, x.ndim))
+    if how != "sum" and any(example_shape(x)[axis] == 0 for axis in axes):
+        raise Unsupported(f"gets a tensor that is empty: its shape is {x.shape}")
     if isinstance(x, Tensor) and not holds_data(x) and mask is None:
         x = simplest(frames.whole_along(x, axes))
     if not isinstance(x, Tensor):

@@ -1,24 +1,19 @@
 """Choose which axis of each input is time, by what the model's operations then come to.
 
 A wrong choice mixes the sequences of a batch, which rules it out, or has to store a whole sequence
-and turn it, which counts against it.
+and turn it, which counts against it. Where nothing decides, the data is taken as it was given.
 """
 
 from dataclasses import dataclass, replace
 from itertools import islice, product
 from typing import NamedTuple
 
-import numpy as np
-
+from edgernn.importers.ops import MIXES_SEQUENCES
 from edgernn.importers.refusals import Refusal
 from edgernn.importers.source import DataShapes
-from edgernn.importers.tensors.graph import TensorGraph, places_in
-from edgernn.importers.tensors.in_frame import CellSteps, InFrame
-from edgernn.importers.tensors.in_time import FrameWindows, Pool, Scan
-from edgernn.importers.tensors.moves import Flatten, Last, Move, Stack
-from edgernn.importers.tensors.operation import Operation
 from edgernn.importers.wiring.layouts import Layout, sequence_layouts, step_layouts
 from edgernn.importers.wiring.reading import Progress, Reading
+from edgernn.importers.wiring.use_of_time import UseOfTime
 
 MOST_LAYOUTS = 81  # combinations of them, over all the inputs
 
@@ -26,15 +21,17 @@ MOST_LAYOUTS = 81  # combinations of them, over all the inputs
 class Failure(NamedTuple):
     """A reading that was refused. The user is told of the one with the highest rank."""
 
-    rank: tuple[Progress, bool, bool]
+    rank: tuple[bool, Progress, bool, bool]
     refusal: Refusal
 
     @classmethod
     def of(cls, reading: Reading, refusal: Refusal) -> "Failure":
         """The furthest ranks highest. At a tie, a step reading wins only if it paired its state."""
+        has_late_batch = any(layout.axes.find("B") > 0 for layout in reading.layouts.values())
+        is_ruled_out = has_late_batch and MIXES_SEQUENCES in str(refusal)
         is_likely = not reading.is_step or bool(reading.first_states)
         is_paired_step = reading.is_step and reading.progress.is_paired
-        return cls((reading.progress, is_likely, is_paired_step), refusal)
+        return cls((not is_ruled_out, reading.progress, is_likely, is_paired_step), refusal)
 
 
 class Drawbacks(NamedTuple):
@@ -44,14 +41,15 @@ class Drawbacks(NamedTuple):
     has_other_length: bool  # the file declares another number of steps than the data has
     has_open_features: bool  # beside a declared number of steps. The reverse is far commoner
     ignores_time: bool  # though it is open, as the batch is, so the two may be swapped
-    stored_sequences: int
+    has_no_layer_along_time: bool
+    stored_sequences: int  # 0 without such a layer, since moves alone do not show the axis
 
 
 @dataclass(frozen=True)
 class _WorkingReading:
     reading: Reading
     drawbacks: Drawbacks
-    is_turned: bool
+    use: UseOfTime
     is_stateful: bool
 
 
@@ -80,8 +78,8 @@ class AxisChooser:
     def best(self) -> Reading | None:
         self._check_shapes()
         candidates = self._candidates(self._fitting, self._data)
-        best = _least_drawbacks([each for each in candidates if not each.is_turned])
-        if best and not (best.is_stateful and best.drawbacks.stored_sequences):
+        best = _least_drawbacks([each for each in candidates if not each.use.is_turned])
+        if best and not (best.is_stateful and best.use.stored_sequences):
             return best.reading
         if not candidates or any(each.is_stateful for each in candidates):
             best = self._as_step_model() or best
@@ -110,7 +108,7 @@ class AxisChooser:
         failures = list(self.failures)
         candidates = self._candidates(unfit, {})
         self.failures = failures
-        return _least_drawbacks([each for each in candidates if not each.is_turned])
+        return _least_drawbacks([each for each in candidates if not each.use.is_turned])
 
     def _combinations(self, layouts: list[list[Layout]], data: DataShapes) -> list[Combination]:
         fitting = (
@@ -123,7 +121,7 @@ class AxisChooser:
         self, combinations: list[Combination], data: DataShapes, is_step: bool = False
     ) -> list[_WorkingReading]:
         """Those that work, up to the first that leaves nothing to wish for."""
-        candidates = []
+        candidates, refused_batches = [], []
         for combination in combinations:
             layouts = dict(zip(self.names, combination, strict=True))
             reading = replace(self._blank, layouts=layouts, is_step=is_step)
@@ -132,32 +130,44 @@ class AxisChooser:
                 graph = reading.wired(shapes).graph
             except Refusal as refusal:
                 self.failures.append(Failure.of(reading, refusal))
+                if self._takes_all_steps(layouts):
+                    refused_batches.append(_batch_axes(combination))
                 continue
-            if _takes_time_for_batch(reading):
+            use = UseOfTime(graph)
+            # A layer that edgernn cannot follow along time may pass with time and features swapped.
+            swaps_refused = _batch_axes(combination) in refused_batches and _has_time(combination)
+            if swaps_refused and (use.is_turned or not use.has_layer_along_time):
                 continue
-            drawbacks, is_turned = self._drawbacks(reading), _is_turned(graph)
-            candidates.append(_WorkingReading(reading, drawbacks, is_turned, graph.is_stateful))
-            if not any(drawbacks) and not is_turned:
+            if _takes_time_for_batch(reading, use):
+                continue
+            drawbacks = self._drawbacks(reading, use)
+            candidates.append(_WorkingReading(reading, drawbacks, use, graph.is_stateful))
+            if not any(drawbacks) and not use.is_turned:
                 break
         return candidates
 
-    def _drawbacks(self, reading: Reading) -> Drawbacks:
-        graph, layouts = reading.latest.graph, reading.layouts
-        steps = [
-            (layout.shape[0], self._data[name][0])
+    def _takes_all_steps(self, layouts: dict[str, Layout]) -> bool:
+        """Whether no layout declares another number of steps than the data has."""
+        return all(
+            layout.shape[0] in (None, self._data[name][0])
             for name, layout in layouts.items()
             if layout.has_steps and self._data.get(name)
-        ]
+        )
+
+    def _drawbacks(self, reading: Reading, use: UseOfTime) -> Drawbacks:
+        layouts = reading.layouts
         are_open = (layout.has_open_batch and not layout.shape[0] for layout in layouts.values())
+        has_several_steps = reading.latest.graph.timeline.steps > 1
         return Drawbacks(
             has_nothing_to_mix=any(layout.has_nothing_to_mix for layout in layouts.values()),
-            has_other_length=any(declared not in (None, given) for declared, given in steps),
+            has_other_length=not self._takes_all_steps(layouts),
             has_open_features=any(
                 layout.has_steps and layout.shape[0] and layout.shape[-1] is None
                 for layout in layouts.values()
             ),
-            ignores_time=any(are_open) and not _works_along_time(graph),
-            stored_sequences=sum(_stores_frames(graph, operation) for operation in graph.live()),
+            ignores_time=any(are_open) and not use.crosses_frames,
+            has_no_layer_along_time=has_several_steps and not use.has_layer_along_time,
+            stored_sequences=use.stored_sequences if use.has_layer_along_time else 0,
         )
 
 
@@ -165,50 +175,22 @@ def _least_drawbacks(candidates: list[_WorkingReading]) -> _WorkingReading | Non
     return min(candidates, key=lambda candidate: candidate.drawbacks, default=None)
 
 
-def _takes_time_for_batch(reading: Reading) -> bool:
+def _has_time(combination: Combination) -> bool:
+    return any("T" in layout.axes for layout in combination)
+
+
+def _batch_axes(combination: Combination) -> list[tuple[int, bool]]:
+    """Equal for two combinations that differ only in where their time axes lie."""
+    return [(layout.axes.find("B"), "T" in layout.axes) for layout in combination]
+
+
+def _takes_time_for_batch(reading: Reading, use: UseOfTime) -> bool:
     """An open batch is read with one sequence, so a model may run along it and mix nothing.
 
     With time first, a model that does nothing along time has done so, or else has its batch first.
     """
-    graph = reading.latest.graph
     is_doubtful = any(
         layout.has_open_batch and not layout.axes.startswith("B")
         for layout in reading.layouts.values()
     )
-    return is_doubtful and not graph.is_stateful and not _works_along_time(graph)
-
-
-def _works_along_time(graph: TensorGraph) -> bool:
-    timeline = graph.timeline
-    lengths = [graph.length_of(*op.operands) for op in graph.live() if not isinstance(op, InFrame)]
-    return any(timeline.count(n) > 1 or timeline.is_open(n) for n in lengths if n)
-
-
-def _stores_frames(graph: TensorGraph, operation: Operation) -> bool:
-    lengths = graph.length_of(*operation.operands), operation.length
-    if all(graph.timeline.count(length) == 1 for length in lengths):
-        return False
-    if isinstance(operation, FrameWindows | Pool):
-        return operation.window.after > 0
-    return isinstance(operation, Move) and not isinstance(operation, Last)
-
-
-def _is_turned(graph: TensorGraph) -> bool:
-    """Whether a cell runs across a frame, or some frames are made from all of a sequence's."""
-    for operation in graph.live():
-        if isinstance(operation, Scan) and len(operation.ids) > 1:
-            return True
-        if isinstance(operation, CellSteps) and graph.timeline.count(operation.length) > 1:
-            return True
-        if isinstance(operation, Stack):
-            source = graph.maker(operation.operands[0])
-            if isinstance(source, Flatten) and _turns(source, operation.operands[0]):
-                return True
-    return False
-
-
-def _turns(sequence: Flatten, rows: np.ndarray) -> bool:
-    """Rows that are whole frames in any order do not, nor do neighbouring frames end to end."""
-    places = places_in(sequence, rows)
-    mixes_frames = np.ptp(places // sequence.shape[1], axis=1).any()
-    return bool(mixes_frames and (np.diff(places.ravel()) < 0).any())
+    return is_doubtful and not reading.latest.graph.is_stateful and not use.crosses_frames

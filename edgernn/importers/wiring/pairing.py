@@ -150,13 +150,19 @@ def _places_of_least(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def _best(proposals: list[Proposal]) -> tuple[Proposal, list[Proposal]]:
-    """The one that wins against the most others, and those that it does not win against."""
+    """The one that wins against the most others, and those that it does not win against.
+
+    If just the order speaks against the likeliest, that is taken, since its cells may yet prove it.
+    """
     contests = []
     for favourite in [*proposals[:MOST_FAVOURITES], proposals[-1]]:
         undefeated = [other for other in proposals if not favourite.wins_against(other)]
-        contests.append((favourite, undefeated))
         if not undefeated:
-            break
+            return favourite, []
+        contests.append((favourite, undefeated))
+    likeliest, undefeated = contests[0]
+    if all(map(likeliest.hands_back_same_outputs, undefeated)):
+        return contests[0]
     return min(contests, key=lambda contest: len(contest[1]))
 
 
