@@ -10,6 +10,7 @@ import typer
 
 from edgernn import __version__
 from edgernn.cli import on_devices, on_exports, training
+from edgernn.cli.declared import SectionedCommand
 from edgernn.errors import EdgernnError, ToolError
 from edgernn.messages import note
 
@@ -23,11 +24,21 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(training.train, on_exports.export, on_exports.evaluate, on_devices.verify, on_devices.bench),
-    *(on_exports.run, on_exports.spot, on_exports.report, training.compare),
-    *(on_devices.devices, on_devices.flash, on_devices.record, training.download),
+    training.train,
+    on_exports.export,
+    on_exports.evaluate,
+    on_devices.verify,
+    on_devices.bench,
+    on_exports.run,
+    on_exports.spot,
+    on_exports.report,
+    training.compare,
+    on_devices.devices,
+    on_devices.flash,
+    on_devices.record,
+    training.download,
 ):
-    app.command()(command)
+    app.command(cls=SectionedCommand)(command)
 
 
 def _show_version(is_asked: bool) -> None:

@@ -13,22 +13,23 @@ from edgernn.commands.export import export
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath, add_file
+from edgernn.formats.options import flag_of
 from edgernn.formats.record import Record, optional
 from edgernn.formats.scores import Scores
 from edgernn.hardware.boards import DEFAULT_BOARD, find_board
 from edgernn.hardware.tools import require
 from edgernn.messages import note
-from edgernn.tasks.choice import open_trainer
+from edgernn.tasks.choice import open_trainer, settings_for
 from edgernn.tasks.evaluation import examine
+from edgernn.tasks.settings import NOT_COMPARED, given_options
 from edgernn.training import interrupts
 from edgernn.training.model_files import check_model_path, replacing_model
-from edgernn.training.settings import CELLS, Settings
+from edgernn.training.settings import CELLS, ConvolutionSettings, NetworkSettings
 from edgernn.training.trained import Trained, Trainer
 
 MOST_UNITS = 128  # that a budget may buy, unless --units says otherwise
 UNIT_STEP = 4  # the kernels take rows four at a time, so sizes in between cost as much
 ANY_DISTANCE = 1e9  # percent; an untrained model is only sized, and a trained one is scored
-COSTS = ("flash_bytes", "ram_bytes", "instructions_per_step")
 DEFAULT_OUT = "model.keras"
 TRAINED, UNTRAINED = "trained.keras", "untrained.keras"  # in a trial's folder
 
@@ -91,14 +92,22 @@ def compare(
     Budgets are in KB and in instructions a step. With one, each cell is as large as fits, and the
     best is saved. So is the best so far at an interrupt. `options` are those of `train`.
     """
-    settings, board = Settings(**options), find_board(device)
-    settings.refuse(["anomaly"], "to a comparison of cells")
+    for name in given_options(options):
+        if name in NOT_COMPARED:
+            raise InputError(f"{flag_of(name)} does not apply to a comparison of cells.")
+    settings, board = settings_for(Path(data), options), find_board(device)
+    assert isinstance(settings, NetworkSettings)
     if not board.qemu_machine:
         raise InputError(f"Instructions are counted on an emulator, which {board.name} is not.")
     for tool in board.tools:
         require(tool)
-    limits = zip(COSTS, (max_flash, max_ram, max_instructions), (1024, 1024, 1), strict=True)
-    budget = {cost: limit * unit for cost, limit, unit in limits if limit is not None}
+    budget: Budget = {}
+    if max_flash is not None:
+        budget["flash_bytes"] = max_flash * 1024
+    if max_ram is not None:
+        budget["ram_bytes"] = max_ram * 1024
+    if max_instructions is not None:
+        budget["instructions_per_step"] = max_instructions
     out = out or (DEFAULT_OUT if budget else None)
     if out is not None:
         check_model_path(Path(out))
@@ -116,9 +125,9 @@ def compare(
             _save_best_so_far([trial.latest for trial in trials if trial.latest], out, budget)
             raise
         if not rows:
-            raise InputError(
-                f"No cell fits the budget, even with {UNIT_STEP} units. Try --filters 0."
-            )
+            has_filters = isinstance(settings, ConvolutionSettings) and settings.filters != 0
+            advice = " Try --filters 0." if has_filters and not options.get("carry_state") else ""
+            raise InputError(f"No cell fits the budget, even with {UNIT_STEP} units.{advice}")
         best = min(rows, key=lambda row: (row.error, row.instructions_per_step)).cell
         if out is not None:
             with replacing_model(Path(out)) as new:
@@ -152,7 +161,13 @@ def _save_best_so_far(models: list[_TrainedModel], out: AnyPath | None, budget: 
 class _CellTrial:
     """One cell, in a folder of its own."""
 
-    def __init__(self, trainer: Trainer, settings: Settings, device: AnyPath, folder: Path) -> None:
+    def __init__(
+        self,
+        trainer: Trainer[NetworkSettings],
+        settings: NetworkSettings,
+        device: AnyPath,
+        folder: Path,
+    ) -> None:
         self._trainer, self._settings, self._device = trainer, settings, device
         self._folder, self._export = folder, folder / "export"
         self.latest: _TrainedModel | None = None

@@ -23,11 +23,11 @@ from edgernn.data.board_output.transcript import Line
 from edgernn.data.board_output.turns import Turns
 from edgernn.errors import InputError, ToolError
 from edgernn.formats.files import AnyPath, add_file, check_writable
+from edgernn.formats.options import names_in
 from edgernn.formats.record import Record
 from edgernn.hardware.connect import BAUD
 from edgernn.hardware.ports import open_port
 from edgernn.messages import listed, note, warn
-from edgernn.training.settings import names_in
 
 STANDARD_INPUT = "-"
 MID_LINE = 0.02  # seconds; a line that is under way this soon after opening has lost its start

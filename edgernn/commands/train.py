@@ -1,6 +1,5 @@
 """edgernn train"""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,10 +7,9 @@ from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
 from edgernn.formats.scores import Epoch
 from edgernn.messages import note
-from edgernn.tasks.choice import open_trainer
+from edgernn.tasks.choice import open_trainer, settings_for
 from edgernn.training import interrupts
 from edgernn.training.model_files import check_model_path, replacing_model
-from edgernn.training.settings import Settings
 from edgernn.training.trained import Threshold
 
 
@@ -32,11 +30,12 @@ def train(data: AnyPath | None = None, *, out: AnyPath = "model.keras", **option
     `options` are the command's, with _ for -: `cell="lstm"`, `keywords=["yes", "no"]`. `--not` is
     `not_`. An interrupt after the first epoch takes effect once the best model so far is saved.
     """
-    settings, path = Settings(**options), Path(out)
+    path, source = Path(out), None if data is None else Path(data)
     check_model_path(path)
-    if settings.say and settings.listen is None:
-        settings = replace(settings, listen=path.with_name(f"{path.stem}_clips"))
-    trainer = open_trainer(None if data is None else Path(data), settings)
+    if options.get("say") and options.get("listen") is None:
+        options["listen"] = path.with_name(f"{path.stem}_clips")
+    settings = settings_for(source, options)
+    trainer = open_trainer(source, settings)
     with interrupts.deferring():
         trained = trainer.train(settings)
         interrupts.hold()

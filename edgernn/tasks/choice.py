@@ -4,20 +4,26 @@ import logging
 import os
 import platform
 import warnings
+from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from edgernn.data.splits import part_of
 from edgernn.errors import InputError, ToolError
 from edgernn.formats.notes import Notes
+from edgernn.graph import cells
+from edgernn.importers.limits import check_weight_count
 from edgernn.messages import note
 from edgernn.tasks.anomaly.task import Anomaly
 from edgernn.tasks.classify.task import Classify
 from edgernn.tasks.forecast.task import Forecast
-from edgernn.tasks.keywords.task import Keywords, keyword_trainer
+from edgernn.tasks.keywords.settings import KeywordSettings
+from edgernn.tasks.keywords.task import Keywords
 from edgernn.tasks.predict.task import Predict
+from edgernn.tasks.settings import given_options, settings_from
 from edgernn.tasks.task import Task
-from edgernn.training.settings import Settings, texts_in
+from edgernn.training.settings import NetworkSettings, TaskSettings
 from edgernn.training.trained import Trainer
 
 # The first that fits is taken.
@@ -28,20 +34,45 @@ def task_of(notes: Notes) -> Task:
     return next(task for task in TASKS if task.suits(notes))
 
 
-def open_trainer(data: Path | None, settings: Settings) -> Trainer:
+def settings_for(data: Path | None, options: Mapping[str, Any]) -> TaskSettings:
+    """The settings of the task that the data and the options ask for."""
+    given = given_options(options)
     if data is None:
-        if not texts_in(settings.say):
+        if "say" not in given:
             raise InputError('Give the data to train on, or a phrase as --say "hey lantern".')
-        settings.refuse(["keywords"], "without a folder of clips")
-        _prepare_tensorflow()
-        return keyword_trainer(None, settings)
+        return settings_from(KeywordSettings, given)
     if not data.exists():
         raise InputError(f"There is no file or folder at {data}.")
+    training_part = part_of(data, "train")
+    task = next(task for task in TASKS if task.is_asked_for(training_part, given))
+    return settings_from(task.settings, given)
+
+
+def open_trainer(data: Path | None, settings: TaskSettings) -> Trainer[Any]:
+    if isinstance(settings, NetworkSettings):
+        _check_size(settings)
     _prepare_tensorflow()
-    whole, data = data, part_of(data, "train")
-    if data != whole:
-        note(f"Reading {data}, and nothing else in {whole}.")
-    return next(trainer for task in TASKS if (trainer := task.trainer(data, settings)))
+    if data is None:
+        assert isinstance(settings, KeywordSettings)
+        settings.refuse(["keywords"], "without a folder of clips")
+        return Keywords().trainer(None, settings)
+    training_part = part_of(data, "train")
+    if training_part != data:
+        note(f"Reading {training_part}, and nothing else in {data}.")
+    task = next(task for task in TASKS if isinstance(settings, task.settings))
+    return task.trainer(training_part, settings)
+
+
+def _check_size(settings: NetworkSettings) -> None:
+    """Counts the cells alone. The whole network is counted once the data has shaped it."""
+    units = settings.units or 0
+    directions = 2 if settings.value_of("bidirectional") else 1
+    recurrent = settings.layers * units * units
+    between_layers = (settings.layers - 1) * directions * units * units
+    check_weight_count(
+        directions * cells.CELLS[settings.cell].gates * (recurrent + between_layers),
+        "The network could not be exported: it would have",
+    )
 
 
 def _prepare_tensorflow() -> None:

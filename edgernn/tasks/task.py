@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, ClassVar
 
 from edgernn.data.answers import Answers, Examination
 from edgernn.data.arrays import ArrayData
@@ -14,7 +16,7 @@ from edgernn.formats.notes import Notes
 from edgernn.formats.record import Record, optional
 from edgernn.formats.scores import Scores
 from edgernn.reports.section import Section
-from edgernn.training.settings import Settings
+from edgernn.training.settings import TaskSettings
 from edgernn.training.trained import Trainer
 
 
@@ -68,9 +70,15 @@ class BothAnswers:
 
 
 class Task(ABC):
+    settings: ClassVar[type[TaskSettings]]
+
     @abstractmethod
-    def trainer(self, data: Path, settings: Settings) -> Trainer | None:
-        """None if the data and options ask for another job.
+    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
+        """Whether the data, and the names of the options that were given, ask for this job."""
+
+    @abstractmethod
+    def trainer(self, data: Path, settings: Any) -> Trainer[Any]:
+        """`settings` are of this task's class.
 
         It reads the data before TensorFlow loads, so that a mistake in that is named at once.
         """

@@ -6,18 +6,14 @@ from typing import Any
 import keras
 from keras import layers
 
-from edgernn.training.settings import Settings
+from edgernn.training.settings import NetworkSettings
 
+# Their defaults give orthogonal recurrent weights, and a forget bias of 1 to an LSTM.
 CLASSES = {"gru": layers.GRU, "lstm": layers.LSTM, "rnn": layers.SimpleRNN}
 DROPOUT = 0.1
 
 
-def recurrent_layer(settings: Settings, units: int, name: str, **options: Any) -> keras.Layer:
-    """Keras's defaults give orthogonal recurrent weights, and a forget bias of 1 to an LSTM."""
-    return CLASSES[settings.cell](settings.units or units, name=name, **options)
-
-
-def after_cell(settings: Settings, name: str, rate: float = DROPOUT) -> Callable[[Any], Any]:
+def after_cell(settings: NetworkSettings, name: str, rate: float = DROPOUT) -> Callable[[Any], Any]:
     norm = layers.LayerNormalization(name=f"{name}_norm")
     dropout = layers.Dropout(rate, name=f"{name}_dropout")
     return lambda x: dropout(norm(x) if settings.layer_norm else x)

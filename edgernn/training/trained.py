@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from edgernn.data.answers import Examination
 from edgernn.formats.notes import Notes, add_notes
 from edgernn.formats.record import Record
 from edgernn.importers.limits import check_weight_count
-from edgernn.training.settings import Settings
+from edgernn.training.settings import TaskSettings
 from edgernn.training.summary import INPUT, summary_of
 
 if TYPE_CHECKING:
     import keras
+
+Chosen = TypeVar("Chosen", bound=TaskSettings, contravariant=True)
 
 SAVED_OUTPUTS = 4  # sequences, whose outputs `export` holds its reading of the file to
 
@@ -55,13 +57,13 @@ class Trained:
         add_notes(path, notes, {INPUT: summary.stand_ins}, outputs)
 
 
-class Trainer(Protocol):
+class Trainer(Protocol[Chosen]):
     """A data set that has been read and split, and is ready to train any cell on."""
 
     @property
     def validation(self) -> Examination: ...
 
-    def untrained(self, settings: Settings) -> Trained:
+    def untrained(self, settings: Chosen) -> Trained:
         """A model of the right shape, to measure its cost."""
 
-    def train(self, settings: Settings) -> Trained: ...
+    def train(self, settings: Chosen) -> Trained: ...

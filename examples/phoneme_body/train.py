@@ -18,11 +18,11 @@ from edgernn.tasks.keywords import networks
 from edgernn.tasks.keywords.levels import FRAMING, in_steps, levels_of
 from edgernn.tasks.keywords.material import Material, Word
 from edgernn.tasks.keywords.scenes import Composer
+from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.tasks.keywords.talk import held_out_of
 from edgernn.tasks.keywords.trainer import RESET_CHANCES, ROWS
 from edgernn.training.loop import Batch, fit, seeded
 from edgernn.training.optimizers import Muon
-from edgernn.training.settings import Settings
 
 EPOCHS, STEPS = 20, 500
 REMEMBERED = 3  # phonemes
@@ -63,7 +63,9 @@ def batches(speech, phonemes, noise, rng):
 
 
 def train(training, validation, size):
-    model = networks.training_network(Settings(size=size), ROWS, 64, REMEMBERED * len(SOUNDS))
+    model = networks.training_network(
+        KeywordSettings(size=size), ROWS, 64, REMEMBERED * len(SOUNDS)
+    )
     trials = [next(validation) for _ in range(4)]
 
     def validate():

@@ -22,7 +22,7 @@ from edgernn.data.tables.reading import read_recordings
 from edgernn.data.tables.table import read_table
 from edgernn.formats.recipe import Recipe
 from edgernn.tasks.choice import open_trainer
-from edgernn.training.settings import Settings
+from edgernn.tasks.keywords.settings import KeywordSettings
 
 TABLE = "x,y\n" + "".join(f"{row % 7},{row % 5}\n" for row in range(40))
 
@@ -163,7 +163,7 @@ def test_a_denoisers_data_trains_no_keyword_model(tmp_path, folders):
     ("folders", "keywords"), [(("clean", "noisy"), "clean"), (("clean", "noise", "stop"), None)]
 )
 def test_clean_may_still_be_a_keyword(tmp_path, capsys, folders, keywords):
-    open_trainer(clips_in(tmp_path, folders), Settings(keywords=keywords))
+    open_trainer(clips_in(tmp_path, folders), KeywordSettings(keywords=keywords))
     assert "validate: clean, " in capsys.readouterr().err
 
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from edgernn.tasks.anomaly.settings import AnomalySettings
 from edgernn.tasks.anomaly.trainer import AlarmTrainer
-from edgernn.training.settings import Settings
 
 ROWS = 4000
 
 
 def trained_on(values, folder):
     np.savetxt(folder / "normal.csv", values, "%.4f", header="flow", comments="")
-    settings = Settings(anomaly=True)
+    settings = AnomalySettings(anomaly=True)
     return AlarmTrainer(folder / "normal.csv", settings).train(settings)
 
 

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 from edgernn import InputError
-from edgernn.tasks.sequences.augmentation import TILT, Augmenter, vector_columns
-from edgernn.training.settings import Settings
+from edgernn.tasks.sequences.augmentation import TILT, Augmenter, Variation, vector_columns
 
 COLUMNS = ["aX", "aY", "aZ", "gx", "gy", "gz", "heat"]
 PADDING = -8
@@ -17,7 +16,7 @@ def varied(*frames, columns=COLUMNS, **options):
     """200 versions of the frames, which are followed by padding that must stay."""
     sequences = SimpleNamespace(rule="whole", padding=PADDING)
     x = np.tile(np.float32([*frames, [PADDING] * 7]), (200, 1, 1))
-    x = Augmenter(Settings(**options), sequences, columns, None)(x)
+    x = Augmenter(Variation(**options), sequences, columns, None, seed=0)(x)
     assert (x[:, -1] == PADDING).all()
     return x[:, :-1]
 
@@ -36,7 +35,7 @@ def test_vectors_turn_together_about_the_axis():
 
 
 def test_mirrored_columns_change_sign_together():
-    x = varied([1] * 7, mirror="ax,GY")[:, 0]
+    x = varied([1] * 7, mirror=["ax", "GY"])[:, 0]
     assert np.unique(x, axis=0).tolist() == [[-1, 1, 1, 1, -1, 1, 1], [1] * 7]
 
 
@@ -46,7 +45,7 @@ def test_vigour_changes_the_swing_and_leaves_the_level():
     assert np.log(x[:, 1, 0] - 10).std() == pytest.approx(0.3, rel=0.2)
 
 
-@pytest.mark.parametrize("options", [{"rotate": "y"}, {"mirror": "h"}])
+@pytest.mark.parametrize("options", [{"rotate": "y"}, {"mirror": ["h"]}])
 def test_columns_that_are_not_there_are_named(options):
     with pytest.raises(InputError, match=f"--{next(iter(options))}"):
         varied([1] * 7, columns=list("abcdefg"), **options)

@@ -13,7 +13,7 @@ from edgernn.tasks.keywords.examples import KeywordData, read_keyword_data
 from edgernn.tasks.keywords.levels import BANDS, FRAME_RATE, LEVELS_IN_A_FEATURE
 from edgernn.tasks.keywords.material import Material, Word
 from edgernn.tasks.keywords.scenes import Composer
-from edgernn.training.settings import Settings
+from edgernn.tasks.keywords.settings import KeywordSettings
 
 TINY = {"units": 2, "filters": 0, "epochs": 1}
 HARD_FRAME = 7000
@@ -46,7 +46,7 @@ def train(monkeypatch):
     monkeypatch.setattr(trainer, "Composer", KeptComposer)
 
     def run(data, **options):
-        trained = trainer.KeywordTrainer(data).train(Settings(**TINY, **options))
+        trained = trainer.KeywordTrainer(data).train(KeywordSettings(**TINY, **options))
         (row,) = trained.thresholds
         assert trained.notes.thresholds == [row.threshold, None, None]
         return row.threshold, row.false_accepts_per_hour, composers[-1]
@@ -109,13 +109,13 @@ def read(folder, rates_of_go, rate_of_talk):
         hiss(folder / "clips" / "go" / f"s{speaker}_1.wav", rate)
         hiss(folder / "clips" / "stop" / f"s{speaker}_1.wav", 16_000)
     hiss(folder / "talk.wav", rate_of_talk, 4)
-    return read_keyword_data(folder / "clips", Settings(background=folder / "talk.wav"))
+    return read_keyword_data(folder / "clips", KeywordSettings(background=folder / "talk.wav"))
 
 
 def test_a_model_of_telephone_clips_is_not_swayed_by_the_sound_that_they_lack(tmp_path, capsys):
     data = read(tmp_path, [8000] * 6, 16_000)
     assert "no sound above 4 kHz: clips of 'go'." in capsys.readouterr().err
-    model = trainer.KeywordTrainer(data).train(Settings(**TINY)).model
+    model = trainer.KeywordTrainer(data).train(KeywordSettings(**TINY)).model
     features = np.random.default_rng(0).uniform(5, 15, (1, 9, 2, BANDS)).astype(np.float32)
 
     def answer(gains):

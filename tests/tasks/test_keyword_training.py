@@ -12,8 +12,8 @@ from edgernn.tasks.keywords import advice, networks, thresholds
 from edgernn.tasks.keywords.levels import BANDS, levels_of
 from edgernn.tasks.keywords.material import Material, Word
 from edgernn.tasks.keywords.scenes import FORBIDDEN, WANTED, Composer
+from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.tasks.keywords.talk import Talk
-from edgernn.training.settings import Settings
 from edgernn.training.trained import Threshold
 
 
@@ -123,7 +123,7 @@ def test_what_ruins_a_model_is_named(capsys):
 @pytest.mark.parametrize("heard_bands", [BANDS, 23])
 @pytest.mark.parametrize("options", [{"size": "small"}, {"filters": 0, "units": 8}])
 def test_the_saved_network_computes_what_the_trained_one_does(options, heard_bands):
-    settings = Settings(**options)
+    settings = KeywordSettings(**options)
     trained, saved = (
         networks.training_network(settings, 2, 9, 3, heard_bands),
         networks.plain_network(settings, 3),

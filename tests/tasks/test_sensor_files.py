@@ -7,9 +7,9 @@ import pytest
 
 from edgernn import InputError
 from edgernn.data.tables.table import read_table
+from edgernn.tasks.choice import settings_for
 from edgernn.tasks.sequences.examples import read_sequence_data
 from edgernn.tasks.sequences.poses import worn_axis
-from edgernn.training.settings import Settings
 
 RNG = np.random.default_rng(0)
 
@@ -29,7 +29,7 @@ def gesture(rows=40):
 
 
 def read(path, **options):
-    return read_sequence_data(path, Settings(**options))
+    return read_sequence_data(path, settings_for(path, options))
 
 
 @pytest.mark.parametrize("pattern", ["{}_{}.csv", "{1}-{0}.txt", "{}.x{}k.csv", "imu {}{} log.csv"])

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from edgernn.errors import InputError
+from edgernn.tasks.choice import settings_for
 from edgernn.tasks.sequences.examples import read_sequence_data
-from edgernn.training.settings import Settings
 
 
 def everything(sequences):
@@ -15,7 +15,7 @@ def everything(sequences):
 
 
 def read(path, **options):
-    return read_sequence_data(path, Settings(**options))
+    return read_sequence_data(path, settings_for(path, options))
 
 
 def write(path, header, *columns):
@@ -148,7 +148,7 @@ def test_bad_arrays_are_refused(tmp_path, arrays, message):
         ({"forecast": "ax", "window": 90, "horizon": 8}, "smaller --window"),
         ({"label": "ay", "horizon": 3}, "--horizon does not apply"),
         ({"label": "ay", "columns": "ax,ay"}, "is the label"),
-        ({"label": "ay", "decoder": True}, "--decoder needs"),
+        ({"label": "ay", "decoder": True}, "--decoder does not apply to classifying.*--forecast"),
     ],
 )
 def test_options_that_do_not_suit_the_table_are_named(tmp_path, options, message):

@@ -1,5 +1,6 @@
 """The task of --anomaly."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -11,16 +12,19 @@ from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
 from edgernn.reports import charts
 from edgernn.reports.section import Section
+from edgernn.tasks.anomaly.settings import AnomalySettings
 from edgernn.tasks.sequences.task import SequenceTask
 from edgernn.tasks.task import BothAnswers, Evaluation
-from edgernn.training.settings import Settings
 from edgernn.training.trained import Trainer
 
 
 class Anomaly(SequenceTask):
-    def trainer(self, data: Path, settings: Settings) -> Trainer | None:
-        if not settings.anomaly:
-            return None
+    settings = AnomalySettings
+
+    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
+        return "anomaly" in given
+
+    def trainer(self, data: Path, settings: AnomalySettings) -> Trainer[AnomalySettings]:
         from edgernn.tasks.anomaly.trainer import AlarmTrainer
 
         return AlarmTrainer(data, settings)

@@ -13,9 +13,9 @@ from edgernn.formats.scores import Scores
 from edgernn.messages import listed, note, warn
 from edgernn.tasks.anomaly import predictor
 from edgernn.tasks.anomaly.score import Departures
+from edgernn.tasks.anomaly.settings import AnomalySettings
 from edgernn.tasks.sequences.batches import Spread
 from edgernn.tasks.sequences.examples import recipe_for
-from edgernn.training.settings import Settings
 from edgernn.training.trained import Trained
 
 FEWEST_ROWS, MOST_VALUES = 100, 4_000_000
@@ -24,7 +24,7 @@ STRETCH_ROWS, MOST_STRETCHES = 96, 256
 
 
 class AlarmTrainer:
-    def __init__(self, path: Path, settings: Settings) -> None:
+    def __init__(self, path: Path, settings: AnomalySettings) -> None:
         read, _, self._recipe = read_recordings(path, "train", recipe_for(path, settings), None)
         if read.steps < FEWEST_ROWS:
             raise InputError(
@@ -41,10 +41,10 @@ class AlarmTrainer:
         self._standard = [(x - self._spread.mean) / self._spread.deviation for x in self._values]
         self.validation = Departures(self._values)
 
-    def untrained(self, settings: Settings) -> Trained:
+    def untrained(self, settings: AnomalySettings) -> Trained:
         return self.train(settings)
 
-    def train(self, settings: Settings) -> Trained:
+    def train(self, settings: AnomalySettings) -> Trained:
         cuts = [round(len(rows) * (1 - VALIDATION_SHARE)) for rows in self._standard]
         earlier = [rows[:cut] for rows, cut in zip(self._standard, cuts, strict=True)]
         later = [rows[cut:] for rows, cut in zip(self._standard, cuts, strict=True)]

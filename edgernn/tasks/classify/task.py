@@ -1,5 +1,6 @@
 """The task of any table or arrays whose answers are labels."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,16 +10,21 @@ from edgernn.formats.scores import Scores
 from edgernn.reports import charts
 from edgernn.reports.section import Section
 from edgernn.tasks.classify import score
+from edgernn.tasks.classify.settings import ClassifySettings
 from edgernn.tasks.sequences.task import SequenceTask
 from edgernn.tasks.task import BothAnswers, Evaluation
-from edgernn.training.settings import Settings
 from edgernn.training.trained import Trainer
 
 CONFUSION = Section("Confusion matrix", "tasks/classify/section.html.jinja")
 
 
 class Classify(SequenceTask):
-    def trainer(self, data: Path, settings: Settings) -> Trainer:
+    settings = ClassifySettings
+
+    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
+        return True  # of whatever no other task takes
+
+    def trainer(self, data: Path, settings: ClassifySettings) -> Trainer[ClassifySettings]:
         from edgernn.tasks.sequences.examples import read_sequence_data
 
         sequences = read_sequence_data(data, settings)

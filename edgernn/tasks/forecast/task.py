@@ -1,5 +1,6 @@
 """The task of --forecast, and of arrays whose answers are not labels."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from edgernn.data.splits import ARRAY_SUFFIXES
@@ -8,20 +9,23 @@ from edgernn.formats.scores import Scores
 from edgernn.reports import charts
 from edgernn.reports.section import Section
 from edgernn.tasks.forecast.score import score
+from edgernn.tasks.forecast.settings import ForecastSettings
 from edgernn.tasks.sequences.task import SequenceTask
 from edgernn.tasks.task import BothAnswers, Evaluation
-from edgernn.training.settings import Settings
 from edgernn.training.trained import Trainer
 
 
 class Forecast(SequenceTask):
-    def trainer(self, data: Path, settings: Settings) -> Trainer | None:
+    settings = ForecastSettings
+
+    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
         from edgernn.data.tables.array_layout import holds_values
+
+        return "forecast" in given or (data.suffix.lower() in ARRAY_SUFFIXES and holds_values(data))
+
+    def trainer(self, data: Path, settings: ForecastSettings) -> Trainer[ForecastSettings]:
         from edgernn.tasks.sequences.examples import read_sequence_data
 
-        is_arrays = data.suffix.lower() in ARRAY_SUFFIXES
-        if settings.forecast is None and not (is_arrays and holds_values(data)):
-            return None
         sequences = read_sequence_data(data, settings)
         from edgernn.tasks.forecast.trainer import ValueTrainer
 

@@ -11,15 +11,15 @@ from edgernn.data.answers import Answers
 from edgernn.formats.scores import Scores
 from edgernn.tasks.forecast import decoder
 from edgernn.tasks.forecast.score import score
+from edgernn.tasks.forecast.settings import ForecastSettings
 from edgernn.tasks.sequences.batches import BATCH, Spread
 from edgernn.tasks.sequences.examples import SequenceData
-from edgernn.tasks.sequences.networks import normalization
-from edgernn.tasks.sequences.trainer import Built, SequenceTrainer
+from edgernn.tasks.sequences.networks import Architecture, normalization
+from edgernn.tasks.sequences.trainer import Built, SequenceTrainer, window_architecture
 from edgernn.training.loop import Batch
-from edgernn.training.settings import Settings
 
 
-class ValueTrainer(SequenceTrainer):
+class ValueTrainer(SequenceTrainer[ForecastSettings]):
     def __init__(self, data: SequenceData) -> None:
         super().__init__(data)
         targets = self.sampled_targets
@@ -32,7 +32,7 @@ class ValueTrainer(SequenceTrainer):
         x = layers.Dense(math.prod(self._answer), name="head")(x)
         return normalization(self._spread, "values", invert=True)(x)
 
-    def loss(self, settings: Settings) -> Any:
+    def loss(self, settings: ForecastSettings) -> Any:
         spread = self._step_spread if settings.decoder else self._spread
         deviation = spread.deviation.astype(np.float32)
         return lambda true, predicted: ops.mean(ops.abs(true - predicted) / deviation, axis=-1)
@@ -41,13 +41,22 @@ class ValueTrainer(SequenceTrainer):
         scores = score(answers)
         return scores, -scores.score
 
-    def network(self, settings: Settings) -> Built:
+    def architecture(self, settings: ForecastSettings) -> Architecture:
+        if settings.decoder:
+            settings.refuse(["average"], "with --decoder, which starts from the last state")
+        return window_architecture(settings, self.training)
+
+    def network(self, settings: ForecastSettings) -> Built:
         if not settings.decoder:
             return super().network(settings)
-        both = decoder.encoder_decoder(settings, self.shape, self._answer, self._step_spread)
-        return Built(*both, decoder.FEEDBACK)
+        model, free_running = decoder.encoder_decoder(
+            self.architecture(settings), self.shape, self._answer, self._step_spread
+        )
+        return Built(model, free_running, decoder.FEEDBACK)
 
-    def as_taught(self, batch: Batch, settings: Settings, rng: np.random.Generator) -> Batch:
+    def as_taught(
+        self, batch: Batch, settings: ForecastSettings, rng: np.random.Generator
+    ) -> Batch:
         if settings.decoder:
             return decoder.teacher_forced(batch, self._step_spread, rng)
         if self.training.rule == "every":

@@ -21,13 +21,14 @@ from edgernn.data.audio.clips import (
 from edgernn.data.audio.files import SUFFIXES, read_blocks, read_clip
 from edgernn.data.folders import visible_files
 from edgernn.errors import InputError
+from edgernn.formats.options import names_in
 from edgernn.messages import listed, note, progress
 from edgernn.tasks.keywords import advice, typed_phrases
 from edgernn.tasks.keywords.bandwidth import bands_to_hear
 from edgernn.tasks.keywords.levels import levels_of
 from edgernn.tasks.keywords.material import Material, Word
+from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.tasks.keywords.talk import read_talk
-from edgernn.training.settings import Settings, names_in
 from edgernn.voices.synthesis import Spoken
 
 FEWEST_TO_SPLIT = 20  # real clips of a typed phrase; fewer all train
@@ -47,7 +48,7 @@ class KeywordData:
     heard_bands: int  # the network ignores any higher ones
 
 
-def read_keyword_data(root: Path | None, settings: Settings) -> KeywordData:
+def read_keyword_data(root: Path | None, settings: KeywordSettings) -> KeywordData:
     phrases, not_phrases = typed_phrases.read_phrases(settings)
     typed = list(dict.fromkeys(phrase.label for phrase in phrases))  # a label may have two sounds
     folder = open_clip_folder(root) if root else None
@@ -55,6 +56,8 @@ def read_keyword_data(root: Path | None, settings: Settings) -> KeywordData:
     keywords = [*typed, *recorded]
     training, validation = _split(folder, recorded, typed) if folder else ([], [])
     background = open_background(Path(settings.background), "train") if settings.background else []
+    if all(recording.is_noise for recording in background):
+        settings.refuse(["false_accepts"], "without speech in --background to count them in")
     advice.check_clips([*training, *validation], recorded)
     advice.check_rarity(background, typed)
     calibration = _other(Path(settings.calibration)) if settings.calibration else None

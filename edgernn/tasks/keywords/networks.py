@@ -10,9 +10,9 @@ from keras import layers
 
 from edgernn.messages import note
 from edgernn.tasks.keywords.levels import BANDS, FRAMING
+from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.training.cells import CLASSES, after_cell, start_remembering
 from edgernn.training.quick_gru import QuickGRU
-from edgernn.training.settings import Settings
 
 BODIES = Path(__file__).with_name("bodies")  # examples/phoneme_body made them
 USUAL_FEATURE, FEATURE_SPREAD = 10.0, 6.0
@@ -24,7 +24,6 @@ class Size:
     units: int
 
 
-DEFAULT_SIZE = "medium"
 # Small fills 32 KB of flash, and medium 64 KB. A new shape needs a new body.
 SIZES = {
     "small": Size(((40, 2), (32, 3)), 48),
@@ -33,16 +32,16 @@ SIZES = {
 }
 
 
-def size_of(settings: Settings) -> Size:
+def size_of(settings: KeywordSettings) -> Size:
     """--filters sets the first convolution's width, and the others keep their proportions."""
-    size = SIZES[settings.size or DEFAULT_SIZE]
+    size = SIZES[settings.size]
     widest = size.convolutions[0][0]
     filters = widest if settings.filters is None else settings.filters
     scaled = tuple((-(-own * filters // widest), taps) for own, taps in size.convolutions)
     return Size(scaled if filters else (), settings.units or size.units)
 
 
-def _recurrent_layers(settings: Settings, x: Any, stateful: bool) -> Any:
+def _recurrent_layers(settings: KeywordSettings, x: Any, stateful: bool) -> Any:
     units = size_of(settings).units
     is_quick = stateful and settings.cell == "gru" and keras.backend.backend() == "tensorflow"
     kind = QuickGRU if is_quick else CLASSES[settings.cell]
@@ -54,7 +53,7 @@ def _recurrent_layers(settings: Settings, x: Any, stateful: bool) -> Any:
 
 
 def training_network(
-    settings: Settings, rows: int, steps: int, labels: int, heard_bands: int = BANDS
+    settings: KeywordSettings, rows: int, steps: int, labels: int, heard_bands: int = BANDS
 ) -> keras.Model:
     """A stateful network of logits, on standardized features. Higher bands become zeros."""
     x = features = keras.Input((steps, FRAMING.width), batch_size=rows)
@@ -73,7 +72,7 @@ def training_network(
     return model
 
 
-def plain_network(settings: Settings, labels: int) -> keras.Model:
+def plain_network(settings: KeywordSettings, labels: int) -> keras.Model:
     """The network as it is saved: causal, of any length, with probabilities at every step."""
     x = features = keras.Input((None, FRAMING.width), name="input")
     for index, shape in enumerate(size_of(settings).convolutions, 1):
@@ -99,9 +98,9 @@ def save_body(trained: keras.Model, size: str) -> None:
     np.savez(BODIES / f"{size}.npz", *(own.astype(np.float16) for own in trained.get_weights()))
 
 
-def start_from_body(model: keras.Model, settings: Settings) -> None:
+def start_from_body(model: keras.Model, settings: KeywordSettings) -> None:
     """Gives all but the last layer the weights of its size's body, if it has that shape."""
-    size, own = settings.size or DEFAULT_SIZE, model.get_weights()
+    size, own = settings.size, model.get_weights()
     with np.load(BODIES / f"{size}.npz") as saved:
         body = list(saved.values())
     if [weights.shape for weights in body[:-2]] == [weights.shape for weights in own[:-2]]:

@@ -1,5 +1,6 @@
 """The task of any folder that holds audio."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -30,9 +31,9 @@ from edgernn.tasks.classify import score
 from edgernn.tasks.classify.task import CONFUSION
 from edgernn.tasks.keywords.clip_scores import ClipExamination, clip_features, padded
 from edgernn.tasks.keywords.examples import read_keyword_data
+from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.tasks.keywords.stream_errors import StreamErrors
 from edgernn.tasks.task import BothAnswers, Evaluation, Task
-from edgernn.training.settings import ONLY_FOR_TABLES, Settings, texts_in
 from edgernn.training.trained import Trainer
 
 
@@ -47,13 +48,20 @@ class KeywordEvaluation(Evaluation):
 
 
 class Keywords(Task):
+    settings = KeywordSettings
+
     def __init__(self, input_width: int = 0) -> None:
         self._input_width = input_width
 
-    def trainer(self, data: Path, settings: Settings) -> Trainer | None:
+    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
         is_sound_file = data.is_file() and data.suffix.lower() in SUFFIXES
-        is_audio = texts_in(settings.say) or is_sound_file or visible_files(data, SUFFIXES)
-        return keyword_trainer(data, settings) if is_audio else None
+        return "say" in given or is_sound_file or bool(visible_files(data, SUFFIXES))
+
+    def trainer(self, data: Path | None, settings: KeywordSettings) -> Trainer[KeywordSettings]:
+        recordings = read_keyword_data(data, settings)
+        from edgernn.tasks.keywords.trainer import KeywordTrainer
+
+        return KeywordTrainer(recordings)
 
     def suits(self, notes: Notes) -> bool:
         return notes.front_end is not None
@@ -103,14 +111,6 @@ class Keywords(Task):
 
     def section(self, scores: Scores) -> Section:
         return CONFUSION
-
-
-def keyword_trainer(clips: Path | None, settings: Settings) -> Trainer:
-    settings.refuse(ONLY_FOR_TABLES, "to audio")
-    recordings = read_keyword_data(clips, settings)
-    from edgernn.tasks.keywords.trainer import KeywordTrainer
-
-    return KeywordTrainer(recordings)
 
 
 def _accuracy(answers: Answers, chosen: np.ndarray) -> float | None:

@@ -20,9 +20,9 @@ from edgernn.tasks.keywords.clip_scores import ClipExamination, clip_features
 from edgernn.tasks.keywords.examples import KeywordData
 from edgernn.tasks.keywords.levels import FRAMING, in_steps
 from edgernn.tasks.keywords.scenes import FORBIDDEN, RIVAL, WANTED, Composer
+from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.training.loop import Batch, fit, seeded
 from edgernn.training.optimizers import Muon
-from edgernn.training.settings import Settings
 from edgernn.training.trained import Threshold, Trained
 
 EPOCHS = 20
@@ -46,7 +46,7 @@ class KeywordTrainer:
         sequences = clip_features(data.validation_clips, FRAMING)
         self.validation = ClipExamination(sequences, data.validation_labels, data.labels, FRAMING)
 
-    def untrained(self, settings: Settings) -> Trained:
+    def untrained(self, settings: KeywordSettings) -> Trained:
         data = self._data
         scenes = Composer(data.calibration, seeded(settings.seed)).scenes(CALIBRATION_SCENES)
         return Trained(
@@ -61,7 +61,7 @@ class KeywordTrainer:
             networks.size_of(settings).units,
         )
 
-    def train(self, settings: Settings) -> Trained:
+    def train(self, settings: KeywordSettings) -> Trained:
         data, result, rng = self._data, self.untrained(settings), seeded(settings.seed)
         composer = Composer(data.material, rng)
         steps = composer.frames // FRAMING.frames_per_step

@@ -10,9 +10,10 @@ import soundfile
 from edgernn.data.audio.clips import SILENCE, UNKNOWN, plain_name
 from edgernn.errors import InputError
 from edgernn.formats.files import replacing
+from edgernn.formats.options import texts_in
 from edgernn.graph.front_ends import SAMPLE_RATE, WINDOW
 from edgernn.messages import note, warn
-from edgernn.training.settings import Settings, texts_in
+from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.voices.choice import find_voices
 from edgernn.voices.phrases import Phrase, parse_phrase, warnings_for
 from edgernn.voices.synthesis import Spoken, synthesize
@@ -22,7 +23,7 @@ VALIDATION_RUN, RUNS = 12, 10  # one run of clips in so many validates; a run ho
 HEARD_OF_EACH_ENGINE = 2
 
 
-def read_phrases(settings: Settings) -> tuple[list[Phrase], list[Phrase]]:
+def read_phrases(settings: KeywordSettings) -> tuple[list[Phrase], list[Phrase]]:
     """Those to fire on and those not to. Shows how each will be said."""
     phrases, not_phrases = (
         list(map(parse_phrase, texts_in(option))) for option in (settings.say, settings.not_)
@@ -43,7 +44,7 @@ def read_phrases(settings: Settings) -> tuple[list[Phrase], list[Phrase]]:
 
 
 def speak(
-    phrases: Sequence[Phrase], not_phrases: Sequence[Phrase], settings: Settings
+    phrases: Sequence[Phrase], not_phrases: Sequence[Phrase], settings: KeywordSettings
 ) -> tuple[list[Spoken], list[Spoken]]:
     """Clips to train on, and clips to validate with."""
     count = min(CLIPS_AN_EPOCH * (settings.epochs or MOST_CLIPS), MOST_CLIPS)

@@ -1,5 +1,6 @@
 """The task of --predict."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from edgernn.formats.notes import Notes
@@ -7,18 +8,21 @@ from edgernn.formats.scores import Scores
 from edgernn.reports import charts
 from edgernn.reports.section import Section
 from edgernn.tasks.predict.score import score
+from edgernn.tasks.predict.settings import PredictSettings
 from edgernn.tasks.sequences.task import SequenceTask
 from edgernn.tasks.task import BothAnswers, Evaluation
-from edgernn.training.settings import Settings
 from edgernn.training.trained import Trainer
 
 MOST_CHARTS = 8
 
 
 class Predict(SequenceTask):
-    def trainer(self, data: Path, settings: Settings) -> Trainer | None:
-        if settings.predict is None:
-            return None
+    settings = PredictSettings
+
+    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
+        return "predict" in given
+
+    def trainer(self, data: Path, settings: PredictSettings) -> Trainer[PredictSettings]:
         from edgernn.tasks.sequences.examples import read_sequence_data
 
         sequences = read_sequence_data(data, settings)

@@ -1,15 +1,15 @@
 """Vary measurements as another sensor, worn another way by someone else, would see them."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from edgernn.data.tables.sequences import Sequences
 from edgernn.data.tables.table import plain
 from edgernn.errors import InputError
-from edgernn.messages import note
 from edgernn.tasks.sequences.batches import Spread
-from edgernn.training.settings import Settings, names_in
 
 # How far --augment 1 varies a sequence. Levels are in standard deviations of each feature.
 GAIN, OFFSET, NOISE, SPEED, SHIFT = 0.15, 0.15, 0.1, 0.12, 0.03
@@ -17,49 +17,64 @@ TILT = np.radians(30)  # at most, away from the axis of --rotate
 ANGLE_NAMES = r"(?<![a-z])(roll|pitch|yaw|heading|azimuth)(?![a-z]|.*rate)"
 
 
+@dataclass(frozen=True)
+class Variation:
+    """The options of these names, once the task has filled in those that were left open."""
+
+    augment: float = 0.0
+    rotate: str | None = None  # an axis, or "any"
+    mirror: Sequence[str] = ()
+    vigour: float = 0.0
+
+
 class Augmenter:
     """Takes and gives (sequences, steps, features). Padding stays as it is."""
 
     def __init__(
-        self, settings: Settings, sequences: Sequences, columns: list[str], spread: Spread
+        self,
+        variation: Variation,
+        sequences: Sequences,
+        columns: list[str],
+        spread: Spread,
+        seed: int,
     ) -> None:
-        self._settings, self._sequences, self._spread = settings, sequences, spread
-        self._rng = np.random.default_rng([settings.seed, 1])
+        self._variation, self._sequences, self._spread = variation, sequences, spread
+        self._rng = np.random.default_rng([seed, 1])  # not the stream that draws the batches
         names = list(map(plain, columns))
         self._vectors = vector_columns(names)
-        self._axis = None if settings.rotate == "none" else settings.rotate
-        if self._axis and not len(self._vectors):
+        if variation.rotate and not len(self._vectors):
             raise InputError("--rotate needs columns that come in threes, such as ax, ay and az.")
-        if len(self._vectors) and settings.augment and not settings.rotate:
-            note("If the x, y, z sensor may be worn at other angles, --rotate should help.")
-        mirrored = list(map(plain, names_in(settings.mirror)))
-        if strangers := [name for name in mirrored if name not in names]:
-            raise InputError(f"--mirror names {strangers[0]!r}, which is not a feature.")
+        mirrored = list(map(plain, variation.mirror))
+        if unknown := [name for name in mirrored if name not in names]:
+            raise InputError(f"--mirror names {unknown[0]!r}, which is not a feature.")
         self._angles = np.array([bool(re.search(ANGLE_NAMES, name)) for name in names], bool)
         self._mirrored = np.isin(names, mirrored)
 
     def __call__(self, original: np.ndarray) -> np.ndarray:
-        settings, rng, x = self._settings, self._rng, original
-        if not (settings.augment or settings.vigour or settings.mirror or self._axis):
+        variation, rng, x = self._variation, self._rng, original
+        if not (variation.augment or variation.vigour or variation.mirror or variation.rotate):
             return original
         is_real = (original != self._sequences.padding).any(axis=2, keepdims=True)
         if self._sequences.rule == "whole" and self._sequences.padding is None:
             x = self._retimed(x)
-        if settings.vigour:
+        if variation.vigour:
             mean = x.mean(axis=1, keepdims=True, where=is_real)
-            x = mean + (x - mean) * np.exp(rng.normal(0, settings.vigour, (len(x), 1, 1)))
-        if settings.mirror:
+            x = mean + (x - mean) * np.exp(rng.normal(0, variation.vigour, (len(x), 1, 1)))
+        if variation.mirror:
             x = np.where(self._mirrored & (rng.random((len(x), 1, 1)) < 0.5), -x, x)
-        if self._axis:
-            x = self._rotated(x, self._axis)
-        if settings.augment:
-            x = self._miscalibrated(x, settings.augment)
+        if variation.rotate:
+            x = self._rotated(x, variation.rotate)
+        if variation.augment:
+            x = self._miscalibrated(x, variation.augment)
         return np.where(is_real, x, original).astype(np.float32)
 
     def _retimed(self, x: np.ndarray) -> np.ndarray:
-        (count, steps, _), strength = x.shape, self._settings.augment or 0
-        limits = max(SPEED * strength, self._settings.vigour or 0), SHIFT * strength
-        speed, shift = (self._rng.uniform(-limit, limit, (count, 1)) for limit in limits)
+        """Each sequence is played faster or slower about its middle, and shifted a little."""
+        count, steps, _ = x.shape
+        most_speed = max(SPEED * self._variation.augment, self._variation.vigour)  # a logarithm
+        most_shift = SHIFT * self._variation.augment  # a share of the length
+        speed = self._rng.uniform(-most_speed, most_speed, (count, 1))
+        shift = self._rng.uniform(-most_shift, most_shift, (count, 1))
         times = (np.arange(steps) - steps / 2) * np.exp(speed) + steps * (0.5 + shift)
         return x[np.arange(count)[:, None], np.rint(times.clip(0, steps - 1)).astype(int)]
 

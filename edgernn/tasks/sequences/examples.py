@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgernn.data.options import DataOptions
 from edgernn.data.splits import ARRAY_SUFFIXES, VALIDATION_SHARE, hold_out
 from edgernn.data.tables.columns import label_columns
 from edgernn.data.tables.file_labels import names_give_labels
@@ -14,9 +15,13 @@ from edgernn.data.tables.table import read_table
 from edgernn.data.tables.table_files import table_files
 from edgernn.data.tables.text_layouts import has_a_sequence_a_line
 from edgernn.errors import InputError
+from edgernn.formats.options import names_in
 from edgernn.formats.recipe import Recipe
 from edgernn.messages import listed, note, warn
-from edgernn.training.settings import ONLY_FOR_AUDIO, RANGES, Settings, names_in
+from edgernn.tasks.anomaly.settings import AnomalySettings
+from edgernn.tasks.forecast.settings import ForecastSettings
+from edgernn.tasks.predict.settings import PredictSettings
+from edgernn.tasks.sequences.settings import LONGEST_WINDOW, SequenceSettings, WindowSettings
 
 WINDOW = 64
 CARRIED_WINDOW = 128  # rows that an estimate's error is followed back through
@@ -33,11 +38,10 @@ class SequenceData:
     has_gestures: bool = False  # each recording of a sensor is one window, and so one event
 
 
-def read_sequence_data(path: Path, settings: Settings) -> SequenceData:
+def read_sequence_data(path: Path, settings: SequenceSettings) -> SequenceData:
     recordings, groups, recipe = read_recordings(path, "train", recipe_for(path, settings), None)
-    if settings.decoder and (recordings.labels or recipe.layout not in ("forecast", "arrays")):
-        raise InputError("--decoder needs --forecast, or a .npz whose y is a sequence of floats.")
-    if settings.decoder and recordings.rule == "every":  # the answers are as long as the inputs
+    has_decoder = isinstance(settings, ForecastSettings) and settings.decoder
+    if has_decoder and recordings.rule == "every":  # the answers are as long as the inputs
         by_sequence = recordings.targets.reshape(len(recordings), recordings.steps, -1)
         recordings = replace(recordings, targets=by_sequence, rule="whole")
     recipe, least_rows = _with_window(recipe, recordings, settings)
@@ -70,13 +74,12 @@ def read_sequence_data(path: Path, settings: Settings) -> SequenceData:
         seen = set(validation.targets[validation.recordings].tolist())
         if unseen := [label for n, label in enumerate(training.labels) if n not in seen]:
             warn(f"Nothing validates {listed(unseen)}, for want of recordings to hold out.")
-    settings.refuse(ONLY_FOR_AUDIO, "to tables or arrays")
     is_one_window = np.median(recordings.lengths) <= training.steps and recipe.padding is None
     has_gestures = recipe.layout == "folders" and training.rule == "whole" and is_one_window
     return SequenceData(recipe, training, validation, bool(has_gestures))
 
 
-def recipe_for(path: Path, settings: Settings) -> Recipe:
+def recipe_for(path: Path, settings: SequenceSettings | AnomalySettings) -> Recipe:
     """The layout, from the options and a look at the data."""
     by_rows = [
         "forecast",
@@ -88,59 +91,62 @@ def recipe_for(path: Path, settings: Settings) -> Recipe:
         "carry_state",
         "order",
     ]
+    options = settings.data
+    settings.refuse(["group", "rate"], "to these tables")
     recipe = Recipe(
         layout="rows",
-        columns=names_in(settings.columns),
-        target=settings.label,
-        carry_state=settings.carry_state,
-        order=settings.order,
-        decimal=settings.decimal,
+        columns=names_in(options.columns),
+        target=options.label,
+        carry_state=isinstance(settings, WindowSettings) and settings.carry_state,
+        order=options.order,
+        decimal=options.decimal,
     )
-    if settings.forecast is None:
-        settings.refuse(["horizon"], "without --forecast")
     if path.suffix.lower() in ARRAY_SUFFIXES:
         settings.refuse([*by_rows, "layout", "decimal"], "to arrays")
         return Recipe(layout="arrays")
-    if settings.forecast is not None:
-        horizon = settings.horizon or 1
-        return replace(recipe, layout="forecast", target=settings.forecast, horizon=horizon)
-    if settings.predict is not None:
+    if isinstance(settings, ForecastSettings):
+        return replace(
+            recipe, layout="forecast", target=settings.forecast, horizon=settings.horizon
+        )
+    if isinstance(settings, PredictSettings):
         return replace(
             recipe, layout="predict", outputs=names_in(settings.predict), carry_state=True
         )
-    if settings.anomaly:
+    if isinstance(settings, AnomalySettings):
         return replace(recipe, layout="anomaly")
-    first, *others = table_files(path, settings.decimal)
-    is_open = settings.label is None and settings.layout is None
+    first, *others = table_files(path, options.decimal)
+    is_open = options.label is None and options.layout is None
     if (
         is_open
         and first != path
-        and (first.parent != path or _names_label(path, [first, *others], settings))
+        and (first.parent != path or _names_label(path, [first, *others], options))
     ):
         return replace(recipe, layout="folders")
-    table = read_table(path, settings.decimal) if first == path and settings.label is None else None
-    if settings.layout == "lines" or (is_open and table and has_a_sequence_a_line(table)):
+    table = read_table(path, options.decimal) if first == path and options.label is None else None
+    if options.layout == "lines" or (is_open and table and has_a_sequence_a_line(table)):
         settings.refuse(
             by_rows, "to a file with one sequence a line; for a label on each row, give --label"
         )
-        return Recipe(layout="lines", decimal=settings.decimal)
+        return Recipe(layout="lines", decimal=options.decimal)
     return replace(recipe, target="1") if table and not table.dialect.header else recipe
 
 
-def _names_label(folder: Path, files: list[Path], settings: Settings) -> bool:
-    has_label_column = label_columns(read_table(files[0], settings.decimal))
+def _names_label(folder: Path, files: list[Path], options: DataOptions) -> bool:
+    has_label_column = label_columns(read_table(files[0], options.decimal))
     return not has_label_column and names_give_labels(folder, files)
 
 
-def _with_window(recipe: Recipe, recordings: Sequences, settings: Settings) -> tuple[Recipe, int]:
+def _with_window(
+    recipe: Recipe, recordings: Sequences, settings: SequenceSettings
+) -> tuple[Recipe, int]:
     """And a value to pad with, if sequences will differ in length; or the rows that each needs."""
     lengths, is_listed = recordings.lengths, recipe.layout in ("lines", "arrays")
     is_whole = is_listed or (recordings.rule == "whole" and recordings.steps <= LONGEST_WHOLE)
     window = settings.window or recipe.window or (None if is_whole else WINDOW)
     if recipe.layout == "predict" and not settings.window:
         window = int(np.clip(np.median(lengths) // 4, 1, CARRIED_WINDOW))
-    if (window or recordings.steps) > RANGES["window"][1]:
-        raise InputError(f"Sequences may have at most {RANGES['window'][1]:,} steps. Cut them up.")
+    if (window or recordings.steps) > LONGEST_WINDOW:
+        raise InputError(f"Sequences may have at most {LONGEST_WINDOW:,} steps. Cut them up.")
     if window and window > recordings.steps:
         raise InputError(
             f"A window of {window} rows is longer than every recording: the longest leaves "

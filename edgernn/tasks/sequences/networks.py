@@ -9,8 +9,8 @@ from keras import layers
 
 from edgernn.data.tables.sequences import Sequences
 from edgernn.tasks.sequences.batches import Spread
-from edgernn.training.cells import DROPOUT, after_cell, recurrent_layer, start_remembering
-from edgernn.training.settings import Settings
+from edgernn.training.cells import CLASSES, DROPOUT, after_cell, start_remembering
+from edgernn.training.settings import NetworkSettings
 
 UNITS = 48
 TAPS, DILATIONS = 7, {"conv_1": 1, "conv_2": 4}  # together they see 31 steps
@@ -24,7 +24,21 @@ class NetworkShape:
     sequences: Sequences
     steps: int | None
     inputs: Spread
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """What the user and the task settle about a network."""
+
+    settings: NetworkSettings
+    filters: int = 0
+    average: bool = False
+    bidirectional: bool = False
     dropout: float = DROPOUT
+
+    @property
+    def units(self) -> int:
+        return self.settings.units or UNITS
 
 
 def normalization(spread: Spread, name: str, invert: bool = False) -> keras.Layer:
@@ -32,7 +46,9 @@ def normalization(spread: Spread, name: str, invert: bool = False) -> keras.Laye
     return layers.Normalization(mean=mean, variance=variance, invert=invert, name=name)
 
 
-def front(settings: Settings, shape: NetworkShape, streams: int | None) -> tuple[Any, Any, Any]:
+def front(
+    architecture: Architecture, shape: NetworkShape, streams: int | None
+) -> tuple[Any, Any, Any]:
     """The input, what the first cell reads, and the mask or None.
 
     Each layer is handed the mask, because Keras 3.16 does not pass it on through a cell.
@@ -51,32 +67,47 @@ def front(settings: Settings, shape: NetworkShape, streams: int | None) -> tuple
             masking = layers.Masking(sequences.padding, name="mask")
             x, mask = masking(given), masking.compute_mask(given)
         x = normalization(shape.inputs, "scale_in")(x)
-    if settings.filters:
-        shared = {"padding": "causal", "activation": "relu"}
+    if architecture.filters:
         for name, dilation in DILATIONS.items():
-            x = layers.Conv1D(settings.filters, TAPS, dilation_rate=dilation, name=name, **shared)(
-                x
+            convolution = layers.Conv1D(
+                architecture.filters,
+                TAPS,
+                dilation_rate=dilation,
+                padding="causal",
+                activation="relu",
+                name=name,
             )
+            x = convolution(x)
     return given, x, mask
 
 
-def cell_layer(settings: Settings, name: str, **options: Any) -> keras.Layer:
-    cell = recurrent_layer(settings, UNITS, name, **options)
-    return layers.Bidirectional(cell, name=f"{name}_both_ways") if settings.bidirectional else cell
+def cell_layer(architecture: Architecture, name: str, **options: Any) -> keras.Layer:
+    cell = CLASSES[architecture.settings.cell](architecture.units, name=name, **options)
+    if architecture.bidirectional:
+        return layers.Bidirectional(cell, name=f"{name}_both_ways")
+    return cell
 
 
 def network(
-    settings: Settings, shape: NetworkShape, head: Callable[[Any], Any], streams: int | None = None
+    architecture: Architecture,
+    shape: NetworkShape,
+    head: Callable[[Any], Any],
+    streams: int | None = None,
 ) -> keras.Model:
     """With `streams`, a stateful network for that batch size."""
-    given, x, mask = front(settings, shape, streams)
-    every_step = shape.sequences.rule == "every"
+    settings = architecture.settings
+    given, x, mask = front(architecture, shape, streams)
+    head_reads_every_step = shape.sequences.rule == "every" or architecture.average
     for index in range(1, settings.layers + 1):
         name = f"{settings.cell}_{index}"
-        whole = every_step or bool(settings.average) or index < settings.layers
-        cell = cell_layer(settings, name, return_sequences=whole, stateful=streams is not None)
-        x = after_cell(settings, name, shape.dropout)(cell(x, mask=mask))
-    if settings.average:
+        cell = cell_layer(
+            architecture,
+            name,
+            return_sequences=head_reads_every_step or index < settings.layers,
+            stateful=streams is not None,
+        )
+        x = after_cell(settings, name, architecture.dropout)(cell(x, mask=mask))
+    if architecture.average:
         x = layers.GlobalAveragePooling1D(name="average")(x, mask=mask)
     model = keras.Model(given, head(x))
     start_remembering(model)

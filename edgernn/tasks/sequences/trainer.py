@@ -3,23 +3,26 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import keras
 import numpy as np
 
 from edgernn.data.answers import Answers, Network
 from edgernn.data.marks import marks_of
+from edgernn.data.tables.sequences import Sequences
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
-from edgernn.messages import note
 from edgernn.tasks.sequences import batches, networks
-from edgernn.tasks.sequences.augmentation import Augmenter
+from edgernn.tasks.sequences.augmentation import Augmenter, Variation
 from edgernn.tasks.sequences.batches import BATCH, Spread
 from edgernn.tasks.sequences.examples import SequenceData
+from edgernn.tasks.sequences.networks import Architecture
+from edgernn.tasks.sequences.settings import SequenceSettings, WindowSettings
 from edgernn.training.loop import Batch, fit, seeded
-from edgernn.training.settings import FOR_MOVEMENT, Settings
 from edgernn.training.trained import Trained
+
+Settings = TypeVar("Settings", bound=SequenceSettings)
 
 EPOCHS = 30
 STEPS_PER_EPOCH = (25, 100)  # one pass over the windows, within these limits
@@ -35,7 +38,7 @@ class Built:
     feedback: str | None = None  # as in Notes
 
 
-class SequenceTrainer(ABC):
+class SequenceTrainer(ABC, Generic[Settings]):
     """Each task gives it a head, a loss and a score."""
 
     def __init__(self, data: SequenceData) -> None:
@@ -63,12 +66,14 @@ class SequenceTrainer(ABC):
     def judge(self, answers: Answers) -> tuple[Scores, float]:
         """The scores, and the merit by which an epoch is chosen."""
 
-    def defaults(self) -> dict[str, Any]:
-        """For the settings that the user left open."""
-        return {"filters": 0, "average": False, "augment": 0.0}
+    @abstractmethod
+    def architecture(self, settings: Settings) -> Architecture: ...
+
+    def variation(self, settings: Settings) -> Variation:
+        return Variation(augment=settings.augment or 0.0)
 
     def network(self, settings: Settings) -> Built:
-        model = networks.network(settings, self.shape, self.head)
+        model = networks.network(self.architecture(settings), self.shape, self.head)
         return Built(model, model.predict_on_batch)
 
     def as_taught(self, batch: Batch, settings: Settings, rng: np.random.Generator) -> Batch:
@@ -76,40 +81,36 @@ class SequenceTrainer(ABC):
         return batch
 
     def untrained(self, settings: Settings) -> Trained:
-        return self._build(self._completed(settings))[0]
+        return self._build(settings)[0]
 
     def train(self, settings: Settings) -> Trained:
-        settings = self._completed(settings)
-        result, network = self._build(settings)
-        # The same layers, in a model of its own so that the saved one has no optimizer or loss.
-        model = keras.Model(result.model.input, result.model.output)
-        if settings.carry_state:
-            model = networks.network(settings, self.shape, self.head, streams=BATCH)
+        if self.training.tokens and settings.augment:
+            settings.refuse(["augment"], "to tokens")
+        variation, columns = self.variation(settings), self._recipe.columns
+        augmenter = Augmenter(variation, self.training, columns, self.shape.inputs, settings.seed)
+        result, as_deployed = self._build(settings)
+        if self._recipe.carry_state:
+            model = networks.network(self.architecture(settings), self.shape, self.head, BATCH)
+            examples = self.training.lengths.sum()
+        else:
+            # The same layers in a second model, so that the saved one has no optimizer or loss.
+            model = keras.Model(result.model.input, result.model.output)
+            examples = len(self.training)
 
         def validate() -> tuple[Scores, float]:
             result.model.set_weights(model.get_weights())
-            return self.judge(self.validation.answers(network))
+            return self.judge(self.validation.answers(as_deployed))
 
-        windows = self.training.lengths.sum() if settings.carry_state else len(self.training)
-        steps = int(np.clip(windows // BATCH, *STEPS_PER_EPOCH))
-        supply, epochs = self._batches(settings), settings.epochs or EPOCHS
-        history, scores = fit(model, self.loss(settings), supply, epochs, steps, validate)
+        history, scores = fit(
+            model,
+            self.loss(settings),
+            self._batches(settings, augmenter),
+            settings.epochs or EPOCHS,
+            int(np.clip(examples // BATCH, *STEPS_PER_EPOCH)),
+            validate,
+        )
         result.model.set_weights(model.get_weights())
         return replace(result, notes=replace(result.notes, history=history, validation=scores))
-
-    def _completed(self, settings: Settings) -> Settings:
-        if self.training.padding is not None:  # Keras's convolutions drop the mask
-            settings.refuse(["filters"], "to sequences of different lengths")
-        if self.training.rule == "every" or settings.decoder:
-            settings.refuse(["average"], "where each step has an output")
-        if self.training.tokens:
-            settings.refuse(["augment", "vigour"], "to tokens")
-        left_open = {k: v for k, v in self.defaults().items() if getattr(settings, k) is None}
-        if settings.augment == 0:
-            left_open = {k: v for k, v in left_open.items() if k not in FOR_MOVEMENT}
-        if axis := left_open.get("rotate"):
-            note(f"The sensor was worn at different angles, so training turns it about {axis}.")
-        return replace(settings, carry_state=self._recipe.carry_state, **left_open)
 
     def _build(self, settings: Settings) -> tuple[Trained, Network]:
         seeded(settings.seed)
@@ -120,15 +121,33 @@ class SequenceTrainer(ABC):
             feedback=built.feedback,
             seen=self._seen,
         )
-        units = settings.units or networks.UNITS
+        units = self.architecture(settings).units
         return Trained(built.model, notes, self._sample, units), built.as_deployed
 
-    def _batches(self, settings: Settings) -> Iterator[Batch]:
-        rng, training = np.random.default_rng(settings.seed), self.training
-        augment = Augmenter(settings, training, self._recipe.columns, self.shape.inputs)
-        supply = batches.window_batches(training, rng)
-        if settings.carry_state:
-            supply = batches.carried_batches(training, self._recipe.window or 1, rng)
+    def _batches(self, settings: Settings, augmenter: Augmenter) -> Iterator[Batch]:
+        rng = np.random.default_rng(settings.seed)
+        if self._recipe.carry_state:
+            supply = batches.carried_batches(self.training, self._recipe.window or 1, rng)
+        else:
+            supply = batches.window_batches(self.training, rng)
         for batch in supply:
-            augmented = replace(batch, inputs=augment(np.asarray(batch.inputs)))
+            augmented = replace(batch, inputs=augmenter(np.asarray(batch.inputs)))
             yield self.as_taught(augmented, settings, rng)
+
+
+def window_architecture(
+    settings: WindowSettings, training: Sequences, filters: int = 0, average: bool = False
+) -> Architecture:
+    """`filters` and `average` are the task's choices, for where the user made none."""
+    if training.padding is not None:  # Keras's convolutions drop the mask
+        filters = 0
+        if settings.filters:
+            settings.refuse(["filters"], "to sequences of different lengths")
+    if training.rule == "every":
+        settings.refuse(["average"], "where each step has an output")
+    return Architecture(
+        settings,
+        filters=filters if settings.filters is None else settings.filters,
+        average=average if settings.average is None else settings.average,
+        bidirectional=settings.bidirectional,
+    )

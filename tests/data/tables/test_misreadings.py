@@ -9,8 +9,8 @@ from edgernn.data.tables.labels import numbered
 from edgernn.data.tables.text_layouts import read_unlabelled
 from edgernn.errors import InputError
 from edgernn.formats.recipe import Recipe
+from edgernn.tasks.choice import settings_for
 from edgernn.tasks.sequences.examples import read_sequence_data
-from edgernn.training.settings import Settings
 
 ROWS = 96
 SALES = np.random.default_rng(0).integers(100, 900, ROWS)
@@ -18,7 +18,7 @@ MONTHS, COUNT = pd.date_range("2012-01-01", periods=ROWS, freq="MS"), np.arange(
 
 
 def read(path, **options):
-    return read_sequence_data(path, Settings(**options))
+    return read_sequence_data(path, settings_for(path, options))
 
 
 def forecast(path, **options):
@@ -281,4 +281,4 @@ def test_train_tells_how_it_read_the_data(tmp_path, capsys):
 
 def test_a_network_past_exports_limit_is_refused_before_the_data_is_read(tmp_path):
     with pytest.raises(InputError, match=r"would have .* weights"):
-        edgernn.train(tmp_path / "absent", cell="lstm", units=1024, layers=4)
+        edgernn.train(tmp_path, cell="lstm", units=1024, layers=4)

@@ -1,0 +1,26 @@
+"""The options of an estimate at every row."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from edgernn.data.options import DataOptions
+from edgernn.errors import InputError
+from edgernn.formats.options import names_in, option, options_of
+from edgernn.tasks.sequences.settings import SequenceSettings
+
+ESTIMATING = "Estimating a value at every row"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictSettings(SequenceSettings):
+    job = "estimating (--predict)"
+
+    data: DataOptions = options_of(DataOptions, without=("label", "layout"))
+    predict: str | Sequence[str] | None = option(
+        "The columns to estimate from the others.", ESTIMATING, metavar="A,B,C"
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not names_in(self.predict):
+            raise InputError("--predict needs the names of columns, as a,b,c.")
