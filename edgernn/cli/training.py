@@ -27,8 +27,8 @@ def train(
 ) -> None:
     """Train a recurrent network on audio, typed phrases, tables or arrays.
 
-    Audio trains a keyword spotter. A table trains a classifier, unless --forecast, --predict or
-    --anomaly asks for another job. An option that the job has no use for is an error.
+    Audio trains a keyword spotter. A table trains a classifier, unless --forecast, --predict,
+    --remaining or --anomaly asks for another job. An option that the job has no use for is an error.
     """
     call("train", {"data": data, "out": out, "as_json": as_json, **options}, _trained)
 

@@ -13,14 +13,21 @@ ESTIMATING = "Estimating a value at every row"
 
 @dataclass(frozen=True, kw_only=True)
 class PredictSettings(SequenceSettings):
-    job = "estimating (--predict)"
+    job = "estimating (--predict or --remaining)"
 
     data: DataOptions = options_of(DataOptions, without=("label", "layout"))
     predict: str | Sequence[str] | None = option(
         "The columns to estimate from the others.", ESTIMATING, metavar="A,B,C"
     )
+    remaining: int | None = option(
+        "Each recording ends in a failure: estimate the rows left until then, up to this many.",
+        ESTIMATING,
+        metavar="ROWS",
+        limits=(1, 10**7),  # float32 counts exactly up to 16 million
+        not_with="predict",
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not names_in(self.predict):
+        if self.remaining is None and not names_in(self.predict):
             raise InputError("--predict needs the names of columns, as a,b,c.")

@@ -20,7 +20,7 @@ class Predict(SequenceTask):
     settings = PredictSettings
 
     def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
-        return "predict" in given
+        return "predict" in given or "remaining" in given
 
     def trainer(self, data: Path, settings: PredictSettings) -> Trainer[PredictSettings]:
         from edgernn.tasks.sequences.examples import read_sequence_data
