@@ -72,7 +72,7 @@ def edgernn_device(
     names = ("device", "port", "baud", "timeout")
     options = {name: request.config.getoption(f"edgernn_{name}") for name in names}
     if hasattr(request, "param"):
-        options |= {"device": request.param, "port": None}
+        options |= {"device": request.param, "port": None, "baud": None}
     options["device"] = options["device"] or DEFAULT_BOARD  # or run() would use the reference
     with ExitStack() as turn:
         if port := options["port"]:

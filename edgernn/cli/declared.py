@@ -1,16 +1,22 @@
 """From declared options to a command's parameters, and to --help in sections."""
 
 import inspect
+from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, TypeVar, get_args
 
 from typer import Option
 from typer.core import TyperCommand
 
+from edgernn.errors import InputError
 from edgernn.formats.options import Declaration, flag_of
 
 Command = TypeVar("Command", bound=Callable[..., None])
 METAVARS = {int: "N", float: "NUMBER", str: "TEXT"}
+GIVEN_ONCE = {
+    "A,B,C": "Give it once, with commas between the names.",
+    "FOLDER": "Give one folder. It may hold links to others.",
+}
 
 
 def with_options(declarations: Iterable[Declaration]) -> Callable[[Command], Command]:
@@ -46,10 +52,19 @@ def _parameter(declaration: Declaration) -> inspect.Parameter:
     )
 
 
-class SectionedCommand(TyperCommand):
-    """Lists each option under its `rich_help_panel`, which typer ignores in plain help."""
+class EdgernnCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Of a repeated option only the last counts. With names or folders, all were meant."""
+        _, _, occurrences = self.make_parser(ctx).parse_args(list(args))
+        for parameter, count in Counter(occurrences).items():
+            if count > 1 and parameter.metavar in GIVEN_ONCE:
+                raise InputError(
+                    f"{parameter.opts[0]} is given {count} times. {GIVEN_ONCE[parameter.metavar]}"
+                )
+        return super().parse_args(ctx, args)
 
     def format_options(self, ctx: Any, formatter: Any) -> None:
+        """Lists each option under its `rich_help_panel`, which typer ignores in plain help."""
         sections: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
             usual = "Arguments" if parameter.param_type_name == "argument" else "Options"

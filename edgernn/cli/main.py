@@ -10,7 +10,7 @@ import typer
 
 from edgernn import __version__
 from edgernn.cli import on_devices, on_exports, training
-from edgernn.cli.declared import SectionedCommand
+from edgernn.cli.declared import EdgernnCommand
 from edgernn.errors import EdgernnError, ToolError
 from edgernn.messages import note
 
@@ -38,7 +38,7 @@ for command in (
     on_devices.record,
     training.download,
 ):
-    app.command(cls=SectionedCommand)(command)
+    app.command(cls=EdgernnCommand)(command)
 
 
 def _show_version(is_asked: bool) -> None:

@@ -49,7 +49,7 @@ def bench(
     device: Device = None,
     clock: Annotated[float | None, Option(help="The core's clock in MHz, to get times.")] = None,
     rate: Annotated[
-        float | None, Option(help="Steps in a second, for the real-time share.")
+        float | None, Option(help="With a clock: steps in a second, for the real-time share.")
     ] = None,
     flash_of: Annotated[
         str | None, Option(help="Estimate cycles with this board's flash wait states.")
@@ -72,7 +72,8 @@ def _costs(report: "Benchmark") -> str:
         for key, value in report.items()
         if type(value) in (int, float)
     ]
-    lines = [f"On {report.device}{', emulated' * report.emulated}:", table(figures)]
+    place = f"{report.device}, emulated" if report.emulated else report.device
+    lines = [f"On {place}:", table(figures)]
     if layers := report.layers:
         header = ["layer", "instructions per step", "estimated cycles per step"]
         lines += ["", table([header, *(list(layer.values()) for layer in layers)])]
@@ -121,7 +122,7 @@ def record(
     seconds: Annotated[float | None, Option(help="Stop after this long.")] = None,
     rows: Annotated[int | None, Option(help="Stop after this many rows.")] = None,
     columns: Annotated[
-        str | None, Option(help="Names for the values, as a,b,c.  [default: the board's]")
+        str | None, Option(metavar="A,B,C", help="Names for the values.  [default: the board's]")
     ] = None,
     speaker: Annotated[str | None, Option(help="Who is speaking, to name audio clips.")] = None,
     as_json: Json = False,

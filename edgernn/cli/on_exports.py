@@ -139,7 +139,11 @@ def evaluate(
     data: Annotated[Path, Argument(help="Labelled data, laid out as for `edgernn train`.")],
     targets: Targets = None,
     background: Annotated[
-        Path | None, Option(help="Speech and noise, to count misses and false accepts on a stream.")
+        Path | None,
+        Option(
+            metavar="FOLDER",
+            help="Speech and noise, to count misses and false accepts on a stream.",
+        ),
     ] = None,
     plot: Annotated[
         Path | None, Option(help="Draw misses against false accepts in this .png or .svg file.")

@@ -11,5 +11,5 @@ Device = Annotated[
     str | None, Option(help="A name from `edgernn devices`, or the folder of your own board.")
 ]
 Port = Annotated[str | None, Option(help="A real board's serial port, or any pyserial URL.")]
-Baud = Annotated[int | None, Option(help="The port's speed.  [default: 115200]")]
+Baud = Annotated[int | None, Option(help="With --port: its speed.  [default: 115200]")]
 Timeout = Annotated[float | None, Option(help="Seconds to wait for a reply.  [default: 10]")]

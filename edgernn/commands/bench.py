@@ -10,7 +10,7 @@ from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
 from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.hardware.boards import DEFAULT_BOARD, Board, find_board
-from edgernn.hardware.connect import BAUD, connect
+from edgernn.hardware.connect import check_link_options, connect
 from edgernn.hardware.counting import MEASURED, Counts, LayerCost, count_emulated, count_on_board
 from edgernn.hardware.footprint import measure_image
 from edgernn.hardware.link import PATIENCE
@@ -64,8 +64,8 @@ def bench(
     flash_of: AnyPath | None = None,
     wait_states: int | None = None,
     port: str | None = None,
-    baud: int = BAUD,
-    timeout: float = PATIENCE,
+    baud: int | None = None,
+    timeout: float | None = None,
 ) -> Benchmark:
     """Count instructions on an emulator or cycles on a real board, and measure flash and RAM.
 
@@ -73,6 +73,7 @@ def bench(
     An emulator has no slow flash. `flash_of` names a board whose flash to estimate cycles with, and
     `wait_states` sets or replaces its number of those.
     """
+    check_link_options(device, port, baud, timeout)
     opened, board = open_export(export), find_board(device)
     if board.native:
         raise InputError(f"{board.name} has no counter. Choose an emulated or a real board.")
@@ -82,8 +83,16 @@ def bench(
     for option, figure in {"--clock": clock, "--rate": rate, "--timeout": timeout}.items():
         if figure is not None and not 0 < figure < np.inf:
             raise InputError(f"{option} must be a number above 0.")
+    clock = clock or board.clock_hz / 1e6  # 0 for an emulator
+    if rate is not None and _audio_rate(opened):
+        raise InputError(
+            f"--rate does not apply to a keyword model, which takes {_audio_rate(opened):g} steps "
+            "a second."
+        )
+    if rate is not None and not clock:
+        raise InputError("--rate does not apply without --clock, the core's speed in MHz.")
     if port is None:
-        counts = count_emulated(opened, board, timeout)
+        counts = count_emulated(opened, board, timeout or PATIENCE)
     else:
         with connect(opened, device, port, baud, timeout) as connected:
             counts = count_on_board(connected, board)
@@ -102,10 +111,8 @@ def bench(
         note("Wait states are an estimate: they are added to each read of weights, not of code.")
     elif clock and basis != MEASURED:
         note(f"Times assume {basis}, and memory with no wait states.")
-    if clock := clock or board.clock_hz / 1e6:
+    if clock:
         return _with_times(report, cycles, basis, clock, _audio_rate(opened) or rate)
-    if rate:
-        note("The share of real time needs the core's clock too: give --clock, in MHz.")
     return report
 
 

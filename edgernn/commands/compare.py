@@ -101,13 +101,7 @@ def compare(
         raise InputError(f"Instructions are counted on an emulator, which {board.name} is not.")
     for tool in board.tools:
         require(tool)
-    budget: Budget = {}
-    if max_flash is not None:
-        budget["flash_bytes"] = max_flash * 1024
-    if max_ram is not None:
-        budget["ram_bytes"] = max_ram * 1024
-    if max_instructions is not None:
-        budget["instructions_per_step"] = max_instructions
+    budget = _budget(max_flash, max_ram, max_instructions)
     out = out or (DEFAULT_OUT if budget else None)
     if out is not None:
         check_model_path(Path(out))
@@ -137,6 +131,21 @@ def compare(
     saved = None if out is None else str(out)
     metric = "mae" if rows[0].accuracy is None else "accuracy"
     return Comparison(device=board.name, metric=metric, models=rows, best=best, out=saved)
+
+
+def _budget(flash_kb: float | None, ram_kb: float | None, instructions: int | None) -> Budget:
+    budget = {}
+    for flag, cost, limit, unit in (
+        ("--max-flash", "flash_bytes", flash_kb, 1024),
+        ("--max-ram", "ram_bytes", ram_kb, 1024),
+        ("--max-instructions", "instructions_per_step", instructions, 1),
+    ):
+        if limit is None:
+            continue
+        if not limit > 0:  # which also catches NaN
+            raise InputError(f"{flag} must be a number above 0.")
+        budget[cost] = limit * unit
+    return budget
 
 
 def _save_best_so_far(models: list[_TrainedModel], out: AnyPath | None, budget: Budget) -> None:

@@ -39,7 +39,7 @@ def flash(export: AnyPath, *, device: AnyPath, probe: str | None = None) -> Flas
         require(tool)
     known_failures = {
         "No connected debug probes": "No debug probe was found. Plug the board in; on Linux, "
-        "install pyOCD's udev rules." + J_LINK_NEEDS * (board.probe == "j-link"),
+        "install pyOCD's udev rules." + (J_LINK_NEEDS if board.probe == "j-link" else ""),
         "unable to open JLink DLL": J_LINK_NEEDS.strip(),
         "No connected debug probe matches": f"No debug probe has the id {probe!r}. `pyocd list` "
         "shows them.",
@@ -52,9 +52,8 @@ def flash(export: AnyPath, *, device: AnyPath, probe: str | None = None) -> Flas
         image, binary = build_firmware(opened, board, Path(folder)), Path(folder, "firmware.bin")
         run_tool("arm-none-eabi-objcopy", "-O", "binary", image, binary)
         options = ["--no-wait", f"--target={board.pyocd_target}"]
-        options += [
-            f"--base-address={board.flash_origin:#x}",
-            *([f"--uid={probe}"] if probe else []),
-        ]
+        options.append(f"--base-address={board.flash_origin:#x}")
+        if probe:
+            options.append(f"--uid={probe}")
         run_tool(FLASHER, "load", *options, binary, known_failures=known_failures)
         return Flashing(device=board.name, image_bytes=binary.stat().st_size)

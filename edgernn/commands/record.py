@@ -52,7 +52,7 @@ def record(
     port: str,
     label: str,
     out: AnyPath = "recordings",
-    baud: int = BAUD,
+    baud: int | None = None,
     seconds: float | None = None,
     rows: int | None = None,
     columns: str | Sequence[str] | None = None,
@@ -74,6 +74,8 @@ def record(
     if port == STANDARD_INPUT:
         if rows is not None:
             raise InputError("--rows is for a board's lines. To limit audio, give --seconds.")
+        if baud is not None:
+            raise InputError("--baud is for a board's port, and not for piped audio.")
         if names:
             raise InputError("--columns is for a board's lines, and not for audio.")
         return record_audio(folder, "speaker" if speaker is None else speaker, seconds)
@@ -84,7 +86,7 @@ def record(
     check_writable(folder / f"{label}_001.csv")
 
     recording, cutter = Recording(folder, rows, names), LineCutter()
-    with closing(open_port(port, baud)) as connection:
+    with closing(open_port(port, BAUD if baud is None else baud)) as connection:
         try:
             note(f"Recording {label} from {port}. Ctrl-C ends it.")
             _listen(connection, cutter, recording, seconds)

@@ -28,10 +28,10 @@ from edgernn.hardware.comparison import (
     compare_rows,
     compare_sequence,
 )
-from edgernn.hardware.connect import BAUD, connect
+from edgernn.hardware.connect import check_link_options, connect
 from edgernn.hardware.conversions import compare_conversions
 from edgernn.hardware.device import Device, sequences_of
-from edgernn.hardware.link import PATIENCE, Refused
+from edgernn.hardware.link import Refused
 from edgernn.hardware.stimuli import hard_audio, hard_rows, stored_vectors
 from edgernn.hardware.tflite_comparison import TfliteFiles
 from edgernn.messages import progress, warn
@@ -79,8 +79,8 @@ def verify(
     *,
     device: AnyPath | None = None,
     port: str | None = None,
-    baud: int = BAUD,
-    timeout: float = PATIENCE,
+    baud: int | None = None,
+    timeout: float | None = None,
     inputs: ArrayData | None = None,
 ) -> Verdict:
     """Compare every output and all state on a device with the reference.
@@ -90,6 +90,7 @@ def verify(
     `passed` is the verdict. `mismatch` places the first difference, and names a file that replays
     it when given as `inputs`. A failure of the link or the device is a ToolError, not a verdict.
     """
+    check_link_options(device or DEFAULT_BOARD, port, baud, timeout)
     opened = open_export(export)
     stimuli = stimuli_for(opened, inputs)
     with connect(opened, device, port, baud, timeout) as connected:

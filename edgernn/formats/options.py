@@ -43,6 +43,8 @@ class Declaration:
         if value is None:
             return
         flag = flag_of(self.name)
+        if isinstance(value, str) and not value.strip():  # as from a shell variable that is unset
+            raise InputError(f"{flag} is empty.")
         if self.limits:
             low, high = self.limits
             if not low <= value <= high:

@@ -25,20 +25,31 @@ BAUD = 115200
 NANOSECONDS_PER_INSTRUCTION = 128  # of QEMU's virtual time: -icount shift=7
 
 
+def check_link_options(
+    device: AnyPath | None, port: str | None, baud: int | None, timeout: float | None
+) -> None:
+    """Refuses those that would do nothing. `device` is None where the reference will run."""
+    if baud is not None and port is None:
+        raise InputError("--baud does not apply without --port: only a real line has a speed.")
+    if timeout is not None and port is None and device is None:
+        raise InputError("--timeout does not apply without --device or --port.")
+
+
 @contextmanager
 def connect(
     export: Export,
     device: AnyPath | None = None,
     port: str | None = None,
-    baud: int = BAUD,
-    timeout: float = PATIENCE,
+    baud: int | None = None,
+    timeout: float | None = None,
 ) -> Iterator[Device]:
     """With a port, whatever firmware is on the other end is used as it is."""
     board = find_board(device or DEFAULT_BOARD)
+    timeout = PATIENCE if timeout is None else timeout
     if not 0 < timeout < math.inf:
         raise InputError("--timeout must be a number of seconds above 0.")
     if port is not None:
-        with open_port(port, baud) as line:
+        with open_port(port, BAUD if baud is None else baud) as line:
             is_j_link = board.probe == "j-link" or has_j_link(port)
             yield Device(SerialLink(line, timeout, paced=is_j_link), export)
         return

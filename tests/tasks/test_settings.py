@@ -40,7 +40,8 @@ def data(tmp_path_factory):
         ("table.csv", {"predict": "a", "filters": 0}, "--filters does not apply to estimating"),
         ("table.csv", {"predict": "a", "average": False}, "--last does not apply"),
         ("table.csv", {"predict": "a", "label": "b"}, "--label does not apply"),
-        ("table.csv", {"predict": ""}, "--predict needs the names"),
+        ("table.csv", {"predict": ","}, "--predict needs the names"),
+        ("table.csv", {"columns": ""}, "--columns is empty"),
         ("table.csv", {"forecast": "a", "vigour": 0}, "It is for classifying tables or arrays.$"),
         ("table.csv", {"horizon": 1}, "--horizon does not apply without --forecast"),
         ("table.csv", {"carry_state": True, "rotate": "none"}, "not apply with --carry-state"),
@@ -75,6 +76,18 @@ def test_false_accepts_cannot_be_counted_in_noise(data, tmp_path):
 def test_compare_chooses_the_cell_itself(data, options):
     with pytest.raises(InputError, match="does not apply to a comparison"):
         edgernn.compare(data / "table.csv", **options)
+
+
+@pytest.mark.parametrize("limit", [0, float("nan")])
+def test_a_budget_is_above_zero(data, limit):
+    with pytest.raises(InputError, match="--max-ram must be a number above 0"):
+        edgernn.compare(data / "table.csv", max_ram=limit)
+
+
+@pytest.mark.parametrize("flag", ["--predict", "--background"])
+def test_a_second_list_or_folder_does_not_silently_replace_the_first(data, cli, flag):
+    done = cli("train", data / "table.csv", flag, "a", f"{flag}=b", status=2)
+    assert f"{flag} is given 2 times" in done.stderr
 
 
 def test_none_and_a_switch_that_is_off_are_no_options(data):
