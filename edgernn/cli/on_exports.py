@@ -87,18 +87,21 @@ def _by_name(option: str, items: list[str] | None) -> dict[str, str] | None:
 
 
 def _exported(report: "Exported") -> str:
-    gap, on_stream = report.distance_from_float, report.distance_on_stream
-    how = " as a stream" if report.stateful else ""
-    how += f", and {on_stream:.2%} with no reset" if on_stream is not None and not how else ""
-    judges = [JUDGES[check] for check in report.checked_against]
+    distance = f"{report.distance_from_float:.2%}"
+    if report.stateful:
+        distance += " as a stream"
+    elif report.distance_on_stream is not None:
+        distance += f", and {report.distance_on_stream:.2%} with no reset"
+    if judges := [JUDGES[check] for check in report.checked_against]:
+        checked = f"The float model was checked against {' and '.join(judges)}."
+    else:
+        checked = (
+            "No check against the model's own runtime could be made. For one, give --expected "
+            "its outputs on the calibration data."
+        )
     return (
         f"Wrote {report.out}: about {kilobytes(report.flash_bytes)} of flash and "
-        f"{kilobytes(report.ram_bytes)} of RAM; distance from float {gap:.2%}{how}.\n"
-    ) + (
-        f"The float model was checked against {' and '.join(judges)}."
-        if judges
-        else "No check against the model's own runtime could be made. For one, give --expected "
-        "its outputs on the calibration data."
+        f"{kilobytes(report.ram_bytes)} of RAM; distance from float {distance}.\n{checked}"
     )
 
 

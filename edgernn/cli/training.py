@@ -28,7 +28,8 @@ def train(
     """Train a recurrent network on audio, typed phrases, tables or arrays.
 
     Audio trains a keyword spotter. A table trains a classifier, unless --forecast, --predict,
-    --remaining or --anomaly asks for another job. An option that the job has no use for is an error.
+    --remaining or --anomaly asks for another job. It is an error to give an option that the job
+    has no use for.
     """
     call("train", {"data": data, "out": out, "as_json": as_json, **options}, _trained)
 

@@ -188,7 +188,7 @@ def _flash(
 def _with_times(
     report: Benchmark, cycles: float, basis: str, clock: float, rate: float | None
 ) -> Benchmark:
-    seconds = cycles / (clock * 1e6)
+    seconds, steps = cycles / (clock * 1e6), report.steps_per_run
     if rate and seconds * rate > 1:
         warn(
             f"At {clock:g} MHz a step takes about {seconds * 1000:.1f} ms, longer than its hop of "
@@ -199,7 +199,6 @@ def _with_times(
         clock_mhz=clock,
         time_basis=basis,
         milliseconds_per_step=round(seconds * 1000, 4),
-        milliseconds_per_run=report.steps_per_run
-        and round(seconds * 1000 * report.steps_per_run, 4),
-        real_time_share=rate and round(seconds * rate, 4),
+        milliseconds_per_run=round(seconds * 1000 * steps, 4) if steps else None,
+        real_time_share=round(seconds * rate, 4) if rate else None,
     )

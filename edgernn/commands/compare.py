@@ -188,7 +188,7 @@ class _CellTrial:
             return self._trained(self._settings.units)
         most = self._settings.units or MOST_UNITS
         sizes = [*range(UNIT_STEP, most, UNIT_STEP), most]
-        surprise = dict.fromkeys(budget, 1.0)
+        growth = dict.fromkeys(budget, 1.0)  # each cost after training, over that before it
 
         def too_large(units: int) -> bool:
             note(f"Sizing the {self._settings.cell}: trying {units} units")
@@ -198,7 +198,7 @@ class _CellTrial:
                 if units == UNIT_STEP:
                     raise
                 return True
-            return any(costs[cost] * surprise[cost] > limit for cost, limit in budget.items())
+            return any(costs[cost] * growth[cost] > limit for cost, limit in budget.items())
 
         while sizes := sizes[: bisect_left(sizes, True, key=too_large)]:
             row = self._trained(sizes[-1])
@@ -207,7 +207,7 @@ class _CellTrial:
             assert self.latest
             self.latest.is_over_budget = True
             expected = self._untrained_costs(sizes.pop())
-            surprise = {cost: row[cost] / expected[cost] for cost in budget}
+            growth = {cost: row[cost] / expected[cost] for cost in budget}
         note(f"No {self._settings.cell} fits the budget.")
         return None
 

@@ -14,6 +14,7 @@ DROPOUT = 0.1
 
 
 def after_cell(settings: NetworkSettings, name: str, rate: float = DROPOUT) -> Callable[[Any], Any]:
+    """Layer normalization if it was asked for, and dropout. All calls share those layers."""
     norm = layers.LayerNormalization(name=f"{name}_norm")
     dropout = layers.Dropout(rate, name=f"{name}_dropout")
     return lambda x: dropout(norm(x) if settings.layer_norm else x)

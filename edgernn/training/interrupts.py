@@ -34,8 +34,8 @@ class _Deferral:
             os.write(STANDARD_ERROR, b"\nStopping as soon as the best model so far is saved.\n")
 
 
-class _Unfailing:
-    """Ctrl-C also ends a `tee` that shows the messages, and their loss must not cost the model."""
+class _StreamIgnoringErrors:
+    """Ctrl-C also ends a `tee` on standard error. A failed write must not stop the saving."""
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
@@ -63,7 +63,7 @@ def deferring() -> Iterator[None]:
     with ExitStack() as stack:
         stack.callback(_CURRENT.reset, _CURRENT.set(deferral))
         if threading.current_thread() is threading.main_thread():  # no other gets signals
-            stack.enter_context(redirect_stderr(_Unfailing(sys.stderr)))
+            stack.enter_context(redirect_stderr(_StreamIgnoringErrors(sys.stderr)))
             for number in SIGNALS:
                 if signal.getsignal(number) not in (signal.SIG_IGN, None):
                     stack.callback(signal.signal, number, signal.signal(number, deferral.on_signal))

@@ -17,7 +17,7 @@ from edgernn.messages import note, progress, warn
 from edgernn.training import interrupts
 from edgernn.training.optimizers import scheduled
 
-RUNAWAY = 3  # times the first epoch's loss
+RUNAWAY = 3  # a loss has run away if it is this many times the first epoch's
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,10 @@ def fit(
                         validation_mae=scores.mae,
                     )
                 )
-                left = (time.monotonic() - started) / epoch * (epochs - epoch)
+                seconds_left = (time.monotonic() - started) / epoch * (epochs - epoch)
                 note(
                     f"Epoch {epoch} of {epochs}: loss {mean_loss:.4f}, validation {scores.metric} "
-                    f"{scores.score:.4g}, {left / 60:.1f} min left"
+                    f"{scores.score:.4g}, {seconds_left / 60:.1f} min left"
                 )
     except _Diverged:
         advice = "Look for extreme values in the data."
@@ -111,9 +111,8 @@ def _epoch_losses(
     model: keras.Model, batches: Iterator[Batch], epochs: int, steps_per_epoch: int
 ) -> Generator[float, None, None]:
     """Trains, and yields the mean loss after each epoch. It ends early at an interrupt."""
-    states = [
-        s for layer in model.layers if getattr(layer, "stateful", False) for s in layer.states
-    ]
+    stateful_layers = [layer for layer in model.layers if getattr(layer, "stateful", False)]
+    states = [state for layer in stateful_layers for state in layer.states]
     with (
         threadpool_limits(1, "blas"),  # numpy's idle threads spin, and take a core from TensorFlow
         ThreadPoolExecutor(1) as background,  # makes the next batch while this one trains
@@ -124,7 +123,8 @@ def _epoch_losses(
             for _ in progress(range(steps_per_epoch), f"Epoch {epoch} of {epochs}"):
                 if epoch > 1 and interrupts.is_pending():
                     return
-                batch, upcoming = upcoming.result(), background.submit(next, batches)
+                batch = upcoming.result()
+                upcoming = background.submit(next, batches)
                 if batch.reset is not None:
                     for state in states:
                         state.assign(np.where(batch.reset[:, None], 0, state.numpy()))

@@ -22,21 +22,23 @@ def check_model_path(path: Path) -> None:
 
 def replacing_model(path: Path) -> AbstractContextManager[Path]:
     """As `replacing`, but a model is dropped only for one with the same weights and notes."""
-    return replacing(path, supersedes=lambda new, old: _work_in(new) == _work_in(old))
+    return replacing(
+        path, supersedes=lambda new, old: _notes_and_weights(new) == _notes_and_weights(old)
+    )
 
 
-def _work_in(model: Path) -> dict[str, bytes]:
-    """Its notes and weights. The rest holds a date, and names that Keras numbers as it goes."""
+def _notes_and_weights(model: Path) -> dict[str, bytes]:
+    """The rest of the file differs at each save: it has a date, and names that Keras numbers."""
     if not has_notes(model):  # another command wrote it
         return {}
     with zipfile.ZipFile(model) as archive:
-        work = {NOTES_MEMBER: archive.read(NOTES_MEMBER)}
+        contents = {NOTES_MEMBER: archive.read(NOTES_MEMBER)}
         weights = io.BytesIO(archive.read(WEIGHTS_MEMBER))
 
     def add(name: str, entry: object) -> None:
         if isinstance(entry, h5py.Dataset):
-            work[name] = entry[...].tobytes()
+            contents[name] = entry[...].tobytes()
 
     with h5py.File(weights) as file:
         file.visititems(add)
-    return work
+    return contents

@@ -11,7 +11,8 @@ WEIGHT_DECAY = 0.05
 GRADIENT_NORM_LIMIT = 1.0
 MOMENTUM = 0.95
 ADAM_STEP = 0.2  # the usual RMS of Adam's steps, so that one learning rate suits both
-NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # five rounds bring every singular value near 1
+NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # the coefficients of x, x^3 and x^5
+NEWTON_SCHULZ_ROUNDS = 5  # enough to bring every singular value near 1
 
 
 class Muon(keras.optimizers.AdamW):  # type: ignore[misc]
@@ -22,31 +23,36 @@ class Muon(keras.optimizers.AdamW):  # type: ignore[misc]
 
     def build(self, variables: list[keras.Variable]) -> None:
         super().build(variables)
+        # The kernels of hidden layers. AdamW steps the biases and the last layer, "scores".
         self._velocity_of = {
-            own.path: self.add_variable_from_reference(own, "muon")
-            for own in variables
-            if own.name.endswith("kernel") and not own.path.startswith("scores")
+            weights.path: self.add_variable_from_reference(weights, "muon")
+            for weights in variables
+            if weights.name.endswith("kernel") and not weights.path.startswith("scores")
         }
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
-        own = self._trainable_variables[self._get_variable_index(variable)]
-        if (velocity := self._velocity_of.get(own.path)) is None:
+        # `variable` may be TensorFlow's, which has no path.
+        weights = self._trainable_variables[self._get_variable_index(variable)]
+        velocity = self._velocity_of.get(weights.path)
+        if velocity is None:
             super().update_step(gradient, variable, learning_rate)
             return
         self.assign(velocity, MOMENTUM * velocity + gradient)
-        step = _orthogonal(ops.reshape(gradient + MOMENTUM * velocity, (-1, own.shape[-1])))
+        nesterov = gradient + MOMENTUM * velocity
+        step = _orthogonal(ops.reshape(nesterov, (-1, weights.shape[-1])))
         size = learning_rate * ADAM_STEP * max(step.shape) ** 0.5
-        self.assign_sub(variable, size * ops.reshape(step, own.shape))
+        self.assign_sub(variable, size * ops.reshape(step, weights.shape))
 
 
 def _orthogonal(matrix: Any) -> Any:
-    if matrix.shape[0] > matrix.shape[1]:
+    """About the nearest orthogonal matrix, by the Newton-Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:  # so that `square` is the smaller of the two products
         return ops.transpose(_orthogonal(ops.transpose(matrix)))
-    first, third, fifth = NEWTON_SCHULZ
+    linear, cubic, quintic = NEWTON_SCHULZ
     matrix = matrix / (ops.norm(matrix) + 1e-7)
-    for _ in range(5):
+    for _ in range(NEWTON_SCHULZ_ROUNDS):
         square = matrix @ ops.transpose(matrix)
-        matrix = first * matrix + (third * square + fifth * square @ square) @ matrix
+        matrix = linear * matrix + (cubic * square + quintic * square @ square) @ matrix
     return matrix
 
 

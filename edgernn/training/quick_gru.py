@@ -11,6 +11,11 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+# The backward pass keeps four gradients for each step, all from before the activations. In this
+# order the first three are those of the input's product, and the last three those of the state's.
+CANDIDATE, UPDATE, RESET, RECALLED = range(4)
+INPUT_GATES = [UPDATE, RESET, CANDIDATE]  # in the order of Keras's kernel
+
 
 class QuickGRU(keras.layers.GRU):  # type: ignore[misc]
     """For `stateful=True, return_sequences=True` and otherwise the defaults."""
@@ -30,10 +35,11 @@ def _gru(*given: Any) -> tuple[Any, Callable[[Any], list[Any]]]:
     inputs, kernel, recurrent, _, _ = given
     outputs, *kept = tf.numpy_function(_forward, given, [tf.float32] * 3, stateful=False)
 
-    def gradient(of_outputs: Any) -> list[Any]:
-        known = [of_outputs, inputs, kernel, recurrent, *kept]
+    def gradient(d_outputs: Any) -> list[Any]:
+        known = [d_outputs, inputs, kernel, recurrent, *kept]
         found = tf.numpy_function(_backward, known, [tf.float32] * 4, stateful=False)
-        return [*(tf.reshape(own, g.shape) for own, g in zip(found, given, strict=False)), None]
+        shaped = [tf.reshape(d, x.shape) for d, x in zip(found, given[:-1], strict=True)]
+        return [*shaped, None]  # no gradient goes back to the batch before
 
     return tf.reshape(outputs, (*inputs.shape[:2], recurrent.shape[0])), gradient
 
@@ -50,63 +56,74 @@ def _forward(
     bias: np.ndarray,
     state: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The outputs, every state, and for each step its two gates, candidate and recalled part."""
+    """The outputs, every state, and what the backward pass needs of each step.
+
+    That is the update gate, the reset gate, the candidate, and `recalled`: the state's part of the
+    candidate, before the reset gate scales it. The loop works in place, since allocating is slow.
+    """
     rows, steps, _ = inputs.shape
     kernel, recurrent, bias = map(_by_gate, (kernel, recurrent, bias))
     input_bias, recurrent_bias = bias[:, :1].repeat(rows, 1), bias[:, 1:].repeat(rows, 1)
     states = np.empty((steps + 1, *state.shape), np.float32)
-    parts = np.empty((steps, 4, *state.shape), np.float32)
+    activations = np.empty((steps, 4, *state.shape), np.float32)
     states[0] = state
-    for step, own in enumerate(parts):
-        np.matmul(inputs[:, step], kernel, out=own[:3])
-        own[:3] += input_bias
-        recalled = states[step] @ recurrent
-        recalled += recurrent_bias
-        own[3] = recalled[2]
-        gates, update, reset, candidate = own[:2], own[0], own[1], own[2]
-        gates += recalled[:2]
+    for step, current in enumerate(activations):
+        update, reset, candidate, recalled = current  # views
+        np.matmul(inputs[:, step], kernel, out=current[:3])
+        current[:3] += input_bias
+        from_state = states[step] @ recurrent
+        from_state += recurrent_bias
+        recalled[:] = from_state[2]
+        gates = current[:2]
+        gates += from_state[:2]
         gates *= 0.5  # the logistic function, by way of tanh
         np.tanh(gates, out=gates)
         gates += 1
         gates *= 0.5
-        candidate += reset * own[3]
+        candidate += reset * recalled
         np.tanh(candidate, out=candidate)
         np.add(candidate, update * (states[step] - candidate), out=states[step + 1])
-    return states[1:].swapaxes(0, 1).copy(), states, parts
+    return states[1:].swapaxes(0, 1).copy(), states, activations
 
 
 def _backward(
-    of_outputs: np.ndarray,
+    d_outputs: np.ndarray,
     inputs: np.ndarray,
     kernel: np.ndarray,
     recurrent: np.ndarray,
     states: np.ndarray,
-    parts: np.ndarray,
+    activations: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The gradients of the inputs, the kernel, the recurrent kernel and the biases."""
-    rows, steps, units = of_outputs.shape
-    # In the order candidate, update, reset, recalled. The first three are the inputs' part, and
-    # the last three the state's.
-    sums = np.empty((4, steps, rows, units), np.float32)
-    back = _by_gate(recurrent).swapaxes(1, 2).copy()
-    of_state = np.zeros((rows, units), np.float32)
+    """The gradients of the inputs, the kernel, the recurrent kernel and the biases.
+
+    `d_x` is the gradient of the loss with respect to x.
+    """
+    rows, steps, units = d_outputs.shape
+    d_by_step = np.empty((4, steps, rows, units), np.float32)
+    recurrent_transposed = _by_gate(recurrent).swapaxes(1, 2).copy()
+    d_state = np.zeros((rows, units), np.float32)
     for step in reversed(range(steps)):
-        (update, reset, candidate, recalled), own = parts[step], sums[:, step]
-        of_state += of_outputs[:, step]
-        kept = of_state * update
-        of_state -= kept
-        np.multiply(of_state, 1 - candidate * candidate, out=own[0])
-        np.multiply(of_state, states[step + 1] - candidate, out=own[1])
-        np.multiply(own[0], reset, out=own[3])
-        np.multiply(own[0] - own[3], recalled * reset, out=own[2])
-        of_state = kept + (own[1:] @ back).sum(axis=0)
-    flat, order = sums.reshape(4, -1, units), (1, 2, 0)
-    by_step = inputs.swapaxes(0, 1).reshape(steps * rows, -1)
-    of_inputs = sum(flat[own] @ gate.T for own, gate in zip(order, _by_gate(kernel), strict=True))
-    totals = np.ones(steps * rows, np.float32) @ flat
+        update, reset, candidate, recalled = activations[step]
+        d_step = d_by_step[:, step]
+        d_state += d_outputs[:, step]
+        d_carried = d_state * update  # the part that goes straight to the state before
+        d_state -= d_carried
+        np.multiply(d_state, 1 - candidate * candidate, out=d_step[CANDIDATE])
+        np.multiply(d_state, states[step + 1] - candidate, out=d_step[UPDATE])
+        np.multiply(d_step[CANDIDATE], reset, out=d_step[RECALLED])
+        np.multiply(d_step[CANDIDATE] - d_step[RECALLED], recalled * reset, out=d_step[RESET])
+        d_state = d_carried + (d_step[UPDATE:] @ recurrent_transposed).sum(axis=0)
+
+    # From here on, all steps are done at once, as (steps * rows) examples.
+    d_gates = d_by_step.reshape(4, -1, units)
+    flat_inputs = inputs.swapaxes(0, 1).reshape(steps * rows, -1)
+    flat_states = states[:-1].reshape(-1, units)
+    kernels = zip(INPUT_GATES, _by_gate(kernel), strict=True)
+    d_inputs = sum(d_gates[gate] @ weights.T for gate, weights in kernels)
+    d_bias = np.ones(steps * rows, np.float32) @ d_gates
     return (
-        np.reshape(of_inputs, (steps, rows, -1)).swapaxes(0, 1).copy(),
-        np.hstack([by_step.T @ flat[own] for own in order]),
-        np.hstack([states[:-1].reshape(-1, units).T @ own for own in flat[1:]]),
-        np.stack([totals[list(order)].ravel(), totals[1:].ravel()]),
+        np.reshape(d_inputs, (steps, rows, -1)).swapaxes(0, 1).copy(),
+        np.hstack([flat_inputs.T @ d_gates[gate] for gate in INPUT_GATES]),
+        np.hstack([flat_states.T @ d_gate for d_gate in d_gates[UPDATE:]]),
+        np.stack([d_bias[INPUT_GATES].ravel(), d_bias[UPDATE:].ravel()]),
     )

@@ -40,7 +40,7 @@ class Trained:
     sample: np.ndarray  # sequences of the training data, of which only a summary is saved
     units: int
     thresholds: list[Threshold] | None = None
-    # How far a sequence may stray in use from those of the sample, which formats get room for.
+    # Offsets (steps, features) beyond the sample that the quantized formats must still hold.
     swing: np.ndarray | None = None
 
     def __post_init__(self) -> None:
@@ -50,7 +50,8 @@ class Trained:
 
     def save(self, path: Path) -> None:
         self.model.save(path)
-        summary, outputs = summary_of(path, self.sample, self.notes, self.swing), None
+        summary = summary_of(path, self.sample, self.notes, self.swing)
+        outputs = None
         if not self.notes.feedback:  # a decoder's second input is not among the stand-ins
             outputs = np.array(self.model(summary.stand_ins[:SAVED_OUTPUTS].astype(np.float32)))
         notes = replace(self.notes, output_range=summary.output_range)

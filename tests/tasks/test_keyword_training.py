@@ -1,4 +1,4 @@
-"""The parts of keyword training: scenes, hard negatives, thresholds, warnings and folding."""
+"""The demands of keyword training: scenes, hard negatives, thresholds, warnings and folding."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -37,13 +37,14 @@ def test_a_keyword_is_wanted_around_its_end_and_forbidden_where_it_is_not_said(c
         first, end = material.sounds[label]
         is_said = (scenes.sources >= first) & (scenes.sources < end)
         assert is_said.any(axis=1).sum() > 30
-        for said, parts in zip(is_said, scenes.parts[..., label], strict=True):
+        for said, demands in zip(is_said, scenes.demands[..., label], strict=True):
             last_frames = np.flatnonzero(said & ~np.append(said[1:], False))
-            assert (parts[last_frames] > FORBIDDEN).all()
+            assert (demands[last_frames] > FORBIDDEN).all()
             assert all(
-                np.abs(last_frames - frame).min() < 21 for frame in np.flatnonzero(parts == WANTED)
+                np.abs(last_frames - frame).min() < 21
+                for frame in np.flatnonzero(demands == WANTED)
             )
-            assert (parts == WANTED).any() == said.any()
+            assert (demands == WANTED).any() == said.any()
 
 
 def test_what_was_taken_for_a_keyword_is_drawn_more_often(composer):

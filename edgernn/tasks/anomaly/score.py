@@ -40,26 +40,24 @@ def with_alarms(evaluation: Evaluation, export: Export, path: Path) -> Evaluatio
     recordings = read_recordings(path, "test", recipe, [])[0]
     is_raised, scores = np.zeros(len(recordings.values), bool), np.zeros(len(recordings.values))
     for start, length in zip(recordings.starts, recordings.lengths, strict=True):
-        followed = []
-        for moment in moments(model, encoded_rows(model, recordings.values[start:][:length])[0]):
+        encoded, _ = encoded_rows(model, recordings.values[start : start + length])
+        events_by_row = []
+        for moment in moments(model, encoded):
             scores[start + moment.rows - 1] = moment.scores.max() / model.row_spotter.thresholds[0]
-            followed.append(moment.event)
-        for event in events_in(iter(followed)):
+            events_by_row.append(moment.event)
+        for event in events_in(iter(events_by_row)):
             is_raised[start + event.row : start + event.end_row] = True
     marks = recordings.targets
-    true, found = (
-        spans[spans[:, 2] == 1] for spans in map(spans_of, (1 * (marks == 1), 1 * is_raised))
-    )
+    true, found = _spans_where(marks == 1), _spans_where(is_raised)
     shown = timeline(len(marks), true, found)
     parts = np.array_split(scores[: shown.rows], min(shown.rows, SHOWN_SCORES))
-    evaluation = replace(
-        evaluation, timeline=replace(shown, scores=[round(float(p.max()), 3) for p in parts])
-    )
+    peaks = [round(float(part.max()), 3) for part in parts]
+    evaluation = replace(evaluation, timeline=replace(shown, scores=peaks))
     is_labelled = ~np.isnan(marks)
     if not is_labelled.any():
         return evaluation
     confusion = np.zeros((2, 2), int)
-    np.add.at(confusion, (marks[is_labelled].astype(int), 1 * is_raised[is_labelled]), 1)
+    np.add.at(confusion, (marks[is_labelled].astype(int), is_raised[is_labelled].astype(int)), 1)
     (quiet, false), (missed, caught) = confusion.tolist()
     return replace(
         evaluation,
@@ -70,3 +68,8 @@ def with_alarms(evaluation: Evaluation, export: Export, path: Path) -> Evaluatio
         false_alarm_rate=false / max(false + quiet, 1),
         missed_alarm_rate=missed / max(missed + caught, 1),
     )
+
+
+def _spans_where(is_set: np.ndarray) -> np.ndarray:
+    spans = spans_of(is_set.astype(int))
+    return spans[spans[:, 2] == 1]

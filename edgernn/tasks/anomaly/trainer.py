@@ -1,5 +1,6 @@
 """Fit the predictor, and make it a Keras model whose outputs are each column's departure."""
 
+import math
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,7 @@ class AlarmTrainer:
         lags = predictor.best_lags(earlier, later)
         taps = predictor.fitted_taps(self._standard, lags)
         departures = predictor.departures(predictor.windows_of(self._standard, lags), taps)
-        sizes = predictor.sizes_of(departures).clip(predictor.LEAST_DEPARTURE)
+        sizes = predictor.rms(departures).clip(predictor.LEAST_DEPARTURE)
         normal = predictor.normal_running(departures / sizes)
         note(
             f"Each column is predicted from its last {lags} rows. The threshold is "
@@ -74,16 +75,16 @@ class AlarmTrainer:
         return Trained(model, notes, self._stretches(), units=0, swing=self._swing())
 
     def _stretches(self) -> np.ndarray:
-        """Of normal running."""
+        """Overlapping pieces of normal running, to calibrate on."""
         stretches = [
             rows[start : start + STRETCH_ROWS]
             for rows in self._values
             for start in range(0, len(rows) - STRETCH_ROWS + 1, STRETCH_ROWS // 4)
         ]
-        return np.array(stretches[:: -(-len(stretches) // MOST_STRETCHES)])
+        return np.array(stretches[:: math.ceil(len(stretches) / MOST_STRETCHES)])
 
     def _swing(self) -> np.ndarray:
         """A stretch that strays far to each side, as anomalies will."""
         reach = np.maximum(REACH, np.abs(np.concatenate(self._standard)).max(axis=0))
-        sides = np.sin(np.linspace(0, 2 * np.pi, STRETCH_ROWS))[:, None].round()
+        sides = np.sin(np.linspace(0, 2 * np.pi, STRETCH_ROWS))[:, None].round()  # 0, 1, 0, -1, 0
         return sides * reach * self._spread.deviation

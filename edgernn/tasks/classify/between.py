@@ -14,9 +14,13 @@ from edgernn.training.loop import Batch
 
 NONE = -1  # the target of a window for which every label is to be equally likely
 STILL = 0.15  # a window that varies less than this share of the data's deviation is at rest
-# As shares of a window. A spotter always has a window within an eighth of a gesture.
-NEAR, HALF_OUT = 0.16, (0.45, 0.55)
-SHIFTED, BETWEEN, BESIDE_ANOTHER = 0.35, 0.3, 0.3  # shares of the examples
+# Shifts, as shares of a window. A spotter always has a window within an eighth of a gesture.
+NEAR = 0.16  # a gesture that is shifted up to this far keeps its label
+HALF_OUT = (0.45, 0.55)  # from the first it has none; past the second its neighbour would lead
+FARTHEST = 1.4  # shifts past 1 all give pure rest, which is therefore common
+AS_RECORDED, SHIFTED, BETWEEN = range(3)  # the kinds of example
+SHIFTED_SHARE, BETWEEN_SHARE = 0.35, 0.3
+BESIDE_ANOTHER = 0.3  # the share that have gestures on both sides, in place of rest
 TREMOR = 0.1  # of rest, in deviations, unless the sensor's own noise is more
 
 
@@ -30,28 +34,32 @@ def lacks_rest(windows: Sequences, spread: Spread) -> bool:
 
 
 def in_a_stream(batch: Batch, spread: Spread, rng: np.random.Generator) -> Batch:
+    """Puts each gesture between rest or other gestures, and takes a shifted window of the three."""
     x = np.asarray(batch.inputs)
     count, steps, _ = x.shape
-    kind = rng.choice(3, count, p=[1 - SHIFTED - BETWEEN, SHIFTED, BETWEEN])
+    kinds = rng.choice(
+        3, count, p=[1 - SHIFTED_SHARE - BETWEEN_SHARE, SHIFTED_SHARE, BETWEEN_SHARE]
+    )
     has_neighbours = rng.random((count,)) < BESIDE_ANOTHER
-    far = rng.uniform(HALF_OUT[0], np.where(has_neighbours, HALF_OUT[1], 1.4)).clip(max=1)
-    shifts = np.choose(kind, [0, rng.uniform(0, NEAR, count), far]) * rng.choice([-1, 1], count)
-    sides = [
-        np.where(has_neighbours[:, None, None], x[rng.permutation(count)], _rest(x, spread, rng))
-        for _ in range(2)
-    ]
+    far = rng.uniform(HALF_OUT[0], np.where(has_neighbours, HALF_OUT[1], FARTHEST)).clip(max=1)
+    near = rng.uniform(0, NEAR, count)
+    shifts = np.choose(kinds, [0, near, far]) * rng.choice([-1, 1], count)
+
+    def side() -> np.ndarray:
+        gestures = x[rng.permutation(count)]
+        return np.where(has_neighbours[:, None, None], gestures, _rest(x, spread, rng))
+
+    stream = np.concatenate([side(), x, side()], axis=1)
     rows = np.rint((1 + shifts) * steps).astype(int)[:, None] + np.arange(steps)
-    stream = np.concatenate([sides[0], x, sides[1]], axis=1)
     inputs = stream[np.arange(count)[:, None], rows].astype(np.float32)
-    return replace(batch, inputs=inputs, targets=np.where(kind == 2, NONE, batch.targets))
+    return replace(batch, inputs=inputs, targets=np.where(kinds == BETWEEN, NONE, batch.targets))
 
 
 def _rest(x: np.ndarray, spread: Spread, rng: np.random.Generator) -> np.ndarray:
-    """Still, in a pose between that in which some gesture ends and the mean of its rows."""
+    """A still sensor with some noise. Its pose lies between a gesture's last row and its mean."""
     others = x[rng.permutation(len(x))]
     share, tremor = rng.random((2, len(x), 1, 1))
     pose = share * others[:, -1:] + (1 - share) * others.mean(axis=1, keepdims=True)
-    noise = np.maximum(
-        TREMOR * spread.deviation, 1.5 * np.median(np.abs(np.diff(x, axis=1)), (0, 1))
-    )
+    sensor_noise = 1.5 * np.median(np.abs(np.diff(x, axis=1)), axis=(0, 1))
+    noise = np.maximum(TREMOR * spread.deviation, sensor_noise)
     return pose + rng.standard_normal(x.shape) * tremor * noise

@@ -23,10 +23,10 @@ def with_events(evaluation: Evaluation, export: Export, path: Path) -> Evaluatio
         start, length = recordings.starts[place], recordings.lengths[place]
         parts.append(recordings.values[start : start + length])
         if recordings.rule == "every":
-            own = spans_of(recordings.targets[start : start + length])
+            labelled = spans_of(recordings.targets[start : start + length])
         else:
-            own = np.array([[0, length, recordings.targets[place]]])
-        spans.append(own + np.array([rows, rows, 0]))
+            labelled = np.array([[0, length, recordings.targets[place]]])
+        spans.append(labelled + np.array([rows, rows, 0]))
         rows += int(length)
     encoded = encoded_rows(export.model, np.concatenate(parts))[0]
     events = events_in(moment.event for moment in moments(export.model, encoded))

@@ -17,10 +17,8 @@ def score(answers: Answers) -> Scores:
 
 def judge(answers: Answers) -> tuple[Scores, float]:
     """Confidence counts towards the merit, since a few examples often tie on accuracy."""
-    scores, confidence = (
-        score(answers),
-        answers.outputs[np.arange(len(answers.truth)), answers.truth],
-    )
+    scores = score(answers)
+    confidence = answers.outputs[np.arange(len(answers.truth)), answers.truth]
     return scores, scores.score + float(confidence.mean())
 
 

@@ -20,7 +20,7 @@ from edgernn.tasks.sequences.trainer import SequenceTrainer, window_architecture
 from edgernn.training.loop import Batch
 
 FILTERS = 32
-VIGOUR = 0.3  # of people who wear a sensor
+VIGOUR = 0.3  # about how much people differ in the size and pace of a movement
 
 
 class ClassTrainer(SequenceTrainer[ClassifySettings]):
@@ -43,9 +43,10 @@ class ClassTrainer(SequenceTrainer[ClassifySettings]):
             return losses.sparse_categorical_crossentropy
 
         def loss(true: Any, scores: Any) -> Any:
-            named = losses.sparse_categorical_crossentropy(ops.maximum(true, 0), scores)
-            even = -ops.mean(ops.log(ops.maximum(scores, 1e-7)), axis=-1)
-            return ops.where(ops.reshape(true, (-1,)) == between.NONE, even, named)
+            """A window with no gesture is to give every label the same probability."""
+            labelled = losses.sparse_categorical_crossentropy(ops.maximum(true, 0), scores)
+            uniform = -ops.mean(ops.log(ops.maximum(scores, 1e-7)), axis=-1)
+            return ops.where(ops.reshape(true, (-1,)) == between.NONE, uniform, labelled)
 
         return loss
 
@@ -56,7 +57,9 @@ class ClassTrainer(SequenceTrainer[ClassifySettings]):
 
     def judge(self, answers: Answers) -> tuple[Scores, float]:
         scores, merit = score.judge(answers)
-        return scores, scores.score if self._needs_rest else merit  # confidence is then no virtue
+        if self._needs_rest:  # it must also learn to be unsure, so confidence does not count
+            merit = scores.score
+        return scores, merit
 
     def architecture(self, settings: ClassifySettings) -> Architecture:
         if self._is_whole_measurement:

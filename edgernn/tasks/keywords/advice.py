@@ -1,5 +1,6 @@
 """Warnings of what ruins a keyword model. All but the last come before it is trained."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from edgernn.data.audio.background import BackgroundFile
@@ -14,18 +15,22 @@ MOST_MISSED = 0.3
 
 
 def check_clips(clips: Sequence[Clip], keywords: Sequence[str]) -> None:
-    speakers = {word: [clip.speaker for clip in clips if clip.word == word] for word in keywords}
-    if few := [f"{k} ({len(own)})" for k, own in speakers.items() if len(own) < FEWEST_CLIPS]:
+    clip_counts = Counter(clip.word for clip in clips)
+    speaker_counts = Counter(word for word, _ in {(clip.word, clip.speaker) for clip in clips})
+    if few := _below(FEWEST_CLIPS, clip_counts, keywords):
         warn(
             f"There are few clips of {listed(few)}, so expect many misses. Record {FEWEST_CLIPS} "
             "or more of each, or add synthesized ones with --say."
         )
-    counts = {word: len(set(own)) for word, own in speakers.items()}
-    if few := [f"{word} ({count})" for word, count in counts.items() if count < FEWEST_SPEAKERS]:
+    if few := _below(FEWEST_SPEAKERS, speaker_counts, keywords):
         warn(
             f"The file names show few speakers of {listed(few)}, so other people may not be "
             f"understood. Record {FEWEST_SPEAKERS} or more, or add synthesized ones with --say."
         )
+
+
+def _below(fewest: int, counts: Counter[str], keywords: Sequence[str]) -> list[str]:
+    return [f"{word} ({counts[word]})" for word in keywords if counts[word] < fewest]
 
 
 def check_talk(talk: Talk) -> None:
@@ -49,7 +54,8 @@ def check_rarity(recordings: Sequence[BackgroundFile], phrases: Sequence[str]) -
     transcribed = [recording for recording in recordings if recording.transcript]
     length = sum(recording.seconds for recording in transcribed) / 3600
     for phrase in phrases:
-        if (count := sum(len(own.sayings([phrase])) for own in transcribed)) > max(length, 2):
+        count = sum(len(recording.sayings([phrase])) for recording in transcribed)
+        if count > max(length, 2):  # over once an hour, and more than chance would explain
             warn(
                 f"{phrase!r} is too common: it is said {count:,} times in the background's "
                 f"{length:.1f} transcribed hours. Add a rarer word."
@@ -57,8 +63,8 @@ def check_rarity(recordings: Sequence[BackgroundFile], phrases: Sequence[str]) -
 
 
 def check_misses(thresholds: Sequence[Threshold]) -> None:
-    if deaf := [own.label for own in thresholds if own.misses > MOST_MISSED * own.clips]:
+    if missed := [row.label for row in thresholds if row.misses > MOST_MISSED * row.clips]:
         warn(
-            f"At its threshold, the model misses many validation clips of {listed(deaf)}. Train "
+            f"At its threshold, the model misses many validation clips of {listed(missed)}. Train "
             "for more --epochs, with more clips or background, or allow more --false-accepts."
         )

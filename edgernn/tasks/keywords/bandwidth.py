@@ -13,8 +13,10 @@ from edgernn.tasks.keywords.levels import BANDS
 
 TELEPHONE_BANDS = 23  # these end at 3.6 kHz
 MIDDLE_BANDS, HIGH_BANDS = slice(19, 23), slice(27, None)  # around 3 kHz, and from 4.6 kHz
-# In levels. Middle bands that are quieter than the first say nothing about the high ones.
-DULL_LEVEL, SILENT_LEVEL, FAR_BELOW = 28, 2, 130  # the last is 56 dB
+# In levels of 0.43 dB.
+DULL_LEVEL = 28  # if the middle bands are quieter, empty high bands prove nothing
+SILENT_LEVEL = 2
+FAR_BELOW = 130  # 56 dB; high bands that are so far under the middle ones count as empty
 
 
 def bands_to_hear(sounds: Mapping[str, Sequence[np.ndarray]]) -> int:

@@ -51,7 +51,8 @@ class ClipExamination:
         for start in progress(range(0, len(self.sequences), count), "Scoring clips"):
             batch = self.sequences[start : start + count]
             scores = smoothed(network(padded(batch)), self.framing)
-            peaks += [row[: len(own)].max(axis=0) for row, own in zip(scores, batch, strict=True)]
+            for clip_scores, features in zip(scores, batch, strict=True):
+                peaks.append(clip_scores[: len(features)].max(axis=0))  # not of the padding
         outputs = np.array(peaks)
         outputs[:, -1] = LEAST_PEAK
         return Answers(outputs, self.truth, self.labels)

@@ -32,8 +32,10 @@ from edgernn.tasks.keywords.talk import read_talk
 from edgernn.voices.synthesis import Spoken
 
 FEWEST_TO_SPLIT = 20  # real clips of a typed phrase; fewer all train
-CLIPPED_EVERY, OVERDRIVES = 5, (2, 4, 7, 10)  # a copy's peak, in units of full scale
-REAL_SHARE, MOST_REPEATS = 0.4, 30  # of a typed phrase's clips, where there are real ones
+CLIPPED_EVERY = 5  # one training clip in so many also gets an overdriven copy
+OVERDRIVES = (2, 4, 7, 10)  # that copy's peak before it is clipped, in units of full scale
+REAL_SHARE = 0.4  # real clips of a typed phrase are repeated until they are this share of its clips
+MOST_REPEATS = 30
 
 
 @dataclass(frozen=True)
@@ -60,39 +62,50 @@ def read_keyword_data(root: Path | None, settings: KeywordSettings) -> KeywordDa
         settings.refuse(["false_accepts"], "without speech in --background to count them in")
     advice.check_clips([*training, *validation], recorded)
     advice.check_rarity(background, typed)
-    calibration = _other(Path(settings.calibration)) if settings.calibration else None
+    calibration = (
+        _calibration_material(Path(settings.calibration)) if settings.calibration else None
+    )
 
-    def number(word: str | None) -> int:
+    def label_index(word: str | None) -> int:
         labels = [*keywords, UNKNOWN, SILENCE]
         return labels.index(label_of(word or UNKNOWN, labels) or UNKNOWN)
 
-    real = [_word(clip.path, number(clip.word)) for clip in progress(training, "Reading clips")]
+    real = [
+        _word(clip.path, label_index(clip.word)) for clip in progress(training, "Reading clips")
+    ]
     clipped = progress(training[::CLIPPED_EVERY], "Overdriving some clips")
-    loud = [_overdriven(clip.path, number(clip.word), turn) for turn, clip in enumerate(clipped)]
+    loud = [
+        _overdriven(clip.path, label_index(clip.word), turn) for turn, clip in enumerate(clipped)
+    ]
     words = [*real, *loud]
-    clips, truth = read_clips(validation), [number(clip.word) for clip in validation]
+    clips, truth = read_clips(validation), [label_index(clip.word) for clip in validation]
     spoken: list[Spoken] = []
     if phrases:
         spoken, held = typed_phrases.speak(phrases, not_phrases, settings)
-        made = [
-            Word.whole(levels_of([typed_phrases.with_margins(clip)]), number(clip.label))
+        synthesized = [
+            Word.whole(levels_of([typed_phrases.with_margins(clip)]), label_index(clip.label))
             for clip in progress(spoken, "Computing features")
         ]
-        words = made + _repeated(words, made, len(typed))
+        words = synthesized + _repeated(words, synthesized, len(typed))
         clips += map(typed_phrases.with_margins, held)
-        truth += [number(clip.label) for clip in held]
+        truth += [label_index(clip.label) for clip in held]
 
     talk = read_talk(background, keywords)
     advice.check_talk(talk)
     # A typed phrase needs no check, since its synthesized clips fill every band.
     sounds = {
-        f"clips of {keyword!r}": [word.levels for word in real if word.label == number(keyword)]
+        f"clips of {keyword!r}": [
+            word.levels for word in real if word.label == label_index(keyword)
+        ]
         for keyword in recorded
     }
     heard_bands = bands_to_hear({**sounds, "files of background speech": talk.speech})
-    noise = [*talk.noise, *(levels_of(read_blocks(p)) for p in (folder.noise if folder else []))]
-    others = {*truth, *(word.label for word in words)} - set(range(len(keywords)))
-    labels = [*keywords, UNKNOWN, SILENCE] if talk.speech or others else [*keywords, SILENCE]
+    noise = list(talk.noise)
+    if folder:
+        noise += [levels_of(read_blocks(path)) for path in folder.noise]
+    has_other_words = max([*truth, *(word.label for word in words)]) >= len(keywords)
+    has_unknown = has_other_words or bool(talk.speech)
+    labels = [*keywords, UNKNOWN, SILENCE] if has_unknown else [*keywords, SILENCE]
     count = len(training) + len(spoken)
     note(f"{count:,} clips train and {len(clips):,} validate: {', '.join(labels)}")
     material = Material.join(len(keywords), len(labels), words, talk.speech, noise)
@@ -122,7 +135,9 @@ def _keywords(folder: ClipFolder, wanted: list[str], typed: list[str]) -> list[s
         wanted = [word for word in wanted if not label_of(word, typed)]
         if others := [word for word in spoken if not label_of(word, [*typed, *wanted])]:
             note(f"These folders name no phrase, so they must not fire: {listed(others)}.")
-    found = [label_of(word, spoken) for word in wanted or ([] if typed else spoken)]
+    elif not wanted:
+        wanted = spoken
+    found = [label_of(word, spoken) for word in wanted]
     if not (found or typed) or None in found:
         missing = repr(wanted[found.index(None)]) if found else "any keyword"
         raise InputError(
@@ -135,10 +150,11 @@ def _keywords(folder: ClipFolder, wanted: list[str], typed: list[str]) -> list[s
 def _split(
     folder: ClipFolder, recorded: list[str], typed: list[str]
 ) -> tuple[list[Clip], list[Clip]]:
-    if not recorded and sum(bool(label_of(c.word, typed)) for c in folder.clips) < FEWEST_TO_SPLIT:
+    clips_of_typed = [clip for clip in folder.clips if label_of(clip.word, typed)]
+    if not recorded and len(clips_of_typed) < FEWEST_TO_SPLIT:
         return folder.usable(), []
-    own = [word for word in folder.words if label_of(word, typed)]
-    training, validation = folder.split([*recorded, *own])
+    typed_and_recorded = [word for word in folder.words if label_of(word, typed)]
+    training, validation = folder.split([*recorded, *typed_and_recorded])
     if missing := sorted(set(recorded) - {clip.word for clip in training}):
         raise InputError(f"Every clip of {missing[0]!r} is on the validation or test list.")
     if missing := sorted(set(recorded) - {clip.word for clip in validation}):
@@ -164,10 +180,10 @@ def _overdriven(path: Path, label: int, turn: int) -> Word:
     return replace(_word(path, label), levels=levels_of([loud]))
 
 
-def _repeated(real: Sequence[Word], made: Sequence[Word], typed_count: int) -> list[Word]:
+def _repeated(real: Sequence[Word], synthesized: Sequence[Word], typed_count: int) -> list[Word]:
     """A few real clips of a phrase would be lost among a thousand synthesized ones."""
     labels = np.array([word.label for word in real])
-    wanted = sum(word.label == 0 for word in made) * REAL_SHARE / (1 - REAL_SHARE)
+    wanted = sum(word.label == 0 for word in synthesized) * REAL_SHARE / (1 - REAL_SHARE)
     result = []
     for word in real:
         repeats = round(wanted / np.sum(labels == word.label)) if word.label < typed_count else 1
@@ -175,8 +191,8 @@ def _repeated(real: Sequence[Word], made: Sequence[Word], typed_count: int) -> l
     return result
 
 
-def _other(folder: Path) -> Material:
+def _calibration_material(folder: Path) -> Material:
     paths = visible_files(folder, SUFFIXES)
     if not paths:
         raise InputError(f"{folder} holds no audio. Give --calibration a folder of clips.")
-    return Material.join(1, 2, [_word(path, 0) for path in paths])
+    return Material.join(keyword_count=1, label_count=2, words=[_word(path, 0) for path in paths])

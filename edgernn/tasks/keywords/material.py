@@ -10,6 +10,9 @@ from edgernn.tasks.keywords.levels import BANDS, energies_of, levels_of
 
 SILENT_FRAME = 0
 COLOURED_NOISE_SECONDS = 30
+HUM_BANDS = 2  # the lowest, which do not count towards loudness
+STEADY_DB = 6  # a clip whose loudness varies less has no pauses
+WORD_RANGE_DB = 28  # frames further below the loudest are no part of the word
 LONGEST_GAP = 12  # frames of quiet inside one word or phrase
 LONGEST_SOUND = 150  # frames; a clip's sound is judged by this much of its end
 
@@ -31,10 +34,13 @@ class Word:
         """Find the sound in a clip: the loud frames around the loudest, across short gaps."""
         if len(levels) < 3:
             return cls(levels, label, 0, len(levels))
-        energy = energies_of(levels)[:, 2:].sum(axis=1) + 1
+        energy = energies_of(levels)[:, HUM_BANDS:].sum(axis=1) + 1
         level = 10 * np.log10(energy)
         peak, floor = level.max(), np.percentile(level, 10)
-        threshold = max(peak - 28, (2 * floor + peak) / 3) if peak - floor > 6 else floor - 6
+        if peak - floor > STEADY_DB:
+            threshold = max(peak - WORD_RANGE_DB, (2 * floor + peak) / 3)  # a third of the way up
+        else:  # all of the clip is the sound
+            threshold = floor - STEADY_DB
         loud = np.flatnonzero(level >= threshold)
         bursts = np.split(loud, np.flatnonzero(np.diff(loud) > LONGEST_GAP) + 1)
         burst = max(bursts, key=lambda frames: energy[frames].sum())
@@ -51,9 +57,8 @@ class Material:
     levels: np.ndarray
     speech: range  # of frames
     noise: range  # white, pink and brown, and then what was recorded
-    # For each word: the frames of its clip, those of its sound, and its label.
-    clips: np.ndarray
-    sounds: np.ndarray
+    clips: np.ndarray  # (words, 2): the first frame of each word's clip, and one past its last
+    sounds: np.ndarray  # the same for the word itself, without the quiet around it
     labels: np.ndarray
 
     @classmethod
@@ -65,18 +70,22 @@ class Material:
         speech: Sequence[np.ndarray] = (),
         noise: Sequence[np.ndarray] = (),
     ) -> "Material":
-        groups = [[np.zeros((1, BANDS), np.uint8)], speech, [*_coloured_noise(), *noise]]
-        edges = np.cumsum([sum(map(len, group)) for group in groups]).tolist()
-        firsts = edges[-1] + np.cumsum([0, *(len(word.levels) for word in words)])
+        """The order is one frame of silence, the speech, the noise, and the words."""
+        silence = np.zeros((1, BANDS), np.uint8)
+        noise = [*_coloured_noise(), *noise]
+        speech_start = len(silence)
+        noise_start = speech_start + sum(map(len, speech))
+        words_start = noise_start + sum(map(len, noise))
+        edges = words_start + np.cumsum([0, *(len(word.levels) for word in words)])
         return cls(
             keyword_count,
             label_count,
-            np.concatenate([*(part for g in groups for part in g), *(w.levels for w in words)]),
-            range(edges[0], edges[1]),
-            range(edges[1], edges[2]),
-            np.stack([firsts[:-1], firsts[1:]], axis=1),
-            firsts[:-1, None] + [(word.start, word.end) for word in words],
-            np.array([word.label for word in words]),
+            levels=np.concatenate([silence, *speech, *noise, *(word.levels for word in words)]),
+            speech=range(speech_start, noise_start),
+            noise=range(noise_start, words_start),
+            clips=np.stack([edges[:-1], edges[1:]], axis=1),
+            sounds=edges[:-1, None] + [(word.start, word.end) for word in words],
+            labels=np.array([word.label for word in words]),
         )
 
 

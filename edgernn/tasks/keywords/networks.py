@@ -1,5 +1,6 @@
 """A keyword network in two forms: one shaped for training on streams, and the one that is saved."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,9 @@ from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.training.cells import CLASSES, after_cell, start_remembering
 from edgernn.training.quick_gru import QuickGRU
 
-BODIES = Path(__file__).with_name("bodies")  # examples/phoneme_body made them
-USUAL_FEATURE, FEATURE_SPREAD = 10.0, 6.0
+# A body is a network that was pretrained on phonemes, by examples/phoneme_body.
+BODIES = Path(__file__).with_name("bodies")
+USUAL_FEATURE, FEATURE_SPREAD = 10.0, 6.0  # about the mean and deviation of features in speech
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ def size_of(settings: KeywordSettings) -> Size:
     size = SIZES[settings.size]
     widest = size.convolutions[0][0]
     filters = widest if settings.filters is None else settings.filters
-    scaled = tuple((-(-own * filters // widest), taps) for own, taps in size.convolutions)
+    scaled = tuple((math.ceil(width * filters / widest), taps) for width, taps in size.convolutions)
     return Size(scaled if filters else (), settings.units or size.units)
 
 
@@ -61,10 +63,12 @@ def training_network(
     offsets = -USUAL_FEATURE * scales
     standardize = layers.Rescaling(scales.tolist(), offsets.tolist(), name="standardize")
     convolutions = size_of(settings).convolutions
-    x = x if convolutions else standardize(x)
+    if not convolutions:
+        x = standardize(x)
     for index, (filters, taps) in enumerate(convolutions, 1):
         x = layers.ZeroPadding1D((taps - 1, 0))(x)
-        x = standardize(x) if index == 1 else x  # after the padding, which is digital silence
+        if index == 1:  # after the padding, which stands for digital silence
+            x = standardize(x)
         x = layers.Conv1D(filters, taps, activation="relu", name=f"conv_{index}")(x)
     x = _recurrent_layers(settings, x, stateful=True)
     model = keras.Model(features, layers.Dense(labels, name="scores")(x))
@@ -95,15 +99,16 @@ def copy_folded(trained: keras.Model, plain: keras.Model) -> None:
 
 
 def save_body(trained: keras.Model, size: str) -> None:
-    np.savez(BODIES / f"{size}.npz", *(own.astype(np.float16) for own in trained.get_weights()))
+    halves = [weights.astype(np.float16) for weights in trained.get_weights()]
+    np.savez(BODIES / f"{size}.npz", *halves)
 
 
 def start_from_body(model: keras.Model, settings: KeywordSettings) -> None:
     """Gives all but the last layer the weights of its size's body, if it has that shape."""
-    size, own = settings.size, model.get_weights()
+    size, initial = settings.size, model.get_weights()
     with np.load(BODIES / f"{size}.npz") as saved:
         body = list(saved.values())
-    if [weights.shape for weights in body[:-2]] == [weights.shape for weights in own[:-2]]:
-        model.set_weights([*body[:-2], *own[-2:]])
+    if [weights.shape for weights in body[:-2]] == [weights.shape for weights in initial[:-2]]:
+        model.set_weights([*body[:-2], *initial[-2:]])
     else:
         note(f"The {size} body has another shape, so this network starts with no phonemes learned.")

@@ -2,22 +2,27 @@
 
 import numpy as np
 
-from edgernn.tasks.keywords.levels import BANDS
+from edgernn.tasks.keywords.levels import BANDS, FRAME_RATE
 
-WARP = 1.7  # bands by which a throat of another length moves the highest formants
-WOBBLE = 0.5  # and each formant by itself
+WARP = 1.7  # bands by which a vocal tract of another length moves the highest formants, at most
+WOBBLE = 0.5  # bands by which each formant also moves by itself, as a standard deviation
 ECHO_SHARE, NOISY_SHARE, CLIPPED_SHARE = 0.3, 0.7, 0.08  # of rows
 ECHO_SECONDS = (0.1, 0.9)  # to die away by 60 dB
 ECHO_DB = (-15.0, 3.0)  # all of the echo, against the direct sound
 SIGNAL_TO_NOISE_DB = (5.0, 38.0)
+CLIPPED_DB = (3, 18)  # how far the loudest frame is over what the microphone can take
+SPLATTER_DB = (-28, -20)  # what clipping adds to the lowest band, against that limit
 GAIN_DB = (-28.0, 0.0, 18.0)  # least, likeliest and most
-TONE_DB = 3.0
-MASKS, WIDEST_MASK, LONGEST_MASK = 1, 4, 3  # for each row; in bands; in frames
+TONE_DB = 3.0  # the standard deviation of a microphone's response
+KNOTS = 6  # that a random smooth curve over the bands goes through
+MASKS = 1  # for each row, of bands and of frames, as in SpecAugment
+WIDEST_MASK = 4  # bands
+LONGEST_MASK = 3  # frames
 QUIETEST_SIGNAL = 1e5  # energy of a frame; noise is set against at least this
 
 _BANDS = np.arange(BANDS, dtype=np.float32)
-# From six knots to a smooth curve over the bands.
-_CURVES = np.stack([np.interp(_BANDS, np.linspace(0, BANDS - 1, 6), k) for k in np.eye(6)])
+_KNOT_BANDS = np.linspace(0, BANDS - 1, KNOTS)
+_CURVES = np.stack([np.interp(_BANDS, _KNOT_BANDS, knot) for knot in np.eye(KNOTS)])
 # Stretching all frequencies alike moves the low mel bands least.
 STRETCH = 1 - np.exp(-(_BANDS + 2) / 13)
 
@@ -25,30 +30,32 @@ STRETCH = 1 - np.exp(-(_BANDS + 2) / 13)
 def warped(features: np.ndarray, shifts: np.ndarray) -> np.ndarray:
     """Each band takes what lies `shifts` bands higher."""
     sources = (_BANDS + shifts).clip(0, BANDS - 1).astype(np.float32)
-    result: np.ndarray = features @ (1 - np.abs(_BANDS[:, None] - sources[..., None, :])).clip(0)
+    interpolation = (1 - np.abs(_BANDS[:, None] - sources[..., None, :])).clip(0)
+    result: np.ndarray = features @ interpolation
     return result
 
 
-def throats(rows: int, rng: np.random.Generator) -> np.ndarray:
-    """Shifts for `warped`."""
+def random_warps(rows: int, rng: np.random.Generator) -> np.ndarray:
+    """Shifts for `warped`, each as from another speaker."""
     length = rng.uniform(-WARP, WARP, (rows, 1))
-    return (length + rng.normal(0, WOBBLE, (rows, 6)) @ _CURVES) * STRETCH
+    return (length + rng.normal(0, WOBBLE, (rows, KNOTS)) @ _CURVES) * STRETCH
 
 
 def recorded(sound: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """From the energies of a sound and of a noise to the features that some device would have."""
     rows = len(sound)
 
-    def some(share: float) -> np.ndarray:
+    def random_rows(share: float) -> np.ndarray:
         return np.flatnonzero(rng.random(rows) < share)
 
-    _echo(sound, some(ECHO_SHARE), rng)
+    _echo(sound, random_rows(ECHO_SHARE), rng)
     signal = np.maximum(sound.sum(axis=(1, 2)) / sound.shape[1], QUIETEST_SIGNAL)
-    wanted = signal / decibels(rng.uniform(*SIGNAL_TO_NOISE_DB, rows))
-    gain = wanted / np.maximum(noise.sum(axis=(1, 2)) / noise.shape[1], 1)
-    sound += noise * (gain * (rng.random(rows) < NOISY_SHARE)).astype(np.float32)[:, None, None]
-    _clip(sound, some(CLIPPED_SHARE), rng)
-    tone = rng.normal(0, TONE_DB, (rows, 6)) @ _CURVES + rng.triangular(*GAIN_DB, (rows, 1))
+    noise_energy = signal / decibels(rng.uniform(*SIGNAL_TO_NOISE_DB, rows))
+    gain = noise_energy / np.maximum(noise.sum(axis=(1, 2)) / noise.shape[1], 1)
+    gain = np.where(rng.random(rows) < NOISY_SHARE, gain, 0)
+    sound += noise * gain.astype(np.float32)[:, None, None]
+    _clip(sound, random_rows(CLIPPED_SHARE), rng)
+    tone = rng.normal(0, TONE_DB, (rows, KNOTS)) @ _CURVES + rng.triangular(*GAIN_DB, (rows, 1))
     sound *= decibels(tone)[:, None]
     sound += 1
     return _masked(np.log2(sound, out=sound), rng)
@@ -60,7 +67,9 @@ def decibels(level: np.ndarray) -> np.ndarray:
 
 
 def _echo(sound: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> None:
-    decay = decibels(-60 / 50 / rng.uniform(*ECHO_SECONDS, (len(rows), 1)) * (1 + _BANDS / BANDS))
+    """Adds a reverberation to those rows. The highest bands die away twice as fast."""
+    seconds = rng.uniform(*ECHO_SECONDS, (len(rows), 1))
+    decay = decibels(-60 / FRAME_RATE / seconds * (1 + _BANDS / BANDS))  # in one frame
     dry = sound[rows].swapaxes(0, 1).copy()
     tail = dry * (decibels(rng.uniform(*ECHO_DB, (len(rows), 1))) * (1 - decay))
     for frame in range(1, len(tail)):
@@ -73,9 +82,11 @@ def _echo(sound: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> None
 def _clip(sound: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> None:
     """A microphone that clips holds the loudest frames down, and spreads them over all bands."""
     energy = sound[rows].sum(axis=2, keepdims=True) + 1
-    limit = energy.max(axis=1, keepdims=True) / decibels(rng.uniform(3, 18, (len(rows), 1, 1)))
+    limit = energy.max(axis=1, keepdims=True) / decibels(
+        rng.uniform(*CLIPPED_DB, (len(rows), 1, 1))
+    )
     kept = np.minimum(limit / energy, 1)
-    spread = decibels(rng.uniform(-28, -20, (len(rows), 1, 1)) - _BANDS * 0.3)
+    spread = decibels(rng.uniform(*SPLATTER_DB, (len(rows), 1, 1)) - _BANDS * 0.3)
     sound[rows] = sound[rows] * kept + limit * (1 - kept) * spread
 
 

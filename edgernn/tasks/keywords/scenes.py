@@ -14,28 +14,36 @@ from edgernn.tasks.keywords.hard_negatives import HardNegatives
 from edgernn.tasks.keywords.levels import energies_of, features_of
 from edgernn.tasks.keywords.material import SILENT_FRAME, Material
 
-# A label's part at a frame. It is a rival where another label's keyword has just been said.
-RIVAL, FORBIDDEN, ALLOWED, WANTED = -1, 0, 1, 2
+# What the loss asks of a label at a frame.
+RIVAL = -1  # it must not fire, and another label's keyword has just been said
+FORBIDDEN = 0  # it must not fire
+ALLOWED = 1  # it may fire
+WANTED = 2  # it must peak at one of these frames
 # In frames from the end of a word. The detector rests for as long as a label is allowed. A late
 # peak lets the network hear that the word has ended, and is not part of a longer one.
 ALLOWED_FRAMES, WANTED_FRAMES = (-8, 22), (-4, 17)
 SHORTEST_SCENE = 128  # frames
-LEVELLING, USUAL_PEAK = 0.7, 2.0**26  # how far a piece's loudest frame is brought to this energy
+SCENE_MARGIN = 50  # frames that a scene has beyond its longest keyword
+USUAL_PEAK = 2.0**26  # the energy that each piece's loudest frame is brought towards
+LEVELLING = 0.7  # the share of the way there, in decibels
+MOST_GAIN = 30  # as a ratio of energies
+LEVEL_SPREAD_DB = 6
 PACE = 0.2  # a piece is up to this much faster or slower, at the same pitch
 SWAY, SWAY_FRAMES = 0.4, (12, 36)  # and within it the pace swings so much, over so many frames
 FRAMES_BEFORE, FRAMES_AFTER = (0, 28), (2, 28)  # of a word's sound, in its piece
 SPEECH_FRAMES, NOISE_FRAMES, PAUSE_FRAMES = (15, 110), (25, 75), (8, 50)
 BACKWARDS_SHARE = 0.1  # of speech and other words, which gives the same voices but new sounds
 BABBLE_SHARE = 0.15  # of noise, which is speech from far off
-KEYWORD, OTHER_WORD, SPEECH, NOISE, PAUSE = range(5)
-ODDS = (0.33, 0.14, 0.42, 0.04, 0.07)  # of those pieces
+KEYWORD, OTHER_WORD, SPEECH, NOISE, PAUSE = range(5)  # the kinds of piece
+WORD_KINDS = (KEYWORD, OTHER_WORD)
+ODDS = (0.33, 0.14, 0.42, 0.04, 0.07)  # of each kind
 ODDS_WITHOUT_SPEECH = (0.4, 0.45, 0, 0.05, 0.1)
 
 
 @dataclass(frozen=True)
 class Scenes:
     features: np.ndarray  # (rows, frames, BANDS)
-    parts: np.ndarray  # (rows, frames, labels)
+    demands: np.ndarray  # (rows, frames, labels): RIVAL, FORBIDDEN, ALLOWED or WANTED
     sources: np.ndarray  # (rows, frames): the material's frame; negative where it is backwards
 
 
@@ -57,31 +65,28 @@ class _NextPieces:
         return np.asarray(np.ceil(self.length / self.pace), int)
 
     def sources(self, elapsed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """`elapsed` is (rows, frames), and counts from each piece's start."""
-        shape, length, backwards = (
-            (len(elapsed), 1),
-            self.length[:, None],
-            self.is_backwards[:, None],
-        )
+        """The material's frame at each of `elapsed`: (rows, frames) since each piece's start."""
+        shape = (len(elapsed), 1)
+        length, is_backwards = self.length[:, None], self.is_backwards[:, None]
         period, phase = rng.uniform(*SWAY_FRAMES, shape), rng.random(shape)
         sway = np.sin(2 * np.pi * (elapsed / period + phase)) * period / (2 * np.pi)
         offsets = (elapsed * self.pace[:, None] + sway * rng.uniform(0, SWAY, shape)).astype(int)
-        frames = self.first[:, None] + np.where(backwards, length - 1 - offsets, offsets)
-        is_inside = (
-            (offsets < length) & (frames >= self.bounds[:, :1]) & (frames < self.bounds[:, 1:])
-        )
-        return np.where(is_inside, np.where(backwards, -frames, frames), SILENT_FRAME)
+        frames = self.first[:, None] + np.where(is_backwards, length - 1 - offsets, offsets)
+        is_recorded = (frames >= self.bounds[:, :1]) & (frames < self.bounds[:, 1:])
+        signed = np.where(is_backwards, -frames, frames)
+        return np.where((offsets < length) & is_recorded, signed, SILENT_FRAME)
 
-    def parts(self, elapsed: np.ndarray) -> np.ndarray:
-        """Those of each piece's own label."""
-        since = elapsed - (self.sound_end / self.pace)[:, None]
-        of_word = sum(
-            (since >= low) & (since < high) for low, high in (ALLOWED_FRAMES, WANTED_FRAMES)
-        )
-        of_sound = elapsed < self.played_length[:, None] + ALLOWED_FRAMES[1]
-        kinds = self.kinds[:, None]
-        parts: np.ndarray = np.where(kinds <= OTHER_WORD, of_word, of_sound & (kinds != PAUSE))
-        return np.where(elapsed >= 0, parts, FORBIDDEN)
+    def demands(self, elapsed: np.ndarray) -> np.ndarray:
+        """What each piece asks of its label, at each of `elapsed`."""
+        since_word = elapsed - (self.sound_end / self.pace)[:, None]
+        is_allowed = (since_word >= ALLOWED_FRAMES[0]) & (since_word < ALLOWED_FRAMES[1])
+        is_wanted = (since_word >= WANTED_FRAMES[0]) & (since_word < WANTED_FRAMES[1])
+        of_words = np.select([is_wanted, is_allowed], [WANTED, ALLOWED], FORBIDDEN)
+        # Speech and noise allow "unknown" while they last, and a little longer.
+        is_sounding = elapsed < self.played_length[:, None] + ALLOWED_FRAMES[1]
+        of_others = np.where(is_sounding & (self.kinds != PAUSE)[:, None], ALLOWED, FORBIDDEN)
+        is_word = np.isin(self.kinds, WORD_KINDS)[:, None]
+        return np.where(elapsed >= 0, np.where(is_word, of_words, of_others), FORBIDDEN)
 
 
 class Composer:
@@ -94,33 +99,40 @@ class Composer:
         self.hard = HardNegatives(material, rng)
         is_keyword = material.labels < material.keyword_count
         self._keywords = np.flatnonzero(is_keyword)
+        # Each keyword comes equally often, however many clips it has.
         self._keyword_odds = 1 / np.bincount(material.labels)[material.labels[is_keyword]]
         self._has_other_words = not is_keyword.all()
         self._odds = odds or (ODDS if material.speech else ODDS_WITHOUT_SPEECH)
         longest = np.percentile(np.diff(material.sounds[is_keyword]), 98)
-        self.frames = max(SHORTEST_SCENE, int((longest * (1 + PACE) + 50) // 4 * 4))
+        needed = longest * (1 + PACE) + SCENE_MARGIN
+        self.frames = max(SHORTEST_SCENE, int(needed // 4 * 4))  # a whole number of steps
 
     def scenes(self, rows: int) -> Scenes:
         rng, material, frames = self._rng, self.material, self.frames
         sources = np.full((rows, frames), SILENT_FRAME)
-        pieces = np.zeros((rows, frames), int)
-        parts = np.zeros((rows, material.label_count, frames), np.int8)
-        parts[:, -1] = ALLOWED
-        begins = np.zeros(rows, int)
-        while len(row := np.flatnonzero(begins < frames)):
-            elapsed = np.arange(frames) - begins[row, None]
+        pieces = np.zeros((rows, frames), int)  # which piece of its row each frame is in
+        demands = np.zeros((rows, material.label_count, frames), np.int8)
+        demands[:, -1] = ALLOWED  # silence
+        filled = np.zeros(rows, int)
+        while (filled < frames).any():  # each round adds a piece to each row that has room
+            unfinished = np.flatnonzero(filled < frames)
+            elapsed = np.arange(frames) - filled[unfinished, None]
             new = self._pieces(room=elapsed[:, -1])
-            sources[row] = np.where(elapsed >= 0, new.sources(elapsed, rng), sources[row])
-            pieces[row] += elapsed >= 0
-            parts[row, new.labels] = np.maximum(parts[row, new.labels], new.parts(elapsed))
-            begins[row] += new.played_length
-        has_keyword = parts[:, : material.keyword_count].any(axis=1, keepdims=True)
-        parts[has_keyword & (parts == FORBIDDEN)] = RIVAL
+            has_begun = elapsed >= 0
+            sources[unfinished] = np.where(
+                has_begun, new.sources(elapsed, rng), sources[unfinished]
+            )
+            pieces[unfinished] += has_begun
+            places = unfinished, new.labels
+            demands[places] = np.maximum(demands[places], new.demands(elapsed))
+            filled[unfinished] += new.played_length
+        has_keyword = demands[:, : material.keyword_count].any(axis=1, keepdims=True)
+        demands[has_keyword & (demands == FORBIDDEN)] = RIVAL
         spoken = features_of(material.levels.take(np.abs(sources), axis=0))
-        sound = np.exp2(rooms.warped(spoken, rooms.throats(rows, rng))) - 1
+        sound = np.exp2(rooms.warped(spoken, rooms.random_warps(rows, rng))) - 1
         sound = _levelled(np.maximum(sound, 0), pieces, rng)
         features = rooms.recorded(sound, self._noise(rows), rng)
-        return Scenes(features, parts.swapaxes(1, 2), sources)
+        return Scenes(features, demands.swapaxes(1, 2), sources)
 
     def _pieces(self, room: np.ndarray) -> _NextPieces:
         """Each is drawn as a word, and then redrawn if it is of another kind, or does not fit."""
@@ -135,13 +147,17 @@ class Composer:
         else:
             kinds[chosen] = KEYWORD
         start, end = material.sounds[words].T
-        before, after = (rng.integers(*own, count) for own in (FRAMES_BEFORE, FRAMES_AFTER))
-        first, length, bounds = start - before, before + end - start + after, material.clips[words]
+        before = rng.integers(*FRAMES_BEFORE, count)
+        after = rng.integers(*FRAMES_AFTER, count)
+        first = start - before
+        length = before + end - start + after
+        bounds = material.clips[words]
         sound_end = length - np.where(is_backwards, before, after)
         fits = sound_end / pace + WANTED_FRAMES[1] <= room
-        kinds[(kinds <= OTHER_WORD) & ~fits] = SPEECH if material.speech else PAUSE
+        kinds[np.isin(kinds, WORD_KINDS) & ~fits] = SPEECH if material.speech else PAUSE
 
-        if (chosen := kinds == SPEECH).any():
+        chosen = kinds == SPEECH
+        if chosen.any():
             length[chosen] = rng.integers(*SPEECH_FRAMES, chosen.sum())
             first[chosen] = self.hard.speech(np.minimum(length, room * pace).astype(int)[chosen])
             bounds[chosen] = material.speech.start, material.speech.stop
@@ -150,7 +166,8 @@ class Composer:
         first[chosen] = rng.integers(material.noise.start, material.noise.stop, chosen.sum())
         bounds[chosen] = material.noise.start, material.noise.stop
         chosen = kinds == PAUSE
-        length[chosen], bounds[chosen] = rng.integers(*PAUSE_FRAMES, chosen.sum()), 0
+        length[chosen] = rng.integers(*PAUSE_FRAMES, chosen.sum())
+        bounds[chosen] = 0  # no frame lies within them, so all are silent
         # Unknown comes after the keywords. Where there is no such label, silence stands there.
         labels = np.where(kinds == KEYWORD, material.labels[words], material.keyword_count)
         return _NextPieces(kinds, labels, first, length, sound_end, bounds, pace, is_backwards)
@@ -171,7 +188,7 @@ def _levelled(sound: np.ndarray, pieces: np.ndarray, rng: np.random.Generator) -
     """Brings the pieces of a scene near one loudness, so that its noise buries none of them."""
     is_first = np.diff(pieces, axis=1, prepend=-1).ravel() != 0
     peaks = np.maximum.reduceat(sound.sum(axis=2).ravel(), np.flatnonzero(is_first))
-    gains = np.minimum((USUAL_PEAK / (peaks + 1)) ** LEVELLING, 30)
-    gains *= rooms.decibels(rng.uniform(-6, 6, len(gains)))
+    gains = np.minimum((USUAL_PEAK / (peaks + 1)) ** LEVELLING, MOST_GAIN)
+    gains *= rooms.decibels(rng.uniform(-LEVEL_SPREAD_DB, LEVEL_SPREAD_DB, len(gains)))
     sound *= gains[np.cumsum(is_first) - 1].reshape(*pieces.shape, 1)
     return sound

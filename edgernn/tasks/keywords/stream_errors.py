@@ -58,10 +58,11 @@ def stream_errors(
     thresholds, framing = model.spotter.thresholds / SCORE_ONE, model.spotter.framing
     keywords = np.flatnonzero(model.spotter.thresholds != NEVER).tolist()
     clips, recordings = open_clip_folder(data).test_clips(), open_background(background, "test")
-    talk, others = ([r for r in recordings if r.is_noise == wanted] for wanted in (False, True))
-    speech, noise = (
-        _joined(own, [labels[k] for k in keywords]) for own in (talk or others, others)
-    )
+    speech_files = [recording for recording in recordings if not recording.is_noise]
+    noise_files = [recording for recording in recordings if recording.is_noise]
+    words = [labels[keyword] for keyword in keywords]
+    speech = _joined(speech_files or noise_files, words)
+    noise = _joined(noise_files, words)
     noise_trial = splice(noise, [], framing)
     noise_scores = detector_scores(model, [noise_trial])[0]
 
@@ -69,9 +70,9 @@ def stream_errors(
     for first in range(0, len(keywords), STREAMS_AT_ONCE):
         group, trials = keywords[first : first + STREAMS_AT_ONCE], []
         for label in progress(group, "Splicing streams"):
-            own = [clip for clip in clips if label_of(clip.word, labels) == labels[label]]
-            chosen = np.linspace(0, len(own) - 1, min(len(own), CLIPS)).astype(int)
-            trials.append(splice(speech, read_clips([own[index] for index in chosen]), framing))
+            said = [clip for clip in clips if label_of(clip.word, labels) == labels[label]]
+            chosen = np.linspace(0, len(said) - 1, min(len(said), CLIPS)).astype(int)
+            trials.append(splice(speech, read_clips([said[index] for index in chosen]), framing))
         for label, trial, scores in zip(group, trials, detector_scores(model, trials), strict=True):
             misses, false_accepts = trial.errors(scores, thresholds, label)
             curve = trial.curve(scores, thresholds, label)
@@ -92,8 +93,13 @@ def stream_errors(
                     ),
                 )
             )
-    minutes = [round(len(samples) / SAMPLE_RATE / 60, 1) for samples in (speech, noise)]
-    return StreamErrors(speech_minutes=minutes[0], noise_minutes=minutes[1], keywords=rows)
+    return StreamErrors(
+        speech_minutes=_minutes(speech), noise_minutes=_minutes(noise), keywords=rows
+    )
+
+
+def _minutes(samples: np.ndarray) -> float:
+    return round(len(samples) / SAMPLE_RATE / 60, 1)
 
 
 def _joined(recordings: list[BackgroundFile], keywords: list[str]) -> np.ndarray:
@@ -105,7 +111,8 @@ def _joined(recordings: list[BackgroundFile], keywords: list[str]) -> np.ndarray
     for recording in progress(recordings, "Reading the background"):
         for block in recording.blocks(keywords):
             blocks.append(block[:room])
-            if not (room := room - len(blocks[-1])):
+            room -= len(blocks[-1])
+            if room == 0:
                 return np.concatenate(blocks)
     return np.concatenate(blocks)
 

@@ -17,7 +17,7 @@ FRAMES_IN_AN_HOUR = 3600 * FRAME_RATE
 
 @dataclass(frozen=True)
 class Talk:
-    """All in levels."""
+    """Each array is (frames, BANDS), as `levels_of` gives it."""
 
     speech: list[np.ndarray] = field(default_factory=list)
     held_out: list[np.ndarray] = field(default_factory=list)  # one array for each source
@@ -28,14 +28,17 @@ def read_talk(recordings: Sequence[BackgroundFile], keywords: Sequence[str]) -> 
     """Each source holds out some speakers, or if it has too few, the end of each recording."""
     speech = [recording for recording in recordings if not recording.is_noise]
     held = held_out_of(recordings)
-    by_speaker = {recording.source for recording in held}
+    split_by_speaker = {recording.source for recording in held}
     talk, held_out = Talk(), defaultdict(list)
     for recording in progress(recordings, "Computing the background's features"):
         levels = levels_of(recording.blocks(keywords))
         if recording.is_noise:
             talk.noise.append(levels)
             continue
-        share = recording in held if recording.source in by_speaker else VALIDATION_SHARE
+        if recording.source not in split_by_speaker:
+            share = VALIDATION_SHARE
+        else:
+            share = 1 if recording in held else 0
         first, last = np.split(levels, [len(levels) - int(len(levels) * share)])
         talk.speech.append(first)
         held_out[recording.source].append(last)
@@ -51,7 +54,7 @@ def read_talk(recordings: Sequence[BackgroundFile], keywords: Sequence[str]) -> 
 
 def held_out_of(recordings: Sequence[BackgroundFile]) -> set[BackgroundFile]:
     speech = [recording for recording in recordings if not recording.is_noise]
-    is_held = hold_out([own.source for own in speech], [own.speaker for own in speech])
+    is_held = hold_out([file.source for file in speech], [file.speaker for file in speech])
     return set(compress(speech, is_held))
 
 

@@ -4,6 +4,7 @@ An hour of talk holds only a few peaks as high as the threshold, so counting the
 luck. But in log odds the highest peaks thin out at a steady rate, which many peaks can measure.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -19,18 +20,20 @@ Scorer = Callable[[np.ndarray], np.ndarray]  # (rows, frames, BANDS) to (rows, s
 
 LOWEST, HIGHEST = 0.2, 0.999
 WITHOUT_TALK = (0.4, 0.9)  # the range of a threshold that only clips can set
-# The talk is heard as it is, and as from longer and shorter throats: (bands, gain in features).
-# That gives more peaks to judge by, and is a little harder, as other talk often is.
+CLIP_MARGIN = 0.85  # such a threshold is this share of the 10th percentile of the clips' peaks
+# The talk is scored as it is, and as four other speakers would say it: (warp in bands, gain in
+# features). That gives more peaks to judge by, and is a little harder, as other talk often is.
 VOICES = ((0.0, 0.0), (1.2, 0.0), (-1.2, 0.0), (0.6, 2.0), (-0.6, -2.0))
-MOST_HOURS = 6  # of all sources together, before that
-ROW_FRAMES, ROWS = 1000, 64
-LEAD_FRAMES = 60
-DOUBT = 0.7  # standard deviations of the count that the talk should hold, kept in hand
-MOST_RAISE = 2.0  # in log odds, over what the tail says; any higher peaks may be true sayings
-# A network that never heard a real person say its phrase can hush the background's kind of talk
-# as a whole, so that other talk scores higher. Its odds are at least this, over the rate an hour.
+MOST_HOURS = 6  # of talk that is scored in each voice, from all sources together
+ROW_FRAMES, ROWS = 1000, 64  # the shape of a batch
+LEAD_FRAMES = 60  # of talk before each validation clip
+DOUBT = 0.7  # the rate is aimed this many standard deviations of its count below the one asked for
+MOST_RAISE = 2.0  # in log odds, over the fitted level; any higher peaks may be true sayings
+# A network that never heard a real person say its phrase can learn to score low on the very kind of
+# talk in the background, so other talk scores higher. A typed phrase's threshold therefore has odds
+# of at least TYPED_ODDS divided by its false accepts an hour.
 TYPED_ODDS = 1.5
-TAIL_PEAKS = 12  # in each voice; at least so many measure the tail
+TAIL_PEAKS = 12  # the tail is fitted to at least this many peaks for each voice
 
 
 @dataclass(frozen=True)
@@ -44,31 +47,45 @@ class Peaks:
 
 
 def peaks_in(sources: Sequence[np.ndarray], scorer: Scorer) -> Peaks:
-    """A source counts by its length, but for an hour at most, so that no large one rules."""
-    most = MOST_HOURS * FRAMES_IN_AN_HOUR // len(sources)
-    lengths = np.array([min(len(levels), most) for levels in sources]) / FRAMES_IN_AN_HOUR
+    """A source weighs as much as its hours, up to one, so that no large source decides alone."""
+    most_frames = MOST_HOURS * FRAMES_IN_AN_HOUR // len(sources)
+    lengths = np.array([min(len(levels), most_frames) for levels in sources]) / FRAMES_IN_AN_HOUR
     weights = np.minimum(lengths, 1)
     scores, rates = [], []
     for levels, weight in zip(progress(sources, "Setting thresholds"), weights, strict=True):
-        rows = np.resize(levels, (-(-len(levels) // ROW_FRAMES), ROW_FRAMES, levels.shape[1]))
-        rows = rows[
-            np.linspace(0, len(rows) - 1, min(len(rows), -(-most // ROW_FRAMES)), dtype=int)
-        ]
-        scores.append(np.concatenate([_peaks(scorer(own)) for own in _in_voices(rows)]))
+        rows = _in_rows(levels, most_frames)
+        peaks = np.concatenate([_peaks(scorer(features)) for features in _in_voices(rows)])
         hours = len(VOICES) * len(rows) * ROW_FRAMES / FRAMES_IN_AN_HOUR
-        rates.append(np.full(len(scores[-1]), weight / weights.sum() / hours))
-    every = np.concatenate(scores).astype(float).clip(1e-9, 1 - 1e-7)
-    order = np.argsort(-every.max(axis=1))
-    best = every.max(axis=1)[order]
-    log_odds, keywords = np.log(best / (1 - best)), every.argmax(axis=1)[order]
-    return Peaks(log_odds, keywords, np.concatenate(rates)[order], float(lengths.sum()))
+        scores.append(peaks)
+        rates.append(np.full(len(peaks), weight / weights.sum() / hours))
+    probabilities = np.concatenate(scores).astype(float).clip(1e-9, 1 - 1e-7)
+    highest = probabilities.max(axis=1)
+    order = np.argsort(-highest)
+    return Peaks(
+        log_odds=_log_odds(highest[order]),
+        keywords=probabilities.argmax(axis=1)[order],
+        rates=np.concatenate(rates)[order],
+        hours=float(lengths.sum()),
+    )
+
+
+def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+    return np.log(probabilities / (1 - probabilities))
+
+
+def _in_rows(levels: np.ndarray, most_frames: int) -> np.ndarray:
+    """(rows, ROW_FRAMES, BANDS), evenly spaced if there are too many. The last row wraps round."""
+    count = math.ceil(len(levels) / ROW_FRAMES)
+    rows = np.resize(levels, (count, ROW_FRAMES, levels.shape[1]))
+    kept = min(count, math.ceil(most_frames / ROW_FRAMES))
+    return rows[np.linspace(0, count - 1, kept, dtype=int)]
 
 
 def _in_voices(rows: np.ndarray) -> Iterator[np.ndarray]:
     for start in range(0, len(rows), ROWS):
         features = features_of(rows[start : start + ROWS])
-        for length, gain in VOICES:
-            yield (rooms.warped(features, length * rooms.STRETCH) + gain).clip(0)
+        for warp, gain in VOICES:
+            yield (rooms.warped(features, warp * rooms.STRETCH) + gain).clip(0)
 
 
 def _peaks(scores: np.ndarray) -> np.ndarray:
@@ -85,51 +102,60 @@ def choose_thresholds(peaks: Peaks, keyword_count: int, rate: float) -> list[flo
     """For `rate` false accepts an hour, of all keywords together.
 
     A keyword that causes more of them gets a higher threshold, but only half as much higher as
-    would even them out. So one that the talk really holds does not make the others deaf.
+    would even them out. So one that the talk really holds does not raise the others' misses.
     """
-    count = _tail_length(peaks.rates, rate * keyword_count**0.5)
-    slope = _slope(peaks.log_odds[:count])
-    shares = (
-        np.bincount(peaks.keywords[:count], minlength=keyword_count) + count / keyword_count / 2
-    )
-    offsets = slope / 2 * np.log(shares / shares.mean())
+    offsets = _keyword_offsets(peaks, keyword_count, rate)
     lowered = peaks.log_odds - offsets[peaks.keywords]
     order = np.argsort(-lowered)
     lowered, rates = lowered[order], peaks.rates[order]
+
+    # Follow the fitted tail up from its lowest peak, to where it gives the rate that is aimed at.
     count = _tail_length(rates, rate)
     aim = rate / (1 + DOUBT / np.sqrt(rate * peaks.hours))
-    level = lowered[count - 1] + _slope(lowered[:count]) * np.log(rates[:count].sum() / aim)
-    # Where the very highest peaks stand above that line, the count decides.
-    too_many = lowered[np.cumsum(rates) > rate]
-    level = np.clip(np.max(too_many, initial=-np.inf) + 0.01, level, level + MOST_RAISE)
+    fitted = lowered[count - 1] + _slope(lowered[:count]) * np.log(rates[:count].sum() / aim)
+    # Where the very highest peaks stand above that line, their count decides.
+    beyond_rate = lowered[np.cumsum(rates) > rate]
+    counted = np.max(beyond_rate, initial=-np.inf) + 0.01
+    level = np.clip(counted, fitted, fitted + MOST_RAISE)
     thresholds = 1 / (1 + np.exp(-level - offsets))
     return [round(float(threshold), 4) for threshold in thresholds.clip(LOWEST, HIGHEST)]
 
 
+def _keyword_offsets(peaks: Peaks, keyword_count: int, rate: float) -> np.ndarray:
+    """How far each keyword's threshold lies above the common level, in log odds."""
+    count = _tail_length(peaks.rates, rate * keyword_count**0.5)
+    prior = count / keyword_count / 2  # so that a keyword with no peak has a share too
+    shares = np.bincount(peaks.keywords[:count], minlength=keyword_count) + prior
+    return _slope(peaks.log_odds[:count]) / 2 * np.log(shares / shares.mean())
+
+
 def without_talk(peaks: np.ndarray) -> float:
-    """From the peaks of a keyword's clips: a little under nine in ten of them."""
-    return round(float(np.clip(0.85 * np.percentile(peaks, 10), *WITHOUT_TALK)), 4)
+    """From the peaks of a keyword's clips: a threshold at which a little over 90% of them fire."""
+    return round(float(np.clip(CLIP_MARGIN * np.percentile(peaks, 10), *WITHOUT_TALK)), 4)
 
 
 def lowest_if_typed(rate: float) -> float:
-    """`rate` is that of one phrase."""
+    """The least threshold of a typed phrase that may give `rate` false accepts an hour."""
     return round(min(TYPED_ODDS / (TYPED_ODDS + rate), HIGHEST), 4)
 
 
 def _tail_length(rates: np.ndarray, rate: float) -> int:
+    """How many of the highest peaks to fit: those that add up to twice the rate, or more."""
     enough = int(np.searchsorted(np.cumsum(rates), 2 * rate))
     return min(max(enough, TAIL_PEAKS * len(VOICES)), len(rates))
 
 
 def _slope(log_odds: np.ndarray) -> float:
-    """The rise that leaves 1/e of the peaks, by the median, which true sayings hardly move."""
+    """The rise in log odds that leaves 1/e of the peaks.
+
+    It is estimated from their median, which a few true sayings of the keyword hardly move.
+    """
     return float((np.median(log_odds) - log_odds[-1]) / np.log(2))
 
 
 def rates_at(peaks: Peaks, thresholds: Sequence[float]) -> list[float]:
     """Each keyword's false accepts an hour, as counted."""
-    own = np.array(thresholds)[peaks.keywords]
-    fired = peaks.log_odds >= np.log(own / (1 - own))
+    fired = peaks.log_odds >= _log_odds(np.array(thresholds)[peaks.keywords])
     return [float(peaks.rates[fired & (peaks.keywords == k)].sum()) for k in range(len(thresholds))]
 
 
@@ -144,4 +170,5 @@ def peaks_of_clips(
         for start, clip in zip(starts, clips, strict=True)
     ]
     heard = [scorer(padded(rows[start : start + ROWS])) for start in range(0, len(rows), ROWS)]
-    return np.concatenate([own[:, FRAMING.steps_for(LEAD_FRAMES) :].max(axis=1) for own in heard])
+    lead_steps = FRAMING.steps_for(LEAD_FRAMES)
+    return np.concatenate([scores[:, lead_steps:].max(axis=1) for scores in heard])

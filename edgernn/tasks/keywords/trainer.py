@@ -37,7 +37,8 @@ CALIBRATION_SCENES = 48
 # A keyword's peak in talk weighs more than one in another keyword, so that doubt between two
 # keywords still leaves a score above talk's. Calling a keyword unknown weighs more too.
 FALSE_WEIGHT, UNKNOWN_WEIGHT = 2.0, 2.0
-NEVER_CHOSEN = -1e4  # a log score
+NO_PEAK = -1e4  # the log score that stands for frames outside those that a peak is sought in
+BEFORE_START = -30.0  # the log score of the step before a scene
 
 
 class KeywordTrainer:
@@ -62,7 +63,8 @@ class KeywordTrainer:
         )
 
     def train(self, settings: KeywordSettings) -> Trained:
-        data, result, rng = self._data, self.untrained(settings), seeded(settings.seed)
+        data, result = self._data, self.untrained(settings)
+        rng = seeded(settings.seed)
         composer = Composer(data.material, rng)
         steps = composer.frames // FRAMING.frames_per_step
         model = networks.training_network(settings, ROWS, steps, len(data.labels), data.heard_bands)
@@ -80,25 +82,29 @@ class KeywordTrainer:
 
         are_all_typed = data.typed_count == self._keyword_count
         epochs = min(TYPED_EPOCHS * data.typed_count, EPOCHS) if are_all_typed else EPOCHS
-        epoch = int(np.clip(len(data.material.labels) // CLIPS_PER_STEP, *STEPS_PER_EPOCH))
+        steps_per_epoch = int(
+            np.clip(len(data.material.labels) // CLIPS_PER_STEP, *STEPS_PER_EPOCH)
+        )
         history, scores = fit(
             model,
             partial(_loss, self._keyword_count),
             _batches(composer, rng),
             settings.epochs or epochs,
-            epoch,
+            steps_per_epoch,
             after_epoch,
             Muon,
         )
         networks.copy_folded(model, result.model)  # `fit` may have gone back to an earlier epoch
         chosen = self._thresholds(scorer, settings.false_accepts or self._keyword_count)
         advice.check_misses(chosen)
-        own = self._for_all_labels([row.threshold for row in chosen])
-        notes = replace(result.notes, thresholds=own, history=history, validation=scores)
+        by_label = self._for_all_labels([row.threshold for row in chosen])
+        notes = replace(result.notes, thresholds=by_label, history=history, validation=scores)
         return replace(result, notes=notes, thresholds=chosen)
 
     def _for_all_labels(self, of_keywords: list[float]) -> list[float | None]:
-        return [*of_keywords, *[None] * (len(self._data.labels) - self._keyword_count)]
+        """The labels after the keywords never fire, and have None."""
+        never = [None] * (len(self._data.labels) - self._keyword_count)
+        return [*of_keywords, *never]
 
     def _thresholds(self, scorer: thresholds.Scorer, rate: float) -> list[Threshold]:
         data, count = self._data, self._keyword_count
@@ -111,7 +117,8 @@ class KeywordTrainer:
             peaks = thresholds.peaks_in(data.validation_talk, scorer)
             chosen = thresholds.choose_thresholds(peaks, count, rate)
             least = thresholds.lowest_if_typed(rate / count)
-            chosen[: data.typed_count] = [max(own, least) for own in chosen[: data.typed_count]]
+            for label in range(data.typed_count):
+                chosen[label] = max(chosen[label], least)
             rates = thresholds.rates_at(peaks, chosen)
             if sum(rates) > rate:
                 warn(
@@ -136,22 +143,27 @@ class KeywordTrainer:
 def _batches(composer: Composer, rng: np.random.Generator) -> Iterator[Batch]:
     while True:
         scenes, every = composer.scenes(ROWS), FRAMING.frames_per_step
-        parts = scenes.parts[:, every - 1 :: every].astype(np.float32)
-        yield Batch(in_steps(scenes.features), parts, rng.random(ROWS) < RESET_CHANCES)
+        demands = scenes.demands[:, every - 1 :: every].astype(np.float32)
+        yield Batch(in_steps(scenes.features), demands, rng.random(ROWS) < RESET_CHANCES)
 
 
-def _loss(keyword_count: int, parts: Any, logits: Any) -> Any:
+def _loss(keyword_count: int, demands: Any, logits: Any) -> Any:
     """On the peaks that the detector sees: each label's where it is wanted, and where forbidden."""
-    parts, logs = parts[..., :-1], ops.log_softmax(logits)[..., :-1]
-    earlier = ops.pad(logs, ((0, 0), (1, 0), (0, 0)), constant_values=-30.0)[:, :-1]
+    demands, logs = demands[..., :-1], ops.log_softmax(logits)[..., :-1]  # without silence
+    earlier = ops.pad(logs, ((0, 0), (1, 0), (0, 0)), constant_values=BEFORE_START)[:, :-1]
     scores = ops.logsumexp(ops.stack([logs, earlier]), axis=0) - np.log(2)  # of two steps' mean
-    wanted, rival, forbidden = (
-        ops.max(ops.where(ops.equal(parts, part), scores, NEVER_CHOSEN), axis=1)
-        for part in (WANTED, RIVAL, FORBIDDEN)
-    )
-    missed = ops.where(wanted > NEVER_CHOSEN, -wanted, 0)
-    confused, false = (-ops.log(1 + 1e-6 - ops.exp(peak)) for peak in (rival, forbidden))
-    is_keyword = np.arange(parts.shape[-1]) < keyword_count
+
+    def peak_where(demand: int) -> Any:
+        return ops.max(ops.where(ops.equal(demands, demand), scores, NO_PEAK), axis=1)
+
+    def cost_of_firing(peak: Any) -> Any:
+        return -ops.log(1 + 1e-6 - ops.exp(peak))
+
+    wanted = peak_where(WANTED)
+    missed = ops.where(wanted > NO_PEAK, -wanted, 0)
+    confused = cost_of_firing(peak_where(RIVAL))
+    false = cost_of_firing(peak_where(FORBIDDEN))
+    is_keyword = np.arange(demands.shape[-1]) < keyword_count
     confused *= np.where(is_keyword, 1, UNKNOWN_WEIGHT).astype(np.float32)
     false *= np.where(is_keyword, FALSE_WEIGHT, 1).astype(np.float32)
     return ops.sum(missed + confused + false, axis=-1)

@@ -28,6 +28,7 @@ class StreamTrial:
         """Misses and false accepts of one label. A second detection in a clip is a false one."""
         events = fire(scores[: len(self.features)], thresholds, self.framing.refractory_steps)
         steps = np.array([step for step, fired in events if fired == label], int)
+        # The last clip that began before each event. Where none did it is -1, whose end is -1 too.
         clip = np.searchsorted(self.clips[:, 0], steps, side="right") - 1
         ends = np.append(self.clips[:, 1] + self.framing.steps_for(LATE_FRAMES), -1)
         hits = len(set(clip[steps <= ends[clip]]))

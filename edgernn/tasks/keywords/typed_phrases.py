@@ -19,15 +19,15 @@ from edgernn.voices.phrases import Phrase, parse_phrase, warnings_for
 from edgernn.voices.synthesis import Spoken, synthesize
 
 CLIPS_AN_EPOCH, MOST_CLIPS = 100, 1000  # of each phrase; a short run has no use for many
-VALIDATION_RUN, RUNS = 12, 10  # one run of clips in so many validates; a run holds whole takes
-HEARD_OF_EACH_ENGINE = 2
+# Clips validate in runs of 12, so that variants of one take stay together. One run in 10 does.
+VALIDATION_RUN, RUNS = 12, 10
+SAVED_OF_EACH_ENGINE = 2  # clips of each phrase, for --listen
 
 
 def read_phrases(settings: KeywordSettings) -> tuple[list[Phrase], list[Phrase]]:
     """Those to fire on and those not to. Shows how each will be said."""
-    phrases, not_phrases = (
-        list(map(parse_phrase, texts_in(option))) for option in (settings.say, settings.not_)
-    )
+    phrases = [parse_phrase(text) for text in texts_in(settings.say)]
+    not_phrases = [parse_phrase(text) for text in texts_in(settings.not_)]
     for phrase in phrases:
         if plain_name(phrase.label) in (UNKNOWN, SILENCE):
             raise InputError(
@@ -38,8 +38,9 @@ def read_phrases(settings: KeywordSettings) -> tuple[list[Phrase], list[Phrase]]
         note(f"{phrase.label!r} is said as {phrase.phonemes}.")
     if phrases:
         note('To correct one, give it as "PHRASE=SPELLING" or "PHRASE=[[PHONEMES]]".')
-    for warning in (text for phrase in phrases for text in warnings_for(phrase)):
-        warn(warning)
+    for phrase in phrases:
+        for warning in warnings_for(phrase):
+            warn(warning)
     return phrases, not_phrases
 
 
@@ -47,7 +48,7 @@ def speak(
     phrases: Sequence[Phrase], not_phrases: Sequence[Phrase], settings: KeywordSettings
 ) -> tuple[list[Spoken], list[Spoken]]:
     """Clips to train on, and clips to validate with."""
-    count = min(CLIPS_AN_EPOCH * (settings.epochs or MOST_CLIPS), MOST_CLIPS)
+    count = min(CLIPS_AN_EPOCH * settings.epochs, MOST_CLIPS) if settings.epochs else MOST_CLIPS
     rng = np.random.default_rng(settings.seed)
     clips = list(synthesize(phrases, not_phrases, find_voices(settings.voices), rng, count))
     note(f"{len({clip.voice for clip in clips})} voices said {len(clips):,} clips.")
@@ -72,7 +73,7 @@ def _save_some(clips: Sequence[Spoken], folder: Path) -> None:
             engine = clip.voice.rpartition("/")[0]
             chosen.setdefault((clip.label, engine), {}).setdefault(clip.voice, clip)
     for by_voice in chosen.values():
-        for clip in list(by_voice.values())[:HEARD_OF_EACH_ENGINE]:
+        for clip in list(by_voice.values())[:SAVED_OF_EACH_ENGINE]:
             name = re.sub(r"\W+", "_", f"{str(clip.label)[:40]} {clip.voice}").strip("_")
             with replacing(folder / f"{name}.wav") as new:
                 soundfile.write(new, clip.samples, SAMPLE_RATE)

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
+
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
 from edgernn.reports import charts
@@ -49,10 +51,7 @@ class Predict(SequenceTask):
             if not column.series:  # an export keeps none of the validation data
                 continue
             figures[f"column_{place}"], axes = charts.chart("rows, end to end", "value", width=10)
-            rows = [
-                n * scores.examples / len(column.series.true)
-                for n in range(len(column.series.true))
-            ]
+            rows = np.linspace(0, scores.examples, len(column.series.true), endpoint=False)
             axes.plot(rows, column.series.true, color="#555", linewidth=1)
             axes.plot(rows, column.series.predicted, color=charts.INT8)
             charts.legend(axes, [column.name, "estimated"])

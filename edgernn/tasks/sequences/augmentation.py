@@ -94,7 +94,8 @@ class Augmenter:
 
     def _miscalibrated(self, x: np.ndarray, strength: float) -> np.ndarray:
         rng, mean, shape = self._rng, self._spread.mean, (len(x), 1, x.shape[2])
-        gain, offset = (rng.normal(0, size * strength, shape) for size in (GAIN, OFFSET))
+        gain = rng.normal(0, GAIN * strength, shape)
+        offset = rng.normal(0, OFFSET * strength, shape)
         noise = rng.standard_normal(x.shape, np.float32) * NOISE * strength
         return mean + (x - mean) * np.exp(gain) + (offset + noise) * self._spread.deviation
 
@@ -107,7 +108,8 @@ def vector_columns(names: list[str]) -> np.ndarray:
         for place, letter in enumerate(name)
         if letter == "x"
     ]
-    return np.array([list(map(names.index, t)) for t in triples if set(t) <= set(names)])
+    complete = [triple for triple in triples if set(triple) <= set(names)]
+    return np.array([[names.index(name) for name in triple] for triple in complete])
 
 
 def _rotations(axes: np.ndarray, angles: np.ndarray) -> np.ndarray:

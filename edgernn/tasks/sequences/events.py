@@ -62,8 +62,10 @@ def event_score(label: str, true: np.ndarray, found: np.ndarray) -> EventScore:
     """Each array has one label's spans, in order."""
 
     def unmatched(spans: np.ndarray, others: np.ndarray) -> int:
+        """A span overlaps no other if all those that begin before its end are over by its start."""
         begun = np.searchsorted(others[:, 0], spans[:, 1])
-        return int(np.sum(begun <= np.searchsorted(others[:, 1], spans[:, 0], "right")))
+        ended = np.searchsorted(others[:, 1], spans[:, 0], "right")
+        return int(np.sum(begun <= ended))
 
     return EventScore(
         label=label,
@@ -74,8 +76,13 @@ def event_score(label: str, true: np.ndarray, found: np.ndarray) -> EventScore:
 
 
 def timeline(rows: int, true: np.ndarray, found: np.ndarray) -> Timeline:
-    shown = min(
-        [rows, *(int(own[SHOWN_EVENTS, 0]) for own in (true, found) if len(own) > SHOWN_EVENTS)]
+    """The stream's start, up to where either kind of span would number over SHOWN_EVENTS."""
+    shown = rows
+    for spans in (true, found):
+        if len(spans) > SHOWN_EVENTS:
+            shown = min(shown, int(spans[SHOWN_EVENTS, 0]))
+    return Timeline(
+        rows=shown,
+        true=true[true[:, 0] < shown].tolist(),
+        found=found[found[:, 0] < shown].tolist(),
     )
-    true, found = (own[own[:, 0] < shown] for own in (true, found))
-    return Timeline(rows=shown, true=true.tolist(), found=found.tolist())

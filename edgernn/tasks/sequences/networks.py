@@ -56,7 +56,8 @@ def front(
     sequences, mask = shape.sequences, None
     if sequences.tokens:
         given = keras.Input((shape.steps,), dtype="int32", name="input")
-        vocabulary, masked = int(sequences.values.max()) + 1, sequences.padding is not None
+        vocabulary = int(sequences.values.max()) + 1
+        masked = sequences.padding is not None
         embedding = layers.Embedding(
             vocabulary, EMBEDDING_WIDTH, "normal", mask_zero=masked, name="embedding"
         )

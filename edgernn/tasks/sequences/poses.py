@@ -17,13 +17,14 @@ def worn_axis(windows: Sequences, columns: list[str]) -> str | None:
         return None
     sample = windows.thinned(2000)
     x, labels, _ = sample.batch(np.arange(len(sample)), windows.steps)
-    means, lengths = x[..., vectors].mean(axis=1), np.linalg.norm(x[..., vectors], axis=-1)
-    steadiness = np.linalg.norm(means, axis=-1).mean(axis=0) / (lengths.mean(axis=(0, 1)) + 1e-30)
-    gravity = _unit(means[:, steadiness.argmax()])
+    means = x[..., vectors].mean(axis=1)  # (windows, vectors, 3)
+    usual_lengths = np.linalg.norm(x[..., vectors], axis=-1).mean(axis=(0, 1))
+    steadiness = np.linalg.norm(means, axis=-1).mean(axis=0) / (usual_lengths + 1e-30)
+    gravity = _unit(means[:, steadiness.argmax()])  # the steadiest vector is taken to hold it
     angles = []
     for label in np.unique(labels):
-        own = np.unique(sample.recordings[labels == label])
-        poses = _unit(np.array([gravity[sample.recordings == one].mean(axis=0) for one in own]))
+        recordings = np.unique(sample.recordings[labels == label])
+        poses = _unit(np.array([gravity[sample.recordings == r].mean(axis=0) for r in recordings]))
         angles.append(np.arccos((poses @ poses.T).clip(-1, 1)).mean())
     if steadiness.max() < STEADY or np.mean(angles) < TURNED:
         return None
