@@ -9,7 +9,7 @@ from edgernn.data.tables.sequences import Sequences
 from edgernn.training.loop import Batch
 
 BATCH = 64
-JUMP_CHANCE = 1 / 16  # that a stream starts again somewhere else, before each window
+WINDOWS_IN_A_RUN = 16  # on average, before a stream starts again somewhere else
 
 
 @dataclass(frozen=True)
@@ -33,26 +33,35 @@ def window_batches(windows: Sequences, rng: np.random.Generator) -> Iterator[Bat
         while len(order) < BATCH:
             order = np.append(order, rng.permutation(len(windows)))
         chosen, order = order[:BATCH], order[BATCH:]
-        yield _batch(windows, chosen, steps)
+        inputs, targets, real = windows.batch(chosen, steps)
+        has_idle_steps = windows.rule == "every" and windows.padding is not None
+        yield Batch(inputs, targets, weights=real.astype(np.float32) if has_idle_steps else None)
 
 
 def carried_batches(
     recordings: Sequences, window: int, rng: np.random.Generator
 ) -> Iterator[Batch]:
-    """Truncated backpropagation: each row of a batch is the window after its last one."""
-    odds = recordings.lengths / recordings.lengths.sum()
-    owners, offsets = np.zeros(BATCH, int), np.full(BATCH, recordings.lengths[0])
+    """Truncated backpropagation: each row of a batch is the window after its last one.
+
+    Every row of a recording is trained on about equally often. Later rows are reached by streams
+    that began earlier, so the first row gets the starts that would lie up to one run before it.
+    A stream goes on to the very last row, and the steps past that weigh nothing.
+    """
+    lengths, run = recordings.lengths, WINDOWS_IN_A_RUN * window
+    odds = (lengths + run) / (lengths + run).sum()
+    current = np.zeros(BATCH, int)  # each stream's recording
+    offsets = np.full(BATCH, lengths[0])  # at its end, so that all begin with a reset
     while True:
-        reset = (offsets + window > recordings.lengths[owners]) | (rng.random(BATCH) < JUMP_CHANCE)
-        owners[reset] = rng.choice(len(recordings), reset.sum(), p=odds)
-        offsets[reset] = rng.integers(recordings.lengths[owners[reset]] - window + 1)
-        streams = recordings.take(owners)
-        streams = replace(streams, starts=streams.starts + offsets, lengths=np.full(BATCH, window))
-        yield replace(_batch(streams, np.arange(BATCH), window), reset=reset)
+        jumps = rng.random(BATCH) < 1 / WINDOWS_IN_A_RUN
+        reset = jumps | (offsets >= lengths[current])
+        current[reset] = rng.choice(len(recordings), reset.sum(), p=odds)
+        offsets[reset] = np.maximum(rng.integers(-run, lengths[current[reset]]), 0)
+        streams = recordings.take(current)
+        windows = replace(
+            streams,
+            starts=streams.starts + offsets,
+            lengths=np.minimum(streams.lengths - offsets, window),
+        )
+        inputs, targets, real = windows.batch(np.arange(BATCH), window)
+        yield Batch(inputs, targets, reset, real.astype(np.float32))
         offsets += window
-
-
-def _batch(sequences: Sequences, chosen: np.ndarray, steps: int) -> Batch:
-    inputs, targets, real = sequences.batch(chosen, steps)
-    has_idle_steps = sequences.rule == "every" and sequences.padding is not None
-    return Batch(inputs, targets, weights=real.astype(np.float32) if has_idle_steps else None)
