@@ -27,7 +27,9 @@ class NetworkSettings(TaskSettings):
     layers: int = option("Recurrent layers, one after another.", NETWORK, 1, limits=(1, 8))
     layer_norm: bool = option("Normalize each recurrent layer's output.", NETWORK, False)
     epochs: int | None = option(
-        "How long to train.  [default: 30; audio: 20; one phrase: 10]", TRAINING, limits=(1, 10_000)
+        "How long to train.  [default: 30; audio: 20; one phrase: 10; --remaining: 10 to 30]",
+        TRAINING,
+        limits=(1, 10_000),
     )
     seed: int = option(
         "For the weights, the batches and the augmentation.", TRAINING, 0, limits=(0, 2**32 - 1)

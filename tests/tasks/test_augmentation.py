@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from edgernn import InputError
+from edgernn.data.tables.sequences import Sequences
 from edgernn.tasks.sequences.augmentation import TILT, Augmenter, Variation, vector_columns
+from edgernn.tasks.sequences.batches import Spread
 
 COLUMNS = ["aX", "aY", "aZ", "gx", "gy", "gz", "heat"]
 PADDING = -8
@@ -49,3 +51,26 @@ def test_vigour_changes_the_swing_and_leaves_the_level():
 def test_columns_that_are_not_there_are_named(options):
     with pytest.raises(InputError, match=f"--{next(iter(options))}"):
         varied([1] * 7, columns=list("abcdefg"), **options)
+
+
+def recording_of(values):
+    spans = np.array([0]), np.array([len(values)]), np.array([0])
+    return Sequences(np.float32(values), *spans, np.zeros((len(values), 1)), "every", [])
+
+
+def test_a_stream_keeps_its_calibration_until_it_is_reset():
+    x, spread = np.full((200, 400, 1), 1.0), Spread(np.zeros(1), np.ones(1))
+    augmenter = Augmenter(Variation(augment=1), recording_of(x[0]), ["a"], spread, seed=0)
+    reset = np.arange(200) < 100
+    first = augmenter(x, np.ones(200, bool)).mean(axis=(1, 2))
+    changes = augmenter(x, reset).mean(axis=(1, 2)) - first
+    assert changes[reset].std() > 0.2 and changes[~reset].std() < 0.02
+
+
+def test_each_column_gets_as_much_noise_again_as_it_has():
+    rng, time = np.random.default_rng(0), np.arange(5000)
+    noisy_trend, counter, steps = time + rng.normal(0, 3, 5000), time, time // 100
+    recording = recording_of(np.column_stack([noisy_trend, counter, steps]))
+    variation, spread = Variation(sensor_noise=1), Spread.of(recording.values)
+    added = Augmenter(variation, recording, list("abc"), spread, seed=0)(np.zeros((1, 5000, 3)))
+    np.testing.assert_allclose(added[0].std(axis=0), [3, 0, 0], rtol=0.1)

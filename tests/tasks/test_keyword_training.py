@@ -1,4 +1,4 @@
-"""The demands of keyword training: scenes, hard negatives, thresholds, warnings and folding."""
+"""The parts of keyword training: scenes, hard negatives, thresholds, warnings and folding."""
 
 from dataclasses import replace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The task of --predict."""
+"""The task of --predict and --remaining."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -28,9 +28,10 @@ class Predict(SequenceTask):
         from edgernn.tasks.sequences.examples import read_sequence_data
 
         sequences = read_sequence_data(data, settings)
+        from edgernn.tasks.predict.remaining_life import RemainingLifeTrainer
         from edgernn.tasks.predict.trainer import EstimateTrainer
 
-        return EstimateTrainer(sequences)
+        return RemainingLifeTrainer(sequences) if settings.remaining else EstimateTrainer(sequences)
 
     def suits(self, notes: Notes) -> bool:
         return bool(notes.table and notes.table.outputs)

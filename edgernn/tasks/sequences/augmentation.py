@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from edgernn.tasks.sequences.batches import Spread
 # How far --augment 1 varies a sequence. Levels are in standard deviations of each feature.
 GAIN, OFFSET, NOISE, SPEED, SHIFT = 0.15, 0.15, 0.1, 0.12, 0.03
 TILT = np.radians(30)  # at most, away from the axis of --rotate
+NOISE_SAMPLES = 20_000  # pairs of rows
+MEDIAN_OF_NORMAL = 0.6745  # the median of |x|, where x is standard normal
 ANGLE_NAMES = r"(?<![a-z])(roll|pitch|yaw|heading|azimuth)(?![a-z]|.*rate)"
 
 
@@ -25,6 +27,7 @@ class Variation:
     rotate: str | None = None  # an axis, or "any"
     mirror: Sequence[str] = ()
     vigour: float = 0.0
+    sensor_noise: float = 0.0  # more noise, as a multiple of what each column already has
 
 
 class Augmenter:
@@ -49,10 +52,13 @@ class Augmenter:
             raise InputError(f"--mirror names {unknown[0]!r}, which is not a feature.")
         self._angles = np.array([bool(re.search(ANGLE_NAMES, name)) for name in names], bool)
         self._mirrored = np.isin(names, mirrored)
+        self._noise = noise_in(sequences) if variation.sensor_noise else None
+        self._gain = self._offset = np.zeros(())  # of each sequence in the last batch
 
-    def __call__(self, original: np.ndarray) -> np.ndarray:
+    def __call__(self, original: np.ndarray, reset: np.ndarray | None = None) -> np.ndarray:
+        """With carried state, a stream keeps its gain and offset until it is `reset`."""
         variation, rng, x = self._variation, self._rng, original
-        if not (variation.augment or variation.vigour or variation.mirror or variation.rotate):
+        if not any(astuple(variation)):
             return original
         is_real = (original != self._sequences.padding).any(axis=2, keepdims=True)
         if self._sequences.rule == "whole" and self._sequences.padding is None:
@@ -65,7 +71,9 @@ class Augmenter:
         if variation.rotate:
             x = self._rotated(x, variation.rotate)
         if variation.augment:
-            x = self._miscalibrated(x, variation.augment)
+            x = self._miscalibrated(x, variation.augment, reset)
+        if self._noise is not None:
+            x = x + rng.standard_normal(x.shape, np.float32) * variation.sensor_noise * self._noise
         return np.where(is_real, x, original).astype(np.float32)
 
     def _retimed(self, x: np.ndarray) -> np.ndarray:
@@ -92,12 +100,30 @@ class Augmenter:
         turned[..., self._angles] = x[rng.permutation(count)][..., self._angles]
         return turned
 
-    def _miscalibrated(self, x: np.ndarray, strength: float) -> np.ndarray:
+    def _miscalibrated(
+        self, x: np.ndarray, strength: float, reset: np.ndarray | None
+    ) -> np.ndarray:
         rng, mean, shape = self._rng, self._spread.mean, (len(x), 1, x.shape[2])
         gain = rng.normal(0, GAIN * strength, shape)
         offset = rng.normal(0, OFFSET * strength, shape)
+        if reset is not None:
+            gain = np.where(reset[:, None, None], gain, self._gain)
+            offset = np.where(reset[:, None, None], offset, self._offset)
+            self._gain, self._offset = gain, offset
         noise = rng.standard_normal(x.shape, np.float32) * NOISE * strength
         return mean + (x - mean) * np.exp(gain) + (offset + noise) * self._spread.deviation
+
+
+def noise_in(recordings: Sequences) -> np.ndarray:
+    """The standard deviation of each column's white noise, from its changes between rows.
+
+    Medians keep a steady trend, a counter and the odd jump from counting as noise.
+    """
+    pairs = recordings.cut(2, 1).thinned(NOISE_SAMPLES)
+    x = pairs.batch(np.arange(len(pairs)), 2)[0]
+    changes = x[:, 1] - x[:, 0]
+    typical = np.median(np.abs(changes - np.median(changes, axis=0)), axis=0)
+    return typical / MEDIAN_OF_NORMAL / np.sqrt(2)  # a change holds the noise of two rows
 
 
 def vector_columns(names: list[str]) -> np.ndarray:

@@ -14,7 +14,7 @@ LONGEST_WINDOW = 16_384  # rows
 class SequenceSettings(NetworkSettings):
     data: DataOptions = options_of(DataOptions)
     window: int | None = option(
-        "Rows of a table that the model sees at once.  [default: 64; --predict: up to 128]",
+        "Rows of a table that the model sees at once.  [default: 64; estimates: up to 128]",
         NETWORK,
         metavar="ROWS",
         limits=(1, LONGEST_WINDOW),

@@ -72,6 +72,9 @@ class SequenceTrainer(ABC, Generic[Settings]):
     def variation(self, settings: Settings) -> Variation:
         return Variation(augment=settings.augment or 0.0)
 
+    def usual_epochs(self) -> int:
+        return EPOCHS
+
     def network(self, settings: Settings) -> Built:
         model = networks.network(self.architecture(settings), self.shape, self.head)
         return Built(model, model.predict_on_batch)
@@ -105,7 +108,7 @@ class SequenceTrainer(ABC, Generic[Settings]):
             model,
             self.loss(settings),
             self._batches(settings, augmenter),
-            settings.epochs or EPOCHS,
+            settings.epochs or self.usual_epochs(),
             int(np.clip(examples // BATCH, *STEPS_PER_EPOCH)),
             validate,
         )
@@ -131,7 +134,7 @@ class SequenceTrainer(ABC, Generic[Settings]):
         else:
             supply = batches.window_batches(self.training, rng)
         for batch in supply:
-            augmented = replace(batch, inputs=augmenter(np.asarray(batch.inputs)))
+            augmented = replace(batch, inputs=augmenter(np.asarray(batch.inputs), batch.reset))
             yield self.as_taught(augmented, settings, rng)
 
 
