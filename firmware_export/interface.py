@@ -49,6 +49,8 @@ class Usage:
     streams: int = 1  # that its framework ran side by side, each with a state of its own
     estimates: Sequence[str] = field(default=(), kw_only=True)  # the columns that it gives
     columns: Sequence[str] = ()  # of a frame, where a table named them
+    rate: float | None = None  # frames a second in the training data, where that is known
+    ranges: Sequence[str] = ()  # of each element of a frame in the training data: "-2 to 1.5"
 
 
 @dataclass(frozen=True)

@@ -134,7 +134,7 @@ def _outputs(report: "Outputs") -> str:
 
     outputs = report.outputs
     named = outputs if isinstance(outputs, dict) else {report.output_names[0]: outputs}
-    return "\n".join(csv_lines(named))
+    return "\n".join(csv_lines(named, report.lengths))
 
 
 def evaluate(
@@ -240,6 +240,7 @@ def _spotted(report: "Heard | Seen") -> str:
     lines = [
         f"{event.label}{f' in {event.column}' if event.column else ''}, rows {event.row} to "
         f"{event.end_row - 1}, score {event.score:.2f}"
+        + (f", of {event.group}" if event.group else "")
         for event in report.detections
     ]
     return "\n".join(lines) or f"No event in {report.rows:,} rows."

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from edgernn.commands.bench import bench
 from edgernn.data.arrays import input_buffers, inputs_of
-from edgernn.errors import ToolError
+from edgernn.errors import InputError, ToolError
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath, check_writable, replacing
 from edgernn.formats.record import Record
@@ -34,6 +34,8 @@ def report(
     out: AnyPath = "report.html",
 ) -> Page:
     """Write one self-contained page. Without `data`, it shows what the export itself holds."""
+    if targets is not None and data is None:
+        raise InputError("--targets does not apply without the data that they answer.")
     opened = open_export(export)
     check_writable(Path(out), own_mark=b": edgernn report</title>")
     require_matplotlib()

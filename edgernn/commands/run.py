@@ -10,6 +10,7 @@ import numpy as np
 
 from edgernn.data.arrays import ArrayData, Inputs, input_buffers, inputs_of
 from edgernn.data.output_files import check_output_path, write_outputs
+from edgernn.data.tables.sequences import LazyWindows
 from edgernn.engines.chain import Engine, run_chain
 from edgernn.engines.encoding import encode_inputs, keras_shape, real_outputs, stored, with_indices
 from edgernn.engines.interpreters import LiteRt, TfliteMicro
@@ -19,9 +20,8 @@ from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
 from edgernn.graph.buffers import Arrays, joined
-from edgernn.hardware.connect import BAUD, connect
+from edgernn.hardware.connect import check_link_options, connect
 from edgernn.hardware.device import Device
-from edgernn.hardware.link import PATIENCE
 from edgernn.messages import note
 from edgernn.quantizer.distance import float_outputs
 from edgernn.tasks.inputs import unlabelled_inputs
@@ -35,6 +35,9 @@ class Outputs(Record):
     output_names: list[str]
     clipped: int  # input values
     saturated_layers: list[str] | None = optional()
+    # The steps of each sequence's outputs, where recordings differ in length.
+    # The last of those is repeated to the length of the longest.
+    lengths: list[int] | None = optional()
 
 
 def run(
@@ -44,8 +47,8 @@ def run(
     engine: str | None = None,
     device: AnyPath | None = None,
     port: str | None = None,
-    baud: int = BAUD,
-    timeout: float = PATIENCE,
+    baud: int | None = None,
+    timeout: float | None = None,
     raw: bool = False,
     stream: bool | None = None,
     out: AnyPath | None = None,
@@ -57,6 +60,7 @@ def run(
     With `stream`, the sequences are a stateful model's calls, with no reset between them. Without
     it each starts from a reset, unless it is one call of a model that is meant never to be reset.
     """
+    check_link_options(device, port, baud, timeout)
     opened, on_device = open_export(export), device is not None or port is not None
     if engine not in (None, *ENGINES):
         raise InputError(f"There is no engine {engine!r}. Choose from {', '.join(ENGINES)}.")
@@ -66,8 +70,8 @@ def run(
         raise InputError("The float engine has no integers, so --raw does not apply to it.")
     if out is not None:
         files = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else []
-        own = [opened.folder / path for path in opened.manifest.files]
-        check_output_path(Path(out), [*files, *own])
+        files += [opened.folder / path for path in opened.manifest.files]
+        check_output_path(Path(out), files)
     graph = opened.model.graph
     arrays = unlabelled_inputs(inputs, opened.notes, opened.input_width)
     given = inputs_of(graph, arrays)
@@ -90,14 +94,33 @@ def run(
             ]
     outputs = joined(results) if raw else with_indices(graph, joined(results))
     watched.warn()
+    lengths = _cut_to_recordings(opened, arrays, outputs)
     if out is not None:
-        write_outputs(Path(out), outputs)
+        write_outputs(Path(out), outputs, lengths)
     return Outputs(
         outputs=next(iter(outputs.values())) if len(outputs) == 1 else outputs,
         output_names=list(outputs),
         clipped=watched.clipped,
         saturated_layers=watched.saturated_layers or None,
+        lengths=lengths,
     )
+
+
+def _cut_to_recordings(export: Export, inputs: ArrayData, outputs: Arrays) -> list[int] | None:
+    """Repeats each recording's last output past its end, and gives the steps up to there.
+
+    The recordings of a table run as one batch, in which the short ones repeat their last row.
+    """
+    if not isinstance(inputs, LazyWindows) or not export.model.graph.answers_every_step:
+        return None
+    sequences, y = inputs.sequences, next(iter(outputs.values()))
+    missing = sequences.steps - sequences.lengths
+    if sequences.padding is not None or not missing.any():
+        return None
+    lengths = np.maximum(y.shape[1] - missing, 0)
+    for steps, length in zip(y, lengths, strict=True):
+        steps[length:] = steps[length - 1] if length else 0
+    return lengths.tolist()
 
 
 def _is_stream(export: Export, inputs: Inputs, stream: bool | None) -> bool:

@@ -21,13 +21,12 @@ from edgernn.formats.record import Record, optional
 from edgernn.graph.front_ends import HOP, SAMPLE_RATE
 from edgernn.graph.row_spotter import DEVIATION_ONE
 from edgernn.graph.spotter import SCORE_ONE
-from edgernn.hardware.connect import BAUD, connect
+from edgernn.hardware.connect import check_link_options, connect
 from edgernn.hardware.device import Device
-from edgernn.hardware.link import PATIENCE
 from edgernn.messages import Pulse, progress
 from edgernn.quantizer.saturation import Watch, warn_of_range
 from edgernn.signal.detector import Detection, ReferenceSpotter
-from edgernn.signal.row_events import ANOMALY, events_in, moments
+from edgernn.signal.row_events import ANOMALY, Event, events_in, moments
 from edgernn.tasks.keywords.clip_scores import TAIL_SAMPLES
 
 MICROPHONE = "-"
@@ -53,6 +52,7 @@ class RowEvent(Record):
     label: str
     score: float  # a probability, or for an anomaly standard deviations of normal running
     column: str | None = optional()  # that departed most
+    group: str | None = optional()  # in a table of several machines, people or devices
 
 
 class Seen(Record):
@@ -67,8 +67,8 @@ def spot(
     *,
     device: AnyPath | None = None,
     port: str | None = None,
-    baud: int = BAUD,
-    timeout: float = PATIENCE,
+    baud: int | None = None,
+    timeout: float | None = None,
     on_detection: Callable[[Keyword], None] | None = None,
 ) -> Heard | Seen:
     """The keywords in a file, or with "-" in a WAV or raw 16 kHz 16-bit mono on standard input.
@@ -79,6 +79,7 @@ def spot(
     A model that was trained on tables takes a table instead, or an array of (rows, columns). Each
     of its `detections` has a row, an end_row, a label and a score.
     """
+    check_link_options(device, port, baud, timeout)
     opened, on_device = open_export(export), device is not None or port is not None
     connection = partial(connect, opened, device, port, baud, timeout) if on_device else None
     source = Path(audio) if isinstance(audio, str | os.PathLike) else audio
@@ -118,31 +119,39 @@ def _in_rows(
     table: Path | ArrayLike,
     connection: Callable[[], AbstractContextManager[Device]] | None,
 ) -> Seen:
-    from edgernn.tasks.sequences.events import encoded_rows, read_rows  # it loads pandas
+    from edgernn.tasks.sequences.events import encoded_rows, read_streams  # it loads pandas
 
     model, notes = export.model, export.notes
-    rows, clipped = encoded_rows(model, read_rows(export, table))
+    assert notes.table
+    streams = read_streams(export, table)
+    encoded, clipped = zip(*(encoded_rows(model, stream.values) for stream in streams), strict=True)
     watch = Watch(export.float_graph, model)
-    events = events_in(moment.event for moment in moments(model, rows, watch.engines[0]))
+    events = [
+        events_in(moment.event for moment in moments(model, rows, watch.engines[0]))
+        for rows in encoded
+    ]
     if connection:
         with connection() as device:
-            events = device.from_reset(
-                lambda: events_in(device.feed_row(row)[1] for row in progress(list(rows), "Rows"))
-            )
-    warn_of_range(clipped, watch.saturated_layers)
+            events = [device.from_reset(partial(_events_on, device, rows)) for rows in encoded]
+    warn_of_range(sum(clipped), watch.saturated_layers)
     detections = [
         RowEvent(
-            row=event.row,
-            end_row=event.end_row,
+            row=int(stream.places[event.row]),
+            end_row=int(stream.places[event.end_row - 1]) + 1,
             label=ANOMALY if notes.normal else notes.labels[event.label],
             score=round(event.score / (DEVIATION_ONE if notes.normal else SCORE_ONE), 4),
-            column=notes.table.columns[event.column] if notes.normal and notes.table else None,
+            column=notes.table.input_names[event.column] if notes.normal else None,
+            group=stream.group,
         )
-        for event in events
+        for stream, found in zip(streams, events, strict=True)
+        for event in found
     ]
-    return Seen(
-        detections=detections, rows=len(rows), saturated_layers=watch.saturated_layers or None
-    )
+    rows = max(int(stream.places[-1]) + 1 for stream in streams)
+    return Seen(detections=detections, rows=rows, saturated_layers=watch.saturated_layers or None)
+
+
+def _events_on(device: Device, rows: np.ndarray) -> list[Event]:
+    return events_in(device.feed_row(row)[1] for row in progress(list(rows), "Rows"))
 
 
 class _Listener:

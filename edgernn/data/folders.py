@@ -20,11 +20,11 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     real = folder.resolve()
     if not folder.is_dir() or real in above:  # a link back up
         return
-    for entry in _entries(folder):
+    for entry in visible_entries(folder):
         yield from _walk(entry, (*above, real)) if entry.is_dir() else [entry]
 
 
-def _entries(folder: Path) -> list[Path]:
+def visible_entries(folder: Path) -> list[Path]:
     shown = (entry for entry in folder.iterdir() if not entry.name.startswith("."))
     return sorted(entry for entry in shown if entry.name.casefold() not in LITTER)
 
@@ -43,6 +43,6 @@ def name_the_rest(folder: Path, used: Sequence[Path], kind: str, wanted: Wanted)
         foreign = next(filter(None, (description(path, wanted) for path in rest)), "")
         warn(f"Left out of {folder}, as not {kind}: {names}. {foreign}".rstrip())
     fruitful = {path.relative_to(folder).parts[0] for path in used}
-    barren = [e.name for e in _entries(folder) if e.is_dir() and e.name not in fruitful]
+    barren = [e.name for e in visible_entries(folder) if e.is_dir() and e.name not in fruitful]
     if barren:
         warn(f"These folders of {folder} hold no {kind}, and are left out: {listed(barren)}.")

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from edgernn.data.array_files import write_arrays
+from edgernn.data.splits import ARRAY_SUFFIXES
 from edgernn.errors import InputError
 from edgernn.formats.files import check_writable, replacing
 from edgernn.graph.buffers import Arrays
@@ -14,10 +16,11 @@ TEXT_SUFFIXES = {".csv": ",", ".tsv": "\t", ".txt": ","}
 OWN_START = re.compile(rb"\x93NUMPY|PK\x03\x04.{26}[^/]+?\.npy|# \w+\[0\]", re.DOTALL)
 
 
-def csv_lines(outputs: Arrays, separator: str = ",") -> Iterator[str]:
+def csv_lines(outputs: Arrays, lengths: list[int] | None, separator: str = ",") -> Iterator[str]:
     """A line for each sequence or, where all outputs have the same steps, for each step.
 
     An empty line then follows each sequence. The header starts with #, as numpy.savetxt's does.
+    `lengths` has the steps of each sequence, where they differ.
     """
     arrays = list(outputs.values())
     by_step = arrays[0].ndim > 2 and len({y.shape[:-1] for y in arrays}) == 1
@@ -29,7 +32,8 @@ def csv_lines(outputs: Arrays, separator: str = ",") -> Iterator[str]:
     for index, sequence in enumerate(zip(*arrays, strict=True)):
         if index and by_step:
             yield ""
-        for step in zip(*sequence, strict=True):  # each output keeps its own type of number
+        steps = islice(zip(*sequence, strict=True), lengths[index] if lengths else None)
+        for step in steps:  # each output keeps its own type of number
             yield separator.join(str(value) for frame in step for value in frame)
 
 
@@ -37,6 +41,8 @@ def check_output_path(path: Path, inputs: Iterable[Path]) -> None:
     """Only a file of the kind that `run` writes may be replaced, and never one that it reads."""
     if _is_stream(path):
         return
+    if path.suffix.lower() not in (*TEXT_SUFFIXES, *ARRAY_SUFFIXES):
+        raise InputError(f"--out {path} must end in .csv, .tsv, .txt, .npy or .npz.")
     check_writable(path)
     if any(path.resolve().is_relative_to(given.resolve()) and path.exists() for given in inputs):
         raise InputError(f"--out {path} is an input of this command. Choose another name.")
@@ -44,21 +50,21 @@ def check_output_path(path: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"{path} exists, and edgernn did not write it. Choose another --out.")
 
 
-def write_outputs(path: Path, outputs: Arrays) -> None:
+def write_outputs(path: Path, outputs: Arrays, lengths: list[int] | None) -> None:
     separator = TEXT_SUFFIXES.get(path.suffix.lower())
     if _is_stream(path):
-        _write_csv(path, outputs, separator or ",")
+        _write_lines(path, csv_lines(outputs, lengths, separator or ","))
         return
     with replacing(path) as new:
         if separator:
-            _write_csv(new, outputs, separator)
+            _write_lines(new, csv_lines(outputs, lengths, separator))
         else:
             write_arrays(new, outputs)
 
 
-def _write_csv(path: Path, outputs: Arrays, separator: str) -> None:
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
     with path.open("w", encoding="ascii") as file:
-        file.writelines(f"{line}\n" for line in csv_lines(outputs, separator))
+        file.writelines(f"{line}\n" for line in lines)
 
 
 def _start(path: Path) -> bytes:

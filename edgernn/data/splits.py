@@ -7,29 +7,88 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Literal
 
+from edgernn.data.folders import visible_entries
 from edgernn.data.foreign_files import format_of
+from edgernn.data.names import vocabulary, words_in
 
 VALIDATION_SHARE = 0.15
 ARRAY_SUFFIXES = (".npz", ".npy")
 
-Part = Literal["train", "test"]
+Part = Literal["train", "validation", "test"]
+
+PART_WORDS: dict[Part, frozenset[str]] = {
+    "train": vocabulary(
+        "train training trainset trainingset traindata trainingdata trainingsdaten trn "
+        "entrenamiento entraînement apprentissage treino treinamento addestramento trening "
+        "обучение 训练 训练集 学習 訓練"
+    ),
+    "validation": vocabulary(
+        "val valid validation validate valset validset validationset valdata dev devel devset "
+        "development validierung validación validação validazione validatie walidacja "
+        "валидация 验证 验证集 検証"
+    ),
+    "test": vocabulary(
+        "test tests testing testset testdata testdaten tst eval evaluation holdout heldout "
+        "prueba pruebas teste essai тест 测试 测试集 テスト"
+    ),
+}
+
+
+def part_named(name: str) -> Part | None:
+    """The part that a name such as `train_data`, `ECG_TEST` or `Validierung` stands for."""
+    words = words_in(name)
+    if "list" in words:  # such as testing_list.txt, which names clips
+        return None
+    return next((part for part, known in PART_WORDS.items() if words & known), None)
+
+
+def without_part(name: str) -> str:
+    """`walk_train` is `walk`."""
+    words = re.split(r"[\W_]+", name)
+    return "_".join(word for word in words if not part_named(word)) if part_named(name) else name
+
+
+def parts_of(path: Path) -> dict[Part, Path]:
+    """The one folder or file for each part, as in train/ and val/. Unsplit data is all "train".
+
+    A folder `train` beside `bus` and `car` is a label, so a split needs a second part.
+    """
+    entries = visible_entries(path) if path.is_dir() else []
+    named: dict[Part, list[Path]] = {}
+    for entry in entries:
+        if part := part_named(entry.name if entry.is_dir() else entry.stem):
+            named.setdefault(part, []).append(entry)
+    candidates = {part: _most_likely(found) for part, found in named.items()}
+    is_split = "train" in named and (len(named) > 1 or len(entries) == 1)
+    if not is_split or any(len(found) > 1 for found in candidates.values()):
+        return {"train": path}
+    return {part: candidates[part][0] for part in PART_WORDS if part in candidates}
+
+
+def _most_likely(entries: list[Path]) -> list[Path]:
+    """Folders before files such as train.log, and x_TRAIN.txt before its copy x_TRAIN.arff."""
+    folders = [entry for entry in entries if entry.is_dir()]
+    return folders or [entry for entry in entries if not format_of(entry)] or entries
 
 
 def part_of(path: Path, part: Part) -> Path:
-    """Of a folder that holds train/ and test/, or x_TRAIN.txt and x_TEST.txt, the one wanted."""
-    if not path.is_dir():
-        return path
-    entries = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
-    train, test = _named(entries, "train"), _named(entries, "test")
-    is_split = len(train) == len(test) == 1
-    return path if not is_split else train[0] if part == "train" else test[0]
+    """Without a test part, the validation part tests. Unsplit data serves as every part."""
+    parts = parts_of(path)
+    if part == "test" and "test" not in parts:
+        part = "validation"
+    return parts.get(part, parts["train"])
 
 
-def _named(entries: list[Path], part: Part) -> list[Path]:
-    """A copy in a format that cannot be read, as x_TRAIN.ts is, counts only if it is alone."""
-    pattern = re.compile(rf"(.*[-_ ])?{part}(ing)?", re.IGNORECASE)
-    named = [entry for entry in entries if pattern.fullmatch(entry.stem)]
-    return [entry for entry in named if not format_of(entry)] or named
+def parts_by_name(root: Path, files: Sequence[Path]) -> dict[Part, list[Path]]:
+    """For a split further in, as in walk/train/ or walk_test.csv. Every file must name its part."""
+    parts: dict[Part, list[Path]] = {}
+    for file in files:
+        names = file.relative_to(root).with_suffix("").parts if file != root else ()
+        part = next(filter(None, map(part_named, names)), None)
+        if part is None:
+            return {"train": list(files)}
+        parts.setdefault(part, []).append(file)
+    return parts if "train" in parts else {"train": list(files)}
 
 
 def hold_out(labels: Sequence[Hashable], groups: Sequence[str]) -> list[bool]:
@@ -48,6 +107,6 @@ def hold_out(labels: Sequence[Hashable], groups: Sequence[str]) -> list[bool]:
         )
         leaves_some = all(taken[label] + n < total[label] for label, n in offered.items())
         if 2 * wanted > offered.total() and leaves_some:
-            taken += offered
+            taken.update(offered)
             held.add(group)
     return [group in held for group in groups]

@@ -17,7 +17,7 @@ from edgernn.formats.record import Record, optional
 from edgernn.formats.scores import Epoch, Scores
 from edgernn.graph.buffers import Arrays
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 NOTES_MEMBER, CALIBRATION_MEMBER = "edgernn.json", "edgernn_calibration.npz"
 OUTPUTS_MEMBER = "edgernn_outputs.npy"  # what Keras gave for the first calibration sequences
 

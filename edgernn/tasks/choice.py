@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from edgernn.data.splits import part_of
+from edgernn.data.splits import part_of, parts_of
 from edgernn.errors import InputError, ToolError
 from edgernn.formats.notes import Notes
 from edgernn.graph import cells
@@ -56,11 +56,11 @@ def open_trainer(data: Path | None, settings: TaskSettings) -> Trainer[Any]:
         assert isinstance(settings, KeywordSettings)
         settings.refuse(["keywords"], "without a folder of clips")
         return Keywords().trainer(None, settings)
-    training_part = part_of(data, "train")
-    if training_part != data:
-        note(f"Reading {training_part}, and nothing else in {data}.")
+    parts = [str(place) for part, place in parts_of(data).items() if part != "test"]
+    if parts != [str(data)]:
+        note(f"Reading {' and '.join(parts)}, and nothing else in {data}.")
     task = next(task for task in TASKS if isinstance(settings, task.settings))
-    return task.trainer(training_part, settings)
+    return task.trainer(data, settings)
 
 
 def _check_size(settings: NetworkSettings) -> None:

@@ -69,6 +69,8 @@ def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
         window=graph.length if has_length and not is_endless else 0,
         runs_on=graph.streams and (is_endless or (graph.answers_every_step and not has_length)),
         streams=source.batch_size if graph.stateful else 1,
-        columns=table.columns if table else (),
+        columns=(table.input_names if notes.normal else table.columns) if table else (),
         estimates=table.outputs if table else (),
+        rate=table.rate if table else None,
+        ranges=list(map(str, table.ranges)) if table else (),
     )

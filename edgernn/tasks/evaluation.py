@@ -9,11 +9,12 @@ import numpy as np
 
 from edgernn.data.answers import Examination
 from edgernn.data.arrays import Inputs, load_inputs, read_arrays
+from edgernn.data.files import open_files
 from edgernn.data.folders import all_files
 from edgernn.data.foreign_files import refuse_any_foreign
 from edgernn.data.marks import share_marked
+from edgernn.data.reading.read import read
 from edgernn.data.splits import ARRAY_SUFFIXES, part_of
-from edgernn.data.tables.array_layout import arrays_in, read_labelled
 from edgernn.engines.streams import call_by_call, each_call
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
@@ -42,25 +43,24 @@ def evaluation_on(export: Export, data: Path, targets: Path | None) -> Evaluatio
     if not export.model.row_spotter or part.suffix.lower() in ARRAY_SUFFIXES:
         return evaluation
     with quietly():  # reading the data again has nothing new to say
-        return task_of(export.notes).with_events(evaluation, export, part)
+        return task_of(export.notes).with_events(evaluation, export, data)
 
 
 def _examination(export: Export, data: Path, targets: Path | None) -> Examination:
-    data = part_of(data, "test")
-    if not data.exists():
-        raise InputError(f"There is no file or folder at {data}.")
-    is_arrays = data.suffix.lower() in ARRAY_SUFFIXES
+    part = part_of(data, "test")
+    if not part.exists():
+        raise InputError(f"There is no file or folder at {part}.")
+    is_arrays = part.suffix.lower() in ARRAY_SUFFIXES
     if targets is not None and not is_arrays:
         raise InputError("--targets goes with a .npy file of inputs.")
     task = task_of(export.notes).for_width(export.input_width)
-    own = task.examination(data, export.notes) if targets is None else None
-    if own is not None:
-        return own
+    if targets is None and (examination := task.examination(data, export.notes)) is not None:
+        return examination
     if is_arrays:
-        return _arrays(export, data, targets)
-    refuse_any_foreign([data, *all_files(data)], "arrays")
+        return _arrays(export, part, targets)
+    refuse_any_foreign([part, *all_files(part)], "arrays")
     raise InputError(
-        f"edgernn did not train this model, so it cannot tell how {data} becomes its inputs. "
+        f"edgernn did not train this model, so it cannot tell how {part} becomes its inputs. "
         "Give a .npz file of x and y."
     )
 
@@ -114,7 +114,8 @@ def examine(export: Export, examination: Examination) -> Evaluation:
 
 def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:
     """Whether y is labels or values follows from the model's first output."""
-    graph, arrays = export.model.graph, arrays_in(data, "test")
+    graph, files = export.model.graph, open_files(data, "test")
+    arrays = files.arrays
     if len(graph.inputs) > 1:
         raise InputError(
             "Only a model with one input can be scored. Use `edgernn run` on this one."
@@ -139,4 +140,4 @@ def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:
         layout="arrays", padding=port.mask_value, tokens=bool(port.vocabulary) or not port.length
     )
     recipe = export.notes.table or recipe
-    return replace(read_labelled(arrays, data, recipe, labels)[0], is_stream=export.links_calls)
+    return replace(read(files, recipe, labels).sequences, is_stream=export.links_calls)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -73,8 +73,8 @@ class Task(ABC):
     settings: ClassVar[type[TaskSettings]]
 
     @abstractmethod
-    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
-        """Whether the data, and the names of the options that were given, ask for this job."""
+    def is_asked_for(self, data: Path, given: Mapping[str, Any]) -> bool:
+        """Whether the data, and the options that were given, ask for this job."""
 
     @abstractmethod
     def trainer(self, data: Path, settings: Any) -> Trainer[Any]:

@@ -17,9 +17,11 @@ from edgernn import InputError
 from edgernn.data.audio.background import open_background
 from edgernn.data.audio.clips import audio_files, open_clip_folder
 from edgernn.data.audio.files import read_clip
+from edgernn.data.data_sets import read_later_data
+from edgernn.data.files import open_files
 from edgernn.data.splits import part_of
-from edgernn.data.tables.reading import read_recordings
-from edgernn.data.tables.table import read_table
+from edgernn.data.tables.parsing import read_table
+from edgernn.formats.notes import Notes
 from edgernn.formats.recipe import Recipe
 from edgernn.tasks.choice import open_trainer
 from edgernn.tasks.keywords.settings import KeywordSettings
@@ -96,7 +98,7 @@ def test_so_does_each_command_of_an_imported_model(imported, tmp_path, name):
 
 def test_a_model_of_arrays_is_not_told_to_use_csv(tmp_path):
     with pytest.raises(InputError, match=r"spreadsheet.*numpy.savez") as error:
-        read_recordings(write(tmp_path / "a.xlsx"), "test", Recipe(layout="arrays"), [])
+        read_later_data(write(tmp_path / "a.xlsx"), Notes(table=Recipe(layout="arrays")))
     assert "CSV" not in str(error.value)
 
 
@@ -125,7 +127,7 @@ def test_one_among_tables_is_named_too(tmp_path, capsys):
     for name in ("walk/b.csv", "run/b.csv"):
         write(tmp_path / name, TABLE.encode())
     write(tmp_path / "walk" / "a.xlsx")
-    read_recordings(tmp_path, "train", Recipe(layout="folders"), None)
+    open_files(tmp_path, "train")
     assert re.search(r"Left out.*a.xlsx is a spreadsheet.*as CSV", capsys.readouterr().err)
 
 

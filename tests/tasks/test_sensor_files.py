@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from edgernn import InputError
-from edgernn.data.tables.table import read_table
+from edgernn.data.tables.parsing import read_table
 from edgernn.tasks.choice import settings_for
 from edgernn.tasks.sequences.examples import read_sequence_data
 from edgernn.tasks.sequences.poses import worn_axis

@@ -127,7 +127,7 @@ def test_arrays_show_whether_they_are_padded(tmp_path, x, extra, padding):
         ({"x": np.zeros((4, 3, 2))}, "x=x, y=y"),
         ({"x": np.zeros((4, 3, 2)), "y": [0, 1]}, "an entry for each sequence"),
         ({"x": np.ones((4, 3, 2)), "y": [1] * 4}, "1 different labels"),
-        ({"x": [[-1, 2], [3, 4]], "y": [0, 1]}, "token ids"),
+        ({"x": [[1, 2], [3, 40_000]], "y": [0, 1]}, "token ids"),
         ({"x": [[0, 2], [3, 4]], "y": [0, 1], "lengths": [2, 1]}, "Add 1"),
         ({"x": [[np.inf, 2], [3, 4]], "y": [0, 1]}, "inf at sequence 0, step 0"),
         ({"x": [[1.0, 2], [3, 4]], "y": [0.5, np.nan]}, "nan at sequence 1"),

@@ -35,7 +35,7 @@ def data(tmp_path_factory):
         ("table.csv", {"anomaly": True, "epochs": 3}, "--epochs does not apply to .*--anomaly"),
         ("table.csv", {"anomaly": True, "seed": 0}, "--seed does not apply"),
         ("table.csv", {"anomaly": True, "cell": "gru"}, "--cell does not apply"),
-        ("table.csv", {"anomaly": True, "layout": "rows"}, "--layout does not apply"),
+        ("table.csv", {"anomaly": True, "classes": "a,b"}, "--classes does not apply"),
         ("table.csv", {"anomaly": True, "predict": "a"}, "--predict does not apply"),
         ("table.csv", {"predict": "a", "filters": 0}, "--filters does not apply to estimating"),
         ("table.csv", {"predict": "a", "average": False}, "--last does not apply"),

@@ -1,10 +1,11 @@
 """A folder of clips for each label: what it holds, and which clips train, validate and test."""
 
+import os
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path, PureWindowsPath
 from string import digits
@@ -12,17 +13,26 @@ from string import digits
 import numpy as np
 
 from edgernn.data.audio.files import SUFFIXES, read_clip
-from edgernn.data.audio.transcripts import text_files
+from edgernn.data.audio.transcripts import read_text, text_files
 from edgernn.data.folders import all_files, name_the_rest, visible_files
 from edgernn.data.foreign_files import refuse_any_foreign, refuse_foreign
-from edgernn.data.splits import hold_out
+from edgernn.data.splits import (
+    PART_WORDS,
+    Part,
+    hold_out,
+    part_named,
+    part_of,
+    parts_by_name,
+    parts_of,
+)
 from edgernn.errors import InputError
 from edgernn.messages import listed, progress, warn
 
 UNKNOWN, SILENCE = "unknown", "silence"
 NOISE_FOLDER = "_background_noise_"
-VALIDATION_LIST, TEST_LIST = "validation_list.txt", "testing_list.txt"
+LISTS: dict[Part, str] = {"validation": "validation_list.txt", "test": "testing_list.txt"}
 LONGEST_CLIP_SECONDS = 60
+UNEVEN_PARTS = 1.5  # a training part has at least so many times the clips of another
 LAYOUT = "Give a folder that has a folder of clips for each label, such as yes/alice_1.wav."
 # What the data sets of noise suppression call their folders, as in clean_trainset_wav.
 CLEAN_NAMES, NOISY_NAMES = {"clean", "cleanspeech"}, {"noisy", "noisyspeech", "noise", "mixture"}
@@ -40,6 +50,7 @@ class ClipFolder:
     root: Path
     clips: list[Clip]
     noise: list[Path]
+    parts: dict[Part, list[Clip]]  # where folders, and not lists, split the clips
 
     @property
     def words(self) -> list[str]:
@@ -50,18 +61,22 @@ class ClipFolder:
         """Whether its clips are sorted into clean and noisy sound, and not by what is said."""
         sides = set()
         for folder in {clip.path.parent for clip in self.clips}:
-            words = set(re.findall("[a-z]+", str(folder.relative_to(self.root)).casefold()))
+            words = set(re.findall("[a-z]+", os.path.relpath(folder, self.root).casefold()))
             sides.add("noisy" if words & NOISY_NAMES else "clean" if words & CLEAN_NAMES else "")
         return sides == {"clean", "noisy"}
 
-    def listed(self, list_name: str) -> list[Clip] | None:
-        """The clips that a list names, whatever their case and suffix. None without the list."""
-        path = self.root / list_name
-        if not path.is_file():
-            return None
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    def listed(self, part: Part) -> list[Clip] | None:
+        """The clips that the user has put in that part. None if the user has not said.
+
+        A list names them whatever their case and suffix.
+        """
+        path = self.root / LISTS[part]
+        if part in self.parts or not path.is_file():
+            return self.parts.get(part)
+        lines = read_text(path).splitlines()
         names = {_list_key(line.strip().strip('"')) for line in lines}
-        found = [c for c in self.clips if _list_key(str(c.path.relative_to(self.root))) in names]
+        inside = [clip for clip in self.clips if clip.path.is_relative_to(self.root)]
+        found = [c for c in inside if _list_key(str(c.path.relative_to(self.root))) in names]
         if not found:
             raise InputError(
                 f"{path} names none of the clips. It needs one line such as yes/clip.wav for "
@@ -70,11 +85,11 @@ class ClipFolder:
         return found
 
     def test_clips(self) -> list[Clip]:
-        return self.listed(TEST_LIST) or self.clips
+        return self.listed("test") or self.parts.get("validation") or self.clips
 
     def usable(self) -> list[Clip]:
         """Those that are not on the test list."""
-        test = set(self.listed(TEST_LIST) or [])
+        test = set(self.listed("test") or [])
         return [clip for clip in self.clips if clip not in test]
 
     def split(self, keywords: Sequence[str] = ()) -> tuple[list[Clip], list[Clip]]:
@@ -83,11 +98,21 @@ class ClipFolder:
         Unless a list decides, each keyword, or else each word, has clips on both sides.
         """
         usable = self.usable()
-        validation = set(self.listed(VALIDATION_LIST) or _hold_out(usable, keywords or self.words))
+        validation = set(self.listed("validation") or _hold_out(usable, keywords or self.words))
         return [c for c in usable if c not in validation], [c for c in usable if c in validation]
 
 
-def open_clip_folder(root: Path) -> ClipFolder:
+def open_clip_folder(path: Path, part: Part = "train") -> ClipFolder:
+    """Of a folder that is split, the part; for training, with the validation part."""
+    folder = _open_one(part_of(path, part))
+    validation = parts_of(path).get("validation")
+    if part != "train" or validation is None:
+        return folder
+    held = _open_one(validation).clips
+    return replace(folder, clips=[*folder.clips, *held], parts={"validation": held})
+
+
+def _open_one(root: Path) -> ClipFolder:
     if not root.is_dir():
         refuse_foreign(root, "audio")
         raise InputError(f"{root} is not a folder. {LAYOUT}")
@@ -97,15 +122,34 @@ def open_clip_folder(root: Path) -> ClipFolder:
     if not paths:
         refuse_any_foreign(all_files(root), "audio")
         raise InputError(f"{root} holds no labelled audio. {LAYOUT}")
-    lists = [root / VALIDATION_LIST, root / TEST_LIST]
+    lists = [root / name for name in LISTS.values()]
     name_the_rest(root, [*found, *lists], "labelled audio", "audio")
     words = [path.relative_to(root).parts[0] for path in paths]
+    parts, clips = parts_by_name(root, paths), {}
     named = _speakers([path.stem for path in paths], words)
-    clips = [
-        Clip(path, word, name if path.parent == root / word else path.relative_to(root).parts[1])
-        for path, word, name in zip(paths, words, named, strict=True)
-    ]
-    return ClipFolder(root, clips, noise)
+    for path, word, speaker in zip(paths, words, named, strict=True):
+        folders = [name for name in path.relative_to(root).parts[1:-1] if not part_named(name)]
+        clips[path] = Clip(path, word, folders[0] if folders else speaker)
+    by_part = {part: [clips[path] for path in parts[part]] for part in parts}
+    return ClipFolder(root, list(clips.values()), noise, by_part)
+
+
+def refuse_unnamed_split(folder: ClipFolder) -> None:
+    """A few folders of unlike sizes, which each hold the same folders, are parts and not words."""
+    sizes = Counter(clip.word for clip in folder.clips)
+    inner: dict[str, set[str]] = {word: set() for word in sizes}
+    for clip in folder.clips:
+        if clip.path.parent.name != clip.word:
+            inner[clip.word].add(clip.path.parent.name)
+    shared = set.intersection(*inner.values())
+    is_uneven = max(sizes.values()) >= UNEVEN_PARTS * min(sizes.values())
+    names_a_part = any(map(part_named, sizes))
+    if 1 < len(sizes) <= len(PART_WORDS) and len(shared) > 1 and (is_uneven or names_a_part):
+        raise InputError(
+            f"Each folder of {folder.root} holds the folders {listed(sorted(shared), 4)}. If "
+            "those are the words, call the outer ones train, val and test. If they are speakers, "
+            f"give --keywords {','.join(folder.words)}."
+        )
 
 
 def audio_files(path: Path) -> list[Path]:

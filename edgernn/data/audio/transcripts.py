@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path, PureWindowsPath
 
-from edgernn.data.folders import all_files
+from edgernn.data.folders import NOTES, all_files
+from edgernn.errors import InputError
 
 TEXT_SUFFIXES = (".txt", ".lab", ".csv", ".tsv")
 KALDI_TRANSCRIPT = "text"
@@ -24,6 +25,13 @@ def text_files(folder: Path) -> list[Path]:
     ]
 
 
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeError as error:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+
+
 def read_transcripts(texts: Sequence[Path], recordings: Sequence[Path]) -> dict[Path, str]:
     """From a file named as its recording is, or a line that names it in one of two first fields.
 
@@ -34,12 +42,14 @@ def read_transcripts(texts: Sequence[Path], recordings: Sequence[Path]) -> dict[
         named.setdefault(path.stem.casefold(), []).append(path)
     found: dict[Path, str] = {}
     for file in texts:
+        if file.stem.casefold() in NOTES:
+            continue
         if file.name in KALDI_LISTS or not file.is_file() or file.stat().st_size > LARGEST_TEXT:
             continue
-        text = file.read_text(encoding="utf-8-sig", errors="replace")
-        own = [p for p in named.get(file.stem.casefold(), []) if p.parent == file.parent]
-        found |= dict.fromkeys(own, text)
-        for line in [] if own else text.splitlines():
+        text = read_text(file)
+        namesakes = [p for p in named.get(file.stem.casefold(), []) if p.parent == file.parent]
+        found |= dict.fromkeys(namesakes, text)
+        for line in [] if namesakes else text.splitlines():
             for count in (1, 2):
                 fields = re.split(r"\s*[|\t,;]\s*|\s+", line.strip(), maxsplit=count)
                 name = PureWindowsPath(fields[count - 1].strip('"')) if fields[count:] else Path()

@@ -1,1 +1,1 @@
-"""Tables and arrays: read them as people save them, and cut them into sequences with answers."""
+"""Text files as tables of cells. Nothing here knows what a column is for."""

@@ -15,100 +15,149 @@ ARRIVAL_TIME = re.compile(
     r"(\]| *(-?>|\N{RIGHTWARDS ARROW})|: | (?=[-+]?[\d.]+[,;]))) ?",
     re.MULTILINE,
 )
+OPEN_QUOTE = re.compile(r'(^|[,;|\t ])"[^"]*(""[^"]*)*$')
+MOST_LINES_IN_A_ROW = 256  # where quoted cells hold line breaks
+
+Row = list[str]
 
 
 @dataclass(frozen=True)
 class Dialect:
     separator: str  # a space stands for any run of white space
-    decimal: str
-    header: list[str]  # empty if there is none
+    shown_decimal: str | None  # the decimal mark, if some number shows it beyond doubt
+    header: Row  # empty if there is none
     skipped_lines: int  # titles and the header
+    first_rows: list[Row]  # of data
 
-    def fields(self, line: str) -> list[str]:
-        return _fields(line, self.separator)
+
+def is_filled(line: str) -> bool:
+    return bool(line.strip(" \t\r\n,;|"))
 
 
 def sniff(lines: list[str]) -> Dialect:
-    """From a file's first lines, of which at least one is not blank."""
-    filled = [line.strip() for line in lines if line.strip(" \t\r\n,;|")]
+    """From a file's first lines, of which at least one is filled."""
+    lines = _with_quoted_breaks_joined(lines)
+    filled = [place for place, line in enumerate(lines) if is_filled(line)]
     body = filled[len(filled) // 2 :]  # titles are over by here
-    separator = next(
-        (s for s in SEPARATORS if 2 * sum(len(_fields(line, s)) > 1 for line in body) > len(body)),
-        ",",
-    )
-    rows = [_fields(line, separator) for line in lines]
-    typical = [_fields(line, separator) for line in body]
-    commas = [cell for row in rows for cell in row if "," in cell and NUMBER.fullmatch(cell)]
-    # Where each could as well be a thousands mark, none is read, and the first is named.
-    is_decimal = any(separator == ";" or not THOUSANDS.fullmatch(cell) for cell in commas)
+    separator = _separator([lines[place].strip() for place in body])
+    rows = [cells_of(line, separator) for line in lines]
+    typical = [rows[place] for place in body if any(rows[place])] or [["?"]]
     header, skipped = _commented_header(rows, typical) or _header(rows, typical)
-    return Dialect(separator, "," if is_decimal else ".", header, skipped)
+    data = rows[skipped:]
+    return Dialect(separator, _shown_decimal(data), header, skipped, data)
 
 
-def _fields(line: str, separator: str) -> list[str]:
-    line = " ".join(line.split()) if separator == " " else line
-    return [
-        cell.strip()
-        for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    ]
+def cells_of(line: str, separator: str) -> Row:
+    if separator == " ":
+        line = " ".join(line.split())
+    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+    return [cell.strip() for cell in cells]
 
 
-def _width(typical: list[list[str]]) -> int:
+def _with_quoted_breaks_joined(lines: list[str]) -> list[str]:
+    """A row that spans lines moves to the last of them, so the line numbers stay as they are."""
+    joined = list(lines)
+    for start, line in enumerate(joined):
+        if line.count('"') % 2 == 0 or not OPEN_QUOTE.search(line):
+            continue
+        following = range(start + 1, min(start + MOST_LINES_IN_A_ROW, len(lines)))
+        end = next((place for place in following if lines[place].count('"') % 2), None)
+        if end is not None:
+            row = " ".join(part.strip("\r\n") for part in joined[start : end + 1])
+            joined[start : end + 1] = [""] * (end - start) + [row]
+    return joined
+
+
+def _separator(lines: list[str]) -> str:
+    """The first that splits most of the lines."""
+    for separator in SEPARATORS:
+        split = sum(separator in line and len(cells_of(line, separator)) > 1 for line in lines)
+        if 2 * split > len(lines):
+            return separator
+    return ","
+
+
+def _shown_decimal(rows: list[Row]) -> str | None:
+    """0,5 and 12.25 show it, but 1.030 may be a thousand and thirty."""
+    shown = None
+    for row in rows:
+        for cell in row:
+            if "," in cell and NUMBER.fullmatch(cell) and not THOUSANDS.fullmatch(cell):
+                return ","
+            if not shown and "." in cell and NUMBER.fullmatch(cell):
+                shown = None if THOUSANDS.fullmatch(cell) else "."
+    return shown
+
+
+def _width(typical: list[Row]) -> int:
+    """The cells that every typical row fills."""
     return min(max(place + 1 for place, cell in enumerate(row) if cell) for row in typical)
 
 
-def _commented_header(
-    rows: list[list[str]], typical: list[list[str]]
-) -> tuple[list[str], int] | None:
+def _commented_header(rows: list[Row], typical: list[Row]) -> tuple[Row, int] | None:
     """Where the file opens with lines of #, as numpy.savetxt writes them: the last that fits."""
-    count = next(n for n, row in enumerate([*rows, ["end"]]) if any(row) and row[0][:1] != "#")
-    if not any(map(any, rows[:count])) or typical[-1][0].startswith("#"):
+    count = next((n for n, row in enumerate(rows) if any(row) and row[0][:1] != "#"), len(rows))
+    comments = [row for row in rows[:count] if any(row)]
+    if not comments or typical[-1][0].startswith("#"):
         return None
     header, skipped = _header(rows[count:], typical)
     if header or skipped:
         return header, count + skipped
-    for row in reversed([row for row in rows[:count] if any(row)]):
-        bare = [row[0].lstrip("# "), *row[1:]]
-        is_lone = not bare[0] and sum(map(bool, row)) > _width(typical)
-        names = bare[1:] if is_lone else bare if bare[0] else row  # a column may be called #
-        if sum(map(bool, names)) == _width(typical):
+    width = _width(typical)
+    for row in reversed(comments):
+        if first_name := row[0].lstrip("# "):
+            names = [first_name, *row[1:]]
+        elif _filled_cells(row) > width:
+            names = row[1:]
+        else:
+            names = row  # a column may be called #
+        if _filled_cells(names) == width:
             return names, count
     return [], count
 
 
-def _header(rows: list[list[str]], typical: list[list[str]]) -> tuple[list[str], int]:
+def _header(rows: list[Row], typical: list[Row]) -> tuple[Row, int]:
     """The first line that names about every column, unless numbers come first."""
     width = _width(typical)
     counts = Counter(
-        p for row in typical for p, cell in enumerate(row[:width]) if NUMBER.fullmatch(cell)
+        place for row in typical for place, cell in enumerate(row[:width]) if NUMBER.fullmatch(cell)
     )
     numeric = [place for place, count in counts.items() if 2 * count > len(typical)]
     for index, row in enumerate(rows):
-        cells = [row[place] for place in numeric if place < len(row)]
-        if 2 * sum(bool(NUMBER.fullmatch(cell)) for cell in cells) >= max(len(numeric), 1):
+        numbers = sum(bool(NUMBER.fullmatch(row[place])) for place in numeric if place < len(row))
+        if numbers and 2 * numbers >= len(numeric):
             if _counts_columns(row, typical):
                 return row, index + 1
             # A single column's name looks just like a title, so it is the line before the numbers.
             above = [earlier for earlier in rows[:index] if any(earlier)]
             return (above[-1] if above and width == 1 else []), index
-        if width > 1 and sum(map(bool, row)) >= max(width - 1, 1) and any(row[width - 1 :]):
+        reaches_last_column = any(row[width - 1 :])
+        if width > 1 and _filled_cells(row) >= width - 1 and reaches_last_column:
             return row, index + 1 + _units_lines(rows[index + 1 :], numeric)
     return [], 0
 
 
-def _units_lines(rows: list[list[str]], numeric: list[int]) -> int:
+def _filled_cells(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def _units_lines(rows: list[Row], numeric: list[int]) -> int:
     """How many of the lines under a header to skip, if the first that is filled gives units."""
     place, row = next(((n, row) for n, row in enumerate(rows) if any(row)), (0, []))
     cells = [row[column] for column in numeric if column < len(row) and row[column]]
     words = [cell for cell in cells if not NUMBER.fullmatch(cell)]
-    is_missing = any(MISSING.fullmatch(word) for word in words)
-    is_units = 2 * len(words) > len(cells) and not is_missing and not any(map(NUMBER.match, words))
-    return (place + 1) * is_units
+    is_data = any(MISSING.fullmatch(word) or NUMBER.match(word) for word in words)
+    return place + 1 if 2 * len(words) > len(cells) and not is_data else 0
 
 
-def _counts_columns(row: list[str], typical: list[list[str]]) -> bool:
+def _counts_columns(row: Row, typical: list[Row]) -> bool:
     """Whether this is a header such as `label,0,1,2`, which is how pandas names columns."""
-    counting = any(row[1:] == [str(n + first) for n in range(len(row) - 1)] for first in (0, 1))
+    if len(row) <= 3:
+        return False
+    from_0 = [str(number) for number in range(len(row))]
+    if row[:-1] == from_0[:-1] and not NUMBER.fullmatch(row[-1]):
+        return True
+    if row[1:] not in (from_0[:-1], from_0[1:]):
+        return False
     could_be_tokens = all(cell.isdigit() for other in typical for cell in other)
-    is_name = not NUMBER.fullmatch(row[0]) or (row[:2] == ["0", "1"] and not could_be_tokens)
-    return counting and len(row) > 3 and is_name
+    return not NUMBER.fullmatch(row[0]) or (row == from_0 and not could_be_tokens)

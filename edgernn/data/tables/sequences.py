@@ -45,6 +45,16 @@ class Sequences:
     def rows(self) -> np.ndarray:
         return self.values
 
+    def real_rows(self) -> np.ndarray:
+        """For each row of the values, whether it is in a sequence, and no padding."""
+        edges = np.zeros(len(self.values) + 1, int)
+        np.add.at(edges, self.starts, 1)
+        np.add.at(edges, self.starts + self.lengths, -1)
+        is_real = np.cumsum(edges[:-1]) > 0
+        if self.padding is not None:
+            is_real &= (self.values != self.padding).any(axis=1)
+        return is_real
+
     def take(self, chosen: np.ndarray) -> Sequences:
         spans = {name: getattr(self, name)[chosen] for name in ("starts", "lengths", "recordings")}
         return replace(self, **spans)

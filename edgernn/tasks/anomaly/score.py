@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.data.answers import Answers, Network
-from edgernn.data.tables.reading import read_recordings
+from edgernn.data.data_sets import read_later_data
 from edgernn.formats.export_folder import Export
 from edgernn.messages import progress
 from edgernn.signal.row_events import ANOMALY, events_in, moments
@@ -35,9 +35,9 @@ class Departures:
 
 def with_alarms(evaluation: Evaluation, export: Export, path: Path) -> Evaluation:
     """Each recording starts from a reset."""
-    model, recipe = export.model, export.notes.table
-    assert recipe and model.row_spotter
-    recordings = read_recordings(path, "test", recipe, [])[0]
+    model = export.model
+    assert model.row_spotter
+    recordings = read_later_data(path, export.notes).sequences
     is_raised, scores = np.zeros(len(recordings.values), bool), np.zeros(len(recordings.values))
     for start, length in zip(recordings.starts, recordings.lengths, strict=True):
         encoded, _ = encoded_rows(model, recordings.values[start : start + length])

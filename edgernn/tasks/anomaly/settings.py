@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from edgernn.data.options import DataOptions
+from edgernn.data.options import FOR_ARRAYS, DataOptions
 from edgernn.formats.options import option, options_of
 from edgernn.training.settings import TaskSettings
 
@@ -13,7 +13,7 @@ class AnomalySettings(TaskSettings):
 
     job = "fitting an alarm's linear predictor (--anomaly)"
 
-    data: DataOptions = options_of(DataOptions, without=("layout",))
+    data: DataOptions = options_of(DataOptions, without=("classes", *FOR_ARRAYS))
     anomaly: bool = option(
         "Learn the table as normal running, and raise an alarm at anything else.", "Alarms", False
     )

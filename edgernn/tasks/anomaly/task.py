@@ -1,11 +1,13 @@
 """The task of --anomaly."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from edgernn.data.answers import Examination
+from edgernn.data.splits import ARRAY_SUFFIXES, part_of
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.notes import Notes
@@ -21,7 +23,7 @@ from edgernn.training.trained import Trainer
 class Anomaly(SequenceTask):
     settings = AnomalySettings
 
-    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
+    def is_asked_for(self, data: Path, given: Mapping[str, Any]) -> bool:
         return "anomaly" in given
 
     def trainer(self, data: Path, settings: AnomalySettings) -> Trainer[AnomalySettings]:
@@ -33,13 +35,12 @@ class Anomaly(SequenceTask):
         return notes.normal is not None
 
     def examination(self, path: Path, notes: Notes) -> Examination:
-        from edgernn.data.tables.reading import read_recordings
+        from edgernn.data.data_sets import read_later_data
         from edgernn.tasks.anomaly.score import Departures
 
-        assert notes.table
-        if path.suffix.lower() in (".npy", ".npz"):
+        if part_of(path, "test").suffix.lower() in ARRAY_SUFFIXES:
             raise InputError(f"An alarm is scored on tables, not on {path}.")
-        recordings = read_recordings(path, "test", notes.table, [])[0]
+        recordings = read_later_data(path, notes).sequences
         return Departures(np.split(recordings.values, recordings.starts[1:]))
 
     def evaluation(self, answers: BothAnswers) -> Evaluation:

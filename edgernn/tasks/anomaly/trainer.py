@@ -5,9 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
+from edgernn.data.data_sets import read_training_data
+from edgernn.data.guessing.goal import Goal
 from edgernn.data.marks import marks_of
-from edgernn.data.splits import VALIDATION_SHARE
-from edgernn.data.tables.reading import read_recordings
+from edgernn.data.splits import ARRAY_SUFFIXES, VALIDATION_SHARE, part_of
 from edgernn.errors import InputError
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
@@ -16,7 +17,6 @@ from edgernn.tasks.anomaly import predictor
 from edgernn.tasks.anomaly.score import Departures
 from edgernn.tasks.anomaly.settings import AnomalySettings
 from edgernn.tasks.sequences.batches import Spread
-from edgernn.tasks.sequences.examples import recipe_for
 from edgernn.training.trained import Trained
 
 FEWEST_ROWS, MOST_VALUES = 100, 4_000_000
@@ -26,16 +26,22 @@ STRETCH_ROWS, MOST_STRETCHES = 96, 256
 
 class AlarmTrainer:
     def __init__(self, path: Path, settings: AnomalySettings) -> None:
-        read, _, self._recipe = read_recordings(path, "train", recipe_for(path, settings), None)
+        if part_of(path, "train").suffix.lower() in ARRAY_SUFFIXES:
+            settings.refuse(["anomaly"], "to arrays")
+        data = read_training_data(path, settings.data, Goal(is_normal_running=True))
+        read, self._recipe = data.recordings.sequences, data.recipe
+        if marked := np.count_nonzero(read.targets == 1):
+            warn(
+                f"{marked:,} rows of {path} are labelled as anomalies, but all is learnt as normal."
+            )
         if read.steps < FEWEST_ROWS:
             raise InputError(
                 f"{path} is too short: normal running needs {FEWEST_ROWS} rows on end."
             )
         if read.values.size > MOST_VALUES:
             raise InputError(f"{path} has over {MOST_VALUES:,} values, the limit. Give part of it.")
-        if still := [
-            n for n, x in zip(self._recipe.columns, read.values.T, strict=True) if not np.ptp(x)
-        ]:
+        columns = zip(self._recipe.input_names, read.values.T, strict=True)
+        if still := [name for name, values in columns if not np.ptp(values)]:
             warn(f"These never change, so how far they may stray is a guess: {listed(still)}.")
         self._spread, self._seen = Spread.of(read.values), marks_of(read.values)
         self._values = np.split(read.values, read.starts[1:])

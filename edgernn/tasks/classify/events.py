@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgernn.data.tables.reading import read_recordings
+from edgernn.data.data_sets import read_later_data
 from edgernn.formats.export_folder import Export
 from edgernn.signal.row_events import events_in, is_quiet, moments
 from edgernn.tasks.sequences.events import encoded_rows, event_score, spans_of, timeline
@@ -17,7 +17,7 @@ def with_events(evaluation: Evaluation, export: Export, path: Path) -> Evaluatio
     recipe, labels = export.notes.table, export.notes.labels
     if not recipe or not recipe.columns:
         return evaluation
-    recordings = read_recordings(path, "test", recipe, labels)[0]
+    recordings = read_later_data(path, export.notes).sequences
     parts, spans, rows = [], [], 0
     for place in np.random.default_rng(0).permutation(len(recordings)):
         start, length = recordings.starts[place], recordings.lengths[place]

@@ -1,8 +1,9 @@
 """The task of any table or arrays whose answers are labels."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from edgernn.formats.export_folder import Export
 from edgernn.formats.notes import Notes
@@ -21,7 +22,7 @@ CONFUSION = Section("Confusion matrix", "tasks/classify/section.html.jinja")
 class Classify(SequenceTask):
     settings = ClassifySettings
 
-    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
+    def is_asked_for(self, data: Path, given: Mapping[str, Any]) -> bool:
         return True  # of whatever no other task takes
 
     def trainer(self, data: Path, settings: ClassifySettings) -> Trainer[ClassifySettings]:

@@ -6,7 +6,7 @@ import numpy as np
 from keras import layers, losses, ops
 
 from edgernn.data.answers import Answers
-from edgernn.data.tables.table import plain
+from edgernn.data.names import plain
 from edgernn.formats.options import names_in
 from edgernn.formats.scores import Scores
 from edgernn.messages import note

@@ -1,8 +1,10 @@
 """The task of --forecast, and of arrays whose answers are not labels."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from edgernn.data.options import DataOptions
 from edgernn.data.splits import ARRAY_SUFFIXES
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
@@ -18,10 +20,13 @@ from edgernn.training.trained import Trainer
 class Forecast(SequenceTask):
     settings = ForecastSettings
 
-    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
-        from edgernn.data.tables.array_layout import holds_values
+    def is_asked_for(self, data: Path, given: Mapping[str, Any]) -> bool:
+        if "forecast" in given or data.suffix.lower() not in ARRAY_SUFFIXES:
+            return "forecast" in given
+        from edgernn.data.files import open_files
+        from edgernn.data.guessing.arrays import are_labels
 
-        return "forecast" in given or (data.suffix.lower() in ARRAY_SUFFIXES and holds_values(data))
+        return not are_labels(open_files(data, "train"), DataOptions.from_given(given))[0]
 
     def trainer(self, data: Path, settings: ForecastSettings) -> Trainer[ForecastSettings]:
         from edgernn.tasks.sequences.examples import read_sequence_data

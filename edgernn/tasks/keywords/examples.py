@@ -17,6 +17,7 @@ from edgernn.data.audio.clips import (
     open_clip_folder,
     plain_name,
     read_clips,
+    refuse_unnamed_split,
 )
 from edgernn.data.audio.files import SUFFIXES, read_blocks, read_clip
 from edgernn.data.folders import visible_files
@@ -130,6 +131,8 @@ def _keywords(folder: ClipFolder, wanted: list[str], typed: list[str]) -> list[s
             "PyTorch, and give it to `edgernn export`, as examples/noise_suppression does. If "
             "the folders do name spoken words, list them in --keywords."
         )
+    if not wanted:
+        refuse_unnamed_split(folder)
     spoken = [word for word in folder.words if plain_name(word) not in (UNKNOWN, SILENCE)]
     if typed:
         wanted = [word for word in wanted if not label_of(word, typed)]

@@ -1,7 +1,8 @@
 """The task of any folder that holds audio."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Keywords(Task):
     def __init__(self, input_width: int = 0) -> None:
         self._input_width = input_width
 
-    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
+    def is_asked_for(self, data: Path, given: Mapping[str, Any]) -> bool:
         is_sound_file = data.is_file() and data.suffix.lower() in SUFFIXES
         return "say" in given or is_sound_file or bool(visible_files(data, SUFFIXES))
 
@@ -86,9 +87,9 @@ class Keywords(Task):
         return padded(clip_features(clips, self._framing(notes)))
 
     def examination(self, path: Path, notes: Notes) -> Examination | None:
-        if path.suffix.lower() in ARRAY_SUFFIXES:
+        if part_of(path, "test").suffix.lower() in ARRAY_SUFFIXES:
             return None
-        clips, labels = open_clip_folder(path).test_clips(), notes.labels
+        clips, labels = open_clip_folder(path, "test").test_clips(), notes.labels
         if strangers := sorted({clip.word for clip in clips if not label_of(clip.word, labels)}):
             raise InputError(
                 f"{path} has clips of {strangers[0]!r}, but the model knows only "

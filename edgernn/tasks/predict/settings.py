@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edgernn.data.options import DataOptions
+from edgernn.data.options import FOR_ARRAYS, FOR_LABELS, DataOptions
 from edgernn.errors import InputError
 from edgernn.formats.options import names_in, option, options_of
 from edgernn.tasks.sequences.settings import SequenceSettings
@@ -15,7 +15,7 @@ ESTIMATING = "Estimating a value at every row"
 class PredictSettings(SequenceSettings):
     job = "estimating (--predict or --remaining)"
 
-    data: DataOptions = options_of(DataOptions, without=("label", "layout"))
+    data: DataOptions = options_of(DataOptions, without=(*FOR_LABELS, *FOR_ARRAYS))
     predict: str | Sequence[str] | None = option(
         "The columns to estimate from the others.", ESTIMATING, metavar="A,B,C"
     )

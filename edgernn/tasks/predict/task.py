@@ -1,7 +1,8 @@
 """The task of --predict and --remaining."""
 
-from collections.abc import Collection
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,7 +22,7 @@ MOST_CHARTS = 8
 class Predict(SequenceTask):
     settings = PredictSettings
 
-    def is_asked_for(self, data: Path, given: Collection[str]) -> bool:
+    def is_asked_for(self, data: Path, given: Mapping[str, Any]) -> bool:
         return "predict" in given or "remaining" in given
 
     def trainer(self, data: Path, settings: PredictSettings) -> Trainer[PredictSettings]:

@@ -6,8 +6,8 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from edgernn.data.names import plain
 from edgernn.data.tables.sequences import Sequences
-from edgernn.data.tables.table import plain
 from edgernn.errors import InputError
 from edgernn.tasks.sequences.batches import Spread
 

@@ -1,16 +1,18 @@
 """Put rows of a table through an export's row spotter."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from edgernn.data.arrays import buffer_of, named_inputs, numbers, read_arrays
-from edgernn.data.tables.text_layouts import read_unlabelled
+from edgernn.data.data_sets import read_later_inputs
 from edgernn.engines.encoding import encode_inputs
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.graph.model import IntegerModel
+from edgernn.messages import listed, warn
 from edgernn.tasks.task import EventScore, Timeline
 
 SHOWN_EVENTS = 100
@@ -23,33 +25,68 @@ def encoded_rows(model: IntegerModel, values: np.ndarray) -> tuple[np.ndarray, i
     return buffers[port.name][0], clipped
 
 
-def read_rows(export: Export, table: Path | ArrayLike) -> np.ndarray:
-    """(rows, columns) in the model's own units, from a table, a .npy file or an array."""
-    recipe, (port,) = export.notes.table, export.model.graph.inputs
-    assert recipe
+@dataclass(frozen=True)
+class Stream:
+    """Rows that a spotter is fed from a reset."""
+
+    values: np.ndarray  # (rows, columns), in the model's own units
+    places: np.ndarray  # of each row, among the rows of its table
+    group: str | None = None
+
+
+def read_streams(export: Export, table: Path | ArrayLike) -> list[Stream]:
+    """From a table, which has one for each group; or from a .npy file or an array."""
     what = str(table) if isinstance(table, Path) else "The array"
-    if not isinstance(table, Path) or table.suffix.lower() == ".npy":
-        given = numbers(
-            next(iter(read_arrays(table).values())) if isinstance(table, Path) else table, what
+    if isinstance(table, Path) and table.suffix.lower() != ".npy":
+        streams = _streams_in_table(export, table)
+    else:
+        given = next(iter(read_arrays(table).values())) if isinstance(table, Path) else table
+        values = _checked_rows(export, given, what)
+        streams = [Stream(values, np.arange(len(values)))]
+    needed = export.manifest.window or export.model.graph.shortest_length
+    long_enough = [stream for stream in streams if len(stream.values) >= needed]
+    if not long_enough:
+        raise InputError(f"{what} is too short: the model needs {needed} rows.")
+    if short := [str(stream.group) for stream in streams if len(stream.values) < needed]:
+        warn(f"Left out, as shorter than {needed:,} rows: {listed(short)}.")
+    return long_enough
+
+
+def _checked_rows(export: Export, rows: ArrayLike, what: str) -> np.ndarray:
+    (port,), given = export.model.graph.inputs, numbers(rows, what)
+    is_one_column = len(given.shape) == 1 and port.width == 1
+    if given.shape[1:] != (port.width,) and not is_one_column:
+        raise InputError(
+            f"{what} has the shape {given.shape}, but the model takes (rows, {port.width})."
         )
-        if given.shape[1:] != (port.width,) and (given.shape[1:], port.width) != ((), 1):
-            raise InputError(
-                f"{what} has the shape {given.shape}, but the model takes (rows, {port.width})."
-            )
-        sequence = np.asarray(given)[None]
-        values = named_inputs(sequence, {port.name: (None, port.width)}, what)[port.name][0]
-    elif table.is_dir():
-        raise InputError(f"{table} is a folder. Give one table, with a row for each moment.")
-    elif not recipe.columns:
+    sequence = np.asarray(given)[None]
+    return named_inputs(sequence, {port.name: (None, port.width)}, what)[port.name][0]
+
+
+def _streams_in_table(export: Export, path: Path) -> list[Stream]:
+    """A stream runs on where the clock breaks off, as it would on the device."""
+    recipe = export.notes.table
+    assert recipe
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give one table, with a row for each moment.")
+    if not recipe.columns and not (recipe.layout == "lines" and recipe.target is None):
         raise InputError(
             "The model was not trained on tables with named columns. Give its rows as a .npy file."
         )
-    else:
-        values = read_unlabelled(table, recipe).values
-    needed = export.manifest.window or export.model.graph.shortest_length
-    if len(values) < needed:
-        raise InputError(f"{what} is too short: the model needs {needed} rows.")
-    return values
+    recordings = read_later_inputs(path, "test", export.notes)
+    groups, sequences = recordings.groups, recordings.sequences
+    firsts = [n for n in range(len(groups)) if n == 0 or groups[n] != groups[n - 1]]
+    edges = sequences.starts[firsts[1:]]
+    has_groups = len(firsts) > 1 and recipe.layout != "lines"
+    return [
+        Stream(values, np.sort(places), groups[first] if has_groups else None)
+        for first, values, places in zip(
+            firsts,
+            np.split(sequences.values, edges),
+            np.split(recordings.table_rows, edges),
+            strict=True,
+        )
+    ]
 
 
 def spans_of(labels: np.ndarray) -> np.ndarray:

@@ -5,23 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from edgernn.data.options import DataOptions
-from edgernn.data.splits import ARRAY_SUFFIXES, VALIDATION_SHARE, hold_out
-from edgernn.data.tables.columns import label_columns
-from edgernn.data.tables.file_labels import names_give_labels
-from edgernn.data.tables.reading import for_scoring, read_recordings
+from edgernn.data.data_sets import TrainingData, read_training_data
+from edgernn.data.guessing.goal import Goal
+from edgernn.data.reading.windows import for_scoring
+from edgernn.data.splits import ARRAY_SUFFIXES, part_of
 from edgernn.data.tables.sequences import Sequences
-from edgernn.data.tables.table import read_table
-from edgernn.data.tables.table_files import table_files
-from edgernn.data.tables.text_layouts import has_a_sequence_a_line
 from edgernn.errors import InputError
 from edgernn.formats.options import names_in
 from edgernn.formats.recipe import Recipe
 from edgernn.messages import listed, note, warn
-from edgernn.tasks.anomaly.settings import AnomalySettings
-from edgernn.tasks.forecast.settings import ForecastSettings
-from edgernn.tasks.predict.settings import PredictSettings
-from edgernn.tasks.sequences.settings import LONGEST_WINDOW, SequenceSettings, WindowSettings
+from edgernn.tasks.sequences.holding_out import split_for_validation
+from edgernn.tasks.sequences.settings import LONGEST_WINDOW, SequenceSettings
 
 WINDOW = 64
 CARRIED_WINDOW = 128  # rows that an estimate's error is followed back through
@@ -39,138 +33,110 @@ class SequenceData:
 
 
 def read_sequence_data(path: Path, settings: SequenceSettings) -> SequenceData:
-    recordings, groups, recipe = read_recordings(path, "train", recipe_for(path, settings), None)
-    has_decoder = isinstance(settings, ForecastSettings) and settings.decoder
-    if has_decoder and recordings.rule == "every":  # the answers are as long as the inputs
+    data = _read(path, settings)
+    everything = data.recordings + data.validation if data.validation else data.recordings
+    recordings = everything.sequences
+    if settings.value_of("decoder") and recordings.rule == "every":
+        # The answers are as long as the inputs.
         by_sequence = recordings.targets.reshape(len(recordings), recordings.steps, -1)
         recordings = replace(recordings, targets=by_sequence, rule="whole")
-    recipe, least_rows = _with_window(recipe, recordings, settings)
-    recordings = replace(recordings, padding=recipe.padding, tokens=recipe.tokens)
-    recordings = recordings.at_least(least_rows)
+    recipe = replace(data.recipe, window=_window(data.recipe, recordings, settings.window))
+    recipe, recordings = _without_short_ones_or_padded(recipe, recordings)
 
-    training, validation = _split(recordings, [groups[n] for n in recordings.recordings], recipe)
-    # The more windows there are, the less the choice of epoch is down to luck.
-    validation = for_scoring(validation, recipe, overlapping=True).thinned(MOST_VALIDATED)
-    if recipe.window and recipe.padding is None:
-        training = training.take(training.lengths >= recipe.window)
-    if not len(training) or not len(validation):
-        raise InputError(
-            f"{path} is too short to train and validate on"
-            + (
-                f" windows of {recipe.window} rows. Give a smaller --window."
-                if recipe.window
-                else "."
-            )
-        )
-    if not recipe.carry_state:
-        training = training.cut(recipe.window, 1) if recipe.window else training
-        steps = max(training.steps, validation.steps)
-        training, validation = (replace(s, least_steps=steps) for s in (training, validation))
-    what = (
-        ", ".join(recordings.labels[:30]) or recipe.target or ", ".join(recipe.outputs) or "values"
-    )
-    note(f"{len(training):,} sequences train and {len(validation):,} validate: {what}")
-    if training.labels and training.rule == "whole":
-        seen = set(validation.targets[validation.recordings].tolist())
-        if unseen := [label for n, label in enumerate(training.labels) if n not in seen]:
-            warn(f"Nothing validates {listed(unseen)}, for want of recordings to hold out.")
+    if data.validation:
+        validates = recordings.recordings >= len(data.recordings.sequences)
+        training, validation = recordings.take(~validates), recordings.take(validates)
+    else:
+        groups = [everything.groups[number] for number in recordings.recordings]
+        training, validation = split_for_validation(recordings, groups, recipe)
+    training, validation = _as_examples(training, validation, recipe, path)
+    _tell_examples(training, validation, recipe)
+
     is_one_window = np.median(recordings.lengths) <= training.steps and recipe.padding is None
     has_gestures = recipe.layout == "folders" and training.rule == "whole" and is_one_window
     return SequenceData(recipe, training, validation, bool(has_gestures))
 
 
-def recipe_for(path: Path, settings: SequenceSettings | AnomalySettings) -> Recipe:
-    """The layout, from the options and a look at the data."""
-    by_rows = [
-        "forecast",
-        "predict",
-        "anomaly",
-        "label",
-        "window",
-        "columns",
-        "carry_state",
-        "order",
-    ]
-    options = settings.data
-    settings.refuse(["group", "rate"], "to these tables")
-    recipe = Recipe(
-        layout="rows",
-        columns=names_in(options.columns),
-        target=options.label,
-        carry_state=isinstance(settings, WindowSettings) and settings.carry_state,
-        order=options.order,
-        decimal=options.decimal,
+def _read(path: Path, settings: SequenceSettings) -> TrainingData:
+    by_rows = ["forecast", "predict", "remaining", "window", "carry_state"]
+    if part_of(path, "train").suffix.lower() in ARRAY_SUFFIXES:
+        settings.refuse(by_rows, "to arrays")
+    estimates, remaining = names_in(settings.value_of("predict")), settings.value_of("remaining")
+    forecast = settings.value_of("forecast")
+    goal = Goal(
+        forecast=forecast,
+        horizon=settings.value_of("horizon") if forecast else 0,
+        estimates=estimates,
+        remaining=remaining,
+        carry_state=bool(estimates or remaining or settings.value_of("carry_state")),
     )
-    if path.suffix.lower() in ARRAY_SUFFIXES:
-        settings.refuse([*by_rows, "layout", "decimal"], "to arrays")
-        return Recipe(layout="arrays")
-    if isinstance(settings, ForecastSettings):
-        return replace(
-            recipe, layout="forecast", target=settings.forecast, horizon=settings.horizon
-        )
-    if isinstance(settings, PredictSettings):
-        return replace(
-            recipe, layout="predict", outputs=names_in(settings.predict), carry_state=True
-        )
-    if isinstance(settings, AnomalySettings):
-        return replace(recipe, layout="anomaly")
-    first, *others = table_files(path, options.decimal)
-    is_open = options.label is None and options.layout is None
-    if (
-        is_open
-        and first != path
-        and (first.parent != path or _names_label(path, [first, *others], options))
-    ):
-        return replace(recipe, layout="folders")
-    table = read_table(path, options.decimal) if first == path and options.label is None else None
-    if options.layout == "lines" or (is_open and table and has_a_sequence_a_line(table)):
+    data = read_training_data(path, settings.data, goal)
+    if data.recipe.layout == "lines" and data.recipe.target:
         settings.refuse(
-            by_rows, "to a file with one sequence a line; for a label on each row, give --label"
+            by_rows,
+            "to a file with one sequence a line; for a label on each row, give --layout rows",
         )
-        return Recipe(layout="lines", decimal=options.decimal)
-    return replace(recipe, target="1") if table and not table.dialect.header else recipe
+    if data.recipe.layout == "lines":
+        settings.refuse(["carry_state"], "to files with one sequence a line")
+    if remaining and len(data.recordings.sequences) < 2 and not data.validation:
+        raise InputError(
+            f"{path} holds one recording, and so one failure, which cannot both train and "
+            "validate. Give --group the column that tells the machines apart, or a file for each."
+        )
+    return data
 
 
-def _names_label(folder: Path, files: list[Path], options: DataOptions) -> bool:
-    has_label_column = label_columns(read_table(files[0], options.decimal))
-    return not has_label_column and names_give_labels(folder, files)
-
-
-def _with_window(
-    recipe: Recipe, recordings: Sequences, settings: SequenceSettings
-) -> tuple[Recipe, int]:
-    """And a value to pad with, if sequences will differ in length; or the rows that each needs."""
-    lengths, is_listed = recordings.lengths, recipe.layout in ("lines", "arrays")
-    is_whole = is_listed or (recordings.rule == "whole" and recordings.steps <= LONGEST_WHOLE)
-    window = settings.window or recipe.window or (None if is_whole else WINDOW)
-    if recipe.layout == "predict" and not settings.window:
-        window = int(np.clip(np.median(lengths) // 4, 1, CARRIED_WINDOW))
-    if (window or recordings.steps) > LONGEST_WINDOW:
+def _window(recipe: Recipe, recordings: Sequences, given: int | None) -> int | None:
+    """None where each recording is one sequence."""
+    lengths, longest = recordings.lengths, recordings.steps
+    usual = int(np.median(lengths))
+    window = given or recipe.window
+    if window is None and recipe.outputs:
+        window = int(np.clip(usual // 4, 1, CARRIED_WINDOW))
+    elif window is None and not _is_listed(recipe):
+        if recordings.rule != "whole" or longest > LONGEST_WHOLE:
+            window = WINDOW
+        elif usual < longest and _are_few(lengths != usual):
+            window = usual  # the odd one that ran over is cut
+    if (window or longest) > LONGEST_WINDOW:
         raise InputError(f"Sequences may have at most {LONGEST_WINDOW:,} steps. Cut them up.")
-    if window and window > recordings.steps:
+    if window and window > longest:
         raise InputError(
             f"A window of {window} rows is longer than every recording: the longest leaves "
-            f"{max(recordings.steps, 0)}. Give a smaller --window."
+            f"{max(longest, 0)}. Give a smaller --window."
         )
-    rows, few = window or recordings.steps, max(FEW * len(lengths), 1)
-    usual = int(np.median(lengths))
-    if not window and not is_listed and (lengths != usual).sum() <= few:
-        rows, window = usual, usual if usual < rows else None  # one that ran over is cut
-    is_short = lengths < rows
+    return window
+
+
+def _is_listed(recipe: Recipe) -> bool:
+    """Whether the user has cut the sequences, so that none is too short or too long."""
+    return recipe.layout in ("lines", "arrays")
+
+
+def _are_few(chosen: np.ndarray) -> bool:
+    return bool(chosen.sum() <= max(FEW * len(chosen), 1))
+
+
+def _without_short_ones_or_padded(
+    recipe: Recipe, recordings: Sequences
+) -> tuple[Recipe, Sequences]:
+    rows = recipe.window or recordings.steps
+    is_short = recordings.lengths < rows
+    recordings = replace(recordings, padding=recipe.padding, tokens=recipe.tokens)
     if recipe.carry_state or not is_short.any():
-        return replace(recipe, window=window), 0
-    if not is_listed and recordings.rule != "whole":
-        return replace(recipe, window=window), rows
-    keeps_labels = not is_listed and len(set(recordings.targets[~is_short])) == len(
-        recordings.labels
-    )
-    if is_short.sum() <= few and keeps_labels:
-        return replace(recipe, window=window), rows
+        return recipe, recordings
+    if not _is_listed(recipe):
+        if recordings.rule != "whole":
+            return recipe, recordings.at_least(rows)
+        keeps_labels = len(set(recordings.targets[~is_short])) == len(recordings.labels)
+        if _are_few(is_short) and keeps_labels:
+            return recipe, recordings.at_least(rows)
     note(
         f"Shorter than {rows:,} rows, and so padded: {recordings.take(is_short).described()}. The "
         "network masks the padding, and therefore has no convolutions."
     )
-    return replace(recipe, window=window, padding=_unused_value(recordings)), 0
+    padding = _unused_value(recordings)
+    return replace(recipe, padding=padding), replace(recordings, padding=padding)
 
 
 def _unused_value(recordings: Sequences) -> float:
@@ -182,32 +148,30 @@ def _unused_value(recordings: Sequences) -> float:
     return -float(2 ** np.ceil(np.log2(np.abs(recordings.values).max() + 2)))
 
 
-def _split(recordings: Sequences, groups: list[str], recipe: Recipe) -> tuple[Sequences, Sequences]:
-    """By whole groups of recordings, and by time for a forecast or where groups are too few."""
-    classes = np.zeros(len(recordings), int)
-    if (
-        recordings.labels
-        and recipe.layout != "rows"
-        and (recordings.rule == "whole" or recipe.carry_state)
-    ):
-        classes = recordings.targets[
-            recordings.starts if recipe.carry_state else recordings.recordings
-        ]
-    held = np.array(hold_out(classes.tolist(), groups)) & (recipe.layout != "forecast")
-    by_time = ~np.isin(classes, classes[held]) & (recipe.window is not None)
+def _as_examples(
+    training: Sequences, validation: Sequences, recipe: Recipe, path: Path
+) -> tuple[Sequences, Sequences]:
+    # The more windows there are, the less the choice of epoch is down to luck.
+    validation = for_scoring(validation, recipe, overlapping=True).thinned(MOST_VALIDATED)
+    if recipe.window and recipe.padding is None:
+        training = training.take(training.lengths >= recipe.window)
+    if not len(training) or not len(validation):
+        cure = f" windows of {recipe.window} rows. Give a smaller --window" if recipe.window else ""
+        raise InputError(f"{path} is too short to train and validate on{cure}.")
+    if recipe.carry_state:
+        return training, validation
+    if recipe.window:
+        training = training.cut(recipe.window, 1)
+    steps = max(training.steps, validation.steps)
+    return replace(training, least_steps=steps), replace(validation, least_steps=steps)
 
-    # A forecast's windows may look back into the training rows, since only answers can leak.
-    overlap = (
-        (recipe.window or 1) - 1 if recipe.layout == "forecast" and not recipe.carry_state else 0
+
+def _tell_examples(training: Sequences, validation: Sequences, recipe: Recipe) -> None:
+    answers = training.labels[:30] or recipe.outputs or [recipe.target or "values"]
+    note(
+        f"{len(training):,} sequences train and {len(validation):,} validate: {', '.join(answers)}"
     )
-    tail = np.maximum(
-        (VALIDATION_SHARE * recordings.lengths).astype(int), (recipe.window or 0) - overlap
-    )
-    by_time &= recordings.lengths - tail - recipe.horizon >= (recipe.window or 0)
-    cut = np.where(by_time, recordings.lengths - tail, 0)
-    earlier = np.where(by_time, cut - max(recipe.horizon - 1, 0), recordings.lengths)
-    skipped = np.maximum(cut - overlap, 0)
-    later = replace(
-        recordings, starts=recordings.starts + skipped, lengths=recordings.lengths - skipped
-    )
-    return replace(recordings, lengths=earlier).take(~held), later.take(held | by_time)
+    if training.labels and training.rule == "whole":
+        seen = set(validation.targets[validation.recordings].tolist())
+        if unseen := [label for n, label in enumerate(training.labels) if n not in seen]:
+            warn(f"Nothing validates {listed(unseen)}, for want of recordings to hold out.")

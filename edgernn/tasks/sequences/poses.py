@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from edgernn.data.names import plain
 from edgernn.data.tables.sequences import Sequences
-from edgernn.data.tables.table import plain
 from edgernn.tasks.sequences.augmentation import vector_columns
 
 STEADY = 0.7  # gravity's mean over a window is at least this share of a vector's usual length

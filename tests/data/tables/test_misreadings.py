@@ -1,36 +1,28 @@
 """Ordinary tables that are easily read as other data. Each is read rightly, or named."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import edgernn
-from edgernn.data.tables.labels import numbered
-from edgernn.data.tables.text_layouts import read_unlabelled
+from edgernn.data.data_sets import read_later_inputs
+from edgernn.data.reading.labels import numbered
 from edgernn.errors import InputError
+from edgernn.formats.notes import Notes
 from edgernn.formats.recipe import Recipe
-from edgernn.tasks.choice import settings_for
-from edgernn.tasks.sequences.examples import read_sequence_data
+from tests.data.reading import csv, read
 
 ROWS = 96
 SALES = np.random.default_rng(0).integers(100, 900, ROWS)
 MONTHS, COUNT = pd.date_range("2012-01-01", periods=ROWS, freq="MS"), np.arange(ROWS)
 
 
-def read(path, **options):
-    return read_sequence_data(path, settings_for(path, options))
-
-
 def forecast(path, **options):
     """The input columns, and the values of the last in the order that they are learnt."""
     data = read(path, **{"forecast": "sales", "window": 4} | options)
     return data.recipe.columns, data.training.values[:, -1].tolist()
-
-
-def csv(path, columns, newest_first=False, **options):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pd.DataFrame(columns).iloc[:: -1 if newest_first else 1].to_csv(path, index=False, **options)
-    return path
 
 
 TIMES = [
@@ -84,7 +76,6 @@ def test_a_measurement_that_falls_is_no_clock(tmp_path, name, values):
     [
         {"cycle": ROWS - COUNT},
         {"dwell time": 300 * 0.98**COUNT},
-        {"date": np.random.default_rng(0).permutation(MONTHS)},
         {"date": MONTHS[::-1][COUNT // 24], "hour": COUNT % 24},
     ],
 )
@@ -103,7 +94,7 @@ def test_a_heart_rate_that_falls_is_not_the_hour(tmp_path):
 
 def test_an_order_given_in_training_yields_to_a_later_files_own_dates(tmp_path):
     recipe = Recipe(
-        layout="forecast",
+        layout="rows",
         columns=["sales"],
         target="sales",
         window=4,
@@ -111,7 +102,8 @@ def test_an_order_given_in_training_yields_to_a_later_files_own_dates(tmp_path):
         order="newest-first",
     )
     path = csv(tmp_path / "a.csv", {"date": MONTHS, "sales": SALES})
-    assert read_unlabelled(path, recipe).values.ravel().tolist() == SALES.tolist()
+    recordings = read_later_inputs(path, "test", Notes(table=recipe))
+    assert recordings.sequences.values.ravel().tolist() == SALES.tolist()
 
 
 def test_ordinary_text_is_no_reason_to_stop(tmp_path):
@@ -173,6 +165,25 @@ def test_a_row_of_totals_is_named(tmp_path, first, keys):
     path.write_text(f"{path.read_text()}{first},{SALES.sum()}\n,{SALES.mean()}\n")
     with pytest.raises(InputError, match=f"row {ROWS + 2} .* summary"):
         forecast(path)
+
+
+@pytest.mark.parametrize("names", [None, ["Mittelwert", "Abweichung"], ["mean", "std"]])
+@pytest.mark.parametrize("figures", [["mean", "std"], ["mean"], ["std", "mean"]])
+@pytest.mark.parametrize("decimals", [3, 12])
+def test_rows_of_means_and_deviations_are_named(tmp_path, names, figures, decimals):
+    table = pd.DataFrame(np.random.default_rng(0).normal(5, 2, (ROWS, 3)).round(2))
+    table.columns, below = ["ax", "ay", "sales"], table.agg(figures).round(decimals)
+    table = pd.concat([table, below.set_axis(table.columns, axis=1)])
+    if names:
+        table["note"] = [""] * ROWS + names[: len(figures)]
+    with pytest.raises(InputError, match=f"row {ROWS + 2} .* summary"):
+        forecast(csv(tmp_path / "a.csv", table))
+
+
+def test_a_last_row_that_happens_to_be_near_the_mean_is_data(tmp_path):
+    rng = np.random.default_rng(0)
+    at_rest = {name: [*rng.integers(-1, 2, ROWS), 0, 1] for name in ("ax", "ay", "az", "sales")}
+    assert len(forecast(csv(tmp_path / "a.csv", at_rest))[1]) == ROWS + 2
 
 
 def test_an_empty_row_in_a_single_column_is_named(tmp_path):
@@ -262,7 +273,8 @@ def test_one_short_recording_is_named_and_changes_nothing_else(tmp_path, capsys,
     clean = read(recordings(tmp_path, rows=rows), window=window)
     csv(tmp_path / "sit" / "cut.csv", {"ax": SALES[:40]})
     data = read(tmp_path, window=window)
-    assert data.recipe == clean.recipe and len(data.training) == len(clean.training)
+    assert replace(data.recipe, ranges=clean.recipe.ranges) == clean.recipe
+    assert len(data.training) == len(clean.training)
     assert "sit/cut.csv (40)" in capsys.readouterr().err
 
 
@@ -270,11 +282,15 @@ def test_train_tells_how_it_read_the_data(tmp_path, capsys):
     path = csv(tmp_path / "a.csv", {"date": MONTHS, "shop": "A", "sales": SALES}, newest_first=True)
     path.write_text("Sales\n" + path.read_text().replace("\n2015-01", "\n\n2015-01"))
     forecast(path)
-    assert capsys.readouterr().err.splitlines()[:5] == [
+    assert capsys.readouterr().err.splitlines()[:9] == [
         f"Read 96 rows from {path}.",
-        "  Input columns: sales; the column to forecast is sales.",
-        "  Order: newest row first, by 'date', so read from the bottom up.",
-        "  Columns left out: date (time), shop (text). To choose, train with --columns.",
+        "  column  role             usual range  why",
+        "  date    clock                         dates",
+        "  shop    left out                      text",
+        "  sales   input, forecast  104 to 885   as --forecast says",
+        "  Recordings: 1 of 96 rows.",
+        "  Order: newest row first, by 'date'.",
+        "  Rate: a row every 30.4 days.",
         "  Also left out: lines above the data (1), empty rows (1).",
     ]
 

@@ -1,11 +1,17 @@
 """A table gives the same numbers however it was saved, or a message that names the place."""
 
+import cProfile
+import tracemalloc
+
 import numpy as np
 import pytest
 
-from edgernn.data.tables.columns import feature_columns, label_column
-from edgernn.data.tables.table import read_table
-from edgernn.data.tables.times import in_time_order
+from edgernn.data.files import Files
+from edgernn.data.guessing.goal import Goal
+from edgernn.data.guessing.guess import guess
+from edgernn.data.options import DataOptions
+from edgernn.data.reading.read import read
+from edgernn.data.tables.parsing import read_table
 from edgernn.errors import InputError
 
 CLEAN = """date,level,flow rate,state
@@ -36,22 +42,29 @@ SAVINGS = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "index column": "\n".join(["," + HEADER, *(f"{n},{row}" for n, row in enumerate(ROWS))]),
     "day-first dates": "\n".join([HEADER, *(f"{r[8:10]}.03.2024{r[10:]}" for r in ROWS)]),
+    "a line break in a name": CLEAN.replace("flow rate", '"flow\r\nrate"'),
+    "line breaks in all names": CLEAN.replace(HEADER, '"date\n","level\n","flow\nrate",state'),
     "newest first": "\n".join([HEADER, *reversed(ROWS)]),
 }
 
 
 def table_of(tmp_path, text):
     (tmp_path / "river.csv").write_bytes(text.encode())
-    return in_time_order(read_table(tmp_path / "river.csv"))
+    return read_table(tmp_path / "river.csv")
+
+
+def guessed(table, **goal):
+    return guess(Files(table.path, [table]), DataOptions(), Goal(**goal))
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
 def test_every_saving_gives_the_clean_result(tmp_path, saving):
     table = table_of(tmp_path, SAVINGS[saving])
-    assert [name.lower() for name in feature_columns(table)] == ["level", "flow rate"]
-    np.testing.assert_array_equal(table.numbers(["level", "flow rate"]), NUMBERS)
-    words, codes = table.words(label_column(table))
-    assert [words[code] for code in codes] == ["low", "high"] * 3
+    recipe = guessed(table)
+    assert [name.lower() for name in recipe.columns] == ["level", "flow rate"]
+    sequences = read(Files(table.path, [table]), recipe).sequences
+    np.testing.assert_array_equal(sequences.values, NUMBERS)
+    assert [sequences.labels[index] for index in sequences.targets] == ["low", "high"] * 3
 
 
 @pytest.mark.parametrize(
@@ -68,14 +81,13 @@ def test_every_saving_gives_the_clean_result(tmp_path, saving):
 )
 def test_a_bad_cell_is_named(tmp_path, old, new, message):
     with pytest.raises(InputError, match=message):
-        table = table_of(tmp_path, CLEAN.replace(old, new))
-        table.numbers(feature_columns(table))
+        guessed(table_of(tmp_path, CLEAN.replace(old, new)))
 
 
 def test_a_column_of_grouped_digits_is_not_passed_over(tmp_path):
     table = table_of(tmp_path, "a;b\n" + "1\N{NO-BREAK SPACE}234,5;2\n" * 3)
     with pytest.raises(InputError, match="row 2, column 'a'"):
-        table.numbers(feature_columns(table))
+        guessed(table, is_normal_running=True)
 
 
 def test_rows_are_numbered_as_an_editor_shows_them(tmp_path):
@@ -107,9 +119,43 @@ def test_counters_and_clocks_are_not_features_but_calendar_columns_are(tmp_path)
         for n in range(50)
     ]
     table = table_of(tmp_path, "\n".join(["instant,elapsedMs,hr,Subject,reaction time,ax", *rows]))
-    assert feature_columns(table) == ["hr", "reaction time", "ax"]
+    assert guessed(table, is_normal_running=True).columns == ["hr", "reaction time", "ax"]
 
 
 def test_a_single_column_keeps_its_name(tmp_path):
     table = table_of(tmp_path, "Demand in 2024\n\nload in kW\n1\n2.5\n4\n3\n9\n")
     assert table.numbers(["Load in kW"]).ravel().tolist() == [1, 2.5, 4, 3, 9]
+
+
+def test_rows_under_a_name_with_a_line_break_keep_their_numbers(tmp_path):
+    with pytest.raises(InputError, match="row 5, column 'level'"):
+        table_of(tmp_path, SAVINGS["a line break in a name"].replace("1234.5", "")).numbers(
+            ["level"]
+        )
+
+
+@pytest.mark.parametrize("header", ["", "a,b,c\n"])
+@pytest.mark.parametrize("place", [5, 10_000])
+def test_one_very_wide_row_is_named_before_the_table_is_built(tmp_path, header, place):
+    lines = ["1,2,3"] * 20_000
+    lines[place] = ",".join(["1"] * 20_000)
+    tracemalloc.start()
+    with pytest.raises(InputError, match=f"row {place + 1 + bool(header)}\\b"):
+        table_of(tmp_path, header + "\n".join(lines))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 20e6
+
+
+@pytest.mark.parametrize("layout", ["lines", "rows"])
+def test_the_work_grows_in_step_with_the_width(tmp_path, layout):
+    def calls(width):
+        values = np.random.default_rng(0).normal(size=(24, width)).round(2)
+        values[:, 0] = np.arange(24) % 2
+        np.savetxt(tmp_path / "a.csv", values, "%g", ",")
+        with cProfile.Profile() as profile:
+            files = Files(tmp_path / "a.csv", [read_table(tmp_path / "a.csv")])
+            read(files, guess(files, DataOptions(layout=layout), Goal()))
+        return sum(entry.callcount for entry in profile.getstats())
+
+    assert calls(600) < 11 * calls(60)

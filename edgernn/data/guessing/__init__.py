@@ -1,0 +1,1 @@
+"""Look at the files once, and say how they are to be read: the recipe."""

@@ -1,0 +1,107 @@
+"""Make the recipe for training data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgernn.data.files import Files
+from edgernn.data.guessing.arrays import guess_arrays
+from edgernn.data.guessing.goal import Goal
+from edgernn.data.guessing.labels import anomaly_columns, check_label_column
+from edgernn.data.guessing.layout import guess_channels, guess_layout
+from edgernn.data.guessing.ranges import refuse_lost_changes, thinned, usual_ranges
+from edgernn.data.guessing.rate import with_rate
+from edgernn.data.guessing.roles import with_roles
+from edgernn.data.guessing.seams import with_seams
+from edgernn.data.options import FOR_ARRAYS, FOR_TABLES, DataOptions
+from edgernn.data.reading.labels import numbered
+from edgernn.data.reading.lines import label_column, steps_in
+from edgernn.data.reading.tracks import tracks_of
+from edgernn.data.tables.table import LARGEST_VALUE
+from edgernn.errors import InputError
+from edgernn.formats.options import names_in
+from edgernn.formats.recipe import Recipe
+
+
+def guess(files: Files, options: DataOptions, goal: Goal) -> Recipe:
+    """Whatever the options leave open is judged by the values, and then by the names.
+
+    Where two readings would give different models, it stops and names the option for each.
+    """
+    if not files.tables:
+        options.refuse(FOR_TABLES, "to arrays")
+        recipe = replace(guess_arrays(files, options), rate=options.rate)
+        return replace(recipe, split=list(files.split))
+
+    options.refuse(FOR_ARRAYS, "to tables")
+    recipe = replace(
+        guess_layout(files, options, goal),
+        split=list(files.split),
+        carry_state=goal.carry_state,
+        order=options.order,
+        decimal=options.decimal,
+        separator=files.tables[0].separator if options.decimal else None,
+    )
+    if recipe.layout == "lines":
+        recipe = _for_lines(recipe, files, options)
+    else:
+        recipe = _for_rows(recipe, files, options, goal)
+    if goal.is_labels and recipe.target:
+        _check_labels(recipe, files, names_in(options.classes))
+    return recipe
+
+
+def _for_lines(recipe: Recipe, files: Files, options: DataOptions) -> Recipe:
+    options.refuse(["columns", "group", "order"], "to a file with one sequence a line")
+    recipe = replace(recipe, channels=options.channels or guess_channels(files, recipe))
+    values = thinned([steps_in(table, recipe)[0] for table in files.tables])
+    return replace(recipe, ranges=usual_ranges(values), rate=options.rate)
+
+
+def _for_rows(recipe: Recipe, files: Files, options: DataOptions, goal: Goal) -> Recipe:
+    options.refuse(["channels"], "to a table with one moment in each row")
+    _refuse_unlike_bare_tables(files)
+    recipe, clock = with_roles(recipe, files, options, goal)
+    if goal.is_normal_running and not recipe.target:
+        marks = [name for name in anomaly_columns(files.tables[0]) if name not in recipe.columns]
+        recipe = replace(recipe, target=next((n for n in marks if "change" not in n.lower()), None))
+    tracks = [track for table in files.tables for track in tracks_of(table, recipe)]
+    recipe = with_rate(recipe, clock, tracks, options.rate)
+
+    names = [*recipe.columns, *(() if recipe.remaining else recipe.outputs)]
+    values = thinned([table.block(names) for table in files.tables])
+    if not (np.abs(values) < LARGEST_VALUE).all():
+        for table in files.tables:
+            table.numbers(names)  # names the cell
+    refuse_lost_changes(values, (f"The column {name!r}" for name in names), files.path)
+    recipe = replace(recipe, ranges=usual_ranges(values[:, : len(recipe.columns)]))
+    return with_seams(recipe, files.tables) if may_have_seams(recipe, files) else recipe
+
+
+def may_have_seams(recipe: Recipe, files: Files) -> bool:
+    """Only a file that stands for a whole label is likely to hold several recordings."""
+    is_flat = files.tables[0].path.parent in (files.path, files.path.parent)
+    return recipe.layout == "folders" and is_flat and not recipe.carry_state and not recipe.group
+
+
+def _refuse_unlike_bare_tables(files: Files) -> None:
+    bare = [table for table in files.tables if not table.has_header]
+    for table in bare:
+        if len(table.names) != len(bare[0].names):
+            raise InputError(
+                f"{table.path} has {len(table.names)} columns, where the files before it have "
+                f"{len(bare[0].names)}, and no header to say which they are. Give them headers."
+            )
+
+
+def _check_labels(recipe: Recipe, files: Files, classes: list[str]) -> None:
+    assert recipe.target
+    is_lines = recipe.layout == "lines"
+    columns = [
+        (label_column(t, recipe) if is_lines else None) or recipe.target for t in files.tables
+    ]
+    if not classes:
+        check_label_column(files.tables, columns, are_moments=not is_lines)
+        return
+    for table, column in zip(files.tables, columns, strict=True):
+        numbered(table.words(column)[0], classes, f"With these --classes, {table.path}")

@@ -1,0 +1,131 @@
+"""Find the column of labels, and stop at labels that cannot be what was meant."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from difflib import SequenceMatcher
+
+import numpy as np
+
+from edgernn.data.guessing import column_names
+from edgernn.data.guessing.column_names import ANOMALY_NAME, LABEL_NAMES, WEAK_LABEL_NAMES, is_named
+from edgernn.data.guessing.doubts import in_doubt, option
+from edgernn.data.names import plain
+from edgernn.data.reading.labels import distinct_labels, size_of
+from edgernn.data.tables.table import Table
+from edgernn.errors import InputError
+
+# More different numbers than these are measurements, unless whole ones behave as labels do.
+MOST_FRACTIONS, MOST_WHOLE_NUMBERS = 16, 64
+MOST_COMPARED = 256  # labels, each with each
+RARE_VARIANT, RARE_TYPO = 4, 20  # how many times rarer than the label that it resembles
+GROUP_NAMES = column_names.PEOPLE | column_names.MACHINES | column_names.TRIALS
+
+
+def label_columns(table: Table, taken: Collection[str] = ()) -> tuple[list[str], str]:
+    """Those that are named as labels, or else those of words; and the reason."""
+    names = [name for name in table.names if name not in taken]
+    for kind in (LABEL_NAMES, WEAK_LABEL_NAMES):
+        if named := [name for name in names if is_named(name, kind)]:
+            # Of `activity_id` and `activity`, the words.
+            named.sort(
+                key=lambda name: (not plain(name).startswith("label"), name not in table.text)
+            )
+            return named[:1], "by its name"
+    words = [
+        name
+        for name in names
+        if name in table.text
+        and not table.holds_numbers(name)
+        and not table.times(name)
+        and not is_named(name, GROUP_NAMES)
+        and table.codes(name).max() > 0
+    ]
+    return words, "the only column of words"
+
+
+def guess_label_column(table: Table, taken: Collection[str]) -> tuple[str, str]:
+    """Its name, and the reason."""
+    found, reason = label_columns(table, taken)
+    if not found:
+        raise InputError(
+            f"Say what to learn from {table.path}: give --label or --forecast one of its columns, "
+            f"which are {table.listed()}. Or see --predict and --anomaly."
+        )
+    if len(found) > 1:
+        raise in_doubt(
+            f"{table.path} has several columns of words.",
+            {option("--label", name): "this one holds the labels" for name in found[:8]},
+        )
+    return found[0], reason
+
+
+def anomaly_columns(table: Table) -> list[str]:
+    """Those that mark faults, and so are no sensors. The best to score an alarm by comes first."""
+    found = [
+        name
+        for name in table.names
+        if ANOMALY_NAME.fullmatch(plain(name))
+        and (not table.holds_numbers(name) or table.codes(name).max() < MOST_FRACTIONS)
+    ]
+    return sorted(found, key=lambda name: ("change" in plain(name), "anomal" not in plain(name)))
+
+
+def check_label_column(tables: list[Table], columns: list[str], are_moments: bool) -> None:
+    """`columns` has the label column of each table."""
+    counts, runs = Counter[str](), 0
+    first_seen: dict[str, tuple[str, str]] = {}  # each label as it is spelt, and where
+    for table, column in zip(tables, columns, strict=True):
+        words, codes = table.words(column)
+        runs += 1 + int(np.count_nonzero(np.diff(codes)))
+        firsts = np.unique(codes, return_index=True)[1]
+        for word, count, row in zip(words, np.bincount(codes), firsts, strict=True):
+            counts[plain(word)] += int(count)
+            first_seen.setdefault(plain(word), (word, f"{table.path}, row {table.lines[row]}"))
+    labels = distinct_labels([word for word, _ in first_seen.values()])
+    source = f"The column {columns[0]!r} of {tables[0].path}"
+    flickers = are_moments and 4 * runs > counts.total()
+    _refuse_measurements(labels, counts.total(), source, flickers)
+    if slip := misspelt_label(counts):
+        (rare, place), (usual, _) = first_seen[slip[0]], first_seen[slip[1]]
+        raise InputError(
+            f"{place} has the label {rare!r}, which may be a slip for {usual!r}. Correct it, or "
+            f"if it is a label of its own, give {option('--classes', labels)}."
+        )
+
+
+def _refuse_measurements(labels: list[str], rows: int, source: str, flickers: bool) -> None:
+    """`flickers` says that the rows are moments, and that the label seldom lasts for several."""
+    sizes = np.array([size_of(label) for label in labels if plain(label) != "nan"])
+    if not np.isfinite(sizes).all():
+        return
+    has_many_fractions = (sizes % 1).any() and len(labels) > MOST_FRACTIONS
+    is_sparse = flickers or rows < 3 * len(labels) or len(labels) > 8 * MOST_WHOLE_NUMBERS
+    if has_many_fractions or (is_sparse and len(labels) > MOST_WHOLE_NUMBERS):
+        raise InputError(
+            f"{source} holds {len(labels):,} different numbers ({', '.join(labels[:4])}), which "
+            "look like measurements, not labels. To predict them, give --forecast; if they are "
+            "labels, put a letter before each."
+        )
+
+
+def misspelt_label(counts: Mapping[str, int]) -> tuple[str, str] | None:
+    """A rare label that is nearly a common one, as `walking.` is `walking`; and that one."""
+    words = [word for word in counts if size_of(word) == np.inf][:MOST_COMPARED]
+    letters = {word: re.sub(r"[\W_]", "", word) for word in words}
+    for rare in words:
+        for usual in words:
+            if RARE_VARIANT * counts[rare] > counts[usual]:
+                continue
+            if letters[rare] == letters[usual]:
+                return rare, usual
+            if RARE_TYPO * counts[rare] <= counts[usual] and _is_typo(rare, usual):
+                return rare, usual
+    return None
+
+
+def _is_typo(word: str, other: str) -> bool:
+    """`abnormal` is no slip for `normal`, nor `speed_2` for `speed_3`."""
+    has_same_numbers = re.findall(r"\d+", word) == re.findall(r"\d+", other)
+    is_as_long = abs(len(word) - len(other)) <= 1 and len(other) > 4
+    return has_same_numbers and is_as_long and SequenceMatcher(None, word, other).ratio() > 0.84

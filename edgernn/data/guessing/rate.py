@@ -1,0 +1,148 @@
+"""The rate of the rows: one for all the training data, to which later files are held."""
+
+from collections import Counter
+from dataclasses import replace
+
+from edgernn.data.guessing.clocks import Clock, Kind
+from edgernn.data.guessing.doubts import in_doubt
+from edgernn.data.reading import rates
+from edgernn.data.reading.tracks import Track
+from edgernn.errors import InputError
+from edgernn.formats.recipe import Recipe
+from edgernn.messages import note
+
+USUAL_UNITS = (1.0, 1e-3, 1e-6, 1e-9)  # in seconds, of a clock that does not state its own
+LONGEST_EVIDENT_STEP = 0.2  # 0.25 and 0.5 may as well be hours
+MOST_EVIDENT_RATIO = 50  # if --rate is further from it, the clock counts no seconds after all
+
+
+def with_rate(
+    recipe: Recipe, clock: Clock | None, tracks: list[Track], given: float | None
+) -> Recipe:
+    """`given` is --rate."""
+    steps = _steps(clock, tracks)
+    if not clock or not steps:
+        return replace(recipe, rate=given, resamples=given is not None)
+    step = _rounded(_commonest(steps))
+    odd = next((track for track in steps if rates.differ(steps[track], step)), None)
+    unit = clock.unit or _evident_unit(step)
+    if given is None:
+        if odd:
+            raise _rates_differ(steps, odd, step, clock.unit or _likely_unit(step))
+        return replace(recipe, rate=_rate_of(step * unit) if unit else None, step=step)
+    if not clock.unit and odd:
+        unit = min(USUAL_UNITS, key=lambda seconds: _ratio(step * seconds, 1 / given))
+    elif not unit or (not clock.unit and _ratio(step * unit, 1 / given) > MOST_EVIDENT_RATIO):
+        unit = 1 / (given * step)  # the given rate is that of the rows, and says what is counted
+    recipe = replace(recipe, rate=given, step=1 / (given * unit), resamples=True)
+    _note_resampling(recipe, steps)
+    return recipe
+
+
+def held_to_rate(saved: Recipe, recipe: Recipe, clock: Clock | None, tracks: list[Track]) -> Recipe:
+    """`recipe` is that of later files. It gets the saved rate, as a step of their own clock."""
+    steps = _steps(clock, tracks)
+    if not clock or not steps:
+        return replace(recipe, step=None)
+    unit = clock.unit
+    if not unit and saved.step and _has_same_clock(saved, tracks[0], clock):
+        expected = saved.step
+    elif saved.rate and (unit := unit or _evident_unit(_commonest(steps))):
+        expected = 1 / (saved.rate * unit)
+    else:
+        return replace(recipe, step=None)
+    recipe = replace(recipe, step=expected)
+    if saved.resamples:
+        _note_resampling(recipe, steps)
+        return recipe
+    for track, step in steps.items():
+        if rates.differ(step, expected):
+            raise _not_the_models_rate(track, step, expected, saved.rate)
+    return recipe
+
+
+def _steps(clock: Clock | None, tracks: list[Track]) -> dict[Track, float]:
+    """Of each track that keeps a pace. A counter has none, since it follows the rows."""
+    if not clock or clock.kind > Kind.TIME or not (clock.unit or clock.is_numbers):
+        return {}
+    return {track: step for track in tracks if (step := track.step)}
+
+
+def _commonest(steps: dict[Track, float]) -> float:
+    """That of the middle row, if all rows are sorted by their step."""
+    rows = sum(len(track.rows) for track in steps)
+    for track in sorted(steps, key=steps.__getitem__):
+        rows -= 2 * len(track.rows)
+        if rows <= 0:
+            break
+    return steps[track]
+
+
+def _has_same_clock(saved: Recipe, track: Track, clock: Clock) -> bool:
+    table = track.table
+    return [table.find(name) for name in saved.clock if table.has(name)] == clock.columns
+
+
+def _evident_unit(step: float) -> float | None:
+    """A clock that moves by 0.02 counts seconds. One that moves by 20 may count anything."""
+    return 1.0 if step <= LONGEST_EVIDENT_STEP else None
+
+
+def _likely_unit(step: float) -> float:
+    """The largest that gives more than a row a second."""
+    return next((seconds for seconds in USUAL_UNITS if step * seconds < 1), USUAL_UNITS[-1])
+
+
+def _rate_of(seconds: float) -> float:
+    """Whichever of the rate and the period is over 1 is rounded: 50 Hz, or 300 s."""
+    return _rounded(1 / seconds) if seconds < 1 else 1 / seconds
+
+
+def _rounded(value: float) -> float:
+    """To two digits if that is within a clock's usual error, and otherwise to four."""
+    short = float(f"{value:.2g}")
+    is_whole = value > 100 and abs(value - round(value)) < 1e-6
+    if is_whole:
+        return float(round(value))
+    return short if abs(short - value) < 0.003 * value else float(f"{value:.4g}")
+
+
+def _ratio(value: float, other: float) -> float:
+    return max(value, other) / min(value, other)
+
+
+def _note_resampling(recipe: Recipe, steps: dict[Track, float]) -> None:
+    assert recipe.rate and recipe.step
+    others = Counter(
+        rates.described(_rounded(recipe.rate * recipe.step / step))
+        for step in steps.values()
+        if rates.differ(step, recipe.step)
+    )
+    for rate, count in others.most_common(4):
+        note(f"Resampling {count:,} recordings from {rate} to {rates.described(recipe.rate)}.")
+
+
+def _rates_differ(steps: dict[Track, float], odd: Track, step: float, unit: float) -> InputError:
+    usual = min(steps, key=lambda track: _ratio(steps[track], step))
+    usual_rate, odd_rate = (_rounded(1 / (each * unit)) for each in (step, steps[odd]))
+    return in_doubt(
+        f"{usual} has {rates.described(usual_rate)}, but {odd} has {rates.described(odd_rate)}. "
+        "A model has one rate, to which the other recordings can be resampled.",
+        {f"--rate {usual_rate:g}": "that of most rows", f"--rate {odd_rate:g}": "the other"},
+    )
+
+
+def _not_the_models_rate(
+    track: Track, step: float, expected: float, rate: float | None
+) -> InputError:
+    if rate is None:
+        return InputError(
+            f"The clock of {track} moves by {step:.4g} from row to row, but that of the training "
+            f"data moved by {expected:.4g}. Record at that rate, or train with --rate, which "
+            "resamples."
+        )
+    return InputError(
+        f"{track} has {rates.described(_rounded(rate * expected / step))}, but the model was "
+        f"trained on {rates.described(rate)}. Record at that rate, or train with --rate {rate:g}, "
+        "which resamples."
+    )

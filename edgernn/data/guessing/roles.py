@@ -1,0 +1,208 @@
+"""What each column is for, in tables whose rows are moments."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgernn.data.files import Files
+from edgernn.data.guessing.clocks import Clock, Kind, Timekeeper, choose_clock, timekeepers
+from edgernn.data.guessing.column_names import LABEL_NAMES, Hint, hint_of, is_named
+from edgernn.data.guessing.doubts import in_doubt, option
+from edgernn.data.guessing.goal import Goal
+from edgernn.data.guessing.groups import guess_group, trial_columns
+from edgernn.data.guessing.labels import anomaly_columns
+from edgernn.data.guessing.survey import Column, Survey
+from edgernn.data.options import NO_GROUP, DataOptions
+from edgernn.data.reading.labels import labels_in_paths
+from edgernn.data.tables.table import Table
+from edgernn.errors import InputError
+from edgernn.formats.options import names_in
+from edgernn.formats.recipe import REMAINING, Cut, Recipe
+
+NAMED_NUMBER = r".*[:=>]\s*[-+]?[\d.]+\D*"  # as "ax:0.12"
+NUMBER_WITH_UNIT = r"[-+]?\d+([.,]\d+\s*|\s+)[^\d\s.,:/-]\S{0,5}"  # as "21.5 C"
+MOST_WORDS = 16  # in a column of names with numbers in them; more are measurements
+MEASUREMENT, CHOSEN = "a measurement", "as --columns says"
+
+
+def with_roles(
+    recipe: Recipe, files: Files, options: DataOptions, goal: Goal
+) -> tuple[Recipe, Clock | None]:
+    survey = Survey(files.tables)
+    recipe = _with_answers(recipe, survey.first, options, goal)
+    chosen = [survey.first.find(name) for name in names_in(options.columns)]
+    _refuse_answers_as_inputs(recipe, chosen)
+    recipe = with_group(recipe, survey, options.group, chosen)
+
+    has_role = [name for name in recipe.reasons if name != recipe.group]
+    keepers = timekeepers(survey, recipe.group, has_role)
+    # A column that the user calls an input counts for the order only if it is plainly a time.
+    trusted = [k for k in keepers if k.name not in chosen or (k.is_named and k.kind <= Kind.TIME)]
+    if chosen:  # a column in doubt that was not chosen is a clock
+        trusted = [replace(k, kind=Kind.TIME) if k.kind == Kind.IN_DOUBT else k for k in trusted]
+
+    unused = _unused_columns(recipe, survey, files, keepers, goal)
+    inputs = chosen or _measurements(recipe, survey, unused, keepers)
+    trusted = [k for k in trusted if k.name not in inputs or k.is_named or goal.remaining]
+    clock = choose_clock(survey, trusted, is_order_given=options.order is not None)
+
+    reasons = {}
+    for name in survey.columns:
+        if name in recipe.reasons:
+            reasons[name] = recipe.reasons[name]
+        elif name in inputs:
+            reasons[name] = CHOSEN if chosen else _why_an_input(name, keepers)
+        else:
+            reasons[name] = unused.get(name, "not in --columns")
+    recipe = replace(recipe, columns=inputs, reasons=reasons)
+    return with_clock(recipe, clock), clock
+
+
+def with_clock(recipe: Recipe, clock: Clock | None) -> Recipe:
+    """An hour or a month comes round again, so it gives a direction but cuts nothing."""
+    cuts: list[Cut] = []
+    if clock and clock.kind != Kind.CALENDAR:
+        cuts = ["restarts"] if recipe.remaining else ["restarts", "gaps"]  # a pause is no failure
+    return replace(recipe, clock=clock.columns if clock else [], cuts=cuts)
+
+
+def with_group(recipe: Recipe, survey: Survey, given: str | None, inputs: list[str]) -> Recipe:
+    """`given` is --group."""
+    if given == NO_GROUP and not survey.first.has(given):
+        return recipe
+    taken = [*recipe.reasons, *inputs]
+    found = (survey.first.find(given), "as --group says") if given else guess_group(survey, taken)
+    if not found:
+        return recipe
+    group, reason = found
+    if group in recipe.answer_columns:
+        raise InputError(f"{group!r} is to be learnt, so it cannot be the --group.")
+    trials = trial_columns(survey, [*taken, group])
+    reasons = recipe.reasons | {group: reason} | dict.fromkeys(trials, "names the recording")
+    return replace(recipe, group=group, trials=trials, reasons=reasons)
+
+
+def _with_answers(recipe: Recipe, table: Table, options: DataOptions, goal: Goal) -> Recipe:
+    if goal.forecast:
+        target = table.find(goal.forecast)
+        reasons = {target: "as --forecast says"}
+        return replace(recipe, target=target, horizon=goal.horizon, reasons=reasons)
+    if goal.estimates:
+        outputs = list(map(table.find, goal.estimates))
+        return replace(recipe, outputs=outputs, reasons=dict.fromkeys(outputs, "as --predict says"))
+    if goal.remaining:
+        return replace(recipe, outputs=[REMAINING], remaining=goal.remaining)
+    if goal.is_normal_running and options.label:
+        target = table.find(options.label)
+        return replace(recipe, target=target, reasons={target: "as --label says"})
+    return recipe
+
+
+def _refuse_answers_as_inputs(recipe: Recipe, chosen: list[str]) -> None:
+    for name in recipe.answer_columns:
+        if name in chosen and not recipe.horizon:
+            role = "to be estimated" if recipe.outputs else "the label"
+            raise InputError(f"{name!r} is {role}, so it cannot be among --columns.")
+
+
+def _unused_columns(
+    recipe: Recipe, survey: Survey, files: Files, keepers: list[Timekeeper], goal: Goal
+) -> dict[str, str]:
+    """The columns that are no inputs unless the user asks for them, each with the reason."""
+    unused = {}
+    labels = _label_of_each_row(recipe, survey, files)
+    for name, column in survey.columns.items():
+        if is_named(name, LABEL_NAMES):
+            unused[name] = "named as a label"
+        elif not column.is_numbers:
+            unused[name] = "text" if column.is_text else "empty"
+        elif labels is not None and _repeats_labels(column, labels):
+            unused[name] = "repeats the label"
+    if goal.is_normal_running:
+        unused |= dict.fromkeys(anomaly_columns(survey.first), "marks the anomalies")
+    for keeper in keepers:
+        is_age = goal.remaining and keeper.kind == Kind.COUNTER and not keeper.motion.falls
+        if keeper.kind != Kind.CALENDAR and not is_age:
+            unused[keeper.name] = keeper.reason
+    return unused
+
+
+def _label_of_each_row(recipe: Recipe, survey: Survey, files: Files) -> np.ndarray | None:
+    if recipe.layout == "folders":
+        labels = np.unique(labels_in_paths(files, recipe.classes), return_inverse=True)[1]
+        return labels[survey.places][survey.table_of]
+    if recipe.target and not recipe.horizon:
+        return survey.columns[recipe.target].codes + 1
+    return None
+
+
+def _repeats_labels(column: Column, labels: np.ndarray) -> bool:
+    """Whether it is a number for each label, as `activity_id` is."""
+    if not column.is_whole:
+        return False
+    codes = column.codes + 1
+    count = len(np.unique(labels))
+    if count < 2 or codes.max() != count:
+        return False
+    return len(np.unique(labels * (count + 1) + codes)) == count
+
+
+def _measurements(
+    recipe: Recipe, survey: Survey, unused: dict[str, str], keepers: list[Timekeeper]
+) -> list[str]:
+    free = [name for name in survey.columns if name not in recipe.reasons]
+    for name in free:
+        if survey.columns[name].is_text:
+            _refuse_numbers_in_text(survey.first, name)
+    forecast = recipe.target if recipe.horizon else None
+    inputs = [n for n in survey.columns if n == forecast or (n in free and n not in unused)]
+    for keeper in keepers:
+        if keeper.kind == Kind.IN_DOUBT and inputs:
+            with_it = [name for name in survey.columns if name in (*inputs, keeper.name)]
+            raise in_doubt(
+                f"The column {keeper.name!r} of {survey.first.path} {keeper.reason}, so it may be "
+                "a clock or a measurement.",
+                {
+                    option("--columns", inputs): "it is a clock",
+                    option("--columns", with_it): "it is an input",
+                },
+            )
+    # Where nothing else is left, what only looked like a clock or a label is the measurement.
+    named = {keeper.name for keeper in keepers if keeper.is_named}
+    inputs = inputs or [
+        name
+        for name in free
+        if survey.columns[name].is_numbers and name not in named and not is_named(name, LABEL_NAMES)
+    ]
+    if not inputs:
+        raise InputError(
+            f"{survey.first.path} has no column of numbers to learn from. Give --columns."
+        )
+    return inputs
+
+
+def _why_an_input(name: str, keepers: list[Timekeeper]) -> str:
+    kinds = [keeper.kind for keeper in keepers if keeper.name == name]
+    if Kind.CALENDAR in kinds:
+        return "part of a date"
+    return "the age, in rows" if Kind.COUNTER in kinds else MEASUREMENT
+
+
+def _refuse_numbers_in_text(table: Table, name: str) -> None:
+    """Such a column would be left out as text, although it is a sensor's."""
+    cells = table.text[name].dropna().iloc[:1000].str.strip()
+    has_name, has_unit = (
+        cells.str.fullmatch(pattern).mean() > 0.9 for pattern in (NAMED_NUMBER, NUMBER_WITH_UNIT)
+    )
+    is_first = name == table.names[0]
+    if is_first and not table.has_header:  # a sketch may print a word before its first reading
+        has_name |= cells.str.fullmatch(r"\D+ [-+]?[\d.]+").mean() > 0.9
+    most = 1 if has_name and is_first else MOST_WORDS
+    is_time = hint_of(name) not in (Hint.NOTHING, Hint.COUNTDOWN)
+    if (has_name or has_unit) and cells.nunique() > most and not is_time:
+        row = int(table.text[name].notna().to_numpy().argmax())
+        raise InputError(
+            f"{table.path}, row {table.lines[row]}, column {name!r} holds {cells.iloc[0]!r}: a "
+            "number mixed with text. Write plain numbers there, or leave the column out with "
+            "--columns."
+        )

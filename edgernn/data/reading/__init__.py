@@ -1,0 +1,1 @@
+"""Files and a recipe become recordings. Nothing here guesses."""

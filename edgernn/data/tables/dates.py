@@ -1,0 +1,189 @@
+"""Dates and times of day, in whatever way and language a file spells them."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from edgernn.data.names import without_accents
+
+DAY = 86_400  # seconds
+SAMPLED_ROWS = 200
+MOST_UNREAD = 0.05  # of a column's cells
+
+# In English, German, Dutch, French, Spanish, Italian, Portuguese, Swedish, Polish and Russian.
+MONTH_NAMES = (
+    "january januar januari janvier enero gennaio janeiro janner styczen stycznia январь января",
+    "february februar februari fevrier febrero febbraio fevereiro luty lutego февраль февраля",
+    "march marz mrz maart mrt mars marzo marco marzec marca март марта",
+    "april avril abril aprile kwiecien kwietnia апрель апреля",
+    "may mai mei mayo maggio maio maj maja маи мая",
+    "june juni juin junio giugno junho czerwiec czerwca июнь июня",
+    "july juli juillet julio luglio julho lipiec lipca июль июля",
+    "august augustus aout agosto augusti sierpien sierpnia август августа",
+    "september septembre septiembre settembre setembro wrzesien wrzesnia сентябрь сентября",
+    "october oktober octobre octubre ottobre outubro pazdziernik pazdziernika октябрь октября",
+    "november novembre noviembre novembro listopad listopada ноябрь ноября",
+    "december dezember decembre diciembre dicembre dezembro grudzien grudnia декабрь декабря",
+)
+MONTHS = {  # a name may be cut short after its third letter
+    name[:length]: month
+    for month, names in enumerate(MONTH_NAMES, 1)
+    for name in names.split()
+    for length in range(3, len(name) + 1)
+}
+WORD = re.compile(r"[^\W\d_]+")
+LOOKS_LIKE_A_DATE = re.compile(
+    r"\d+([-/.]) ?\w+\1 ?\d+|\d:\d\d|(?<!\d)(19|20)\d\d(?!\d)|^\d\d?/\d\d$|^\d{8}[_t -]\d"
+    r"|^q\d\W|^\dq\d\d$|^(week|day|month|woche|kw|tag|semaine|semana)\W*\d+$"
+)
+TIME_OF_DAY = (
+    r"^(?P<before>.*?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?"
+    r"(?:[.,:](?P<fraction>\d+))? ?(?:(?P<half>[ap])\.? ?m\b\.?)?"
+    r"(?: ?(?:[a-z]+ ?)?[-+]\d\d:?\d\d)?(?P<after>.*)$"  # a time zone makes no difference to steps
+)
+# Spellings with no colon or no separators, and what each is rewritten as.
+COMPACT_SPELLINGS = {
+    r"^(\d{4})(\d\d)(\d\d)[_t -]?(\d\d)(\d\d)(\d\d)": r"\1-\2-\3 \4:\5:\6",
+    r"^(\d{4})(\d\d)(\d\d)[_t -]?(\d\d)(\d\d)$": r"\1-\2-\3 \4:\5",
+    r"^(\d{4})(\d\d)(\d\d)(\d\d)$": r"\1-\2-\3 \4:00",
+    r"^(\d{4})(\d\d)(\d\d)\b": r"\1-\2-\3",
+    r"^(\d{4})(\d\d)$": r"\1-\2",
+    r"^(\d+\D\d+\D\d+)[_t -](\d\d)[-._](\d\d)[-._](\d\d)": r"\1 \2:\3:\4",
+}
+# The orders that a date's numbers may come in. A month's name counts as the first number.
+NUMBER_ORDERS = (
+    "%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y", "%y %m %d",
+    "%Y %m", "%m %Y", "%m %y", "%d %m", "%m %d",
+)  # fmt: skip
+NAMED_MONTH_ORDERS = ("%m %d %Y", "%m %Y %d", "%m %d %y", "%m %Y", "%m %y", "%m %d")
+
+
+@dataclass(frozen=True)
+class Times:
+    values: np.ndarray  # later is larger; NaN for a cell that tells no time
+    in_seconds: bool  # quarters, weeks and dates that can be read in two ways only have an order
+    period: int | None = None  # after which it starts again, as the time of day does
+
+
+def times_in_numbers(values: np.ndarray) -> Times | None:
+    """Dates such as 201901, 20190131235959 and 08.2021."""
+    first = values[0]
+    if not (1 <= first < 13 or 190_000 < first < 2.1e13) or not np.isfinite(values).all():
+        return None
+    if first < 13:
+        if not 1900 <= round(first % 1 * 1e4, 3) < 2100:
+            return None
+        years = np.round(values % 1 * 1e4, 3)
+        is_date = (
+            (values >= 1) & (values < 13) & (years >= 1900) & (years < 2100) & (years % 1 == 0)
+        )
+        spelling = "{:.4f}" if is_date.all() and np.ptp(values) > 1 else ""
+    else:
+        months = values // 10 ** (len(str(int(first))) - 6)
+        is_date = (months > 190_000) & (months < 210_000) & np.isin(months % 100, range(1, 13))
+        is_lone_month = first < 1e6 and not np.ptp(values)  # as well a measurement that stays put
+        spelling = "{:.0f}" if (is_date & (values % 1 == 0)).all() and not is_lone_month else ""
+    return _read(pd.Series(values).map(spelling.format)) if spelling else None
+
+
+def times_in_text(cells: pd.Series) -> Times | None:
+    first = [without_accents(cell.strip().lower()) for cell in cells.dropna().iloc[:SAMPLED_ROWS]]
+    dates = sum(bool(LOOKS_LIKE_A_DATE.search(cell)) for cell in first)
+    has_months = first and all(map(_named_month, first))
+    return _read(cells.str.strip()) if has_months or 2 * dates > len(first) else None
+
+
+def _read(cells: pd.Series) -> Times | None:
+    example = cells.dropna().iloc[0].lower()
+    for pattern, rewritten in COMPACT_SPELLINGS.items():
+        if re.match(pattern, example):
+            cells = cells.str.lower().str.replace(pattern, rewritten, regex=True)
+            example = re.sub(pattern, rewritten, example)
+            break
+    if re.match(r"\d{4}-\d\d-\d\d", example):
+        seconds = _seconds(cells, "ISO8601")
+        if _is_read(seconds, cells):
+            return Times(seconds, in_seconds=True)
+
+    cells = cells.str.lower()
+    if not cells.iloc[:SAMPLED_ROWS].str.contains(r"\d:\d\d", na=False).any():
+        return _dates(cells, np.zeros(len(cells)))
+    parts = cells.str.extract(TIME_OF_DAY)
+    days = (parts["before"] + " " + parts["after"]).fillna(cells)  # midnight may have no time
+    if days.iloc[:SAMPLED_ROWS].str.contains(r"\d", na=False).mean() > 0.5:
+        return _dates(days, np.nan_to_num(_time_of_day(parts)))
+    seconds = _time_of_day(parts)
+    is_within_a_day = np.nanmax(seconds) < DAY
+    # 12:34 alone may be minutes and seconds.
+    in_seconds = bool(parts["second"].notna().any())
+    return Times(seconds, in_seconds, DAY if is_within_a_day else None)
+
+
+def _time_of_day(parts: pd.DataFrame) -> np.ndarray:
+    hour, minute, second = (parts[name].astype(float) for name in ("hour", "minute", "second"))
+    hour = hour.where(parts["half"].isna(), hour % 12 + 12 * (parts["half"] == "p"))
+    fraction = ("0." + parts["fraction"].fillna("0")).astype(float)
+    return (3600 * hour + 60 * minute + (second + fraction).fillna(60 * fraction)).to_numpy()
+
+
+def _dates(cells: pd.Series, time_of_day: np.ndarray) -> Times | None:
+    """Of the orders of day, month and year that fit, the one that gives the steadiest clock."""
+    codes, distinct = pd.factorize(cells.fillna(""))
+    spelt = [without_accents(cell) for cell in distinct]
+    months = [_named_month(cell) for cell in spelt]
+    numbers = [re.findall(r"\d+", cell) for cell in spelt]
+    has_names = 2 * sum(map(bool, months)) > len(months)
+    if has_names:
+        numbers = [[str(month), *found] for month, found in zip(months, numbers, strict=True)]
+    counts = np.array([len(found) for found in numbers])
+    count = int(np.median(counts[codes]))
+    has_letters = not has_names and re.search("[a-z]", spelt[int((counts == count).argmax())])
+    if count == 1 or (count == 2 and has_letters):
+        return _periods(numbers, count, codes, are_months=has_names)
+
+    joined = pd.Series([" ".join(found) for found in numbers])
+    orders = NAMED_MONTH_ORDERS if has_names else NUMBER_ORDERS
+    readings = [_seconds(joined, o)[codes] + time_of_day for o in orders if o.count("%") == count]
+    readings = [seconds for seconds in readings if _is_read(seconds, cells)]
+    if not readings:
+        return None
+    flaws = [_flaws(seconds) for seconds in readings]
+    best, *rivals = (readings[n] for n in range(len(readings)) if flaws[n] == min(flaws))
+    has_one_pace = all(np.allclose(np.diff(r), np.diff(best), equal_nan=True) for r in rivals)
+    return Times(best, in_seconds=has_one_pace)
+
+
+def _named_month(cell: str) -> int:
+    """From 1, or 0 for none. The last name counts, since a weekday such as `mar.` comes first."""
+    months = [MONTHS[word] for word in WORD.findall(cell) if word in MONTHS]
+    return months[-1] if months else 0
+
+
+def _periods(numbers: list[list[str]], count: int, codes: np.ndarray, are_months: bool) -> Times:
+    """Such as `March`, `Week 3`, `2021-W07` and `Q1 2000`."""
+    fields = np.array(
+        [found if len(found) == count else ["nan"] * count for found in numbers], float
+    )
+    if count == 1:
+        return Times(fields[codes, 0], in_seconds=False, period=12 if are_months else None)
+    year, period = fields.max(axis=1), fields.min(axis=1)
+    return Times((year * np.nanmax(period) + period)[codes], in_seconds=False)
+
+
+def _seconds(cells: pd.Series, spelling: str) -> np.ndarray:
+    dates = pd.to_datetime(cells, format=spelling, utc=True, errors="coerce")
+    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)).to_numpy(float)
+
+
+def _is_read(seconds: np.ndarray, cells: pd.Series) -> bool:
+    return bool(np.isfinite(seconds).sum() >= (1 - MOST_UNREAD) * cells.count())
+
+
+def _flaws(seconds: np.ndarray) -> tuple[int, int, int]:
+    """Cells that are no date, steps unlike the usual one, and steps against the file's order."""
+    known = seconds[np.isfinite(seconds)]
+    steps, in_file = np.diff(np.unique(known)), np.diff(known)
+    uneven = int((steps > 1.5 * np.median(steps)).sum()) if len(steps) else 0
+    return len(seconds) - len(known), uneven, int(min((in_file < 0).sum(), (in_file > 0).sum()))

@@ -1,0 +1,172 @@
+"""A clock is known by its values. It is no input, and it orders and cuts the rows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from edgernn.errors import InputError
+from tests.data.reading import csv, later, offered, read, windows
+
+RNG = np.random.default_rng(0)
+ROWS = 200
+NOISE = {name: RNG.normal(size=ROWS).round(3) for name in "xyz"}
+TICKS = 5000 + RNG.integers(9, 12, ROWS).cumsum()
+SERIES = RNG.permutation(ROWS) + 0.5  # each value names its row
+
+
+def forecast(path, **options):
+    return read(path, **{"forecast": "load", "window": 4} | options)
+
+
+@pytest.mark.parametrize("name", ["uptime", "unix", "Zeit", "czas_pracy", "sayaç", "時刻", "a"])
+@pytest.mark.parametrize("values", [TICKS, TICKS + 1_700_000_000_000])
+@pytest.mark.parametrize("is_first", [True, False])
+def test_a_clock_with_jitter_is_no_input_whatever_its_name(tmp_path, name, values, is_first):
+    columns = {name: values} | NOISE if is_first else NOISE | {name: values}
+    recipe = read(csv(tmp_path / "a.csv", columns), predict="z").recipe
+    assert recipe.columns == ["x", "y"] and recipe.clock == [name]
+
+
+@pytest.mark.parametrize("clock", [TICKS, TICKS / 1000, np.tile(TICKS[:100], 2)])
+def test_so_is_one_with_no_header(tmp_path, clock):
+    for label in ("run", "walk"):
+        csv(tmp_path / label / "a.csv", {"millis": clock} | NOISE, header=False)
+    assert read(tmp_path, window=8).recipe.columns == ["2", "3", "4"]
+
+
+@pytest.mark.parametrize("name", ["Id", "index", "time", "t", "n", "step", "unit", "date"])
+def test_a_measurement_is_an_input_whatever_its_name(tmp_path, name):
+    path = csv(tmp_path / "a.csv", {name: NOISE["x"], "Iq": NOISE["y"], "torque": NOISE["z"]})
+    assert read(path, predict="torque").recipe.columns == [name, "Iq"]
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        (1.5 + np.sin(np.arange(ROWS) / 20)).cumsum(),  # a distance
+        (RNG.random(ROWS) < 0.2).cumsum(),  # the rain so far
+        np.arange(ROWS) * 7 % 360,  # an angle
+        np.arange(ROWS) / 100 + RNG.normal(0, 0.001, ROWS),  # wear
+    ],
+)
+def test_so_is_one_that_rises(tmp_path, values):
+    path = csv(tmp_path / "a.csv", {"millis": TICKS, "s1": values} | NOISE)
+    assert read(path, predict="z").recipe.columns == ["s1", "x", "y"]
+
+
+@pytest.mark.parametrize(
+    "columns", [{"faza": np.tile(TICKS[:100], 2)} | NOISE, NOISE | {"faza": TICKS / 1000}]
+)
+def test_a_column_that_may_be_either_is_asked_about(tmp_path, columns):
+    path = csv(tmp_path / "a.csv", columns)
+    as_clock, as_input = offered(path, "a clock or a measurement", predict="z")
+    assert read(path, predict="z", **as_clock).recipe.clock == ["faza"]
+    assert "faza" in read(path, predict="z", **as_input).recipe.columns
+
+
+DAYS = pd.date_range("2022-10-01", periods=ROWS)
+GERMAN = [
+    "Jan.",
+    "Feb.",
+    "März",
+    "Apr.",
+    "Mai",
+    "Juni",
+    "Juli",
+    "Aug.",
+    "Sept.",
+    "Okt.",
+    "Nov.",
+    "Dez.",
+]
+FRENCH = [
+    "janv.",
+    "févr.",
+    "mars",
+    "avr.",
+    "mai",
+    "juin",
+    "juil.",
+    "août",
+    "sept.",
+    "oct.",
+    "nov.",
+    "déc.",
+]
+SPELLINGS = {
+    "month first": [f"{d.month}/{d.day}/{d.year}" for d in DAYS],
+    "day first": DAYS.strftime("%d.%m.%Y"),
+    "two digits": DAYS.strftime("%d-%m-%y"),
+    "German": [f"{d.day}. {GERMAN[d.month - 1]} {d.year}" for d in DAYS],
+    "French": [f"mar. {d.day} {FRENCH[d.month - 1]} {d.year}" for d in DAYS],
+    "Japanese": [f"{d.year}年{d.month}月{d.day}日" for d in DAYS],
+    "ctime": DAYS.strftime("%a %b %d %H:%M:%S %Y"),
+    "hours": pd.date_range("2022-12-28", periods=ROWS, freq="h").strftime("%m/%d/%Y %I:%M %p"),
+    "months": [f"{m.month}/1/{m.year}" for m in pd.date_range("2001", periods=ROWS, freq="MS")],
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("disorder", ["sorted as text", "shuffled"])
+def test_dates_out_of_order_are_sorted(tmp_path, spelling, disorder):
+    table = pd.DataFrame({"when": SPELLINGS[spelling], "load": SERIES})
+    table = (
+        table.sample(frac=1, random_state=0)
+        if disorder == "shuffled"
+        else table.sort_values("when")
+    )
+    data = forecast(csv(tmp_path / "a.csv", table))
+    assert data.training.values.ravel().tolist() == SERIES.tolist()
+    assert len(set(data.training.recordings)) == 1
+
+
+def test_a_date_and_a_time_in_two_columns_are_one_clock(tmp_path):
+    hours = pd.date_range("2022-12-28", periods=ROWS, freq="h")
+    columns = {"Date": hours.strftime("%d/%m/%Y"), "Time": hours.strftime("%H:%M"), "load": SERIES}
+    data = forecast(csv(tmp_path / "a.csv", pd.DataFrame(columns).sort_values("Date")))
+    assert data.training.values.ravel().tolist() == SERIES.tolist()
+    assert data.recipe.rate == 1 / 3600
+
+
+LATE = np.arange(ROWS) >= 120
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        {"date": DAYS + pd.to_timedelta(90 * LATE, "D")},
+        {"millis": TICKS + 60_000 * LATE},
+        {"millis": TICKS - TICKS[119] * LATE},
+        {"day": np.arange(ROWS) + 90 * LATE},
+    ],
+)
+def test_no_window_crosses_a_gap_or_a_restart(tmp_path, clock):
+    path = csv(tmp_path / "a.csv", clock | {"load": 1000 * LATE + SERIES})
+    data = forecast(path, horizon=3)
+    assert later(path, data).lengths.tolist() == [117, 77]
+    for part in (data.training, data.validation):
+        inputs, answers = windows(part)
+        assert not np.ptp(np.hstack([inputs[..., 0], answers]) // 1000, axis=1).any()
+    assert windows(data.validation)[1].min() > 1000  # the latest rows of all
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        {"date": pd.bdate_range("2022-10-03", periods=ROWS)},
+        {"millis": np.arange(ROWS) // 16 * 160 + np.arange(ROWS) % 16 / 100},  # bursts
+        {"time": pd.date_range("23:58", periods=ROWS, freq="s").strftime("%H:%M:%S")},
+    ],
+)
+def test_ordinary_pauses_and_midnight_cut_nothing(tmp_path, clock):
+    assert (
+        len(set(forecast(csv(tmp_path / "a.csv", clock | {"load": SERIES})).training.recordings))
+        == 1
+    )
+
+
+def test_times_that_repeat_in_no_order_are_asked_about(tmp_path):
+    path = csv(tmp_path / "a.csv", {"date": RNG.choice(DAYS[:50], ROWS), "load": SERIES})
+    with pytest.raises(InputError, match="--order oldest-first or --order newest-first"):
+        forecast(path)
+    assert forecast(path, order="oldest-first").training.values.ravel().tolist() == SERIES.tolist()
