@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edgernn.formats.options import Options, option
+from edgernn.formats.options import OptionSet, option
 
 READING = "Reading tables and arrays"
 NO_GROUP = "none"
@@ -13,7 +13,7 @@ FOR_TABLES = ("columns", "label", "classes", "group", "order", "decimal", "layou
 
 
 @dataclass(frozen=True, kw_only=True)
-class DataOptions(Options):
+class DataOptions(OptionSet):
     """None leaves the choice to the files."""
 
     columns: str | Sequence[str] | None = option(

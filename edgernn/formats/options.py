@@ -1,7 +1,7 @@
 """Options as the fields of frozen dataclasses. Flags, help and checks follow from the fields.
 
     @dataclass(frozen=True, kw_only=True)
-    class ForecastSettings(Options):
+    class ForecastSettings(OptionSet):
         horizon: int = option("Rows to forecast.", "Forecasts", 1, limits=(1, 4096))
 
 The command line imports this before it knows which command will run, so it must load quickly.
@@ -59,13 +59,13 @@ def option(help: str, section: str, default: Any = None, **rules: Any) -> Any:
     return field(default=default, metadata={"option": {"help": help, "section": section, **rules}})
 
 
-def options_of(kind: "type[Options]", without: Collection[str] = ()) -> Any:
+def options_of(kind: "type[OptionSet]", without: Collection[str] = ()) -> Any:
     """A field that holds more options. The user gives them beside the others."""
     return field(default_factory=kind, metadata={"holds": kind, "without": without})
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class OptionSet:
     def __post_init__(self) -> None:
         for name, declaration in self.declarations().items():
             declaration.check(self.value_of(name))

@@ -29,7 +29,7 @@ class EventScore(Record):
     false_events: int
 
 
-class Timeline(Record):
+class EventTimeline(Record):
     """Part of a stream, for plots. A span is a first row, one past the last, and a label."""
 
     rows: int
@@ -49,7 +49,7 @@ class Evaluation(Scores):
     saturated_layers: list[str] | None = optional()
     seen_in_training: bool | None = optional()
     events: list[EventScore] | None = optional()
-    timeline: Timeline | None = optional()
+    timeline: EventTimeline | None = optional()
     # Of an alarm, by rows.
     f1: float | None = optional()
     false_alarm_rate: float | None = optional()

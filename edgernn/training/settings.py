@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from edgernn.formats.options import Options, option
+from edgernn.formats.options import OptionSet, option
 
 CELLS = ("rnn", "gru", "lstm")
 NETWORK, TRAINING = "The network", "Training"  # headings in --help
 
 
 @dataclass(frozen=True, kw_only=True)
-class TaskSettings(Options):
+class TaskSettings(OptionSet):
     """A task takes the options that are fields of its settings, and refuses all others."""
 
     job: ClassVar[str]  # ends the sentence "--window does not apply to ..."

@@ -21,26 +21,26 @@ USUAL_FEATURE, FEATURE_SPREAD = 10.0, 6.0  # about the mean and deviation of fea
 
 
 @dataclass(frozen=True)
-class Size:
+class NetworkSize:
     convolutions: tuple[tuple[int, int], ...]  # filters and taps
     units: int
 
 
 # Small fills 32 KB of flash, and medium 64 KB. A new shape needs a new body.
 SIZES = {
-    "small": Size(((40, 2), (32, 3)), 48),
-    "medium": Size(((64, 2), (48, 3)), 80),
-    "large": Size(((96, 2), (64, 3)), 112),
+    "small": NetworkSize(((40, 2), (32, 3)), 48),
+    "medium": NetworkSize(((64, 2), (48, 3)), 80),
+    "large": NetworkSize(((96, 2), (64, 3)), 112),
 }
 
 
-def size_of(settings: KeywordSettings) -> Size:
+def size_of(settings: KeywordSettings) -> NetworkSize:
     """--filters sets the first convolution's width, and the others keep their proportions."""
     size = SIZES[settings.size]
     widest = size.convolutions[0][0]
     filters = widest if settings.filters is None else settings.filters
     scaled = tuple((math.ceil(width * filters / widest), taps) for width, taps in size.convolutions)
-    return Size(scaled if filters else (), settings.units or size.units)
+    return NetworkSize(scaled if filters else (), settings.units or size.units)
 
 
 def _recurrent_layers(settings: KeywordSettings, x: Any, stateful: bool) -> Any:

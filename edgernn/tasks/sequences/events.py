@@ -13,7 +13,7 @@ from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.graph.model import IntegerModel
 from edgernn.messages import listed, warn
-from edgernn.tasks.task import EventScore, Timeline
+from edgernn.tasks.task import EventScore, EventTimeline
 
 SHOWN_EVENTS = 100
 
@@ -112,13 +112,13 @@ def event_score(label: str, true: np.ndarray, found: np.ndarray) -> EventScore:
     )
 
 
-def timeline(rows: int, true: np.ndarray, found: np.ndarray) -> Timeline:
+def timeline(rows: int, true: np.ndarray, found: np.ndarray) -> EventTimeline:
     """The stream's start, up to where either kind of span would number over SHOWN_EVENTS."""
     shown = rows
     for spans in (true, found):
         if len(spans) > SHOWN_EVENTS:
             shown = min(shown, int(spans[SHOWN_EVENTS, 0]))
-    return Timeline(
+    return EventTimeline(
         rows=shown,
         true=true[true[:, 0] < shown].tolist(),
         found=found[found[:, 0] < shown].tolist(),
