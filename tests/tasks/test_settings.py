@@ -41,6 +41,7 @@ def data(tmp_path_factory):
         ("table.csv", {"predict": "a", "average": False}, "--last does not apply"),
         ("table.csv", {"predict": "a", "label": "b"}, "--label does not apply"),
         ("table.csv", {"predict": ","}, "--predict needs the names"),
+        ("table.csv", {"predict": "a", "remaining": 9}, "--remaining does not apply with"),
         ("table.csv", {"columns": ""}, "--columns is empty"),
         ("table.csv", {"forecast": "a", "vigour": 0}, "It is for classifying tables or arrays.$"),
         ("table.csv", {"horizon": 1}, "--horizon does not apply without --forecast"),
