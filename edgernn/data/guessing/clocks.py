@@ -6,15 +6,17 @@ from enum import IntEnum
 
 import numpy as np
 
-from edgernn.data.guessing.column_names import Hint, hint_of, seconds_in_unit
+from edgernn.data.guessing.column_names import DATE_WORDS, Hint, hint_of, seconds_in_unit
 from edgernn.data.guessing.groups import Grouping
 from edgernn.data.guessing.survey import Column, Motion, Survey
+from edgernn.data.names import words_in
 from edgernn.data.reading.clocks import are_near_median
 from edgernn.data.reading.tracks import order_in_doubt
 from edgernn.data.tables.dates import DAY
 
 FEWEST_EVEN_STEPS, FEWEST_UNEVEN_STEPS = 4, 16  # to know a clock by its values alone
 UNIX_SECONDS = (9e8, 4e9)  # from 1998 to 2096
+SPREADSHEET_DAYS = (30_000, 60_000)  # from 1982 to 2064
 
 
 class Kind(IntEnum):
@@ -58,33 +60,29 @@ def timekeepers(survey: Survey, group: str | None, others: Collection[str]) -> l
         grouping = Grouping.by(survey.columns[group], survey)
         order, recording_of = grouping.order, grouping.recording_of
     names = [name for name in survey.columns if name != group and name not in others]
-    found = []
+    found: list[Timekeeper] = []
+    is_first = True  # loggers put the clock first, or after the row number
     for name in names:
-        column = survey.columns[name]
-        if not column.times and not column.is_numbers:
-            continue
-        values, is_first = column.values[order], name == names[0]
-        motion = Motion.of(values, recording_of)
+        column, keeper = survey.columns[name], None
         if column.times:
-            found.append(_dates(column, motion, is_first))
-            continue
-        keeper = _by_name(column, values, motion, is_first)
-        keeper = keeper or _by_values(column, values, motion, is_first, survey.first.has_header)
+            keeper = _dates(column, Motion.of(column.values[order], recording_of), is_first)
+        elif column.is_numbers:
+            values = column.values[order]
+            motion = Motion.of(values, recording_of)
+            keeper = _by_name(column, values, motion, is_first)
+            keeper = keeper or _by_values(column, values, motion, is_first, survey.first.has_header)
         if keeper:
             found.append(keeper)
-    has_named_clock = any(keeper.is_named and keeper.kind <= Kind.ROW_NUMBER for keeper in found)
-    if has_named_clock:  # then a ramp with jitter, or a sawtooth, is a measurement
-        found = [
-            keeper
-            for keeper in found
-            if keeper.is_named
-            or (keeper.kind != Kind.IN_DOUBT and (keeper.motion.is_even or _is_whole(keeper)))
-        ]
+        is_first = is_first and keeper is not None and keeper.kind == Kind.ROW_NUMBER
+    if any(keeper.is_named and keeper.kind <= Kind.COUNTER for keeper in found):
+        found = [keeper for keeper in found if not _is_a_reading_beside_a_clock(keeper)]
     return sorted(found, key=lambda keeper: (keeper.kind, not keeper.is_named))
 
 
-def _is_whole(keeper: Timekeeper) -> bool:
-    return not (keeper.motion.steps % 1).any()
+def _is_a_reading_beside_a_clock(keeper: Timekeeper) -> bool:
+    """Where another column is the clock, a sawtooth or a ramp with noise is a measurement."""
+    is_a_count = keeper.motion.is_even or not (keeper.motion.steps % 1).any()
+    return not keeper.is_named and (keeper.kind == Kind.IN_DOUBT or not is_a_count)
 
 
 def _dates(column: Column, motion: Motion, is_first: bool) -> Timekeeper:
@@ -109,7 +107,7 @@ def _by_name(
     """For numbers that behave as their name says, or that are Unix times."""
     name, hint = column.name, hint_of(column.name)
     unix_unit = _unix_unit(values)
-    unit = unix_unit or seconds_in_unit(name)
+    unit = unix_unit or seconds_in_unit(name) or _spreadsheet_unit(name, values, motion)
     if not motion.changes:
         is_time = hint is Hint.TIME or name.startswith("Unnamed: ")
         return Timekeeper(name, Kind.NO_SAY, "a time", motion) if is_time else None
@@ -168,11 +166,12 @@ def _by_values(
         return found(Kind.IN_DOUBT, "rises steadily, and starts again") if is_open else None
     if motion.counts:
         return found(Kind.COUNTER, "counts the rows")
-    if motion.falls:
+    if motion.falls and motion.is_even:
         could_be_clock = column.is_whole or not has_header or np.nanmin(np.abs(values)) == 0
-        if is_first and could_be_clock:
-            return found(Kind.COUNTER, "falls steadily")
-        return found(Kind.NO_SAY, "falls by the same at each row") if motion.is_even else None
+        kind = Kind.COUNTER if is_first and could_be_clock else Kind.NO_SAY
+        return found(kind, "falls by the same at each row")
+    if motion.falls:
+        return found(Kind.COUNTER if column.is_whole else Kind.IN_DOUBT, "falls steadily")
     if is_first or column.is_whole or motion.is_even:
         return found(Kind.TIME, "ticks as a clock does")
     return found(Kind.IN_DOUBT, "rises steadily")
@@ -185,6 +184,17 @@ def _unix_unit(values: np.ndarray) -> float | None:
         if len(known) and low < known[0] * unit < high:
             return unit if low < known.min() * unit and known.max() * unit < high else None
     return None
+
+
+def _spreadsheet_unit(name: str, values: np.ndarray, motion: Motion) -> float | None:
+    """A day, for dates that a spreadsheet has saved as numbers, such as 45296.5."""
+    low, high = SPREADSHEET_DAYS
+    if not len(motion.forward) or not low < np.nanmin(values) <= np.nanmax(values) < high:
+        return None
+    step = float(np.median(motion.forward))
+    is_whole_seconds = abs(step * DAY - round(step * DAY)) < 0.01 * min(step * DAY, 1)
+    is_round = abs(step - round(step, 4)) < 1e-9  # as a step in seconds would be
+    return DAY if words_in(name) & DATE_WORDS or (is_whole_seconds and not is_round) else None
 
 
 def _is_shuffled_count(values: np.ndarray) -> bool:

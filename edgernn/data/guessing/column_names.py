@@ -5,10 +5,11 @@ from enum import Enum, auto
 
 from edgernn.data.names import pieces_of, plain, vocabulary, words_in
 
-TIME_WORDS = vocabulary(
-    "time timestamp stamp date datetime epoch unix unixtime utc elapsed uptime runtime millis "
-    "micros zeit zeitstempel zeitpunkt uhrzeit laufzeit datum tiempo fecha temps horodatage tempo "
-    "tijd tid czas čas aika idő zaman waktu время дата 时间 时间戳 時間 時刻 日期 日付 시간"
+DATE_WORDS = vocabulary("date datetime datum fecha дата 日期 日付")
+TIME_WORDS = DATE_WORDS | vocabulary(
+    "time timestamp stamp epoch unix unixtime utc elapsed uptime runtime millis "
+    "micros zeit zeitstempel zeitpunkt uhrzeit laufzeit tiempo temps horodatage tempo "
+    "tijd tid czas čas aika idő zaman waktu время 时间 时间戳 時間 時刻 시간"
 )
 UNIT_WORDS = {  # by the seconds in each
     1e-9: vocabulary("ns nanos nanoseconds nsec"),

@@ -7,7 +7,7 @@ import numpy as np
 from edgernn.data.files import Files
 from edgernn.data.guessing.arrays import guess_arrays
 from edgernn.data.guessing.goal import Goal
-from edgernn.data.guessing.labels import anomaly_columns, check_label_column
+from edgernn.data.guessing.labels import anomaly_columns, check_group_names, check_label_column
 from edgernn.data.guessing.layout import guess_channels, guess_layout
 from edgernn.data.guessing.ranges import refuse_lost_changes, thinned, usual_ranges
 from edgernn.data.guessing.rate import with_rate
@@ -65,6 +65,8 @@ def _for_rows(recipe: Recipe, files: Files, options: DataOptions, goal: Goal) ->
     if goal.is_normal_running and not recipe.target:
         marks = [name for name in anomaly_columns(files.tables[0]) if name not in recipe.columns]
         recipe = replace(recipe, target=next((n for n in marks if "change" not in n.lower()), None))
+    if recipe.group:
+        check_group_names(files.tables, recipe.group)
     tracks = [track for table in files.tables for track in tracks_of(table, recipe)]
     recipe = with_rate(recipe, clock, tracks, options.rate)
 

@@ -19,6 +19,7 @@ from edgernn.errors import InputError
 MOST_FRACTIONS, MOST_WHOLE_NUMBERS = 16, 64
 MOST_COMPARED = 256  # labels, each with each
 RARE_VARIANT, RARE_TYPO = 4, 20  # how many times rarer than the label that it resembles
+MOST_STRAY_ROWS = 2  # of a group that is only a slip of the pen
 GROUP_NAMES = column_names.PEOPLE | column_names.MACHINES | column_names.TRIALS
 
 
@@ -94,6 +95,23 @@ def check_label_column(tables: list[Table], columns: list[str], are_moments: boo
         )
 
 
+def check_group_names(tables: list[Table], column: str) -> None:
+    """One row of `fridge.` among those of `fridge` would be missing from its series."""
+    for table in tables:
+        if not table.has(column) or table.find(column) not in table.text:
+            continue
+        _, firsts, counts = np.unique(table.codes(column), return_index=True, return_counts=True)
+        rows = {plain(table.cell(column, row)): row for row in firsts.tolist()}
+        by_name = dict(zip(rows, counts.tolist(), strict=True))
+        slip = misspelt_label(by_name) if counts.min() <= MOST_STRAY_ROWS else None
+        if slip and by_name[slip[0]] <= MOST_STRAY_ROWS:
+            rare, usual = (table.cell(column, rows[name]) for name in slip)
+            raise InputError(
+                f"{table.path}, row {table.lines[rows[slip[0]]]} has the group {rare!r}, which "
+                f"may be a slip for {usual!r}. Correct it, or remove the row."
+            )
+
+
 def _refuse_measurements(labels: list[str], rows: int, source: str, flickers: bool) -> None:
     """`flickers` says that the rows are moments, and that the label seldom lasts for several."""
     sizes = np.array([size_of(label) for label in labels if plain(label) != "nan"])
@@ -119,7 +137,9 @@ def misspelt_label(counts: Mapping[str, int]) -> tuple[str, str] | None:
                 continue
             if letters[rare] == letters[usual]:
                 return rare, usual
-            if RARE_TYPO * counts[rare] <= counts[usual] and _is_typo(rare, usual):
+            is_wrapped = usual in rare and re.search(r"[^\w -]", rare)  # as <b>walking</b> is
+            is_alike = is_wrapped or _is_typo(rare, usual)
+            if RARE_TYPO * counts[rare] <= counts[usual] and is_alike:
                 return rare, usual
     return None
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from edgernn.data.reading.clocks import RESTART_STEPS, STEADY, are_near_median
-from edgernn.data.tables.table import Table
+from edgernn.data.tables.table import Table, text_codes
 
 MOST_TABLES = 64  # evenly spaced; they stand for all
 ORDERED = 2 / 3  # of the changes go one way; a clock may wrap, or start again
@@ -65,9 +65,7 @@ class Column:
             else pd.Series([None] * len(table), dtype=object)
             for table in self._tables
         ]
-        codes, distinct = pd.factorize(pd.concat(cells))
-        merged = pd.factorize(np.array([cell.strip().lower() for cell in distinct], object))[0]
-        return np.append(merged, -1)[codes]
+        return text_codes(pd.concat(cells))
 
 
 @dataclass(frozen=True)

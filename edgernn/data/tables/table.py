@@ -119,10 +119,9 @@ class Table:
         """Numbers a column's distinct values as they first come. An empty cell gets -1."""
         name = self.find(name)
         if name not in self._codes:
-            cells = (
-                self.text[name].str.strip().str.lower() if name in self.text else self.column(name)
-            )
-            self._codes[name] = pd.factorize(cells)[0]
+            is_text = name in self.text
+            codes = text_codes(self.text[name]) if is_text else pd.factorize(self.column(name))[0]
+            self._codes[name] = codes
         return self._codes[name]
 
     def cell(self, name: str, row: int) -> str:
@@ -145,13 +144,21 @@ class Table:
         )
 
 
+def text_codes(cells: pd.Series) -> np.ndarray:
+    """As `Table.codes`. Letter case and spacing make no difference."""
+    codes, distinct = pd.factorize(cells)
+    merged = pd.factorize(np.array(list(map(plain, distinct)), object))[0]
+    return np.append(merged, -1)[codes]
+
+
 def _key(name: str) -> str:
     return plain(name).lstrip("# ")
 
 
-# With any grouping of digits, a sign or a currency, but not a date such as 1.2.2024.
+# With any grouping of digits, a sign, brackets or a currency, but not a date such as 1.2.2024.
 MEANT_AS_NUMBER = re.compile(
-    r"(?!\d\d?\.\d\d?\.\d+$|\d{4}\.\d\d?\.\d\d?$)\W?[\d.,'\s]+(e.?\d+)?\s?[%€]?|true|false",
+    r"(?!\d\d?\.\d\d?\.\d+$|\d{4}\.\d\d?\.\d\d?$)\W?[\d.,'\s]+(e.?\d+)?\s?[%€]?[-)]?"
+    r"|true|false",
     re.IGNORECASE,
 )
 

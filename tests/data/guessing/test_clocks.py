@@ -170,3 +170,11 @@ def test_times_that_repeat_in_no_order_are_asked_about(tmp_path):
     with pytest.raises(InputError, match="--order oldest-first or --order newest-first"):
         forecast(path)
     assert forecast(path, order="oldest-first").training.values.ravel().tolist() == SERIES.tolist()
+
+
+@pytest.mark.parametrize(("name", "seconds"), [("Date", 86_400), ("timestamp", 60), ("time", 1)])
+def test_a_spreadsheets_dates_count_days(tmp_path, name, seconds):
+    path = csv(
+        tmp_path / "a.csv", {name: 45_296 + np.arange(ROWS) * seconds / 86_400, "load": SERIES}
+    )
+    assert forecast(path).recipe.rate == pytest.approx(1 / seconds, rel=1e-3)

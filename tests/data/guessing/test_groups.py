@@ -135,3 +135,13 @@ def test_a_row_with_no_group_is_named(tmp_path):
     )
     with pytest.raises(InputError, match="row 6, column 'm' is empty"):
         read(path, predict="s1", group="m")
+
+
+def test_a_slip_in_a_groups_name_is_named_but_its_spelling_makes_no_difference(tmp_path):
+    devices = ["Kühler", "Ofen"] * 100
+    devices[2:4] = "KU\u0308HLER", " ofen"
+    path = csv(tmp_path / "a.csv", {"device": devices, "temp": TEMPERATURES})
+    assert len(later(path, read(path, forecast="temp", window=8))) == 2
+    devices[5] = "Ofen."
+    with pytest.raises(InputError, match=r"row 7 has the group 'Ofen\.'"):
+        read(csv(path, {"device": devices, "temp": TEMPERATURES}), forecast="temp")

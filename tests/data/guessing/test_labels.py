@@ -107,7 +107,7 @@ def test_lines_that_pandas_saved_with_an_index(tmp_path):
     assert data.training.labels == ["0", "1", "2"] and data.training.steps == 40
 
 
-@pytest.mark.parametrize("slip", ["walking.", "walking;", "walkng", "walk ing"])
+@pytest.mark.parametrize("slip", ["walking.", "walking;", "walkng", "walk ing", "<b>walking</b>"])
 def test_a_slip_of_the_pen_is_no_label(tmp_path, slip):
     labels = ["walking"] * 100 + ["sitting"] * 100
     labels[40] = slip

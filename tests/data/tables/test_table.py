@@ -159,3 +159,10 @@ def test_the_work_grows_in_step_with_the_width(tmp_path, layout):
         return sum(entry.callcount for entry in profile.getstats())
 
     assert calls(600) < 11 * calls(60)
+
+
+@pytest.mark.parametrize("spelling", ["({})", "{}-"])
+def test_nor_is_a_column_of_an_accountants_negatives(tmp_path, spelling):
+    table = table_of(tmp_path, "a,b\n" + f"{spelling.format(2.5)},2\n" * 3 + "1.5,3\n")
+    with pytest.raises(InputError, match="row 2, column 'a'"):
+        guessed(table, is_normal_running=True)
