@@ -34,13 +34,17 @@ class TrainingData:
     recordings: Recordings
     validation: Recordings | None  # where the data has such a part
 
+    @property
+    def everything(self) -> Recordings:
+        return self.recordings + self.validation if self.validation else self.recordings
+
 
 def read_training_data(path: Path, options: DataOptions, goal: Goal) -> TrainingData:
     decimal = GivenDecimal(options.decimal) if options.decimal else None
     files, validation_files = open_training_files(path, decimal)
     recipe = guess(files, options, goal)
-    if goal.is_normal_running:  # an alarm is judged on the last rows of each recording
-        recordings, validation_files = read_with_anomalies(files, recipe), None
+    if goal.is_normal_running:
+        recordings = read_with_anomalies(files, recipe)
     else:
         has_labels = are_labels(files, options)[0] if files.arrays else goal.is_labels
         recordings = read(files, recipe, None if has_labels else [])
@@ -48,6 +52,8 @@ def read_training_data(path: Path, options: DataOptions, goal: Goal) -> Training
     if validation_files is None:
         return TrainingData(recipe, recordings, None)
     notes = Notes(table=recipe, labels=recordings.sequences.labels)
+    if goal.is_normal_running:
+        return TrainingData(recipe, recordings, _read_later(validation_files, notes, _with_marks))
     return TrainingData(recipe, recordings, _with_answers(validation_files, notes))
 
 
@@ -78,12 +84,14 @@ def _open_later(path: Path, part: Part, notes: Notes) -> Files:
 
 
 def _with_answers(files: Files, notes: Notes) -> Recordings:
-    def reader(files: Files, recipe: Recipe) -> Recordings:
-        if notes.normal:
-            return read_with_anomalies(files, with_own_marks(recipe, files))
+    def with_targets(files: Files, recipe: Recipe) -> Recordings:
         return read(files, with_own_seams(recipe, files), notes.labels)
 
-    return _read_later(files, notes, reader)
+    return _read_later(files, notes, _with_marks if notes.normal else with_targets)
+
+
+def _with_marks(files: Files, recipe: Recipe) -> Recordings:
+    return read_with_anomalies(files, with_own_marks(recipe, files))
 
 
 def _read_later(

@@ -6,7 +6,7 @@ import pytest
 
 import edgernn
 from edgernn import InputError
-from tests.hardware.models import export_model
+from tests.hardware.models import export_model, random_inputs
 
 KEYWORD_MODEL = Path(__file__).parents[2] / "examples" / "keywords" / "model.keras"
 
@@ -36,3 +36,21 @@ def test_a_keyword_model_has_its_own_rate(tmp_path):
     edgernn.export(KEYWORD_MODEL, out=tmp_path / "kws")
     with pytest.raises(InputError, match="takes 25 steps a second"):
         edgernn.bench(tmp_path / "kws", clock=64, rate=100)
+
+
+@pytest.mark.parametrize("command", ["run", "spot"])
+def test_so_it_does_for_data(export, command):
+    with pytest.raises(InputError, match="--baud does not apply without --port"):
+        getattr(edgernn, command)(export, random_inputs(), baud=115200)
+
+
+@pytest.mark.parametrize("name", ["x.h", "outputs"])
+def test_run_writes_only_files_whose_suffix_it_can_honour(export, tmp_path, name):
+    with pytest.raises(InputError, match=r"must end in \.csv"):
+        edgernn.run(export, random_inputs(), out=tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+def test_targets_need_data(export, tmp_path):
+    with pytest.raises(InputError, match="--targets does not apply"):
+        edgernn.report(export, targets=tmp_path / "y.npy", out=tmp_path / "report.html")

@@ -1,5 +1,6 @@
 """From a sensor's tables to a device: an estimate, an alarm, and events in a stream."""
 
+import json
 import shutil
 import subprocess
 
@@ -99,6 +100,47 @@ def test_an_alarm_names_the_column_that_departs_and_ignores_a_drift(alarm, tmp_p
     )
     assert scores.f1 == pytest.approx(600 * (1 - scores.missed_alarm_rate) / (300 + raised))
     assert "The score at each row" in page_of(export, table, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def fleet(tmp_path_factory):
+    """An alarm for two machines, whose rows come in turn, ten a second from each."""
+    folder, rng = tmp_path_factory.mktemp("fleet"), np.random.default_rng(0)
+
+    def table(name, rows, fault):
+        flows = 32 + rng.normal(size=(rows, 2)) / 4 + [0, 0.5]
+        flows[100:150, 1] += fault
+        columns = [np.arange(rows).repeat(2) * 100, np.tile([7, 9], rows), flows.ravel()]
+        return write(folder / name, "millis,device,flow", np.column_stack(columns)[:-1])
+
+    return trained(table("normal.csv", 400, 0), folder, anomaly=True), table("later.csv", 300, 3)
+
+
+def test_each_machine_is_watched_by_itself(fleet, tmp_path):
+    export, table = fleet
+    (event,) = edgernn.spot(export, table).detections
+    assert event.group == "9" and 201 <= event.row < 215 and 300 <= event.end_row < 380
+    result = edgernn.run(export, table, out=tmp_path / "y.csv")
+    steps = result.outputs.shape[1]
+    assert result.lengths == [steps, steps - 1]
+    assert result.outputs[1, -1] == result.outputs[1, -2]
+    assert len(np.loadtxt(tmp_path / "y.csv")) == 2 * steps - 1
+
+
+def test_an_export_states_the_rate_and_the_ranges_and_holds_files_to_them(fleet, tmp_path):
+    export, table = fleet
+    recipe = json.loads((export / "edgernn.json").read_text())["training"]["table"]
+    (usual,) = recipe["ranges"]
+    assert recipe["rate"] == 10 and 31 < usual["low"] < 32 < usual["high"] < 33.5
+    header, readme = ((export / name).read_text() for name in ("src/net.h", "README.md"))
+    assert "#define NET_RATE_HZ 10.0f" in header and "at 10 Hz" in readme
+    assert all(f"{usual['low']} to {usual['high']}" in text for text in (header, readme))
+    rows = np.loadtxt(table, delimiter=",", skiprows=1)
+    for factors, message in (([2, 1, 1], "has 5 Hz"), ([1, 1, 1000], "other units")):
+        other = write(tmp_path / "other.csv", "millis,device,flow", rows * factors)
+        for command in (edgernn.run, edgernn.evaluate, edgernn.spot):
+            with pytest.raises(InputError, match=message):
+                command(export, other)
 
 
 GESTURES, SENSORS = {"swipe": 0, "twist": 3}, "aX,aY,aZ,gX,gY,gZ"

@@ -93,7 +93,7 @@ def _role(name: str, recipe: Recipe, is_input: bool) -> str:
 
 def _split(recipe: Recipe) -> str:
     uses = {
-        "validation": "the data's own validation part chooses the model",
+        "validation": "the data has a validation part of its own",
         "test": "the test part is left for `evaluate`",
     }
     return ", and ".join(use for part, use in uses.items() if part in recipe.split)

@@ -16,6 +16,8 @@ from edgernn.data.tables.edge_impulse import stated_labels
 from edgernn.errors import InputError
 from edgernn.messages import listed
 
+FEW_FILES = 3  # of a label; with more, the numbers in their names are those of takes
+
 
 def paths_give_labels(files: Files) -> bool:
     if not files.is_folder:
@@ -40,7 +42,7 @@ def guess_classes(files: Files, has_many_in_a_file: bool) -> list[str]:
 
 def whole_names_option(files: Files) -> str:
     """The option that gives each file a label of its own."""
-    return option("--classes", distinct_labels(_stems(files)))
+    return option("--classes", distinct_labels([table.path.stem for table in files.tables]))
 
 
 def _stems(files: Files) -> list[str]:
@@ -151,6 +153,11 @@ def _numbered_labels(stems: list[str], labels: list[str], has_many_in_a_file: bo
     chosen = [label for label in firsts if min(map(len, numbers[label])) > fewest_numbers]
     if not chosen and has_a_lone_file:
         chosen = [label for label in firsts if has_many_in_a_file or not _are_takes(firsts[label])]
+    # Takes are numbered through all the labels, or alike in each.
+    every = [number for found in firsts.values() for number in found]
+    is_regular = len(set(every)) == len(every) or len(set(map(tuple, firsts.values()))) == 1
+    if not chosen and not is_regular and max(map(len, numbers.values())) <= FEW_FILES:
+        chosen = list(firsts) if not all(map(_are_takes, firsts.values())) else []
     if not chosen:
         return []
     with_numbers = [f"{label}_{number}" for label in chosen for number in firsts[label]]

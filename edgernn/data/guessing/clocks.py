@@ -1,21 +1,20 @@
 """Find the columns that only tell the time or count the rows, and the one to order the rows by."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
 
 from edgernn.data.guessing.column_names import DATE_WORDS, Hint, hint_of, seconds_in_unit
 from edgernn.data.guessing.groups import Grouping
-from edgernn.data.guessing.survey import Column, Motion, Survey
+from edgernn.data.guessing.survey import Column, Motion, Survey, unix_unit
 from edgernn.data.names import words_in
 from edgernn.data.reading.clocks import are_near_median
 from edgernn.data.reading.tracks import order_in_doubt
 from edgernn.data.tables.dates import DAY
 
 FEWEST_EVEN_STEPS, FEWEST_UNEVEN_STEPS = 4, 16  # to know a clock by its values alone
-UNIX_SECONDS = (9e8, 4e9)  # from 1998 to 2096
 SPREADSHEET_DAYS = (30_000, 60_000)  # from 1982 to 2064
 
 
@@ -74,15 +73,20 @@ def timekeepers(survey: Survey, group: str | None, others: Collection[str]) -> l
         if keeper:
             found.append(keeper)
         is_first = is_first and keeper is not None and keeper.kind == Kind.ROW_NUMBER
-    if any(keeper.is_named and keeper.kind <= Kind.COUNTER for keeper in found):
-        found = [keeper for keeper in found if not _is_a_reading_beside_a_clock(keeper)]
+    # Within groups, a column that counts their rows needs no name to be their clock.
+    clocks = [k for k in found if group and k.kind == Kind.COUNTER and not k.motion.falls]
+    clocks += [k for k in found if k.kind <= Kind.COUNTER and k.is_named]
+    if clocks:
+        unnamed = [k for k in found if not k.is_named and k not in clocks]
+        found = [keeper for keeper in found if keeper not in unnamed]
+        found += [replace(k, kind=Kind.NO_SAY) for k in unnamed if not _is_a_reading(k)]
     return sorted(found, key=lambda keeper: (keeper.kind, not keeper.is_named))
 
 
-def _is_a_reading_beside_a_clock(keeper: Timekeeper) -> bool:
+def _is_a_reading(keeper: Timekeeper) -> bool:
     """Where another column is the clock, a sawtooth or a ramp with noise is a measurement."""
     is_a_count = keeper.motion.is_even or not (keeper.motion.steps % 1).any()
-    return not keeper.is_named and (keeper.kind == Kind.IN_DOUBT or not is_a_count)
+    return keeper.kind == Kind.IN_DOUBT or not is_a_count
 
 
 def _dates(column: Column, motion: Motion, is_first: bool) -> Timekeeper:
@@ -106,15 +110,15 @@ def _by_name(
 ) -> Timekeeper | None:
     """For numbers that behave as their name says, or that are Unix times."""
     name, hint = column.name, hint_of(column.name)
-    unix_unit = _unix_unit(values)
-    unit = unix_unit or seconds_in_unit(name) or _spreadsheet_unit(name, values, motion)
+    is_unix_time = unix_unit(values) is not None
+    unit = unix_unit(values) or seconds_in_unit(name) or _spreadsheet_unit(name, values, motion)
     if not motion.changes:
-        is_time = hint is Hint.TIME or name.startswith("Unnamed: ")
+        is_time = hint is Hint.TIME or is_unix_time or name.startswith("Unnamed: ")
         return Timekeeper(name, Kind.NO_SAY, "a time", motion) if is_time else None
     if not motion.is_ordered:
         if hint is Hint.ROW_NUMBER and _is_shuffled_count(values):
             return Timekeeper(name, Kind.NO_SAY, "row numbers in no order", motion)
-        if hint is Hint.TIME and (unix_unit or column.is_whole or _is_shuffled_count(values)):
+        if hint is Hint.TIME and (is_unix_time or column.is_whole or _is_shuffled_count(values)):
             kind = Kind.TIME if is_first else Kind.NO_SAY
             return Timekeeper(name, kind, "times in no order", motion, unit)
         return None
@@ -123,7 +127,7 @@ def _by_name(
         return Timekeeper(name, Kind.TIME, "runs one way, and is named as a time", motion, unit)
     if motion.slips > 0.01 * motion.changes and hint is not Hint.CALENDAR:
         return None
-    if unix_unit and not motion.is_smooth:
+    if is_unix_time and not motion.is_smooth:
         return Timekeeper(name, Kind.TIME, "Unix times", motion, unit)
     if hint is Hint.CALENDAR and motion.is_steady:
         if motion.ties or motion.forward_share < 1:
@@ -146,8 +150,10 @@ def _by_values(
     column: Column, values: np.ndarray, motion: Motion, is_first: bool, has_header: bool
 ) -> Timekeeper | None:
     """For numbers that tick, whatever their name."""
-    if motion.changes < FEWEST_EVEN_STEPS or motion.ties > 0.1 or motion.forward_share < 0.9:
+    if motion.changes < FEWEST_EVEN_STEPS or motion.forward_share < 0.9:
         return None
+    if motion.ties > 0.1:
+        return _coarse_clock(column, motion, is_first)
     if motion.slips > 0.01 * motion.changes:
         return None
     if not motion.is_even:
@@ -177,13 +183,14 @@ def _by_values(
     return found(Kind.IN_DOUBT, "rises steadily")
 
 
-def _unix_unit(values: np.ndarray) -> float | None:
-    known = values[np.isfinite(values)]
-    low, high = UNIX_SECONDS
-    for unit in (1.0, 1e-3, 1e-6, 1e-9):
-        if len(known) and low < known[0] * unit < high:
-            return unit if low < known.min() * unit and known.max() * unit < high else None
-    return None
+def _coarse_clock(column: Column, motion: Motion, is_first: bool) -> Timekeeper | None:
+    """Such as whole seconds beside several rows a second."""
+    is_a_staircase = motion.forward_share == 1 and motion.counts and motion.is_steady
+    is_calendar = hint_of(column.name) is Hint.CALENDAR
+    if motion.changes < FEWEST_UNEVEN_STEPS or not is_a_staircase or motion.falls or is_calendar:
+        return None
+    kind = Kind.TIME if is_first else Kind.IN_DOUBT
+    return Timekeeper(column.name, kind, "counts up at a steady pace", motion, is_named=False)
 
 
 def _spreadsheet_unit(name: str, values: np.ndarray, motion: Motion) -> float | None:

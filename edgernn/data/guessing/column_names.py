@@ -45,7 +45,7 @@ PEOPLE = vocabulary(
     "utilisateur utente"
 )
 MACHINES = vocabulary(
-    "unit device machine engine asset serial station node site meter turbine vehicle group id "
+    "unit device machine engine asset serial station node site meter turbine vehicle group "
     "gerät maschine einheit anlage dispositivo máquina unidad equipo appareil unité macchina "
     "устройство 设备"
 )
@@ -104,6 +104,25 @@ def is_named(name: str, kind: frozenset[str]) -> bool:
     words = words - NUMBERING_WORDS or words
     has_number = any(piece.isdigit() for piece in pieces_of(name))  # engine_2 is a reading of one
     return len(words) == 1 and not has_number and bool({*words, _singular(*words)} & kind)
+
+
+def names_people(name: str) -> bool:
+    return is_named(name, PEOPLE)
+
+
+def names_machines(name: str) -> bool:
+    """Also anything with an id, such as `sensor_id`, unless it is a label's or a trial's."""
+    words = words_in(name)
+    is_an_id = "id" in words and not is_named(name, LABEL_NAMES | WEAK_LABEL_NAMES | TRIALS)
+    return is_named(name, MACHINES) or is_an_id
+
+
+def names_trials(name: str) -> bool:
+    return is_named(name, TRIALS)
+
+
+def names_recordings(name: str) -> bool:
+    return names_people(name) or names_machines(name) or names_trials(name)
 
 
 def _singular(word: str) -> str:

@@ -11,7 +11,7 @@ from edgernn.errors import InputError
 def in_doubt(cause: str, readings: Mapping[str, str]) -> InputError:
     """`readings` has what each option would mean."""
     lines = [f"  {option}   {meaning}" for option, meaning in readings.items()]
-    return InputError("\n".join([f"{cause} Train with one of these:", *lines]))
+    return InputError("\n".join([f"{cause} Each of these options settles it:", *lines]))
 
 
 def option(flag: str, names: str | Iterable[str]) -> str:

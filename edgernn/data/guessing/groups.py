@@ -6,9 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from edgernn.data.guessing.column_names import MACHINES, PEOPLE, TRIALS, Hint, hint_of, is_named
+from edgernn.data.guessing.column_names import (
+    Hint,
+    hint_of,
+    names_machines,
+    names_people,
+    names_recordings,
+    names_trials,
+)
 from edgernn.data.guessing.doubts import in_doubt, option
-from edgernn.data.guessing.survey import Column, Motion, Survey
+from edgernn.data.guessing.survey import Column, Motion, Survey, unix_unit
 from edgernn.data.options import NO_GROUP
 from edgernn.data.reading.tracks import LONG_RUN
 from edgernn.errors import InputError
@@ -17,6 +24,8 @@ MOST_CANDIDATES, MOST_CLOCKS, MOST_MEASUREMENTS = 16, 4, 8  # columns that are t
 FEWEST_ROWS = 4  # in the mean group
 NEARLY_ALL = 0.95
 MUCH_SMOOTHER = 0.3  # the steps within a group, as a share of those from row to row
+YEARS = (1900, 2100)
+FEW_DEVICES = 16
 CALENDAR_COUNTS = (7, 12, 24, 52, 60)  # so many values in turn may be weekdays, months or hours
 
 
@@ -72,13 +81,9 @@ class Grouping:
 def guess_group(survey: Survey, taken: Collection[str]) -> tuple[str, str] | None:
     """The column and the reason. `taken` are columns that have another role."""
     free = [column for name, column in survey.columns.items() if name not in taken]
-    candidates = [
-        column
-        for column in free
-        if (column.is_text or column.is_whole) and hint_of(column.name) is not Hint.CALENDAR
-    ]
-    for kind in (PEOPLE, MACHINES, TRIALS):
-        for column in (column for column in candidates if is_named(column.name, kind)):
+    candidates = [column for column in free if _may_name_groups(column)]
+    for is_of_kind in (names_people, names_machines, names_trials):
+        for column in (column for column in candidates if is_of_kind(column.name)):
             if _bears_out_its_name(Grouping.by(column, survey), survey):
                 return column.name, "by its name, and its values repeat"
     clocks = _possible_clocks(survey)
@@ -99,11 +104,22 @@ def trial_columns(survey: Survey, taken: Collection[str]) -> list[str]:
         name
         for name, column in survey.columns.items()
         if name not in taken
-        and (column.is_text or column.is_whole)
-        and is_named(name, PEOPLE | MACHINES | TRIALS)
+        and names_recordings(name)
+        and _may_name_groups(column)
         and not (grouping := Grouping.by(column, survey)).is_mixed
         and _bears_out_its_name(grouping, survey)
     ]
+
+
+def _may_name_groups(column: Column) -> bool:
+    """Text, or whole numbers from 0 up that are no times."""
+    if hint_of(column.name) in (Hint.TIME, Hint.PERHAPS_TIME, Hint.CALENDAR):
+        return False
+    if not column.is_whole:
+        return column.is_text
+    values = column.values
+    is_unix_time = unix_unit(values) and not names_recordings(column.name)
+    return not (values < 0).any() and not is_unix_time
 
 
 def _bears_out_its_name(grouping: Grouping, survey: Survey) -> bool:
@@ -116,7 +132,7 @@ def _bears_out_its_name(grouping: Grouping, survey: Survey) -> bool:
         return True
     if grouping.is_mixed:
         return _roughness(grouping, survey) < MUCH_SMOOTHER
-    is_a_person_or_trial = is_named(grouping.column.name, PEOPLE | TRIALS)
+    is_a_person_or_trial = names_people(grouping.column.name) or names_trials(grouping.column.name)
     return is_a_person_or_trial or any(
         _restarts_with(grouping, clock) for clock in _possible_clocks(survey)
     )
@@ -149,20 +165,19 @@ def _reason_for_blocks(grouping: Grouping, clocks: list[Column], survey: Survey)
     """Each value has one run of rows. So has a setting that was stepped through."""
     column = grouping.column
     is_first = column.name == survey.first.names[0]
-    if column.is_text:
-        is_numbering = True
-    else:
-        distinct = np.unique(column.values)
-        is_numbering = bool(np.ptp(distinct) == len(distinct) - 1) and len(distinct) > 2
-    for clock in clocks:
-        if (is_first or is_numbering) and _restarts_with(grouping, clock):
+    if not column.is_text and ((column.values >= YEARS[0]) & (column.values <= YEARS[1])).all():
+        return None
+    if clock := next((clock for clock in clocks if _restarts_with(grouping, clock)), None):
+        may_be_days = np.median(np.bincount(grouping.recording_of)) in CALENDAR_COUNTS
+        if clock.times or column.is_text or (is_first and not may_be_days):
             return f"{clock.name!r} starts again with each of its values"
-    is_long = len(survey) >= LONG_RUN * grouping.count
-    if clocks or not is_long or not is_numbering:
+        raise _doubt(grouping, survey)
+    if clocks or len(survey) < LONG_RUN * grouping.count:
         return None
     if column.is_text:
         return "each of its values has one run of rows"
-    if is_first:
+    distinct = np.unique(column.values)
+    if is_first and len(distinct) > 2 and np.ptp(distinct) == len(distinct) - 1:
         raise _doubt(grouping, survey)
     return None
 
@@ -185,13 +200,14 @@ def _reason_for_turns(grouping: Grouping, clocks: list[Column], survey: Survey) 
         if may_be_calendar and not is_text:
             raise _doubt(grouping, survey)
         return f"its values share each {shared.name!r}"
-    if shared and is_text:
+    are_few = grouping.count <= FEW_DEVICES * len(survey.tables)
+    if shared and (is_text or (are_few and not may_be_calendar)):
         raise _doubt(grouping, survey)
     if roughness >= MUCH_SMOOTHER or may_be_calendar:
         return None
     if is_text and grouping.is_in_turn:
         return "its values take turns, each with readings of its own"
-    if is_text or (grouping.is_in_turn and grouping.count <= LONG_RUN * len(survey.tables)):
+    if is_text or (grouping.is_in_turn and are_few):
         raise _doubt(grouping, survey)
     return None
 
@@ -211,7 +227,7 @@ def _roughness(grouping: Grouping, survey: Survey) -> float:
     numbers = [c for c in survey.columns.values() if c.is_numbers and c is not grouping.column]
     for column in numbers[:MOST_MEASUREMENTS]:
         overall = Motion.of(column.values, survey.table_of)
-        if overall.changes and not overall.is_ordered:
+        if overall.changes and overall.forward_share < NEARLY_ALL:  # no clock
             within = np.abs(grouping.motion(column).steps)
             # A column that only repeats the grouping is no measurement.
             if within.any():

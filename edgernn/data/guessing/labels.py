@@ -7,8 +7,13 @@ from difflib import SequenceMatcher
 
 import numpy as np
 
-from edgernn.data.guessing import column_names
-from edgernn.data.guessing.column_names import ANOMALY_NAME, LABEL_NAMES, WEAK_LABEL_NAMES, is_named
+from edgernn.data.guessing.column_names import (
+    ANOMALY_NAME,
+    LABEL_NAMES,
+    WEAK_LABEL_NAMES,
+    is_named,
+    names_recordings,
+)
 from edgernn.data.guessing.doubts import in_doubt, option
 from edgernn.data.names import plain
 from edgernn.data.reading.labels import distinct_labels, size_of
@@ -20,7 +25,6 @@ MOST_FRACTIONS, MOST_WHOLE_NUMBERS = 16, 64
 MOST_COMPARED = 256  # labels, each with each
 RARE_VARIANT, RARE_TYPO = 4, 20  # how many times rarer than the label that it resembles
 MOST_STRAY_ROWS = 2  # of a group that is only a slip of the pen
-GROUP_NAMES = column_names.PEOPLE | column_names.MACHINES | column_names.TRIALS
 
 
 def label_columns(table: Table, taken: Collection[str] = ()) -> tuple[list[str], str]:
@@ -39,7 +43,7 @@ def label_columns(table: Table, taken: Collection[str] = ()) -> tuple[list[str],
         if name in table.text
         and not table.holds_numbers(name)
         and not table.times(name)
-        and not is_named(name, GROUP_NAMES)
+        and not names_recordings(name)
         and table.codes(name).max() > 0
     ]
     return words, "the only column of words"

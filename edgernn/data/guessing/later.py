@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from edgernn.data.files import Files
 from edgernn.data.guessing.clocks import Kind, choose_clock, timekeepers
-from edgernn.data.guessing.column_names import PEOPLE, TRIALS, is_named
+from edgernn.data.guessing.column_names import names_people, names_trials
 from edgernn.data.guessing.guess import may_have_seams
 from edgernn.data.guessing.labels import anomaly_columns
 from edgernn.data.guessing.rate import held_to_rate
@@ -34,10 +34,10 @@ def fitted(saved: Recipe, files: Files) -> tuple[Files, Recipe]:
     recipe = replace(saved, recording_rows=None, reasons=dict.fromkeys(answers, ""))
     if saved.group and first.has(saved.group):
         recipe = replace(recipe, group=first.find(saved.group))
-    else:
-        recipe = with_group(
-            replace(recipe, group=None), survey, _group_option(saved, first), inputs
-        )
+    else:  # a column that training met keeps its role
+        met = [first.find(name) for name in saved.reasons if first.has(name)]
+        given = None if saved.reasons else _group_in_version_1(first)
+        recipe = with_group(replace(recipe, group=None), survey, given, [*inputs, *met])
 
     keepers = [
         keeper
@@ -77,12 +77,10 @@ def with_own_marks(recipe: Recipe, files: Files) -> Recipe:
     return replace(recipe, target=next(iter(found), None))
 
 
-def _group_option(saved: Recipe, table: Table) -> str | None:
-    """None looks for a group, but only in a column that training did not meet."""
-    new = [name for name in table.names if name not in saved.reasons]
-    if not saved.reasons:  # a recipe of version 1 knew people and trials by their names
-        return next((name for name in new if is_named(name, PEOPLE | TRIALS)), NO_GROUP)
-    return None if new else NO_GROUP
+def _group_in_version_1(table: Table) -> str:
+    """Such a recipe does not name its group. People and trials were known by their names."""
+    named = (name for name in table.names if names_people(name) or names_trials(name))
+    return next(named, NO_GROUP)
 
 
 def _named_as_in_training(table: Table, saved: Recipe) -> Table:

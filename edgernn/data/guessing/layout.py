@@ -14,6 +14,8 @@ from edgernn.data.guessing.goal import Goal
 from edgernn.data.guessing.groups import guess_group
 from edgernn.data.guessing.labels import MOST_WHOLE_NUMBERS, guess_label_column, label_columns
 from edgernn.data.guessing.survey import Motion, Survey
+from edgernn.data.names import plain
+from edgernn.data.reading.labels import labels_in_paths
 from edgernn.data.options import NO_GROUP, DataOptions
 from edgernn.data.tables.table import Table
 from edgernn.errors import InputError
@@ -49,10 +51,11 @@ def guess_layout(files: Files, options: DataOptions, goal: Goal) -> Recipe:
             not layout and not options.group and _has_bare_lines(files)
         )
         classes = names_in(options.classes) or guess_classes(files, has_many_in_a_file=is_lines)
+        _refuse_unused(classes, files)
         return Recipe(layout="lines" if is_lines else "folders", classes=classes)
 
     has_group = options.group not in (None, NO_GROUP)
-    if label is None and not first.has_header:
+    if label is None and not label_columns(first)[0]:
         _refuse_unlabelled(files, options)
     if layout == "lines" or (not layout and not has_group and _has_labelled_lines(first, label)):
         return _labelled_lines(first, label)
@@ -64,6 +67,12 @@ def guess_layout(files: Files, options: DataOptions, goal: Goal) -> Recipe:
     else:
         label, reason = _bare_label(first, "")
     return Recipe(layout="rows", target=label, reasons={label: reason})
+
+
+def _refuse_unused(classes: list[str], files: Files) -> None:
+    found = set(map(plain, labels_in_paths(files, classes)))
+    if unused := [label for label in classes if plain(label) not in found]:
+        raise InputError(f"No file in {files.path} gets the label {unused[0]!r}. Mend --classes.")
 
 
 def _labels_are_in_paths(files: Files, options: DataOptions) -> bool:
@@ -92,19 +101,19 @@ def _labels_are_in_paths(files: Files, options: DataOptions) -> bool:
 
 
 def _refuse_unlabelled(files: Files, options: DataOptions) -> None:
-    """A table with no header has its label first or last, unless its values show otherwise."""
+    """For tables in which no name and no column of words shows the labels."""
     first = files.tables[0]
-    if label_columns(first)[0]:
-        return
-    if files.is_folder and len(files.tables) > 1 and not any(_label_places(first)):
+    may_hold_labels = bool(_step_names(first)[0]) and any(_label_places(first))
+    if len(files.tables) > 1 and not may_hold_labels:
         raise in_doubt(
-            f"Neither the names in {files.path} nor a column shows the labels.",
+            f"Neither the names in {files.path} nor a column shows the labels. Say what to learn: "
+            f"give --label, --forecast or --predict one of the columns, {first.listed()}.",
             {
                 whole_names_option(files): "each file has a label of its own",
                 "--anomaly": "all is normal running",
             },
         )
-    if options.layout == "lines":
+    if first.has_header or options.layout == "lines":
         return
     group = None
     if options.group and options.group != NO_GROUP:

@@ -13,7 +13,7 @@ MOST_VALUES = 4_000_000  # that are sorted for them
 DIGITS = 4  # of the range's width; so the bounds are not the values of any row
 FLOAT32_STEP = 1e-6  # of a value's size; the network's scaling takes smaller changes for none
 OTHER_UNITS = 5  # times larger or smaller; the nearest usual mistake, g for m/s², is 9.8
-NO_FAULT = 100  # times larger, which no fault makes of all of a machine's readings
+FAR_OFF = 100  # times, which neither drift nor a fault in all of a machine's sensors explains
 
 
 def thinned(parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -77,9 +77,16 @@ def hold_to_ranges(
     were_counts = np.array([usual.is_whole and not now.is_whole for usual, now in pairs])
     is_apart = is_judged & np.array([_are_apart(usual, now) for usual, now in pairs])
 
-    is_wrong = is_smaller & (were_counts | is_like_training)
-    if not may_be_faulty or (ratio[is_judged] > NO_FAULT).all():
-        is_wrong |= is_larger
+    def convincing(is_off: np.ndarray) -> np.ndarray:
+        """A sensor's axes change their unit together. One column of many may have drifted."""
+        is_far_off = is_off & ((ratio > FAR_OFF) | (ratio < 1 / FAR_OFF))
+        return is_off if 3 * is_off.sum() >= is_judged.sum() else is_far_off
+
+    is_wrong = is_smaller & were_counts
+    if is_like_training:
+        is_wrong |= convincing(is_smaller)
+    if not may_be_faulty or (ratio[is_judged] > FAR_OFF).all():
+        is_wrong |= convincing(is_larger)
 
     def described(chosen: np.ndarray) -> str:
         places = np.flatnonzero(chosen)
@@ -90,9 +97,11 @@ def hold_to_ranges(
             f"{source} seems to be in other units than the training data: {described(is_wrong)}. "
             "Convert it, or train on data in its units."
         )
-    is_odd = (
-        is_larger | (is_smaller & is_smaller[is_judged].all()) | (is_apart & (not may_be_faulty))
-    )
+    is_odd = is_larger.copy()
+    if is_like_training or is_smaller[is_judged].all():
+        is_odd |= is_smaller
+    if not may_be_faulty:
+        is_odd |= is_apart
     if is_odd.any():
         warn(f"Check the units of {source} against the training data: {described(is_odd)}.")
 

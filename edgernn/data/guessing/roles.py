@@ -66,11 +66,11 @@ def with_clock(recipe: Recipe, clock: Clock | None) -> Recipe:
     return replace(recipe, clock=clock.columns if clock else [], cuts=cuts)
 
 
-def with_group(recipe: Recipe, survey: Survey, given: str | None, inputs: list[str]) -> Recipe:
-    """`given` is --group."""
+def with_group(recipe: Recipe, survey: Survey, given: str | None, others: list[str]) -> Recipe:
+    """`given` is --group, and `others` are columns that are known to be no group."""
     if given == NO_GROUP and not survey.first.has(given):
         return recipe
-    taken = [*recipe.reasons, *inputs]
+    taken = [*recipe.reasons, *others]
     found = (survey.first.find(given), "as --group says") if given else guess_group(survey, taken)
     if not found:
         return recipe

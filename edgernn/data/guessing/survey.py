@@ -11,6 +11,7 @@ from edgernn.data.tables.table import Table, text_codes
 
 MOST_TABLES = 64  # evenly spaced; they stand for all
 ORDERED = 2 / 3  # of the changes go one way; a clock may wrap, or start again
+UNIX_SECONDS = (9e8, 4e9)  # from 1998 to 2096
 SMOOTH = 0.5  # the correlation of each step with the next
 
 
@@ -66,6 +67,16 @@ class Column:
             for table in self._tables
         ]
         return text_codes(pd.concat(cells))
+
+
+def unix_unit(values: np.ndarray) -> float | None:
+    """The seconds in each, if the values are of the size of Unix times."""
+    known = values[np.isfinite(values)]
+    low, high = UNIX_SECONDS
+    for unit in (1.0, 1e-3, 1e-6, 1e-9):
+        if len(known) and low < known[0] * unit < high:
+            return unit if low < known.min() * unit and known.max() * unit < high else None
+    return None
 
 
 @dataclass(frozen=True)

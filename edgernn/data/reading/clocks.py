@@ -13,7 +13,7 @@ STEADY = 0.7  # of the steps are like the usual one, if the rows have a rate
 NEARLY_ALL = 0.85  # of the steps are equal, if the others only show missing rows
 FEWEST_STEPS = 4
 LARGEST_STEP_ERROR = 0.025  # the standard error of a step that is stated, as a share of it
-GAP_STEPS = 10  # a gap is this many times what 98% of the steps stay within
+GAP_STEPS = 10  # a gap is this many times what 97% of the steps stay within
 RESTART_STEPS = 3  # a clock that goes back by fewer only has rows that arrived late
 MOST_RESTARTS = 1 / 8  # of the changes; with more, the rows are in no order
 SHUFFLED = 0.2  # of the changes go back
@@ -81,7 +81,7 @@ def gaps_in(readings: np.ndarray) -> np.ndarray:
     if len(forward) < FEWEST_STEPS:
         return np.zeros(len(steps), bool)
     # Pauses that come all the time, as between the bursts of a sensor's buffer, are no gaps.
-    return steps > GAP_STEPS * np.quantile(forward, 0.98, method="lower")
+    return steps > GAP_STEPS * np.quantile(forward, 0.97, method="lower")
 
 
 def step_of(readings: np.ndarray) -> float | None:

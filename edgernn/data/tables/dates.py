@@ -10,6 +10,7 @@ from edgernn.data.names import without_accents
 
 DAY = 86_400  # seconds
 SAMPLED_ROWS = 200
+CHUNK_ROWS = 50_000  # split at a time, since the pieces take ten times the memory of the text
 MOST_UNREAD = 0.05  # of a column's cells
 
 # In English, German, Dutch, French, Spanish, Italian, Portuguese, Swedish, Polish and Russian.
@@ -107,25 +108,26 @@ def _read(cells: pd.Series) -> Times | None:
         if _is_read(seconds, cells):
             return Times(seconds, in_seconds=True)
 
-    cells = cells.str.lower()
     if not cells.iloc[:SAMPLED_ROWS].str.contains(r"\d:\d\d", na=False).any():
-        return _dates(cells, np.zeros(len(cells)))
+        return _dates(cells.str.lower(), np.zeros(len(cells)))
+    chunks = (cells.iloc[row : row + CHUNK_ROWS] for row in range(0, len(cells), CHUNK_ROWS))
+    days, times_of_day = zip(*map(_day_and_time, chunks), strict=True)
+    seconds = np.concatenate(times_of_day)
+    if days[0].iloc[:SAMPLED_ROWS].str.contains(r"\d", na=False).mean() > 0.5:
+        return _dates(pd.concat(days), np.nan_to_num(seconds))  # midnight may have no time
+    in_seconds = example.count(":") > 1  # 12:34 alone may be minutes and seconds
+    return Times(seconds, in_seconds, period=None if (seconds >= DAY).any() else DAY)
+
+
+def _day_and_time(cells: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """The text around each time of day, and that time in seconds."""
+    cells = cells.str.lower()
     parts = cells.str.extract(TIME_OF_DAY)
-    days = (parts["before"] + " " + parts["after"]).fillna(cells)  # midnight may have no time
-    if days.iloc[:SAMPLED_ROWS].str.contains(r"\d", na=False).mean() > 0.5:
-        return _dates(days, np.nan_to_num(_time_of_day(parts)))
-    seconds = _time_of_day(parts)
-    is_within_a_day = np.nanmax(seconds) < DAY
-    # 12:34 alone may be minutes and seconds.
-    in_seconds = bool(parts["second"].notna().any())
-    return Times(seconds, in_seconds, DAY if is_within_a_day else None)
-
-
-def _time_of_day(parts: pd.DataFrame) -> np.ndarray:
     hour, minute, second = (parts[name].astype(float) for name in ("hour", "minute", "second"))
     hour = hour.where(parts["half"].isna(), hour % 12 + 12 * (parts["half"] == "p"))
     fraction = ("0." + parts["fraction"].fillna("0")).astype(float)
-    return (3600 * hour + 60 * minute + (second + fraction).fillna(60 * fraction)).to_numpy()
+    seconds = 3600 * hour + 60 * minute + (second + fraction).fillna(60 * fraction)
+    return (parts["before"] + " " + parts["after"]).fillna(cells), seconds.to_numpy()
 
 
 def _dates(cells: pd.Series, time_of_day: np.ndarray) -> Times | None:
@@ -141,7 +143,10 @@ def _dates(cells: pd.Series, time_of_day: np.ndarray) -> Times | None:
     count = int(np.median(counts[codes]))
     has_letters = not has_names and re.search("[a-z]", spelt[int((counts == count).argmax())])
     if count == 1 or (count == 2 and has_letters):
-        return _periods(numbers, count, codes, are_months=has_names)
+        periods = _periods(numbers, count, codes, are_months=has_names)
+        if count == 1 and time_of_day.any():  # such as "2 days 03:00:00"
+            return Times(periods.values * DAY + time_of_day, in_seconds=True)
+        return periods
 
     joined = pd.Series([" ".join(found) for found in numbers])
     orders = NAMED_MONTH_ORDERS if has_names else NUMBER_ORDERS
@@ -174,7 +179,8 @@ def _periods(numbers: list[list[str]], count: int, codes: np.ndarray, are_months
 
 def _seconds(cells: pd.Series, spelling: str) -> np.ndarray:
     dates = pd.to_datetime(cells, format=spelling, utc=True, errors="coerce")
-    return ((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(seconds=1)).to_numpy(float)
+    moments = dates.dt.tz_localize(None).to_numpy("datetime64[us]")
+    return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
 def _is_read(seconds: np.ndarray, cells: pd.Series) -> bool:

@@ -4,11 +4,12 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -88,17 +89,8 @@ def _read_text(path: Path, given: GivenDecimal | None) -> Table:
     given = given if given and given.applies_to(dialect) else None
     decimal = given.mark if given else _decimal_of(dialect)
     width = _width(path, dialect, opened)
-
-    def parsed(**options: Any) -> pd.DataFrame:
-        try:
-            with opened() as file:
-                return _parse(file, dialect, decimal, width, **options)
-        except pd.errors.ParserError as error:
-            if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
-                line = dialect.skipped_lines + int(found[1])
-                raise _too_wide(path, line, int(found[2]), width) from error
-            raise
-
+    # The table keeps this to parse again, so it must not hold on to the sniffed rows.
+    parsed = partial(_parse, path, opened, replace(dialect, first_rows=[]), decimal, width)
     cells = parsed()
     is_cell_filled = cells.notna().to_numpy()
     rows = np.flatnonzero(is_cell_filled.any(axis=1))
@@ -109,7 +101,7 @@ def _read_text(path: Path, given: GivenDecimal | None) -> Table:
     values, text = _values_and_text(cells, rows, places, decimal, drops_thousands=bool(given))
 
     def as_written(names: list[str]) -> list[pd.Series]:
-        again = parsed(dtype={places[name]: str for name in names})
+        again = parsed([places[name] for name in names])
         return [again[places[name]].iloc[rows] for name in names]
 
     title_lines = dialect.skipped_lines - 1 if dialect.header else dialect.skipped_lines
@@ -183,23 +175,35 @@ def _count_cells(line: str, separator: str) -> int:
 
 
 def _parse(
-    file: IO[str], dialect: Dialect, decimal: str, width: int, **options: Any
+    path: Path,
+    opened: Callable[[], IO[str]],
+    dialect: Dialect,
+    decimal: str,
+    width: int,
+    text_places: Sequence[int] = (),
 ) -> pd.DataFrame:
-    for _ in range(dialect.skipped_lines):
-        file.readline()
-    return pd.read_csv(
-        file,
-        sep=r"\s+" if dialect.separator == " " else dialect.separator,
-        decimal=decimal,
-        names=range(width),
-        index_col=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=[""],
-        low_memory=False,
-        **options,
-    )
+    with opened() as file:
+        for _ in range(dialect.skipped_lines):
+            file.readline()
+        try:
+            return pd.read_csv(
+                file,
+                sep=r"\s+" if dialect.separator == " " else dialect.separator,
+                decimal=decimal,
+                names=range(width),
+                dtype=dict.fromkeys(text_places, str) or None,
+                index_col=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                keep_default_na=False,
+                na_values=[""],
+                low_memory=False,
+            )
+        except pd.errors.ParserError as error:
+            if found := re.search(r"in line (\d+), saw (\d+)", str(error)):
+                line = dialect.skipped_lines + int(found[1])
+                raise _too_wide(path, line, int(found[2]), width) from error
+            raise
 
 
 def _places(path: Path, dialect: Dialect, is_cell_filled: np.ndarray) -> dict[str, int]:

@@ -29,7 +29,7 @@ class AlarmTrainer:
         if part_of(path, "train").suffix.lower() in ARRAY_SUFFIXES:
             settings.refuse(["anomaly"], "to arrays")
         data = read_training_data(path, settings.data, Goal(is_normal_running=True))
-        read, self._recipe = data.recordings.sequences, data.recipe
+        read, self._recipe = data.everything.sequences, data.recipe
         if marked := np.count_nonzero(read.targets == 1):
             warn(
                 f"{marked:,} rows of {path} are labelled as anomalies, but all is learnt as normal."

@@ -34,7 +34,7 @@ class SequenceData:
 
 def read_sequence_data(path: Path, settings: SequenceSettings) -> SequenceData:
     data = _read(path, settings)
-    everything = data.recordings + data.validation if data.validation else data.recordings
+    everything = data.everything
     recordings = everything.sequences
     if settings.value_of("decoder") and recordings.rule == "every":
         # The answers are as long as the inputs.

@@ -178,3 +178,17 @@ def test_a_spreadsheets_dates_count_days(tmp_path, name, seconds):
         tmp_path / "a.csv", {name: 45_296 + np.arange(ROWS) * seconds / 86_400, "load": SERIES}
     )
     assert forecast(path).recipe.rate == pytest.approx(1 / seconds, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("clock", "rate"),
+    [
+        ({"time": pd.to_timedelta(20 * np.arange(ROWS), "ms")}, 50),
+        ({"uptime [s]": np.arange(ROWS) // 7}, 7),
+        ({"licznik": np.arange(ROWS) // 7}, 7),
+    ],
+)
+def test_durations_and_whole_seconds_are_clocks(tmp_path, clock, rate):
+    recipe = forecast(csv(tmp_path / "a.csv", clock | {"load": SERIES})).recipe
+    assert recipe.columns == ["load"]
+    assert recipe.rate == pytest.approx(rate, rel=0.01)

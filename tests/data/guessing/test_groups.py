@@ -145,3 +145,51 @@ def test_a_slip_in_a_groups_name_is_named_but_its_spelling_makes_no_difference(t
     devices[5] = "Ofen."
     with pytest.raises(InputError, match=r"row 7 has the group 'Ofen\.'"):
         read(csv(path, {"device": devices, "temp": TEMPERATURES}), forecast="temp")
+
+
+DAYS = pd.date_range("2024-01-01", periods=100)
+LOAD = RNG.normal(size=300)
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"date": DAYS.repeat(3), "sensor_id": [1, 2, 3] * 100, "load": LOAD},
+        {"date": DAYS.repeat(3), "what": ["t", "h", "p"] * 100, "load": LOAD + [20, 50, 990] * 100},
+        {"date": np.tile(DAYS, 3), "store": np.repeat([4, 9, 12], 100), "load": LOAD},
+    ],
+)
+def test_series_that_share_their_dates_are_groups(tmp_path, columns):
+    data = read(csv(tmp_path / "a.csv", columns), forecast="load", window=8)
+    assert data.recipe.group == list(columns)[1] and data.recipe.rate == 1 / 86_400
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"date": DAYS.repeat(3), "pokój": [1, 2, 3] * 100},
+        {"time": np.arange(300) % 100 / 50, "pokój": np.repeat([0, 10, 25], 100)},
+        {"pokój": np.repeat([1, 2, 3], 100)},
+    ],
+)
+def test_numbers_that_may_be_a_setting_are_asked_about(tmp_path, columns):
+    path = csv(tmp_path / "a.csv", columns | {"load": LOAD})
+    assert offered(path, "apart", forecast="load") == [{"group": "pokój"}, {"group": "none"}]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"rok": 2000 + np.arange(300) // 12, "miesiąc": np.arange(300) % 12 + 1},
+        {"q": 1_700_000_000 + np.arange(300) // 50},
+        {"Id": np.arange(300) // 60 * -2},
+    ],
+)
+def test_years_times_and_negative_numbers_name_no_group(tmp_path, columns):
+    assert not read(csv(tmp_path / "a.csv", columns | {"load": LOAD}), forecast="load").recipe.group
+
+
+def test_steady_wear_is_an_input_beside_a_count_of_each_machines_rows(tmp_path):
+    wear = CYCLE / 100 + RNG.normal(0, 0.001, len(CYCLE))
+    path = csv(tmp_path / "a.csv", {"silnik": UNIT, "cykl": CYCLE, "s1": wear, "RUL": LEFT})
+    assert read(path, predict="RUL").recipe.columns == ["s1"]

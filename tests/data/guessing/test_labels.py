@@ -48,6 +48,10 @@ def test_numbers_that_may_be_part_of_a_label_are_asked_about(tmp_path, names):
 def test_takes_need_no_option(tmp_path):
     data = read(named(tmp_path, ["run_1", "walk_1", "walk_2", "walk_3"]), window=8)
     assert data.training.labels == ["run", "walk"]
+    with pytest.raises(InputError, match="gets the label 'jump'"):
+        read(tmp_path, classes="run,walk,jump")
+    with pytest.raises(InputError, match=r"walk_1.csv names none of the labels"):
+        read(tmp_path, classes="run,jump")
 
 
 def logs(root, channels=1, samples=256):
@@ -138,3 +142,20 @@ def test_labels_in_both_a_column_and_the_folders_are_asked_about(tmp_path):
     column, folders = offered(tmp_path, "folders' names, or the column")
     assert read(tmp_path, window=8, **column).training.labels == ["run", "walk"]
     assert read(tmp_path, window=8, **folders).training.labels == ["ann", "bo"]
+
+
+def test_names_that_differ_only_in_their_numbers_are_asked_about(tmp_path):
+    (each_file, _) = offered(named(tmp_path, ["speed_1", "speed_2"]), "Say what to learn")
+    assert read(tmp_path, window=8, **each_file).training.labels == ["speed_1", "speed_2"]
+    named(tmp_path, ["clog_2", "clog_3"])
+    with_numbers, _ = offered(tmp_path, "may be part of the labels")
+    assert len(read(tmp_path, window=8, **with_numbers).training.labels) == 4
+
+
+def test_gestures_with_pauses_between_them_are_cut_apart(tmp_path):
+    rows = np.arange(400)
+    for label in ("flex", "punch"):
+        clock = 10 * rows + 5000 * (rows // 40)
+        csv(tmp_path / f"{label}.csv", {"millis": clock, "ax": RNG.normal(size=400)})
+    data = read(tmp_path)
+    assert (len(data.training), len(data.validation), data.training.steps) == (16, 4, 40)

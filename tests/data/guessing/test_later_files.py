@@ -146,3 +146,12 @@ def test_bare_columns_must_be_as_many_as_in_training(tmp_path):
         later_inputs(tmp_path / "b.csv", data)
     np.savetxt(tmp_path / "b.csv", values[:, 2:], delimiter=",")  # without the answer
     np.testing.assert_allclose(later_inputs(tmp_path / "b.csv", data).values, values[:, 2:], 1e-6)
+
+
+def test_one_column_of_many_may_drift_but_not_by_a_thousand_times(tmp_path, capsys):
+    columns = {name: RNG.uniform(1, 2, 200) for name in "abcde"}
+    data = read(csv(tmp_path / "a.csv", columns), forecast="a")
+    later(csv(tmp_path / "b.csv", columns | {"e": 8 * columns["e"]}), data)
+    assert "Check the units" in capsys.readouterr().err
+    with pytest.raises(InputError, match="other units"):
+        later(csv(tmp_path / "b.csv", columns | {"e": 1000 * columns["e"]}), data)
