@@ -13,7 +13,7 @@ from edgernn.data.files import Files, open_files, open_training_files
 from edgernn.data.foreign_files import refuse_foreign
 from edgernn.data.guessing.account import tell_later_files, tell_recipe
 from edgernn.data.guessing.arrays import are_labels
-from edgernn.data.guessing.goal import Goal
+from edgernn.data.guessing.goal import LearningGoal
 from edgernn.data.guessing.guess import guess
 from edgernn.data.guessing.later import fitted, with_own_marks, with_own_seams
 from edgernn.data.guessing.ranges import hold_to_ranges, thinned
@@ -39,7 +39,7 @@ class TrainingData:
         return self.recordings + self.validation if self.validation else self.recordings
 
 
-def read_training_data(path: Path, options: DataOptions, goal: Goal) -> TrainingData:
+def read_training_data(path: Path, options: DataOptions, goal: LearningGoal) -> TrainingData:
     decimal = GivenDecimal(options.decimal) if options.decimal else None
     files, validation_files = open_training_files(path, decimal)
     recipe = guess(files, options, goal)

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgernn.data.guessing.column_names import DATE_WORDS, Hint, hint_of, seconds_in_unit
 from edgernn.data.guessing.groups import Grouping
-from edgernn.data.guessing.survey import Column, Motion, Survey, unix_unit
+from edgernn.data.guessing.survey import Motion, Survey, SurveyedColumn, unix_unit
 from edgernn.data.names import words_in
 from edgernn.data.reading.clocks import are_near_median
 from edgernn.data.reading.tracks import order_in_doubt
@@ -89,7 +89,7 @@ def _is_a_reading(keeper: Timekeeper) -> bool:
     return keeper.kind == Kind.IN_DOUBT or not is_a_count
 
 
-def _dates(column: Column, motion: Motion, is_first: bool) -> Timekeeper:
+def _dates(column: SurveyedColumn, motion: Motion, is_first: bool) -> Timekeeper:
     assert column.times
     name, hint = column.name, hint_of(column.name)
     unit = 1.0 if column.times.in_seconds else None
@@ -106,7 +106,7 @@ def _dates(column: Column, motion: Motion, is_first: bool) -> Timekeeper:
 
 
 def _by_name(
-    column: Column, values: np.ndarray, motion: Motion, is_first: bool
+    column: SurveyedColumn, values: np.ndarray, motion: Motion, is_first: bool
 ) -> Timekeeper | None:
     """For numbers that behave as their name says, or that are Unix times."""
     name, hint = column.name, hint_of(column.name)
@@ -147,7 +147,7 @@ def _by_name(
 
 
 def _by_values(
-    column: Column, values: np.ndarray, motion: Motion, is_first: bool, has_header: bool
+    column: SurveyedColumn, values: np.ndarray, motion: Motion, is_first: bool, has_header: bool
 ) -> Timekeeper | None:
     """For numbers that tick, whatever their name."""
     if motion.changes < FEWEST_EVEN_STEPS or motion.forward_share < 0.9:
@@ -183,7 +183,7 @@ def _by_values(
     return found(Kind.IN_DOUBT, "rises steadily")
 
 
-def _coarse_clock(column: Column, motion: Motion, is_first: bool) -> Timekeeper | None:
+def _coarse_clock(column: SurveyedColumn, motion: Motion, is_first: bool) -> Timekeeper | None:
     """Such as whole seconds beside several rows a second."""
     is_a_staircase = motion.forward_share == 1 and motion.counts and motion.is_steady
     is_calendar = hint_of(column.name) is Hint.CALENDAR

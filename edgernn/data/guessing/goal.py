@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Goal:
+class LearningGoal:
     """What is to be learnt. With nothing set, it is labels."""
 
     forecast: str | None = None  # a column,

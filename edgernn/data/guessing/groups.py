@@ -15,7 +15,7 @@ from edgernn.data.guessing.column_names import (
     names_trials,
 )
 from edgernn.data.guessing.doubts import in_doubt, option
-from edgernn.data.guessing.survey import Column, Motion, Survey, unix_unit
+from edgernn.data.guessing.survey import Motion, Survey, SurveyedColumn, unix_unit
 from edgernn.data.options import NO_GROUP
 from edgernn.data.reading.tracks import LONG_RUN
 from edgernn.errors import InputError
@@ -33,11 +33,11 @@ CALENDAR_COUNTS = (7, 12, 24, 52, 60)  # so many values in turn may be weekdays,
 class Grouping:
     """The rows of a survey, as one column would group them."""
 
-    column: Column
+    column: SurveyedColumn
     codes: np.ndarray  # the same value in two tables has two codes
 
     @classmethod
-    def by(cls, column: Column, survey: Survey) -> "Grouping":
+    def by(cls, column: SurveyedColumn, survey: Survey) -> "Grouping":
         codes = column.codes + 1
         return cls(column, survey.table_of * (codes.max() + 1) + codes)
 
@@ -74,7 +74,7 @@ class Grouping:
         usual = np.median(waits)
         return bool(usual > 1 and (waits == usual).mean() > 0.9)
 
-    def motion(self, column: Column) -> Motion:
+    def motion(self, column: SurveyedColumn) -> Motion:
         return Motion.of(column.values[self.order], self.recording_of)
 
 
@@ -111,7 +111,7 @@ def trial_columns(survey: Survey, taken: Collection[str]) -> list[str]:
     ]
 
 
-def _may_name_groups(column: Column) -> bool:
+def _may_name_groups(column: SurveyedColumn) -> bool:
     """Text, or whole numbers from 0 up that are no times."""
     if hint_of(column.name) in (Hint.TIME, Hint.PERHAPS_TIME, Hint.CALENDAR):
         return False
@@ -138,9 +138,9 @@ def _bears_out_its_name(grouping: Grouping, survey: Survey) -> bool:
     )
 
 
-def _possible_clocks(survey: Survey) -> list[Column]:
+def _possible_clocks(survey: Survey) -> list[SurveyedColumn]:
     """Columns whose changes nearly all go one way."""
-    found: list[Column] = []
+    found: list[SurveyedColumn] = []
     for name, column in survey.columns.items():
         if len(found) == MOST_CLOCKS:
             break
@@ -153,7 +153,9 @@ def _possible_clocks(survey: Survey) -> list[Column]:
     return found
 
 
-def _reason_by_values(grouping: Grouping, clocks: list[Column], survey: Survey) -> str | None:
+def _reason_by_values(
+    grouping: Grouping, clocks: list[SurveyedColumn], survey: Survey
+) -> str | None:
     if grouping.is_in_blocks:
         return _reason_for_blocks(grouping, clocks, survey)
     if grouping.is_mixed:
@@ -161,7 +163,9 @@ def _reason_by_values(grouping: Grouping, clocks: list[Column], survey: Survey) 
     return None
 
 
-def _reason_for_blocks(grouping: Grouping, clocks: list[Column], survey: Survey) -> str | None:
+def _reason_for_blocks(
+    grouping: Grouping, clocks: list[SurveyedColumn], survey: Survey
+) -> str | None:
     """Each value has one run of rows. So has a setting that was stepped through."""
     column = grouping.column
     is_first = column.name == survey.first.names[0]
@@ -182,7 +186,7 @@ def _reason_for_blocks(grouping: Grouping, clocks: list[Column], survey: Survey)
     return None
 
 
-def _restarts_with(grouping: Grouping, clock: Column) -> bool:
+def _restarts_with(grouping: Grouping, clock: SurveyedColumn) -> bool:
     steps = np.diff(clock.values)
     is_edge = np.diff(grouping.codes) != 0
     direction = np.sign(np.nansum(np.sign(steps)))
@@ -190,7 +194,9 @@ def _restarts_with(grouping: Grouping, clock: Column) -> bool:
     return bool(is_back[is_edge].mean() > 0.8 and is_back[~is_edge].mean() < 1 - NEARLY_ALL)
 
 
-def _reason_for_turns(grouping: Grouping, clocks: list[Column], survey: Survey) -> str | None:
+def _reason_for_turns(
+    grouping: Grouping, clocks: list[SurveyedColumn], survey: Survey
+) -> str | None:
     """The values alternate. So do those of a weekday, or of a switch that flickers."""
     roughness = _roughness(grouping, survey)
     shared = next((clock for clock in clocks if _shares_times(grouping, clock, survey)), None)
@@ -212,7 +218,7 @@ def _reason_for_turns(grouping: Grouping, clocks: list[Column], survey: Survey) 
     return None
 
 
-def _shares_times(grouping: Grouping, clock: Column, survey: Survey) -> bool:
+def _shares_times(grouping: Grouping, clock: SurveyedColumn, survey: Survey) -> bool:
     """Whether times repeat, but not within a group."""
     overall, within = Motion.of(clock.values, survey.table_of), grouping.motion(clock)
     return overall.ties > 0.25 and min(1 - within.ties, within.forward_share) > NEARLY_ALL

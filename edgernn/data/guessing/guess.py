@@ -6,7 +6,7 @@ import numpy as np
 
 from edgernn.data.files import Files
 from edgernn.data.guessing.arrays import guess_arrays
-from edgernn.data.guessing.goal import Goal
+from edgernn.data.guessing.goal import LearningGoal
 from edgernn.data.guessing.labels import anomaly_columns, check_group_names, check_label_column
 from edgernn.data.guessing.layout import guess_channels, guess_layout
 from edgernn.data.guessing.ranges import refuse_lost_changes, thinned, usual_ranges
@@ -23,7 +23,7 @@ from edgernn.formats.options import names_in
 from edgernn.formats.recipe import Recipe
 
 
-def guess(files: Files, options: DataOptions, goal: Goal) -> Recipe:
+def guess(files: Files, options: DataOptions, goal: LearningGoal) -> Recipe:
     """Whatever the options leave open is judged by the values, and then by the names.
 
     Where two readings would give different models, it stops and names the option for each.
@@ -58,7 +58,7 @@ def _for_lines(recipe: Recipe, files: Files, options: DataOptions) -> Recipe:
     return replace(recipe, ranges=usual_ranges(values), rate=options.rate)
 
 
-def _for_rows(recipe: Recipe, files: Files, options: DataOptions, goal: Goal) -> Recipe:
+def _for_rows(recipe: Recipe, files: Files, options: DataOptions, goal: LearningGoal) -> Recipe:
     options.refuse(["channels"], "to a table with one moment in each row")
     _refuse_unlike_bare_tables(files)
     recipe, clock = with_roles(recipe, files, options, goal)

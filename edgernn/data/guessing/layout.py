@@ -10,13 +10,13 @@ from edgernn.data.files import Files
 from edgernn.data.guessing.classes import guess_classes, paths_give_labels, whole_names_option
 from edgernn.data.guessing.column_names import LABEL_NAMES, is_named
 from edgernn.data.guessing.doubts import in_doubt, option
-from edgernn.data.guessing.goal import Goal
+from edgernn.data.guessing.goal import LearningGoal
 from edgernn.data.guessing.groups import guess_group
 from edgernn.data.guessing.labels import MOST_WHOLE_NUMBERS, guess_label_column, label_columns
 from edgernn.data.guessing.survey import Motion, Survey
 from edgernn.data.names import plain
-from edgernn.data.reading.labels import labels_in_paths
 from edgernn.data.options import NO_GROUP, DataOptions
+from edgernn.data.reading.labels import labels_in_paths
 from edgernn.data.tables.table import Table
 from edgernn.errors import InputError
 from edgernn.formats.options import names_in
@@ -36,7 +36,7 @@ USUAL_CHANNELS = (2, 3, 6, 9)
 GIVEN = "as --label says"
 
 
-def guess_layout(files: Files, options: DataOptions, goal: Goal) -> Recipe:
+def guess_layout(files: Files, options: DataOptions, goal: LearningGoal) -> Recipe:
     """The layout, and for labels the column or the classes."""
     first = files.tables[0]
     layout = options.layout or ("lines" if options.channels else None)

@@ -8,10 +8,10 @@ from edgernn.data.files import Files
 from edgernn.data.guessing.clocks import Clock, Kind, Timekeeper, choose_clock, timekeepers
 from edgernn.data.guessing.column_names import LABEL_NAMES, Hint, hint_of, is_named
 from edgernn.data.guessing.doubts import in_doubt, option
-from edgernn.data.guessing.goal import Goal
+from edgernn.data.guessing.goal import LearningGoal
 from edgernn.data.guessing.groups import guess_group, trial_columns
 from edgernn.data.guessing.labels import anomaly_columns
-from edgernn.data.guessing.survey import Column, Survey
+from edgernn.data.guessing.survey import Survey, SurveyedColumn
 from edgernn.data.options import NO_GROUP, DataOptions
 from edgernn.data.reading.labels import labels_in_paths
 from edgernn.data.tables.table import Table
@@ -26,7 +26,7 @@ MEASUREMENT, CHOSEN = "a measurement", "as --columns says"
 
 
 def with_roles(
-    recipe: Recipe, files: Files, options: DataOptions, goal: Goal
+    recipe: Recipe, files: Files, options: DataOptions, goal: LearningGoal
 ) -> tuple[Recipe, Clock | None]:
     survey = Survey(files.tables)
     recipe = _with_answers(recipe, survey.first, options, goal)
@@ -82,7 +82,7 @@ def with_group(recipe: Recipe, survey: Survey, given: str | None, others: list[s
     return replace(recipe, group=group, trials=trials, reasons=reasons)
 
 
-def _with_answers(recipe: Recipe, table: Table, options: DataOptions, goal: Goal) -> Recipe:
+def _with_answers(recipe: Recipe, table: Table, options: DataOptions, goal: LearningGoal) -> Recipe:
     if goal.forecast:
         target = table.find(goal.forecast)
         reasons = {target: "as --forecast says"}
@@ -106,7 +106,7 @@ def _refuse_answers_as_inputs(recipe: Recipe, chosen: list[str]) -> None:
 
 
 def _unused_columns(
-    recipe: Recipe, survey: Survey, files: Files, keepers: list[Timekeeper], goal: Goal
+    recipe: Recipe, survey: Survey, files: Files, keepers: list[Timekeeper], goal: LearningGoal
 ) -> dict[str, str]:
     """The columns that are no inputs unless the user asks for them, each with the reason."""
     unused = {}
@@ -136,7 +136,7 @@ def _label_of_each_row(recipe: Recipe, survey: Survey, files: Files) -> np.ndarr
     return None
 
 
-def _repeats_labels(column: Column, labels: np.ndarray) -> bool:
+def _repeats_labels(column: SurveyedColumn, labels: np.ndarray) -> bool:
     """Whether it is a number for each label, as `activity_id` is."""
     if not column.is_whole:
         return False

@@ -20,7 +20,7 @@ class Survey:
         chosen = np.linspace(0, len(tables) - 1, min(len(tables), MOST_TABLES)).astype(int)
         self.places, self.tables = chosen, [tables[place] for place in chosen]
         self.first = tables[0]
-        self.columns = {name: Column(name, self.tables) for name in self.first.names}
+        self.columns = {name: SurveyedColumn(name, self.tables) for name in self.first.names}
         # For each row, which of the tables it is in.
         self.table_of = np.repeat(np.arange(len(chosen)), [len(table) for table in self.tables])
 
@@ -28,7 +28,7 @@ class Survey:
         return len(self.table_of)
 
 
-class Column:
+class SurveyedColumn:
     """One column of several tables, end to end."""
 
     def __init__(self, name: str, tables: list[Table]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.data.data_sets import read_training_data
-from edgernn.data.guessing.goal import Goal
+from edgernn.data.guessing.goal import LearningGoal
 from edgernn.data.marks import marks_of
 from edgernn.data.splits import ARRAY_SUFFIXES, VALIDATION_SHARE, part_of
 from edgernn.errors import InputError
@@ -28,7 +28,7 @@ class AlarmTrainer:
     def __init__(self, path: Path, settings: AnomalySettings) -> None:
         if part_of(path, "train").suffix.lower() in ARRAY_SUFFIXES:
             settings.refuse(["anomaly"], "to arrays")
-        data = read_training_data(path, settings.data, Goal(is_normal_running=True))
+        data = read_training_data(path, settings.data, LearningGoal(is_normal_running=True))
         read, self._recipe = data.everything.sequences, data.recipe
         if marked := np.count_nonzero(read.targets == 1):
             warn(

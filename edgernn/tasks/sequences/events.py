@@ -26,7 +26,7 @@ def encoded_rows(model: IntegerModel, values: np.ndarray) -> tuple[np.ndarray, i
 
 
 @dataclass(frozen=True)
-class Stream:
+class RowStream:
     """Rows that a spotter is fed from a reset."""
 
     values: np.ndarray  # (rows, columns), in the model's own units
@@ -34,7 +34,7 @@ class Stream:
     group: str | None = None
 
 
-def read_streams(export: Export, table: Path | ArrayLike) -> list[Stream]:
+def read_streams(export: Export, table: Path | ArrayLike) -> list[RowStream]:
     """From a table, which has one for each group; or from a .npy file or an array."""
     what = str(table) if isinstance(table, Path) else "The array"
     if isinstance(table, Path) and table.suffix.lower() != ".npy":
@@ -42,7 +42,7 @@ def read_streams(export: Export, table: Path | ArrayLike) -> list[Stream]:
     else:
         given = next(iter(read_arrays(table).values())) if isinstance(table, Path) else table
         values = _checked_rows(export, given, what)
-        streams = [Stream(values, np.arange(len(values)))]
+        streams = [RowStream(values, np.arange(len(values)))]
     needed = export.manifest.window or export.model.graph.shortest_length
     long_enough = [stream for stream in streams if len(stream.values) >= needed]
     if not long_enough:
@@ -63,7 +63,7 @@ def _checked_rows(export: Export, rows: ArrayLike, what: str) -> np.ndarray:
     return named_inputs(sequence, {port.name: (None, port.width)}, what)[port.name][0]
 
 
-def _streams_in_table(export: Export, path: Path) -> list[Stream]:
+def _streams_in_table(export: Export, path: Path) -> list[RowStream]:
     """A stream runs on where the clock breaks off, as it would on the device."""
     recipe = export.notes.table
     assert recipe
@@ -79,7 +79,7 @@ def _streams_in_table(export: Export, path: Path) -> list[Stream]:
     edges = sequences.starts[firsts[1:]]
     has_groups = len(firsts) > 1 and recipe.layout != "lines"
     return [
-        Stream(values, np.sort(places), groups[first] if has_groups else None)
+        RowStream(values, np.sort(places), groups[first] if has_groups else None)
         for first, values, places in zip(
             firsts,
             np.split(sequences.values, edges),

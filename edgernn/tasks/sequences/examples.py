@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.data.data_sets import TrainingData, read_training_data
-from edgernn.data.guessing.goal import Goal
+from edgernn.data.guessing.goal import LearningGoal
 from edgernn.data.reading.windows import for_scoring
 from edgernn.data.splits import ARRAY_SUFFIXES, part_of
 from edgernn.data.tables.sequences import Sequences
@@ -63,7 +63,7 @@ def _read(path: Path, settings: SequenceSettings) -> TrainingData:
         settings.refuse(by_rows, "to arrays")
     estimates, remaining = names_in(settings.value_of("predict")), settings.value_of("remaining")
     forecast = settings.value_of("forecast")
-    goal = Goal(
+    goal = LearningGoal(
         forecast=forecast,
         horizon=settings.value_of("horizon") if forecast else 0,
         estimates=estimates,

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from edgernn.data.files import Files
-from edgernn.data.guessing.goal import Goal
+from edgernn.data.guessing.goal import LearningGoal
 from edgernn.data.guessing.guess import guess
 from edgernn.data.options import DataOptions
 from edgernn.data.reading.read import read
@@ -54,7 +54,7 @@ def table_of(tmp_path, text):
 
 
 def guessed(table, **goal):
-    return guess(Files(table.path, [table]), DataOptions(), Goal(**goal))
+    return guess(Files(table.path, [table]), DataOptions(), LearningGoal(**goal))
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
@@ -155,7 +155,7 @@ def test_the_work_grows_in_step_with_the_width(tmp_path, layout):
         np.savetxt(tmp_path / "a.csv", values, "%g", ",")
         with cProfile.Profile() as profile:
             files = Files(tmp_path / "a.csv", [read_table(tmp_path / "a.csv")])
-            read(files, guess(files, DataOptions(layout=layout), Goal()))
+            read(files, guess(files, DataOptions(layout=layout), LearningGoal()))
         return sum(entry.callcount for entry in profile.getstats())
 
     assert calls(600) < 11 * calls(60)
