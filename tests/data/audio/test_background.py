@@ -72,3 +72,14 @@ def test_too_much_is_refused_before_it_is_read(tmp_path, monkeypatch):
     monkeypatch.setattr(background, "LONGEST_HOURS", 0.001)
     with pytest.raises(InputError, match="the limit"):
         open_background(tmp_path, "train")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["talk.txt", "metadata.csv"])
+def test_a_transcript_that_is_not_utf_8_is_named_but_a_readme_is_not(tmp_path, encoding, name):
+    record(tmp_path / "talk.wav")
+    (tmp_path / "README.txt").write_text("Grüße", encoding=encoding)
+    assert len(open_background(tmp_path, "train")) == 1
+    (tmp_path / name).write_text("talk|öffne die Tür", encoding=encoding)
+    with pytest.raises(InputError, match=f"{name} is not UTF-8 text"):
+        open_background(tmp_path, "train")
