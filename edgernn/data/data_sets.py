@@ -15,7 +15,8 @@ from edgernn.data.guessing.account import tell_later_files, tell_recipe
 from edgernn.data.guessing.arrays import are_labels
 from edgernn.data.guessing.goal import LearningGoal
 from edgernn.data.guessing.guess import guess
-from edgernn.data.guessing.later import fitted, with_own_marks, with_own_seams
+from edgernn.data.guessing.label_columns import with_anomaly_column
+from edgernn.data.guessing.later import fitted, with_own_seams
 from edgernn.data.guessing.ranges import hold_to_ranges, thinned
 from edgernn.data.options import DataOptions
 from edgernn.data.reading.read import read, read_inputs, read_with_anomalies
@@ -91,7 +92,10 @@ def _with_answers(files: Files, notes: Notes) -> Recordings:
 
 
 def _with_marks(files: Files, recipe: Recipe) -> Recordings:
-    return read_with_anomalies(files, with_own_marks(recipe, files))
+    """Normal running seldom has the column that marks anomalies, so later files may bring it."""
+    if recipe.layout != "lines":
+        recipe = with_anomaly_column(recipe, files.tables[0])
+    return read_with_anomalies(files, recipe)
 
 
 def _read_later(

@@ -27,23 +27,28 @@ class Record(dict[str, Any]):
         dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
 
     def __post_init__(self) -> None:
-        for own in fields(self):
-            value, partner = getattr(self, own.name), own.metadata.get("kept_with")
+        for member in fields(self):
+            value, partner = getattr(self, member.name), member.metadata.get("kept_with")
             if value is not None or partner is None or getattr(self, partner, None) is not None:
-                self[_key(own)] = value
+                self[_key(member)] = value
 
     @classmethod
     def of(cls, saved: dict[str, Any]) -> Self:
         """From JSON, whose keys it keeps just as they are. Raises TypeError if one is lacking."""
-        hints, present = get_type_hints(cls), [own for own in fields(cls) if _key(own) in saved]
-        record = cls(**{own.name: _typed(hints[own.name], saved[_key(own)]) for own in present})
+        hints, present = (
+            get_type_hints(cls),
+            [member for member in fields(cls) if _key(member) in saved],
+        )
+        record = cls(
+            **{member.name: _typed(hints[member.name], saved[_key(member)]) for member in present}
+        )
         record.clear()
         record.update(saved)
         return record
 
 
-def _key(own: Field[Any]) -> str:
-    return own.metadata.get("key", own.name)
+def _key(member: Field[Any]) -> str:
+    return member.metadata.get("key", member.name)
 
 
 def _typed(hint: Any, saved: Any) -> Any:

@@ -145,7 +145,7 @@ def _possible_clocks(survey: Survey) -> list[SurveyedColumn]:
         if len(found) == MOST_CLOCKS:
             break
         if column.times or (column.is_numbers and hint_of(name) is not Hint.CALENDAR):
-            motion = Motion.of(column.values, survey.table_of)
+            motion = survey.motion(column.name)
             is_timely = column.times or hint_of(name) is Hint.TIME
             is_ordered = motion.forward_share > 0.8 and motion.changes >= FEWEST_ROWS
             if is_ordered and (is_timely or (motion.is_steady and not motion.is_smooth)):
@@ -220,7 +220,7 @@ def _reason_for_turns(
 
 def _shares_times(grouping: Grouping, clock: SurveyedColumn, survey: Survey) -> bool:
     """Whether times repeat, but not within a group."""
-    overall, within = Motion.of(clock.values, survey.table_of), grouping.motion(clock)
+    overall, within = survey.motion(clock.name), grouping.motion(clock)
     return overall.ties > 0.25 and min(1 - within.ties, within.forward_share) > NEARLY_ALL
 
 
@@ -232,7 +232,7 @@ def _roughness(grouping: Grouping, survey: Survey) -> float:
     ratios = [np.inf]
     numbers = [c for c in survey.columns.values() if c.is_numbers and c is not grouping.column]
     for column in numbers[:MOST_MEASUREMENTS]:
-        overall = Motion.of(column.values, survey.table_of)
+        overall = survey.motion(column.name)
         if overall.changes and overall.forward_share < NEARLY_ALL:  # no clock
             within = np.abs(grouping.motion(column).steps)
             # A column that only repeats the grouping is no measurement.

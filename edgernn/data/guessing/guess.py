@@ -7,12 +7,14 @@ import numpy as np
 from edgernn.data.files import Files
 from edgernn.data.guessing.arrays import guess_arrays
 from edgernn.data.guessing.goal import LearningGoal
-from edgernn.data.guessing.labels import anomaly_columns, check_group_names, check_label_column
-from edgernn.data.guessing.layout import guess_channels, guess_layout
+from edgernn.data.guessing.label_columns import with_anomaly_column
+from edgernn.data.guessing.layout import guess_layout
+from edgernn.data.guessing.lines import guess_channels
 from edgernn.data.guessing.ranges import refuse_lost_changes, thinned, usual_ranges
 from edgernn.data.guessing.rate import with_rate
 from edgernn.data.guessing.roles import with_roles
 from edgernn.data.guessing.seams import with_seams
+from edgernn.data.guessing.slips import check_group_names, check_label_column
 from edgernn.data.options import FOR_ARRAYS, FOR_TABLES, DataOptions
 from edgernn.data.reading.labels import numbered
 from edgernn.data.reading.lines import label_column, steps_in
@@ -60,11 +62,12 @@ def _for_lines(recipe: Recipe, files: Files, options: DataOptions) -> Recipe:
 
 def _for_rows(recipe: Recipe, files: Files, options: DataOptions, goal: LearningGoal) -> Recipe:
     options.refuse(["channels"], "to a table with one moment in each row")
+    if options.layout == "lines":
+        raise InputError("With --anomaly, --label does not apply to --layout lines.")
     _refuse_unlike_bare_tables(files)
     recipe, clock = with_roles(recipe, files, options, goal)
-    if goal.is_normal_running and not recipe.target:
-        marks = [name for name in anomaly_columns(files.tables[0]) if name not in recipe.columns]
-        recipe = replace(recipe, target=next((n for n in marks if "change" not in n.lower()), None))
+    if goal.is_normal_running:
+        recipe = with_anomaly_column(recipe, files.tables[0])
     if recipe.group:
         check_group_names(files.tables, recipe.group)
     tracks = [track for table in files.tables for track in tracks_of(table, recipe)]

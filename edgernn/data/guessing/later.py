@@ -9,7 +9,6 @@ from edgernn.data.files import Files
 from edgernn.data.guessing.clocks import Kind, choose_clock, timekeepers
 from edgernn.data.guessing.column_names import names_people, names_trials
 from edgernn.data.guessing.guess import may_have_seams
-from edgernn.data.guessing.labels import anomaly_columns
 from edgernn.data.guessing.rate import held_to_rate
 from edgernn.data.guessing.roles import with_clock, with_group
 from edgernn.data.guessing.seams import with_seams
@@ -65,16 +64,6 @@ def with_own_seams(recipe: Recipe, files: Files) -> Recipe:
     if not files.tables or not may_have_seams(recipe, files):
         return recipe
     return replace(with_seams(recipe, files.tables), window=recipe.window)
-
-
-def with_own_marks(recipe: Recipe, files: Files) -> Recipe:
-    """For scoring an alarm: normal running seldom has the column that marks anomalies."""
-    first = files.tables[0]
-    if recipe.target and first.has(recipe.target):
-        return recipe
-    inputs = set(map(first.find, recipe.columns))
-    found = [n for n in anomaly_columns(first) if n not in inputs and "change" not in n.lower()]
-    return replace(recipe, target=next(iter(found), None))
 
 
 def _group_in_version_1(table: Table) -> str:

@@ -10,7 +10,7 @@ from edgernn.data.guessing.column_names import LABEL_NAMES, Hint, hint_of, is_na
 from edgernn.data.guessing.doubts import in_doubt, option
 from edgernn.data.guessing.goal import LearningGoal
 from edgernn.data.guessing.groups import guess_group, trial_columns
-from edgernn.data.guessing.labels import anomaly_columns
+from edgernn.data.guessing.label_columns import anomaly_columns
 from edgernn.data.guessing.survey import Survey, SurveyedColumn
 from edgernn.data.options import NO_GROUP, DataOptions
 from edgernn.data.reading.labels import labels_in_paths

@@ -27,6 +27,10 @@ class Survey:
     def __len__(self) -> int:
         return len(self.table_of)
 
+    def motion(self, name: str) -> "Motion":
+        """Of a column, with each table as one recording."""
+        return Motion.of(self.columns[name].values, self.table_of)
+
 
 class SurveyedColumn:
     """One column of several tables, end to end."""

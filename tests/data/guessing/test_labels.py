@@ -135,10 +135,11 @@ def test_a_column_that_repeats_the_label_is_no_input(tmp_path):
     assert read(tmp_path, window=8).recipe.columns == ["ax"]
 
 
-def test_labels_in_both_a_column_and_the_folders_are_asked_about(tmp_path):
+@pytest.mark.parametrize("name", ["label", "czynność"])
+def test_labels_in_both_a_column_and_the_folders_are_asked_about(tmp_path, name):
     for person in ("ann", "bo"):
         labels = np.repeat(["run", "walk"], 50)
-        csv(tmp_path / person / "a.csv", {"ax": RNG.normal(size=100), "label": labels})
+        csv(tmp_path / person / "a.csv", {"ax": RNG.normal(size=100), name: labels})
     column, folders = offered(tmp_path, "folders' names, or the column")
     assert read(tmp_path, window=8, **column).training.labels == ["run", "walk"]
     assert read(tmp_path, window=8, **folders).training.labels == ["ann", "bo"]

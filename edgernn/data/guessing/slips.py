@@ -1,20 +1,13 @@
-"""Find the column of labels, and stop at labels that cannot be what was meant."""
+"""Stop at labels and names of groups that cannot be what was meant."""
 
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from difflib import SequenceMatcher
 
 import numpy as np
 
-from edgernn.data.guessing.column_names import (
-    ANOMALY_NAME,
-    LABEL_NAMES,
-    WEAK_LABEL_NAMES,
-    is_named,
-    names_recordings,
-)
-from edgernn.data.guessing.doubts import in_doubt, option
+from edgernn.data.guessing.doubts import option
 from edgernn.data.names import plain
 from edgernn.data.reading.labels import distinct_labels, size_of
 from edgernn.data.tables.table import Table
@@ -25,55 +18,6 @@ MOST_FRACTIONS, MOST_WHOLE_NUMBERS = 16, 64
 MOST_COMPARED = 256  # labels, each with each
 RARE_VARIANT, RARE_TYPO = 4, 20  # how many times rarer than the label that it resembles
 MOST_STRAY_ROWS = 2  # of a group that is only a slip of the pen
-
-
-def label_columns(table: Table, taken: Collection[str] = ()) -> tuple[list[str], str]:
-    """Those that are named as labels, or else those of words; and the reason."""
-    names = [name for name in table.names if name not in taken]
-    for kind in (LABEL_NAMES, WEAK_LABEL_NAMES):
-        if named := [name for name in names if is_named(name, kind)]:
-            # Of `activity_id` and `activity`, the words.
-            named.sort(
-                key=lambda name: (not plain(name).startswith("label"), name not in table.text)
-            )
-            return named[:1], "by its name"
-    words = [
-        name
-        for name in names
-        if name in table.text
-        and not table.holds_numbers(name)
-        and not table.times(name)
-        and not names_recordings(name)
-        and table.codes(name).max() > 0
-    ]
-    return words, "the only column of words"
-
-
-def guess_label_column(table: Table, taken: Collection[str]) -> tuple[str, str]:
-    """Its name, and the reason."""
-    found, reason = label_columns(table, taken)
-    if not found:
-        raise InputError(
-            f"Say what to learn from {table.path}: give --label or --forecast one of its columns, "
-            f"which are {table.listed()}. Or see --predict and --anomaly."
-        )
-    if len(found) > 1:
-        raise in_doubt(
-            f"{table.path} has several columns of words.",
-            {option("--label", name): "this one holds the labels" for name in found[:8]},
-        )
-    return found[0], reason
-
-
-def anomaly_columns(table: Table) -> list[str]:
-    """Those that mark faults, and so are no sensors. The best to score an alarm by comes first."""
-    found = [
-        name
-        for name in table.names
-        if ANOMALY_NAME.fullmatch(plain(name))
-        and (not table.holds_numbers(name) or table.codes(name).max() < MOST_FRACTIONS)
-    ]
-    return sorted(found, key=lambda name: ("change" in plain(name), "anomal" not in plain(name)))
 
 
 def check_label_column(tables: list[Table], columns: list[str], are_moments: bool) -> None:
