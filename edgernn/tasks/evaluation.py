@@ -20,6 +20,7 @@ from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.recipe import Recipe
 from edgernn.graph.buffers import Arrays, input_length, joined
+from edgernn.graph.structure import Port
 from edgernn.messages import note, quietly
 from edgernn.quantizer.distance import float_outputs, output_distance, reference_outputs
 from edgernn.signal.gate import through_gate
@@ -113,31 +114,40 @@ def examine(export: Export, examination: Examination) -> Evaluation:
 
 
 def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:
-    """Whether y is labels or values follows from the model's first output."""
     graph, files = export.model.graph, open_files(data, "test")
-    arrays = files.arrays
     if len(graph.inputs) > 1:
         raise InputError(
             "Only a model with one input can be scored. Use `edgernn run` on this one."
         )
-    if targets is not None:
-        arrays["y"] = next(iter(read_arrays(targets).values()))
-    if "y" not in arrays:
+    y = files.arrays.get("y") if targets is None else next(iter(read_arrays(targets).values()))
+    if y is None:
         raise InputError(
             f"{data} holds no answers. Give --targets a .npy file, or use a .npz of x and y."
         )
-    port, y, labels = graph.outputs[0], arrays["y"], export.notes.labels
-    if y.dtype.kind in "iu" and labels and not np.isin(y.astype(str), labels).all():
-        if y.size and 0 <= y.min() <= y.max() < len(labels):
-            arrays["y"] = np.array(labels)[y]
+    labels = export.notes.labels
+    if labels and _are_indices(y, labels):
+        y = np.array(labels)[y]
     elif not labels and not export.notes.table:
-        is_binary = port.width == 1 and np.isin(y, (0, 1)).all()
-        has_one_for_each = port.width > 1 and y.shape[-1:] != (port.width,) and y.dtype.kind in "iu"
-        if port.scores_classes or is_binary or has_one_for_each:
-            labels = [str(index) for index in range(max(port.width, 2))]
+        labels = _numbered_labels(graph.outputs[0], y)
     port = graph.inputs[0]
-    recipe = Recipe(
-        layout="arrays", padding=port.mask_value, tokens=bool(port.vocabulary) or not port.length
-    )
-    recipe = export.notes.table or recipe
-    return replace(read(files, recipe, labels).sequences, is_stream=export.links_calls)
+    has_no_feature_axis = bool(port.vocabulary) or not port.length
+    imported = Recipe(layout="arrays", padding=port.mask_value, tokens=has_no_feature_axis)
+    files = replace(files, arrays=files.arrays | {"y": y})
+    sequences = read(files, export.notes.table or imported, labels).sequences
+    return replace(sequences, is_stream=export.links_calls)
+
+
+def _are_indices(y: np.ndarray, labels: list[str]) -> bool:
+    """Whether y gives places among the labels, and not the labels themselves."""
+    if y.dtype.kind not in "iu" or not y.size or np.isin(y.astype(str), labels).all():
+        return False
+    return bool(y.min() >= 0 and y.max() < len(labels))
+
+
+def _numbered_labels(output: Port, y: np.ndarray) -> list[str]:
+    """For an imported model: 0, 1 and so on if it classifies, and none if it gives values."""
+    is_binary = output.width == 1 and np.isin(y, (0, 1)).all()
+    is_one_index = output.width > 1 and y.shape[-1:] != (output.width,) and y.dtype.kind in "iu"
+    if output.scores_classes or is_binary or is_one_index:
+        return [str(index) for index in range(max(output.width, 2))]
+    return []

@@ -42,6 +42,10 @@ class Timekeeper:
     is_time_of_day: bool = False
     is_named: bool = True  # its name bears out what its values show
 
+    def as_no_input(self) -> "Timekeeper":
+        """One that was in doubt then orders the rows, but is not trusted to give a rate."""
+        return replace(self, kind=Kind.COUNTER) if self.kind == Kind.IN_DOUBT else self
+
 
 @dataclass(frozen=True, eq=False)
 class Clock:
@@ -178,8 +182,10 @@ def _by_values(
         return found(kind, "falls by the same at each row")
     if motion.falls:
         return found(Kind.COUNTER if column.is_whole else Kind.IN_DOUBT, "falls steadily")
-    if is_first or column.is_whole or motion.is_even:
+    if is_first or column.is_whole:
         return found(Kind.TIME, "ticks as a clock does")
+    if motion.is_even:
+        return found(Kind.COUNTER, "rises by the same at each row")
     return found(Kind.IN_DOUBT, "rises steadily")
 
 

@@ -44,10 +44,7 @@ def fitted(saved: Recipe, files: Files) -> tuple[Files, Recipe]:
         if keeper.name not in inputs or (keeper.is_named and keeper.kind <= Kind.CALENDAR)
     ]
     was_the_clock = [first.find(name) for name in saved.clock if first.has(name)]
-    keepers = [
-        replace(k, kind=Kind.TIME) if k.kind == Kind.IN_DOUBT and k.name in was_the_clock else k
-        for k in keepers
-    ]
+    keepers = [k.as_no_input() if k.name in was_the_clock else k for k in keepers]
     clock = choose_clock(survey, keepers, is_order_given=saved.order is not None)
     recipe = with_clock(recipe, clock)
     if clock and clock.is_decisive:  # --order spoke of other files

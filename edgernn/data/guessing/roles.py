@@ -38,8 +38,8 @@ def with_roles(
     keepers = timekeepers(survey, recipe.group, has_role)
     # A column that the user calls an input counts for the order only if it is plainly a time.
     trusted = [k for k in keepers if k.name not in chosen or (k.is_named and k.kind <= Kind.TIME)]
-    if chosen:  # a column in doubt that was not chosen is a clock
-        trusted = [replace(k, kind=Kind.TIME) if k.kind == Kind.IN_DOUBT else k for k in trusted]
+    if chosen:
+        trusted = [keeper.as_no_input() for keeper in trusted]
 
     unused = _unused_columns(recipe, survey, files, keepers, goal)
     inputs = chosen or _measurements(recipe, survey, unused, keepers)

@@ -1,6 +1,7 @@
 """Stop at the totals, means and deviations that a spreadsheet has under its data."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,15 @@ LAST_ROWS = 8  # the summaries lie within these
 MOST_COLUMNS = 32  # that are compared with their statistics
 MOST_DECIMALS = 12
 CHANCE = 1e-6  # rows are summaries if data would match the statistics less often than this
+CHANCE_OF_ONE_CELL = 1e-8  # which some file among thousands may match
 OUTSIDE_THE_DATA = 1e-3  # how much less likely a row is to match a figure beyond the data's range
 
 
 def refuse_summaries(table: Table) -> None:
     found = [_row_with_a_word(table)]
     if len(table) > 2 * LAST_ROWS:
-        found += [_row_unlike_the_rest(table), _row_of_statistics(table)]
+        with np.errstate(over="ignore", invalid="ignore"):  # a bad cell is named when it is read
+            found += [_row_unlike_the_rest(table), _row_of_statistics(table)]
     if rows := [row for row in found if row is not None]:
         row = min(rows)
         shown = ", ".join(filter(None, (table.cell(name, row) for name in table.names[:4])))
@@ -76,47 +79,52 @@ def _row_of_statistics(table: Table) -> int | None:
     if not is_moving.any():
         return None
     body, tail = body[is_moving], columns[is_moving, -LAST_ROWS:]
-    # Sums over the body are made once, and about its mean, which keeps their precision.
-    centre = body.mean(axis=1)
-    body_squares = body.var(axis=1) * body.shape[1]
-    lowest, highest = body.min(axis=1), body.max(axis=1)
     rounding = _rounding(tail)
-    for first in range(LAST_ROWS):
-        above, count = tail[:, :first] - centre[:, None], body.shape[1] + first
-        shift = above.sum(axis=1) / count
-        variance = (body_squares + (above**2).sum(axis=1)) / count - shift**2
-        mean, deviation = centre + shift, np.sqrt(np.maximum(variance, 0))
-        figures = np.array(
-            [mean, mean * count, deviation, deviation * (1 + 1 / (count - 1)) ** 0.5]
-        )
+    for first, figures in enumerate(_statistics(body, tail)):
+        cells, room = tail[:, first:], rounding[:, first:]
         # (figures, columns, rows)
-        errors = np.abs(figures[..., None] - tail[:, first:])
-        matches = errors <= rounding[:, first:] + 1e-9 * np.abs(figures[..., None])
-        is_summary = 2 * matches.sum(axis=1) > np.isfinite(tail[:, first:]).sum(axis=0)
+        matches = np.abs(figures[..., None] - cells) <= room + 1e-9 * np.abs(figures[..., None])
+        is_summary = 2 * matches.sum(axis=1) > np.isfinite(cells).sum(axis=0)
         if not is_summary[:, 0].any():
             continue
-        chance, seen = 1.0, set()
-        for figure, row in zip(*np.nonzero(is_summary), strict=True):
-            if figure in seen or ("row", row) in seen:
-                continue
-            seen |= {figure, ("row", row)}
-            for column in np.flatnonzero(matches[figure, :, row]):
-                value, room = tail[column, first + row], rounding[column, first + row]
-                share = np.mean(np.abs(body[column] - value) <= room)
-                chance *= min(max(share, 2 * room / deviation[column]), 1)
-                spread = highest[column] - lowest[column]
-                if not lowest[column] - 2 * spread <= value <= highest[column] + 2 * spread:
-                    chance *= OUTSIDE_THE_DATA
-        if chance < CHANCE:
+        # Data may repeat a row, so only the first to match each figure counts.
+        rows = {
+            int(found.argmax()): figure for figure, found in enumerate(is_summary) if found.any()
+        }
+        chances = [
+            _chance(body[column], cells[column, row], room[column, row])
+            for row, figure in rows.items()
+            for column in np.flatnonzero(matches[figure, :, row])
+        ]
+        if np.prod(chances) < (CHANCE if len(chances) > 1 else CHANCE_OF_ONE_CELL):
             return len(table) - LAST_ROWS + first
     return None
+
+
+def _statistics(body: np.ndarray, tail: np.ndarray) -> Iterator[np.ndarray]:
+    """For each row of the tail, (figures, columns) of all the rows above it."""
+    # The body is summed once, and about its mean, which keeps the precision.
+    centre, body_squares = body.mean(axis=1), body.var(axis=1) * body.shape[1]
+    for row in range(tail.shape[1]):
+        above, count = tail[:, :row] - centre[:, None], body.shape[1] + row
+        shift = above.sum(axis=1) / count
+        variance = np.maximum((body_squares + (above**2).sum(axis=1)) / count - shift**2, 0)
+        mean, sample_variance = centre + shift, variance * count / (count - 1)
+        yield np.array([mean, mean * count, np.sqrt(variance), np.sqrt(sample_variance)])
+
+
+def _chance(column: np.ndarray, value: float, room: float) -> float:
+    """That one more row of the column would lie within `room` of the value."""
+    share_so_near = np.mean(np.abs(column - value) <= room)
+    chance = min(max(share_so_near, 2 * room / column.std()), 1)
+    is_far_outside = abs(value - column.mean()) > 3 * np.ptp(column)
+    return float(chance * OUTSIDE_THE_DATA if is_far_outside else chance)
 
 
 def _rounding(values: np.ndarray) -> np.ndarray:
     """Half a unit of the last decimal that each value has."""
     rounding = np.full(values.shape, 0.5 * 10.0**-MOST_DECIMALS)
-    with np.errstate(invalid="ignore", over="ignore"):
-        for decimals in reversed(range(MOST_DECIMALS)):
-            is_round = np.abs(np.round(values, decimals) - values) <= 1e-14 * np.abs(values)
-            rounding[is_round] = 0.5 * 10.0**-decimals
+    for decimals in reversed(range(MOST_DECIMALS)):
+        is_round = np.abs(np.round(values, decimals) - values) <= 1e-14 * np.abs(values)
+        rounding[is_round] = 0.5 * 10.0**-decimals
     return rounding

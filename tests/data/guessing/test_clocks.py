@@ -192,3 +192,10 @@ def test_durations_and_whole_seconds_are_clocks(tmp_path, clock, rate):
     recipe = forecast(csv(tmp_path / "a.csv", clock | {"load": SERIES})).recipe
     assert recipe.columns == ["load"]
     assert recipe.rate == pytest.approx(rate, rel=0.01)
+
+
+def test_a_ramp_that_is_left_out_neither_turns_the_table_nor_gives_a_rate(tmp_path):
+    path = csv(tmp_path / "a.csv", NOISE | {"volts": TICKS / 1000})
+    assert read(path, predict="z", columns="x").recipe.rate is None
+    with pytest.raises(InputError, match="--order"):
+        read(csv(path, NOISE | {"volts": 9 - TICKS / 1000}), predict="z", columns="x")
