@@ -45,11 +45,7 @@ def label_columns(table: Table, taken: Collection[str] = ()) -> tuple[list[str],
     words = [
         name
         for name in names
-        if name in table.text
-        and not table.holds_numbers(name)
-        and not table.times(name)
-        and not names_recordings(name)
-        and table.codes(name).max() > 0
+        if table.holds_words(name) and not names_recordings(name) and table.codes(name).max() > 0
     ]
     return words, "the only column of words"
 

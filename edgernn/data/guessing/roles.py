@@ -115,7 +115,7 @@ def _unused_columns(
         if is_named(name, LABEL_NAMES):
             unused[name] = "named as a label"
         elif not column.is_numbers:
-            unused[name] = "text" if column.is_text else "empty"
+            unused[name] = "text" if column.is_text else "mostly empty"
         elif labels is not None and _repeats_labels(column, labels):
             unused[name] = "repeats the label"
     if goal.is_normal_running:

@@ -39,7 +39,7 @@ class SurveyedColumn:
         self.name, self._tables = name, tables
         self.times = tables[0].times(name)
         self.is_numbers = self.times is None and tables[0].holds_numbers(name)
-        self.is_text = not self.times and not self.is_numbers and name in tables[0].text
+        self.is_text = tables[0].holds_words(name)
 
     @property
     def values(self) -> np.ndarray:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from edgernn.data.names import plain
 from edgernn.data.tables.dates import Times, times_in_numbers, times_in_text
-from edgernn.data.tables.dialect import NUMBER
+from edgernn.data.tables.dialect import MISSING, NUMBER
 from edgernn.errors import InputError
 
 LARGEST_VALUE = 1e15  # its square still fits float32
@@ -78,6 +78,14 @@ class Table:
         if name in self.text:
             return is_meant_as_numbers(self.text[name])
         return not np.isnan(self.column(name)).all()
+
+    def holds_words(self, name: str) -> bool:
+        """Not dates, and not a reading that is `nan` in most rows."""
+        name = self.find(name)
+        if name not in self.text or self.holds_numbers(name) or self.times(name):
+            return False
+        cells = self.text[name].dropna().unique()[:200]
+        return not all(MISSING.fullmatch(cell) or NUMBER.fullmatch(cell) for cell in cells)
 
     def times(self, name: str) -> Times | None:
         """A column of dates or times of day. None for any other."""

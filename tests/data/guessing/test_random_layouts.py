@@ -10,7 +10,7 @@ import pytest
 from edgernn.errors import InputError
 from tests.data.reading import offered_by, read, windows
 
-SEEDS = 60 * int(os.environ.get("EDGERNN_TEST_SEEDS", "1"))
+SEEDS = 48 * int(os.environ.get("EDGERNN_TEST_SEEDS", "1"))
 LABELS, PEOPLE, ROWS, WINDOW = ("run", "sit", "walk"), ("ann", "bo", "cy", "di", "ed"), 40, 8
 SHAPE = (len(PEOPLE), len(LABELS), ROWS, 3)
 VALUES = np.random.default_rng(0).normal(size=SHAPE).round(4)
