@@ -1,6 +1,7 @@
 """`edgernn record`, with a pty for the board."""
 
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -152,7 +153,7 @@ def test_train_reads_what_was_recorded_and_names_a_gap(board, tmp_path, capsys):
     model = tmp_path / "model.keras"
     edgernn.train(tmp_path / "data", window=8, units=4, filters=0, epochs=1, out=model)
     assert read_notes(model)[0].table.columns == ["ax", "ay", "az"]
-    assert "Columns left out: battery" in capsys.readouterr().err
+    assert re.search("battery +left out +mostly empty", capsys.readouterr().err)
 
     rows = waves("{},{},{}\n", 30)
     text = "ax,ay,az\n" + rows + "nan,nan,nan\n" * 20 + rows
