@@ -17,7 +17,7 @@ from edgernn.errors import InputError
 MOST_FRACTIONS, MOST_WHOLE_NUMBERS = 16, 64
 MOST_COMPARED = 256  # labels, each with each
 RARE_VARIANT, RARE_TYPO = 4, 20  # how many times rarer than the label that it resembles
-MOST_STRAY_ROWS = 2  # of a group that is only a slip of the pen
+MOST_STRAY_ROWS = 2  # of a label or a group that is only a slip of the pen
 
 
 def check_label_column(tables: list[Table], columns: list[str], are_moments: bool) -> None:
@@ -86,7 +86,8 @@ def misspelt_label(counts: Mapping[str, int]) -> tuple[str, str] | None:
             if letters[rare] == letters[usual]:
                 return rare, usual
             is_wrapped = usual in rare and re.search(r"[^\w -]", rare)  # as <b>walking</b> is
-            is_alike = is_wrapped or _is_typo(rare, usual)
+            has_a_remark = rare.startswith(f"{usual} ") and counts[rare] <= MOST_STRAY_ROWS
+            is_alike = is_wrapped or has_a_remark or _is_typo(rare, usual)
             if RARE_TYPO * counts[rare] <= counts[usual] and is_alike:
                 return rare, usual
     return None

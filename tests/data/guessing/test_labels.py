@@ -111,7 +111,9 @@ def test_lines_that_pandas_saved_with_an_index(tmp_path):
     assert data.training.labels == ["0", "1", "2"] and data.training.steps == 40
 
 
-@pytest.mark.parametrize("slip", ["walking.", "walking;", "walkng", "walk ing", "<b>walking</b>"])
+@pytest.mark.parametrize(
+    "slip", ["walking.", "walking;", "walkng", "walk ing", "<b>walking</b>", "walking at 5"]
+)
 def test_a_slip_of_the_pen_is_no_label(tmp_path, slip):
     labels = ["walking"] * 100 + ["sitting"] * 100
     labels[40] = slip
