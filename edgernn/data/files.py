@@ -11,11 +11,11 @@ from edgernn.data.names import plain
 from edgernn.data.splits import (
     ARRAY_SUFFIXES,
     PART_WORDS,
+    InnerSplit,
     Part,
     part_of,
     parts_by_name,
     parts_of,
-    without_part,
 )
 from edgernn.data.tables.parsing import GivenDecimal, read_table
 from edgernn.data.tables.table import Table
@@ -27,7 +27,8 @@ TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".data", ".tab"}
 ARRAY_NAMES = {
     "x": ("x", "inputs", "tokens"),
     "y": ("y", "labels", "targets"),
-    "lengths": ("lengths",),
+    "lengths": ("lengths", "length", "lens", "seq_len", "seq_lens", "sequence_lengths"),
+    "groups": ("groups", "group", "subjects", "subject"),
 }
 
 
@@ -37,23 +38,29 @@ class Files:
 
     path: Path
     tables: list[Table] = field(default_factory=list)
-    arrays: Arrays = field(default_factory=dict)  # under the names x, y and lengths
+    arrays: Arrays = field(default_factory=dict)  # under the keys of ARRAY_NAMES
     split: list[Part] = field(default_factory=list)  # all the parts, if the data came in several
-    names_tell_parts: bool = False  # as walk/train/ and walk_test.csv do
+    inner_split: InnerSplit = field(default_factory=lambda: InnerSplit({}))
 
     @cached_property
     def folders(self) -> dict[Table, list[str]]:
         """The folders that each table is in, without any that all share or that name a part."""
         if not self.is_folder:
             return {table: [] for table in self.tables}
-        paths = [list(table.path.relative_to(self.path).parts[:-1]) for table in self.tables]
-        if self.names_tell_parts:
-            paths = [list(filter(None, map(without_part, path))) for path in paths]
+        paths = [self._names_of(table)[:-1] for table in self.tables]
         while all(len(path) > 1 and path[0] == paths[0][0] for path in paths):  # such as data/
             paths = [path[1:] for path in paths]
         return dict(zip(self.tables, paths, strict=True))
 
-    @property
+    def stem_of(self, table: Table) -> str:
+        """Its file's name, without the suffix or a word that names its part."""
+        return self._names_of(table)[-1] if self.is_folder else table.path.stem
+
+    def _names_of(self, table: Table) -> list[str]:
+        names = table.path.relative_to(self.path).with_suffix("").parts
+        return self.inner_split.without_parts(names)
+
+    @cached_property
     def is_folder(self) -> bool:
         return self.path.is_dir()
 
@@ -74,12 +81,12 @@ def open_files(path: Path, part: Part, decimal: GivenDecimal | None = None) -> F
     if place.suffix.lower() in ARRAY_SUFFIXES:
         files = _open_arrays(place, part)
     else:
-        files = _open_tables(place, part, decimal)
+        files = _open_tables(place, part, decimal, is_a_part=len(outer) > 1)
     return replace(files, split=list(outer)) if len(outer) > 1 else files
 
 
 def _open_arrays(path: Path, part: Part) -> Files:
-    """x, y and lengths, under their usual names or as x_train, val_x and so on."""
+    """Under their usual names, or as x_train, val_x and so on."""
     arrays = {name.lower(): array for name, array in read_arrays(path).items()}
 
     def named(role: str, suffixes: frozenset[str]) -> list[str]:
@@ -103,22 +110,20 @@ def _open_arrays(path: Path, part: Part) -> Files:
     return Files(path, arrays=found, split=split if len(split) > 1 else [])
 
 
-def _open_tables(path: Path, part: Part, decimal: GivenDecimal | None) -> Files:
+def _open_tables(path: Path, part: Part, decimal: GivenDecimal | None, is_a_part: bool) -> Files:
     if not path.is_dir():
         return Files(path, [read_table(path, decimal)])
     candidates = _table_paths(path)
-    inner = parts_by_name(path, candidates)
-    if part == "test" and "test" not in inner:
+    inner = InnerSplit({"train": candidates}) if is_a_part else parts_by_name(path, candidates)
+    if part == "test" and "test" not in inner.parts:
         part = "validation"
-    chosen = inner.get(part, inner["train"])
+    chosen = inner.parts.get(part, inner.parts["train"])
     tables = _read_alike(chosen, decimal)
     other_parts = set(candidates) - set(chosen)
     used = [*(table.path for table in tables), *other_parts]
     name_the_rest(path, used, "recordings with the same columns", "tables")
-    split = [known for known in PART_WORDS if known in inner]
-    if len(split) == 1:
-        return Files(path, tables)
-    return Files(path, tables, split=split, names_tell_parts=True)
+    split = list(inner.parts) if len(inner.parts) > 1 else []
+    return Files(path, tables, split=split, inner_split=inner)
 
 
 def _table_paths(folder: Path) -> list[Path]:

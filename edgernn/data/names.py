@@ -4,6 +4,8 @@ import re
 import unicodedata
 
 _PIECE = re.compile(r"[^\W\d_]+|\d+")
+# The signs in such names as +x, A- and c#, which no separator can be.
+_SIGN = re.compile(r"(?<![^\W_])[+-](?=[^\W\d_])|(?<=[^\W\d_])[+#-](?![^\W_])")
 
 
 def plain(name: str) -> str:
@@ -20,6 +22,10 @@ def pieces_of(name: str) -> list[str]:
     """Words and numbers as they are spelt: `bo_JumpingJacks2` is bo, Jumping, Jacks and 2."""
     name = unicodedata.normalize("NFC", name)
     return _PIECE.findall(re.sub("(?<=[a-zß-ÿа-я])(?=[A-ZÀ-ÞА-Я])", " ", name))
+
+
+def signs_in(name: str) -> str:
+    return "".join(_SIGN.findall(name))
 
 
 def words_in(name: str) -> set[str]:

@@ -4,12 +4,14 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from edgernn.data.folders import visible_entries
 from edgernn.data.foreign_files import format_of
-from edgernn.data.names import vocabulary, words_in
+from edgernn.data.names import plain, vocabulary, words_in
+from edgernn.errors import InputError
 
 VALIDATION_SHARE = 0.15
 ARRAY_SUFFIXES = (".npz", ".npy")
@@ -59,10 +61,27 @@ def parts_of(path: Path) -> dict[Part, Path]:
         if part := part_named(entry.name if entry.is_dir() else entry.stem):
             named.setdefault(part, []).append(entry)
     candidates = {part: _most_likely(found) for part, found in named.items()}
-    is_split = "train" in named and (len(named) > 1 or len(entries) == 1)
-    if not is_split or any(len(found) > 1 for found in candidates.values()):
+    parts = {part: candidates[part][0] for part in PART_WORDS if part in candidates}
+    others = [entry for entry in entries if entry.is_dir() and entry not in parts.values()]
+    if len(others) == 1 and not parts:  # such as data/, which holds the parts
+        inner = parts_of(others[0])
+        return inner if len(inner) > 1 else {"train": path}
+    if len(others) == 1 and "train" not in parts and _hold_alike(others[0], *parts.values()):
+        parts = {"train": others.pop(), **parts}  # such as learn/ beside test/
+    is_split = "train" in parts and (len(parts) > 1 or len(entries) == 1)
+    # Beside other folders, strength_training and walk_test are labels.
+    are_labels = others and len({plain(without_part(p.stem)) for p in parts.values()}) > 1
+    if not is_split or are_labels or any(len(found) > 1 for found in candidates.values()):
         return {"train": path}
-    return {part: candidates[part][0] for part in PART_WORDS if part in candidates}
+    return parts
+
+
+def _hold_alike(*folders: Path) -> bool:
+    """Whether they have several folders in common."""
+    if not all(folder.is_dir() for folder in folders):
+        return False
+    inner = ({plain(e.name) for e in visible_entries(folder) if e.is_dir()} for folder in folders)
+    return len(set.intersection(*inner)) > 1
 
 
 def _most_likely(entries: list[Path]) -> list[Path]:
@@ -79,16 +98,44 @@ def part_of(path: Path, part: Part) -> Path:
     return parts.get(part, parts["train"])
 
 
-def parts_by_name(root: Path, files: Sequence[Path]) -> dict[Part, list[Path]]:
-    """For a split further in, as in walk/train/ or walk_test.csv. Every file must name its part."""
-    parts: dict[Part, list[Path]] = {}
-    for file in files:
-        names = file.relative_to(root).with_suffix("").parts if file != root else ()
-        part = next(filter(None, map(part_named, names)), None)
-        if part is None:
-            return {"train": list(files)}
-        parts.setdefault(part, []).append(file)
-    return parts if "train" in parts else {"train": list(files)}
+@dataclass(frozen=True)
+class InnerSplit:
+    """A split further in, as in walk/train/ or walk_test.csv."""
+
+    parts: dict[Part, list[Path]]
+    level: int | None = None  # the place of the name that tells a file's part; -1 is the stem
+
+    def without_parts(self, names: Sequence[str]) -> list[str]:
+        """`names` are a file's folders and its stem. A folder that only names a part goes."""
+        rest = list(names)
+        if self.level is not None:
+            rest[self.level] = without_part(rest[self.level])
+        return [*filter(None, rest[:-1]), rest[-1]]
+
+
+def parts_by_name(root: Path, files: Sequence[Path]) -> InnerSplit:
+    """Every file must name its part at the same level, since a label may be called `train`."""
+    names = [file.relative_to(root).with_suffix("").parts for file in files]
+    for level in [*range(min(map(len, names)) - 1), -1]:
+        found = _parts_named([path[level] for path in names])
+        if "train" in found and len(set(found)) > 1 and None not in found:
+            pairs = list(zip(files, found, strict=True))
+            parts = {part: [file for file, its in pairs if its == part] for part in PART_WORDS}
+            return InnerSplit({part: chosen for part, chosen in parts.items() if chosen}, level)
+    if max(map(len, names)) == 1 and {"train", "test"} <= set(found):
+        raise InputError(
+            f"Some files in {root} are named as training or test data, but "
+            f"{files[found.index(None)].name} is not. Put the files in the folders train and test, "
+            "or in a folder for each label."
+        )
+    return InnerSplit({"train": list(files)})
+
+
+def _parts_named(names: list[str]) -> list[Part | None]:
+    """A word that all the names have, as in bus_test and train_test, tells none apart."""
+    words = list(map(words_in, names))
+    shared = set.intersection(*words)
+    return [part_named(" ".join(sorted(of_name - shared))) for of_name in words]
 
 
 def hold_out(labels: Sequence[Hashable], groups: Sequence[str]) -> list[bool]:

@@ -18,6 +18,7 @@ from edgernn.data.folders import all_files, name_the_rest, visible_files
 from edgernn.data.foreign_files import refuse_any_foreign, refuse_foreign
 from edgernn.data.splits import (
     PART_WORDS,
+    InnerSplit,
     Part,
     hold_out,
     part_named,
@@ -104,15 +105,19 @@ class ClipFolder:
 
 def open_clip_folder(path: Path, part: Part = "train") -> ClipFolder:
     """Of a folder that is split, the part; for training, with the validation part."""
-    folder = _open_one(part_of(path, part))
-    validation = parts_of(path).get("validation")
-    if part != "train" or validation is None:
+    parts = parts_of(path)
+    folder = _open_one(part_of(path, part), is_a_part=len(parts) > 1)
+    if part != "train" or "validation" not in parts:
         return folder
-    held = _open_one(validation).clips
+    spellings = {plain_name(word): word for word in folder.words}
+    held = [
+        replace(clip, word=spellings.get(plain_name(clip.word), clip.word))
+        for clip in _open_one(parts["validation"], is_a_part=True).clips
+    ]
     return replace(folder, clips=[*folder.clips, *held], parts={"validation": held})
 
 
-def _open_one(root: Path) -> ClipFolder:
+def _open_one(root: Path, is_a_part: bool) -> ClipFolder:
     if not root.is_dir():
         refuse_foreign(root, "audio")
         raise InputError(f"{root} is not a folder. {LAYOUT}")
@@ -124,13 +129,15 @@ def _open_one(root: Path) -> ClipFolder:
         raise InputError(f"{root} holds no labelled audio. {LAYOUT}")
     lists = [root / name for name in LISTS.values()]
     name_the_rest(root, [*found, *lists], "labelled audio", "audio")
-    words = [path.relative_to(root).parts[0] for path in paths]
-    parts, clips = parts_by_name(root, paths), {}
-    named = _speakers([path.stem for path in paths], words)
-    for path, word, speaker in zip(paths, words, named, strict=True):
-        folders = [name for name in path.relative_to(root).parts[1:-1] if not part_named(name)]
+    split = InnerSplit({"train": paths}) if is_a_part else parts_by_name(root, paths)
+    names = [split.without_parts(path.relative_to(root).with_suffix("").parts) for path in paths]
+    if min(map(len, names)) < 2:
+        raise InputError(f"The parts of {root} hold no labelled audio. {LAYOUT}")
+    speakers = _speakers([path.stem for path in paths], [word for word, *_ in names])
+    clips = {}
+    for path, (word, *folders, _), speaker in zip(paths, names, speakers, strict=True):
         clips[path] = Clip(path, word, folders[0] if folders else speaker)
-    by_part = {part: [clips[path] for path in parts[part]] for part in parts}
+    by_part = {part: [clips[path] for path in chosen] for part, chosen in split.parts.items()}
     return ClipFolder(root, list(clips.values()), noise, by_part)
 
 
@@ -144,7 +151,9 @@ def refuse_unnamed_split(folder: ClipFolder) -> None:
     shared = set.intersection(*inner.values())
     is_uneven = max(sizes.values()) >= UNEVEN_PARTS * min(sizes.values())
     names_a_part = any(map(part_named, sizes))
-    if 1 < len(sizes) <= len(PART_WORDS) and len(shared) > 1 and (is_uneven or names_a_part):
+    are_parts = 1 < len(sizes) <= len(PART_WORDS) and (is_uneven or names_a_part)
+    are_numbered = len({word.rstrip(digits) for word in sizes}) == 1 and not min(sizes).isdigit()
+    if len(shared) > 1 and (are_parts or are_numbered):  # as fold1 and fold2 are
         raise InputError(
             f"Each folder of {folder.root} holds the folders {listed(sorted(shared), 4)}. If "
             "those are the words, call the outer ones train, val and test. If they are speakers, "

@@ -64,7 +64,8 @@ def _are_tokens(files: Files, options: DataOptions) -> tuple[bool, str]:
     is_a_sensors_type = x.dtype.itemsize <= 2 and len(ids) > FEW_IDS
     nonzero = ids[ids > 0]
     starts_low = not len(nonzero) or nonzero[0] <= FIRST_IDS
-    if starts_low and not is_a_sensors_type and not (len(ids) > FEW_IDS and _is_smooth(x)):
+    is_like_readings = len(ids) > FEW_IDS and (_is_smooth(x) or _is_bell_shaped(x))
+    if starts_low and not (is_a_sensors_type or is_like_readings):
         return True, "token ids: integers that count from the start"
     raise in_doubt(
         f"x in {files.path} holds integers from {ids[0]:,} to {ids[-1]:,}.",
@@ -73,6 +74,13 @@ def _are_tokens(files: Files, options: DataOptions) -> tuple[bool, str]:
             "--inputs tokens": "they are ids, as of words",
         },
     )
+
+
+def _is_bell_shaped(x: np.ndarray) -> bool:
+    """Noise gathers about its level. Ids are spread evenly, or the low ones are commonest."""
+    values = x[x != 0]
+    counts, _ = np.histogram(values, bins=5, range=tuple(np.percentile(values, [0.5, 99.5])))
+    return bool(counts[2] > 2 * max(counts[0], counts[-1]))
 
 
 def _is_smooth(x: np.ndarray) -> bool:
@@ -86,8 +94,11 @@ def _is_smooth(x: np.ndarray) -> bool:
 def _is_padded_with_zeros(x: np.ndarray) -> bool:
     """Whether frames of zeros lie only at the sequences' ends, or only at their starts.
 
-    Zeros on both sides, as around a pulse, say when something happened.
+    Zeros on both sides, as around a pulse, say when something happened. So do those before a step.
     """
+    frames = x[x.any(axis=2)]
+    if (frames == frames[:1]).all():
+        return False
     changes = np.diff(x.any(axis=2).astype(np.int8), axis=1)
     is_one_sided = not (changes > 0).any() or not (changes < 0).any()
     return bool(changes.any() and is_one_sided and x.any(axis=(1, 2)).all())

@@ -4,7 +4,12 @@ from dataclasses import replace
 
 from edgernn.data.files import Files
 from edgernn.data.guessing import lines
-from edgernn.data.guessing.classes import guess_classes, paths_give_labels, whole_names_option
+from edgernn.data.guessing.classes import (
+    guess_classes,
+    names_repeat,
+    paths_give_labels,
+    whole_names_option,
+)
 from edgernn.data.guessing.column_names import LABEL_NAMES, is_named
 from edgernn.data.guessing.doubts import in_doubt, option
 from edgernn.data.guessing.goal import LearningGoal
@@ -69,14 +74,17 @@ def _labels_are_in_paths(files: Files, options: DataOptions) -> bool:
         return False
     if len(columns) != 1:
         return True
-    if not files.folders[first]:  # a column counts for more than the names of files
+    is_flat = not files.folders[first]
+    if is_flat and (is_named(columns[0], LABEL_NAMES) or not names_repeat(files)):
         return False
-    if _varies_within_a_folder(files, columns[0]):
+    if is_flat or _varies_within_a_folder(files, columns[0]):
+        holders = "files" if is_flat else "folders"
         raise in_doubt(
-            f"The labels of {files.path} may be its folders' names, or the column {columns[0]!r}.",
+            f"The labels of {files.path} may be its {holders}' names, "
+            f"or the column {columns[0]!r}.",
             {
                 option("--label", columns[0]): "the column",
-                option("--classes", guess_classes(files, has_many_in_a_file=False)): "the folders",
+                option("--classes", guess_classes(files, has_many_in_a_file=False)): "the names",
             },
         )
     return True

@@ -1,4 +1,4 @@
-"""Read the sequences and answers of a .npz file: x, y and perhaps `lengths`."""
+"""Read the sequences and answers of a .npz file: x, y, and perhaps `lengths` and `groups`."""
 
 from dataclasses import replace
 
@@ -64,7 +64,10 @@ def read_array_inputs(files: Files, recipe: Recipe) -> Recordings:
         tokens=recipe.tokens,
         least_steps=steps,
     )
-    return Recordings(sequences, list(map(str, range(count))))
+    groups = files.arrays.get("groups", np.arange(count))
+    if groups.size != count:
+        raise InputError(f"`groups` in {files.path} needs a name or a number for each sequence.")
+    return Recordings(sequences, list(map(str, groups.ravel().tolist())))
 
 
 def read_arrays_with_answers(files: Files, recipe: Recipe, known: list[str] | None) -> Recordings:

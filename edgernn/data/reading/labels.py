@@ -1,12 +1,15 @@
 """From the words that label data to the indices that a model gives."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 from edgernn.data.files import Files
-from edgernn.data.names import pieces_of, plain
+from edgernn.data.names import pieces_of, plain, signs_in
 from edgernn.data.tables.edge_impulse import stated_labels
 from edgernn.errors import InputError
 from edgernn.messages import listed
@@ -61,33 +64,49 @@ def labels_in_paths(files: Files, classes: list[str]) -> list[str]:
     stated = {folder: stated_labels(folder) for folder in {t.path.parent for t in files.tables}}
     by_name = {plain(label): label for label in classes}
     by_size = {size_of(label): label for label in classes if size_of(label) < np.inf}
-    by_pieces = {_pieces(label): label for label in classes}
+    by_first_piece: dict[str, list[str]] = defaultdict(list)
+    for label in filter(_pieces, classes):
+        by_first_piece[_pieces(label)[0]].append(label)
     labels = []
     for table, folders in files.folders.items():
         path = table.path
+        parts = name_parts(files.stem_of(table), path.suffix)
         found = [
             stated[path.parent].get(path.name),
             *(by_name.get(plain(name)) or by_size.get(size_of(name)) for name in folders),
             by_name.get(plain(path.stem)),
-            *(_label_within(name, by_pieces) for name in (*path.stem.split("."), *folders)),
+            *(_label_within(name, by_first_piece) for name in (*parts, *folders)),
             by_name.get(plain(path.parent.name)),
         ]
         labels.append(next(filter(None, found), None) or _refuse_unlabelled(path, classes))
     return labels
 
 
+def name_parts(stem: str, suffix: str) -> list[str]:
+    """Dots part a name, as in Edge Impulse's walk.4tgf3ijs.json, but not in gap_0.5mm.csv."""
+    return stem.split(".") if suffix.lower() == ".json" else re.split(r"(?<!\d)\.|\.(?!\d)", stem)
+
+
+@cache
 def _pieces(name: str) -> tuple[str, ...]:
     return tuple(map(plain, pieces_of(name)))
 
 
-def _label_within(name: str, by_pieces: dict[tuple[str, ...], str]) -> str | None:
-    """The longest label among the name's words: `walk_fast_2` has `walk_fast` and not `walk`."""
+def _label_within(name: str, by_first_piece: dict[str, list[str]]) -> str | None:
+    """The longest label whose words the name has in order: `walk_2_fast` has `walk_fast`."""
     pieces = _pieces(name)
-    for length in range(len(pieces), 0, -1):
-        for start in range(len(pieces) - length + 1):
-            if label := by_pieces.get(pieces[start : start + length]):
-                return label
-    return None
+
+    def is_held(label: str) -> bool:
+        remaining = iter(pieces)
+        has_sign = signs_in(label) in signs_in(name)
+        return has_sign and all(piece in remaining for piece in _pieces(label))
+
+    def fit(label: str) -> tuple[int, bool, int]:
+        is_unbroken = f" {' '.join(_pieces(label))} " in f" {' '.join(pieces)} "
+        return len(_pieces(label)), is_unbroken, len(signs_in(label))
+
+    candidates = (label for piece in pieces for label in by_first_piece.get(piece, []))
+    return max(filter(is_held, candidates), key=fit, default=None)
 
 
 def _refuse_unlabelled(path: Path, classes: list[str]) -> str:

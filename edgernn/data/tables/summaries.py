@@ -72,7 +72,7 @@ def _row_unlike_the_rest(table: Table) -> int | None:
 
 
 def _row_of_statistics(table: Table) -> int | None:
-    """The first of the last rows, if they hold the sums, means or deviations of those above."""
+    """The first of the last rows, if they hold statistics of those above, such as their means."""
     columns = table.values[:MOST_COLUMNS]
     body = columns[:, :-LAST_ROWS]
     is_moving = np.isfinite(body).all(axis=1) & (body != body[:, :1]).any(axis=1)
@@ -85,6 +85,8 @@ def _row_of_statistics(table: Table) -> int | None:
         # (figures, columns, rows)
         matches = np.abs(figures[..., None] - cells) <= room + 1e-9 * np.abs(figures[..., None])
         is_summary = 2 * matches.sum(axis=1) > np.isfinite(cells).sum(axis=0)
+        # One row may well reach an extreme again.
+        is_summary[-2:] &= is_summary[-2:].any(axis=1).all()
         if not is_summary[:, 0].any():
             continue
         # Data may repeat a row, so only the first to match each figure counts.
@@ -102,15 +104,22 @@ def _row_of_statistics(table: Table) -> int | None:
 
 
 def _statistics(body: np.ndarray, tail: np.ndarray) -> Iterator[np.ndarray]:
-    """For each row of the tail, (figures, columns) of all the rows above it."""
+    """For each row of the tail, (figures, columns) of all the rows above it.
+
+    The last two figures are the least and the greatest value.
+    """
     # The body is summed once, and about its mean, which keeps the precision.
     centre, body_squares = body.mean(axis=1), body.var(axis=1) * body.shape[1]
+    extremes = np.column_stack([body.min(axis=1), body.max(axis=1)])
     for row in range(tail.shape[1]):
         above, count = tail[:, :row] - centre[:, None], body.shape[1] + row
         shift = above.sum(axis=1) / count
         variance = np.maximum((body_squares + (above**2).sum(axis=1)) / count - shift**2, 0)
         mean, sample_variance = centre + shift, variance * count / (count - 1)
-        yield np.array([mean, mean * count, np.sqrt(variance), np.sqrt(sample_variance)])
+        spreads = np.array([variance, sample_variance])
+        ends = np.column_stack([extremes, tail[:, :row]])
+        sums = [mean, mean * count, np.full_like(mean, count)]
+        yield np.array([*sums, *spreads, *np.sqrt(spreads), ends.min(axis=1), ends.max(axis=1)])
 
 
 def _chance(column: np.ndarray, value: float, room: float) -> float:

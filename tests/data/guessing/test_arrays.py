@@ -24,6 +24,21 @@ def test_zeros_around_a_pulse_are_data(tmp_path, starts, extra):
     assert read(saved(tmp_path, x=x, y=LABELS, **extra)).recipe.padding is None
 
 
+def test_zeros_before_a_step_are_data(tmp_path):
+    x = (np.arange(50) > RNG.integers(5, 45, (200, 1))).astype(float)
+    assert read(saved(tmp_path, x=x, y=LABELS)).recipe.padding is None
+
+
+def test_words_whose_low_ids_are_commonest_are_tokens(tmp_path):
+    assert read(saved(tmp_path, x=RNG.zipf(1.3, (200, 50)) % 2000, y=LABELS)).recipe.tokens
+
+
+def test_groups_are_held_out_whole(tmp_path):
+    groups = np.arange(200) // 20
+    data = read(saved(tmp_path, x=RNG.normal(size=(200, 9)), y=LABELS, groups=groups))
+    assert not set(groups[data.training.recordings]) & set(groups[data.validation.recordings])
+
+
 def test_zeros_that_are_taken_for_padding_are_announced(tmp_path, capsys):
     x = RNG.normal(size=(200, 50)) * (np.arange(50) < RNG.integers(9, 50, (200, 1)))
     assert read(saved(tmp_path, x=x, y=LABELS)).recipe.padding == 0
@@ -37,6 +52,7 @@ WAVES = np.sin(np.arange(50) / 4 + RNG.uniform(0, 6, (200, 1)))
     "x",
     [
         RNG.integers(0, 1024, (200, 50), np.int16),
+        RNG.normal(512, 200, (200, 50)).clip(0, 1023).astype(int),
         RNG.normal(512, 40, (200, 50)).astype(int),
         (100 + 100 * WAVES).astype(int),
     ],

@@ -45,6 +45,53 @@ def test_numbers_that_may_be_part_of_a_label_are_asked_about(tmp_path, names):
     assert len(read(tmp_path, window=8, **without).training.labels) == 2
 
 
+def takes(*labels, count=3):
+    return [label.format(take) for label in labels for take in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (takes("subject1/walk_{}", "subject1/run_{}", "subject2/walk_{}"), "run walk"),
+        (takes("S{}/session1/walk/a", "S{}/session2/walk/a", "S{}/session1/run/a"), "run walk"),
+        (takes("gesture{}/left/a", "gesture{}/right/a"), "gesture0 gesture1 gesture2"),
+        (takes("ann/class{}/a", "bo/class{}/a"), "class0 class1 class2"),
+        (takes("left_1_up_{}", "right_1_down_{}"), "left_up right_down"),
+        (takes("walk_2024-01-1{}T10-11-12", "run_2024-01-1{}T09-11-12"), "run walk"),
+        (["walk", "walk (1)", "walk - Copy", "run", "run (1)"], "run walk"),
+        (takes("pos_+x_{}", "pos_-x_{}", "pos_+y_{}"), "+x +y -x"),
+        (takes("A+_{}", "A-_{}", "A_{}"), "A A+ A-"),
+    ],
+)
+def test_labels_in_paths(tmp_path, names, labels):
+    data = read(named(tmp_path, names), window=8)
+    assert data.training.labels == labels.split()
+    assert set(later(tmp_path, data).targets) == set(range(len(labels.split())))
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (takes("day{}/ann/walk/a", "day{}/bo/walk/a", "day{}/bo/run/a"), "run walk"),
+        (takes("fault1_{}", "fault2_{}", "normal1_{}"), "fault_1 fault_2 normal"),
+        (takes("gap_0.5mm_{}", "gap_1.5mm_{}", "none_{}"), "gap_0.5mm gap_1.5mm none"),
+        ([*takes("walk_{}", "run_{}"), "walk_2b"], "run walk"),
+        (["walk_a3f9", "walk_b7bc", "walk_e01d", "run_c9e2", "run_b4a1", "run_f7f7"], "run walk"),
+    ],
+)
+def test_each_reading_that_is_offered_works_and_one_is_right(tmp_path, names, labels):
+    readings = offered(named(tmp_path, names), "settles it")
+    assert labels.split() in [read(tmp_path, window=8, **r).training.labels for r in readings]
+
+
+def test_a_column_of_remarks_does_not_outweigh_the_names(tmp_path):
+    for name in takes("walk_{}", "run_{}"):
+        csv(tmp_path / f"{name}.csv", {"ax": RNG.normal(size=100), "status": ["ok", "low"] * 50})
+    by_column, by_names = offered(tmp_path, "files' names, or the column")
+    assert by_column == {"label": "status"}
+    assert read(tmp_path, window=8, **by_names).training.labels == ["run", "walk"]
+
+
 def test_takes_need_no_option(tmp_path):
     data = read(named(tmp_path, ["run_1", "walk_1", "walk_2", "walk_3"]), window=8)
     assert data.training.labels == ["run", "walk"]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from edgernn.data.audio.clips import open_clip_folder
+from edgernn.data.audio.clips import open_clip_folder, refuse_unnamed_split
 from edgernn.errors import InputError
 from edgernn.tasks.choice import settings_for
 from edgernn.tasks.keywords.examples import read_keyword_data
@@ -120,3 +120,73 @@ def test_audio_in_parts_of_unknown_names_is_not_learnt_as_words(tmp_path):
     write_clips(tmp_path, "{part}/{word}", {"öğrenme": 4, "deneme": 1})
     with pytest.raises(InputError, match=r"train, val and test.*--keywords deneme,öğrenme"):
         read_keyword_data(tmp_path, settings_for(tmp_path, {}))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "parts", "labels"),
+    [
+        ("{part}/{label}/test_{take}.csv", ("train", "val"), ("run", "walk")),
+        ("{label}/{part}/{take}.csv", ("train", "val"), ("bus", "train")),
+        ("{part}/{label}/{take}.csv", ("learn", "val"), ("run", "walk")),
+        ("data/{part}/{label}/{take}.csv", ("train", "val"), ("run", "walk")),
+    ],
+)
+def test_one_level_of_names_tells_the_parts(tmp_path, pattern, parts, labels):
+    data = read(write(tmp_path, pattern, parts, labels))
+    assert data.training.labels == list(labels)
+    assert len(data.training) == len(data.validation) == 6
+    assert parts_in(windows(data.validation)[0]) == {1}
+
+
+def test_names_inside_a_part_do_not_split_it_again(tmp_path):
+    for name in ("train", "test"):
+        write(tmp_path, f"{{part}}/{{label}}/{name}_{{take}}.csv", ("train", "val"))
+    assert len(read(tmp_path).training) == 12
+
+
+@pytest.mark.parametrize(
+    ("pattern", "labels"),
+    [
+        ("{label}/test{take}.csv", ("bus", "train")),
+        ("{label}_test_{take}.csv", ("bus", "train")),
+        ("{label}/{take}.csv", ("sitting", "strength_training", "walk_test")),
+    ],
+)
+def test_a_label_may_have_a_parts_word(tmp_path, pattern, labels):
+    data = read(write(tmp_path, pattern, [""], labels))
+    assert data.training.labels == list(labels) and not data.recipe.split
+
+
+def test_test_files_beside_one_of_no_part_do_not_train(tmp_path):
+    write(tmp_path, "{part}_{take}.csv", ("train", "test", "extra"))
+    with pytest.raises(InputError, match=r"but extra_0\.csv is not"):
+        read(tmp_path, forecast="ax")
+
+
+def clips_in(root, folders):
+    for folder in folders:
+        (root / folder).mkdir(parents=True)
+        for speaker in "abc":
+            soundfile.write(root / folder / f"{speaker}_1.wav", np.zeros(800), 16000)
+    return root
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ["data/train/yes", "data/train/no", "data/val/yes", "data/val/no"],
+        ["yes_train", "no_train", "yes_val", "no_val"],
+        ["train/yes", "train/no", "val/Yes", "val/NO"],
+    ],
+)
+def test_the_words_of_audio_in_parts(tmp_path, folders):
+    folder = open_clip_folder(clips_in(tmp_path, folders))
+    training, validation = folder.split()
+    assert folder.words == ["no", "yes"] and len(training) == len(validation) == 6
+    assert all("val" in str(clip.path.relative_to(tmp_path)) for clip in validation)
+
+
+def test_folds_of_audio_are_not_learnt_as_words(tmp_path):
+    folders = [f"fold{number}/{word}" for number in range(5) for word in ("yes", "no")]
+    with pytest.raises(InputError, match="If those are the words"):
+        refuse_unnamed_split(open_clip_folder(clips_in(tmp_path, folders)))

@@ -180,6 +180,14 @@ def test_rows_of_means_and_deviations_are_named(tmp_path, names, figures, decima
         forecast(csv(tmp_path / "a.csv", table))
 
 
+@pytest.mark.parametrize("figures", [["count", "mean", "std", "min", "max"], ["min", "max"]])
+def test_other_rows_of_statistics_are_named(tmp_path, figures):
+    values = np.random.default_rng(0).normal(5, 2, (ROWS, 3)).round(2)
+    table = pd.DataFrame(values, columns=["ax", "ay", "sales"])
+    with pytest.raises(InputError, match=f"row {ROWS + 2} .* summary"):
+        forecast(csv(tmp_path / "a.csv", pd.concat([table, table.agg(figures)])))
+
+
 def test_a_last_row_that_happens_to_be_near_the_mean_is_data(tmp_path):
     rng = np.random.default_rng(0)
     at_rest = {name: [*rng.integers(-1, 2, ROWS), 0, 1] for name in ("ax", "ay", "az", "sales")}
