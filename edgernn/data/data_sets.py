@@ -16,13 +16,13 @@ from edgernn.data.guessing.arrays import are_labels
 from edgernn.data.guessing.goal import LearningGoal
 from edgernn.data.guessing.guess import guess
 from edgernn.data.guessing.label_columns import with_anomaly_column
-from edgernn.data.guessing.later import fitted, with_own_seams
-from edgernn.data.guessing.ranges import hold_to_ranges, thinned
+from edgernn.data.guessing.later import fitted, for_answers
+from edgernn.data.guessing.ranges import has_lost_its_decimals, hold_to_ranges, thinned
 from edgernn.data.options import DataOptions
 from edgernn.data.reading.read import read, read_inputs, read_with_anomalies
 from edgernn.data.reading.recordings import Recordings
 from edgernn.data.splits import ARRAY_SUFFIXES, Part, part_of
-from edgernn.data.tables.parsing import GivenDecimal
+from edgernn.data.tables.parsing import GivenDecimal, read_table
 from edgernn.errors import InputError
 from edgernn.formats.notes import Notes
 from edgernn.formats.recipe import Recipe
@@ -79,6 +79,13 @@ def _open_later(path: Path, part: Part, notes: Notes) -> Files:
         )
     decimal = GivenDecimal(recipe.decimal, recipe.separator) if recipe.decimal else None
     files = open_files(path, part, decimal)
+    if decimal:
+        other = GivenDecimal("." if decimal.mark == "," else ",")
+        tables = [
+            read_table(table.path, other) if has_lost_its_decimals(table, recipe) else table
+            for table in files.tables
+        ]
+        files = replace(files, tables=tables)
     if part == "test" and files.split and "test" not in files.split:
         note(f"{path} has no test part, so this is its validation part, which chose the model.")
     return files
@@ -86,7 +93,8 @@ def _open_later(path: Path, part: Part, notes: Notes) -> Files:
 
 def _with_answers(files: Files, notes: Notes) -> Recordings:
     def with_targets(files: Files, recipe: Recipe) -> Recordings:
-        return read(files, with_own_seams(recipe, files), notes.labels)
+        assert notes.table
+        return read(files, for_answers(notes.table, recipe, files), notes.labels)
 
     return _read_later(files, notes, _with_marks if notes.normal else with_targets)
 
@@ -120,5 +128,14 @@ def _read_later(
             files.path,
             is_like_training=bool(has_every_label),
             may_be_faulty=notes.normal is not None,
+        )
+    if recipe.output_ranges and sequences.rule == "every":
+        hold_to_ranges(
+            thinned([sequences.targets]),
+            recipe.output_ranges,
+            recipe.outputs,
+            files.path,
+            is_like_training=False,
+            may_be_faulty=False,
         )
     return replace(recordings, sequences=sequences)

@@ -9,7 +9,7 @@ READING = "Reading tables and arrays"
 NO_GROUP = "none"
 FOR_ARRAYS = ("inputs", "answers")
 FOR_LABELS = ("label", "classes", "layout", "channels")
-FOR_TABLES = ("columns", "label", "classes", "group", "order", "decimal", "layout", "channels")
+FOR_TABLES = (*FOR_LABELS, "columns", "group", "order", "gaps", "decimal")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,7 +24,7 @@ class DataOptions(OptionSet):
         "The labels, as the names of files or folders spell them.", READING, metavar="A,B,C"
     )
     group: str | None = option(
-        f"The column that tells machines, people or devices apart, or {NO_GROUP}.",
+        f"The column that tells machines, people or devices apart, or several, or {NO_GROUP}.",
         READING,
         metavar="COLUMN",
     )
@@ -38,6 +38,11 @@ class DataOptions(OptionSet):
         "The order of the rows, where no column shows it.",
         READING,
         choices=("oldest-first", "newest-first"),
+    )
+    gaps: str | None = option(
+        "Whether a long pause in the clock ends a recording.  [default: cut]",
+        READING,
+        choices=("cut", "ignore"),
     )
     decimal: str | None = option(
         "The decimal mark. The other one marks thousands.", READING, choices=(".", ",")

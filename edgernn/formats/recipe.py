@@ -40,6 +40,7 @@ class Recipe(Record):
     # The columns.
     columns: list[str] = field(default_factory=list)  # the inputs, in the model's order
     ranges: list[UsualRange] = field(default_factory=list)  # for each input
+    output_ranges: list[UsualRange] = field(default_factory=list)  # for each column to estimate
     target: str | None = None  # the column of labels or, with a horizon, the one to forecast
     outputs: list[str] = field(default_factory=list)  # the columns to estimate
     remaining: int | None = None  # the output is the rows left in a recording, up to this many
@@ -50,17 +51,21 @@ class Recipe(Record):
     # The recordings.
     classes: list[str] = field(default_factory=list)  # the labels to find in the files' paths
     group: str | None = None  # the column that tells machines, people or devices apart
+    series: list[str] = field(default_factory=list)  # these tell apart a group's series in turn
     trials: list[str] = field(default_factory=list)  # a change in these starts a recording too
     cuts: list[Cut] = field(default_factory=list)
     recording_rows: int | None = None  # where recordings of one length lie end to end
     label_is_last: bool = False  # on a line
+    has_line_numbers: bool = False  # the first cell beside the label counts lines with no header
     channels: int = 1  # that take turns on a line
 
     # Time.
     clock: list[str] = field(default_factory=list)  # one column, or a date and a time of day
+    other_clocks: list[str] = field(default_factory=list)  # for the files that lack those columns
     order: str | None = None  # --order; None leaves it to the clock
     rate: float | None = None  # rows a second
     step: float | None = None  # from row to row, in the clock's unit; seconds for dates
+    has_unit: bool = False  # the clock states one; if not, its files may count in s, ms or µs
     resamples: bool = False  # --rate was given, so recordings at other rates are brought to it
 
     # What the model takes.
@@ -87,6 +92,15 @@ class Recipe(Record):
         if self.remaining:
             return []
         return [self.target] if self.target else self.outputs
+
+    @property
+    def key_columns(self) -> list[str]:
+        """The columns that tell one series from another."""
+        return [self.group, *self.series] if self.group else []
+
+    @property
+    def is_version_1(self) -> bool:
+        return not self.ranges and not self.reasons
 
     @property
     def input_names(self) -> list[str]:

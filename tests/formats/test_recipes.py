@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import edgernn
-from edgernn.data.data_sets import read_later_data
+from edgernn.data.data_sets import read_later_data, read_later_inputs
 from edgernn.data.reading.windows import model_inputs
 from edgernn.formats.notes import Notes
 from tests.data.reading import csv
@@ -71,3 +71,13 @@ def test_version_1_had_the_label_first_on_a_line(tmp_path):
     np.savetxt(tmp_path / "a.txt", np.column_stack([[1, 0], VALUES.T]))
     sequences = read_later_data(tmp_path / "a.txt", notes).sequences
     assert sequences.targets.tolist() == [1, 0] and sequences.lengths.tolist() == [40, 40]
+
+
+def test_version_1_neither_cuts_nor_sorts_by_a_clock_and_runs_a_file_whole(tmp_path):
+    saved = {"layout": "predict", "columns": ["a"], "outputs": ["b"], "carry_state": True}
+    notes = Notes.of({"table": saved})
+    columns = {"time": np.arange(40) % 10, "session": np.repeat([1, 1, 2, 1], 10)}
+    path = csv(tmp_path / "a.csv", columns | {"a": VALUES[:, 0], "b": VALUES[:, 1]})
+    scored = read_later_data(path, notes).sequences
+    assert scored.lengths.tolist() == [20, 10, 10] and (scored.values == VALUES[:, :1]).all()
+    assert read_later_inputs(path, "test", notes).sequences.lengths.tolist() == [40]

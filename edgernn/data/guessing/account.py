@@ -69,6 +69,9 @@ def _column_lines(recipe: Recipe) -> list[tuple[str, str, str, str]]:
     if recipe.layout == "lines":
         why = "each line is one sequence"
         why += f", of {recipe.channels} channels in turn" if recipe.channels > 1 else ""
+        if recipe.has_line_numbers:
+            place = "2" if recipe.target and not recipe.label_is_last else "1"
+            lines.append((place, "left out", "", "numbers the lines"))
         return [*lines, ("the rest" if lines else "all", "input", ranges, why)]
     if len(lines) <= MOST_LINES:
         return lines
@@ -85,7 +88,7 @@ def _role(name: str, recipe: Recipe, is_input: bool) -> str:
         "forecast": name == recipe.target and recipe.horizon > 0,
         "label": name == recipe.target and not recipe.horizon,
         "estimate": name in recipe.outputs and not recipe.remaining,
-        "group": name == recipe.group,
+        "group": name in recipe.key_columns,
         "clock": name in recipe.clock,
     }
     return ", ".join(role for role, has in roles.items() if has) or "left out"
@@ -108,7 +111,7 @@ def _recordings(files: Files, recipe: Recipe, recordings: Recordings) -> str:
         text += f", in {len(set(recordings.groups)):,} groups"
     if recipe.recording_rows or "empty lines" in recipe.cuts:
         return f"{text}, end to end"
-    tracks = max(len(files.tables), len(set(recordings.groups)) if recipe.group else 0)
+    tracks = max(len(files.tables), len(set(recordings.series)))
     if recipe.cuts and not recipe.trials and len(lengths) > tracks:
         return f"{text}, cut where the clock jumps"
     return text

@@ -12,9 +12,15 @@ TIME_WORDS = DATE_WORDS | vocabulary(
     "tijd tid czas čas aika idő zaman waktu время 时间 时间戳 時間 時刻 시간"
 )
 UNIT_WORDS = {  # by the seconds in each
-    1e-9: vocabulary("ns nanos nanoseconds nsec"),
-    1e-6: vocabulary("us µs micros microseconds usec мкс"),
-    1e-3: vocabulary("ms millis milliseconds msec millisekunden мс"),
+    1e-9: vocabulary("ns nanos nanosec nanosecs nanosecond nanoseconds nsec nsecs"),
+    1e-6: vocabulary(
+        "us µs micros microsec microsecs microsecond microseconds usec usecs µsec mikrosek "
+        "mikrosekunden microsegundos microsecondes мкс"
+    ),
+    1e-3: vocabulary(
+        "ms millis millisec millisecs millisecond milliseconds msec msecs msek millisek "
+        "millisekunden milisegundos millisecondes мс"
+    ),
     1.0: vocabulary("s sec secs second seconds sek sekunden seg segundos secondes с сек 秒"),  # noqa: RUF001
     60.0: vocabulary("min mins minute minutes minuten minutos"),
     3600.0: vocabulary("h hr hrs hour hours stunde stunden hora horas heure heures"),
@@ -41,8 +47,8 @@ LABEL_NAMES = vocabulary(
 )
 WEAK_LABEL_NAMES = vocabulary("target category state")  # as often a measurement's
 PEOPLE = vocabulary(
-    "subject user person participant patient proband teilnehmer nutzer sujeto usuario sujet "
-    "utilisateur utente"
+    "subject user person participant patient volunteer proband teilnehmer versuchsperson nutzer "
+    "sujeto usuario sujet utilisateur utente"
 )
 MACHINES = vocabulary(
     "unit device machine engine asset serial station node site meter turbine vehicle group "

@@ -13,7 +13,7 @@ from edgernn.data.guessing.classes import (
 from edgernn.data.guessing.column_names import LABEL_NAMES, is_named
 from edgernn.data.guessing.doubts import in_doubt, option
 from edgernn.data.guessing.goal import LearningGoal
-from edgernn.data.guessing.groups import guess_group
+from edgernn.data.guessing.groups import given_keys, guess_keys
 from edgernn.data.guessing.label_columns import (
     GIVEN,
     bare_label_column,
@@ -23,7 +23,7 @@ from edgernn.data.guessing.label_columns import (
 )
 from edgernn.data.guessing.survey import Survey
 from edgernn.data.names import plain
-from edgernn.data.options import NO_GROUP, DataOptions
+from edgernn.data.options import DataOptions
 from edgernn.data.reading.labels import labels_in_paths
 from edgernn.data.tables.table import Table
 from edgernn.errors import InputError
@@ -49,17 +49,17 @@ def guess_layout(files: Files, options: DataOptions, goal: LearningGoal) -> Reci
     return Recipe(layout="lines" if has_lines else "folders", classes=classes)
 
 
-def _given_layout(options: DataOptions) -> str | None:
-    """--channels is only for lines, and --group only for rows."""
+def _given_layout(options: DataOptions, table: Table) -> str | None:
+    """--channels is only for lines. --group is for rows, unless columns are named as steps."""
     if options.layout:
         return options.layout
     if options.channels:
         return "lines"
-    return "rows" if options.group else None
+    return "rows" if options.group and not lines.step_columns(table).are_named_as_steps else None
 
 
 def _has_unlabelled_lines(files: Files, options: DataOptions) -> bool:
-    given = _given_layout(options)
+    given = _given_layout(options, files.tables[0])
     return given == "lines" if given else lines.has_unlabelled_lines(files)
 
 
@@ -103,9 +103,10 @@ def _varies_within_a_folder(files: Files, column: str) -> bool:
 
 
 def _with_label_column(files: Files, options: DataOptions) -> Recipe:
-    first, given = files.tables[0], _given_layout(options)
+    first, given = files.tables[0], _given_layout(options, files.tables[0])
     label = first.find(options.label) if options.label else None
-    group = first.find(options.group) if options.group and options.group != NO_GROUP else None
+    keys = given_keys(first, options.group)
+    group = keys[0] if keys else None
     has_candidates = bool(label or label_columns(first)[0])
     if not has_candidates:
         _refuse_unlabelled_files(files)
@@ -117,7 +118,7 @@ def _with_label_column(files: Files, options: DataOptions) -> Recipe:
     if label:
         reason = GIVEN
     elif has_candidates or first.has_header:
-        label, reason = guess_label_column(first, taken=[group] if group else [])
+        label, reason = guess_label_column(first, taken=keys)
     else:
         label, reason = bare_label_column(first, "--layout rows")
     return Recipe(layout="rows", target=label, reasons={label: reason})
@@ -145,8 +146,7 @@ def _leading_group(table: Table) -> str | None:
     survey = Survey([replace(table, names=names, values=table.values[:2])])
     if not survey.motion(names[1]).is_ordered:
         return None
-    found = guess_group(survey, taken=names[1:])
-    return found[0] if found else None
+    return next(iter(guess_keys(survey, taken=names[1:])), None)
 
 
 def _refuse_unlabelled_groups(table: Table, group: str | None) -> None:

@@ -2,13 +2,16 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edgernn.data.files import Files
+from edgernn.data.guessing.column_names import names_recordings
 from edgernn.data.guessing.doubts import in_doubt
+from edgernn.data.guessing.groups import given_keys
 from edgernn.data.guessing.label_columns import GIVEN, bare_label_column, label_columns, label_ends
+from edgernn.data.reading.lines import label_column
 from edgernn.data.tables.table import Table
 from edgernn.errors import InputError
 from edgernn.formats.recipe import Recipe
@@ -24,7 +27,9 @@ LONG_RUN = 8  # rows; labels of moments come in such runs, and those of sequence
 ALIKE = 0.5  # a correlation
 OWN_LEVELS = 0.9  # of the variance lies between the columns' means, if they are channels
 SAMPLED_LINES, SAMPLED_TABLES = 200, 16
-USUAL_CHANNELS = (2, 3, 6, 9)
+USUAL_CHANNELS = (2, 3, 4, 5, 6, 8, 9)
+FEWEST_NUMBERED_LINES = 4
+NO_STEP = "no step of the sequence"
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class StepColumns:
     names: list[str]
     stem: str = ""
     others: tuple[str, ...] = ()
+    channels: int = 1  # whose names take turns, as in ax0, ay0, ax1, ay1
 
     @property
     def are_named_as_steps(self) -> bool:
@@ -50,11 +56,42 @@ def step_columns(table: Table) -> StepColumns:
     stems = {name: re.sub(r"\d+$", "", name) for name in table.names if name[-1].isdigit()}
     if not stems:
         return StepColumns([])
-    stem, count = Counter(stems.values()).most_common(1)[0]
-    others = tuple(name for name in table.names if stems.get(name) != stem)
-    if count < FEWEST_STEPS or len(others) > MOST_OTHER_COLUMNS:
+    counts = Counter(stems.values())
+    stem, count = counts.most_common(1)[0]
+    turn = [other for other in counts if counts[other] == count]
+    names = [name for name in stems if stems[name] in turn]
+    others = tuple(name for name in table.names if stems.get(name) not in turn)
+    take_turns = [stems[name] for name in names] == turn * count
+    if count < FEWEST_STEPS or len(others) > MOST_OTHER_COLUMNS or not take_turns:
         return StepColumns([])
-    return StepColumns([name for name in stems if stems[name] == stem], stem, others)
+    if len(turn) > 1 and not _goes_only_along(table.block(names)[:SAMPLED_LINES], len(turn)):
+        return StepColumns([])  # as the points of a skeleton are
+    return StepColumns(names, stem, others, len(turn))
+
+
+def _goes_only_along(lines: np.ndarray, channels: int) -> bool:
+    """Whether a value is like the one of its channel before it, but not like the one above it."""
+    lines = np.nan_to_num(lines, posinf=0, neginf=0)
+    if len(lines) < FEWEST_STEPS:
+        return False
+    along = _likeness(lines[:, channels:], lines[:, :-channels])
+    return along > ALIKE > _likeness(lines[1:], lines[:-1])
+
+
+def has_line_numbers(files: Files, recipe: Recipe) -> bool:
+    """Files that are too short to show it are taken to be as the recipe says."""
+    for table in files.tables:
+        if not table.has_header and len(table) >= FEWEST_NUMBERED_LINES:
+            label = label_column(table, recipe)
+            return _counts_lines(table, next((n for n in table.names if n != label), label or ""))
+    return recipe.has_line_numbers
+
+
+def _counts_lines(table: Table, name: str) -> bool:
+    """A ramp that starts one higher on each line is no count, as the next cell shows."""
+    place = table.names.index(name)
+    counts = [(np.diff(table.column(n)) == 1).all() for n in table.names[place : place + 2]]
+    return len(table) >= FEWEST_NUMBERED_LINES and counts == [True, False]
 
 
 def has_labelled_lines(table: Table, given_label: str | None) -> bool:
@@ -70,6 +107,8 @@ def has_labelled_lines(table: Table, given_label: str | None) -> bool:
     has_runs = LONG_RUN * runs <= len(table)
     if steps.are_named_as_channels and (has_runs or len(names) <= MOST_BARE_CHANNELS):
         return False
+    if steps.channels > 1:
+        raise _rows_or_lines(table, len(names))
     if steps.are_named_as_steps or not names:
         return True
     if given_label and table.has_header:  # --label is for a label on each row
@@ -98,12 +137,13 @@ def labelled_lines(table: Table, given_label: str | None) -> Recipe:
     elif table.has_header and named:
         label, reason = named[0], why_named
     elif steps.others:
-        label, reason = steps.others[-1], "the column beside the steps"
+        label = min(reversed(steps.others), key=names_recordings)
+        reason = "the column beside the steps"
     else:
         label, reason = bare_label_column(table, "--layout lines")
     if not table.has_header and label not in (table.names[0], table.names[-1]):
         raise InputError(f"The label of a line must be its first or last cell, not {label!r}.")
-    reasons = dict.fromkeys(steps.others, "no step of the sequence") | {label: reason}
+    reasons = dict.fromkeys(steps.others, NO_STEP) | {label: reason}
     is_last = label == table.names[-1] and len(table.names) > 1
     return Recipe(layout="lines", target=label, reasons=reasons, label_is_last=is_last)
 
@@ -114,6 +154,8 @@ def has_unlabelled_lines(files: Files) -> bool:
     steps = step_columns(first)
     if len(steps.names) < MOST_BARE_CHANNELS or steps.are_named_as_channels:
         return False
+    if steps.channels > 1:
+        raise _rows_or_lines(first, len(steps.names))
     if steps.are_named_as_steps:
         return True
     is_wide = len(steps.names) > MOST_NAMED_CHANNELS
@@ -134,9 +176,33 @@ def has_unlabelled_lines(files: Files) -> bool:
     raise _rows_or_lines(first, len(steps.names))
 
 
+def with_other_columns(recipe: Recipe, files: Files, given_group: str | None) -> Recipe:
+    """Beside its steps and its label, a line may have a number, or the person that it is of."""
+    first = files.tables[0]
+    others = [name for name in step_columns(first).others if name != recipe.target]
+    reasons = dict.fromkeys(others, NO_STEP) | recipe.reasons
+    if given_group:
+        keys, reason = given_keys(first, given_group), "as --group says"
+    else:
+        keys = [n for n in others if names_recordings(n) and 2 * first.codes(n).max() < len(first)]
+        keys, reason = keys[:1], "by its name, and its values repeat"
+    if len(keys) > 1 or not set(keys) <= set(others):
+        raise InputError(
+            "With one sequence a line, --group must be one column beside the numbered steps. "
+            "For a moment in each row, give --layout rows."
+        )
+    return replace(
+        recipe,
+        group=keys[0] if keys else None,
+        reasons=reasons | dict.fromkeys(keys, reason),
+        has_line_numbers=has_line_numbers(files, recipe),
+    )
+
+
 def guess_channels(files: Files, recipe: Recipe) -> int:
     """Only a logger's lines are looked at. Archives with a label on each line have one channel."""
-    return 1 if recipe.target else _channels_in(_sampled_lines(files))
+    named = step_columns(files.tables[0]).channels
+    return named if named > 1 or recipe.target else _channels_in(_sampled_lines(files))
 
 
 def _rows_or_lines(table: Table, width: int) -> InputError:
@@ -144,7 +210,7 @@ def _rows_or_lines(table: Table, width: int) -> InputError:
         f"A row of {table.path} may be one moment or a whole sequence.",
         {
             "--layout rows": f"one moment of {width} channels",
-            "--layout lines": f"one sequence of {width} values",
+            "--layout lines": f"one sequence of {width} values; --channels N if several take turns",
         },
     )
 
@@ -152,7 +218,10 @@ def _rows_or_lines(table: Table, width: int) -> InputError:
 def _sampled_lines(files: Files) -> list[np.ndarray]:
     """The first lines of some of the tables, each as (lines, values)."""
     tables = files.tables[:: len(files.tables) // SAMPLED_TABLES + 1]
-    blocks = [table.block(step_columns(table).names or table.names) for table in tables]
+    blocks = []
+    for table in tables:
+        names = step_columns(table).names or table.names
+        blocks.append(table.block(names[1:] if _counts_lines(table, names[0]) else names))
     return [np.nan_to_num(block[:SAMPLED_LINES], posinf=0, neginf=0) for block in blocks]
 
 

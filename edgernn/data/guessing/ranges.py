@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from edgernn.data.tables.table import Table
 from edgernn.errors import InputError
-from edgernn.formats.recipe import UsualRange
+from edgernn.formats.recipe import Recipe, UsualRange
 from edgernn.messages import listed, warn
 
 PERCENTILES = (1, 99)
@@ -37,6 +38,8 @@ def usual_ranges(values: np.ndarray) -> list[UsualRange]:
 
 def refuse_lost_changes(values: np.ndarray, names: Iterable[str], source: object) -> None:
     """`values` is float64 (rows, columns). A device takes float32, which has seven digits."""
+    glitches = len(values) // 1000 + 1 if len(values) >= 100 else 0  # at each end
+    values = np.sort(values, axis=0)[glitches : len(values) - glitches]
     sizes, widths = np.abs(values.mean(axis=0)), np.ptp(values, axis=0)
     is_lost = (values.std(axis=0) <= FLOAT32_STEP * sizes) & (widths <= 10 * FLOAT32_STEP * sizes)
     is_lost &= widths > 1e-13 * sizes  # less is a rounding error
@@ -97,13 +100,22 @@ def hold_to_ranges(
             f"{source} seems to be in other units than the training data: {described(is_wrong)}. "
             "Convert it, or train on data in its units."
         )
-    is_odd = is_larger.copy()
-    if is_like_training or is_smaller[is_judged].all():
-        is_odd |= is_smaller
+    is_odd = is_larger | (is_smaller if is_like_training else convincing(is_smaller))
     if not may_be_faulty:
         is_odd |= is_apart
     if is_odd.any():
         warn(f"Check the units of {source} against the training data: {described(is_odd)}.")
+
+
+def has_lost_its_decimals(table: Table, recipe: Recipe) -> bool:
+    """Whether a mark that was taken for thousands made an input a thousand times too large."""
+    for name, usual in zip(recipe.columns, recipe.ranges, strict=False):
+        if table.has(name) and table.find(name) in table.text and not usual.is_whole:
+            values = table.column(name)
+            size = np.median(np.abs(values))
+            if not (values % 1).any() and FAR_OFF < size / (_peak(usual) or np.inf) < 100 * FAR_OFF:
+                return True
+    return False
 
 
 def _peak(usual: UsualRange) -> float:

@@ -4,16 +4,16 @@ from collections import Counter
 from dataclasses import replace
 
 from edgernn.data.guessing.clocks import Clock, Kind
+from edgernn.data.guessing.column_names import UNIT_WORDS
 from edgernn.data.guessing.doubts import in_doubt
 from edgernn.data.reading import rates
 from edgernn.data.reading.tracks import Track
 from edgernn.errors import InputError
 from edgernn.formats.recipe import Recipe
-from edgernn.messages import note
+from edgernn.messages import note, warn
 
 USUAL_UNITS = (1.0, 1e-3, 1e-6, 1e-9)  # in seconds, of a clock that does not state its own
 LONGEST_EVIDENT_STEP = 0.2  # 0.25 and 0.5 may as well be hours
-MOST_EVIDENT_RATIO = 50  # if --rate is further from it, the clock counts no seconds after all
 
 
 def with_rate(
@@ -23,6 +23,8 @@ def with_rate(
     steps = _steps(clock, tracks)
     if not clock or not steps:
         return replace(recipe, rate=given, resamples=given is not None)
+    recipe = replace(recipe, has_unit=clock.unit is not None)
+    steps = steps if clock.unit else _in_unit_of(_commonest(steps), steps)
     step = _rounded(_commonest(steps))
     odd = next((track for track in steps if rates.differ(steps[track], step)), None)
     unit = clock.unit or _evident_unit(step)
@@ -31,8 +33,8 @@ def with_rate(
             raise _rates_differ(steps, odd, step, clock.unit or _likely_unit(step))
         return replace(recipe, rate=_rate_of(step * unit) if unit else None, step=step)
     if not clock.unit and odd:
-        unit = min(USUAL_UNITS, key=lambda seconds: _ratio(step * seconds, 1 / given))
-    elif not unit or (not clock.unit and _ratio(step * unit, 1 / given) > MOST_EVIDENT_RATIO):
+        unit = min(USUAL_UNITS, key=lambda seconds: rates.ratio(step * seconds, 1 / given))
+    elif not unit or (not clock.unit and rates.ratio(step * unit, 1 / given) > rates.MOST_RATIO):
         unit = 1 / (given * step)  # the given rate is that of the rows, and says what is counted
     recipe = replace(recipe, rate=given, step=1 / (given * unit), resamples=True)
     _note_resampling(recipe, steps)
@@ -44,14 +46,13 @@ def held_to_rate(saved: Recipe, recipe: Recipe, clock: Clock | None, tracks: lis
     steps = _steps(clock, tracks)
     if not clock or not steps:
         return replace(recipe, step=None)
-    unit = clock.unit
-    if not unit and saved.step and _has_same_clock(saved, tracks[0], clock):
-        expected = saved.step
-    elif saved.rate and (unit := unit or _evident_unit(_commonest(steps))):
-        expected = 1 / (saved.rate * unit)
-    else:
-        return replace(recipe, step=None)
-    recipe = replace(recipe, step=expected)
+    expected, has_unit = _expected_step(saved, clock, tracks[0], _commonest(steps))
+    recipe = replace(recipe, step=expected, has_unit=has_unit)
+    if expected is None:
+        if saved.rate or saved.step:
+            warn(f"The rate of {tracks[0].table.path} cannot be compared with the model's.")
+        return recipe
+    steps = steps if has_unit else _in_unit_of(expected, steps)
     if saved.resamples:
         _note_resampling(recipe, steps)
         return recipe
@@ -61,11 +62,38 @@ def held_to_rate(saved: Recipe, recipe: Recipe, clock: Clock | None, tracks: lis
     return recipe
 
 
+def _expected_step(
+    saved: Recipe, clock: Clock, track: Track, step: float
+) -> tuple[float | None, bool]:
+    """The model's step as this clock would show it, and whether the unit is certain."""
+    if saved.rate and clock.unit:
+        return 1 / (saved.rate * clock.unit), True
+    if saved.step and _has_same_clock(saved, track, clock):
+        return saved.step, False
+    trained = 1 / saved.rate if saved.rate else saved.step
+    if not trained:
+        return None, False
+    for seconds in UNIT_WORDS:  # either clock may count minutes, hours or days
+        expected = trained / seconds if saved.rate else trained * seconds
+        if not rates.differ(step, expected):
+            return expected, False
+    may_count_rows = (step == 1 and not clock.unit) or (trained == 1 and not saved.rate)
+    return (None if may_count_rows else trained), False
+
+
 def _steps(clock: Clock | None, tracks: list[Track]) -> dict[Track, float]:
     """Of each track that keeps a pace. A counter has none, since it follows the rows."""
     if not clock or clock.kind > Kind.TIME or not (clock.unit or clock.is_numbers):
         return {}
-    return {track: step for track in tracks if (step := track.step)}
+    return {part: part.step for track in tracks for part in track.by_pace() if part.step}
+
+
+def _in_unit_of(usual: float, steps: dict[Track, float]) -> dict[Track, float]:
+    """The parts of one track have one unit."""
+    return {
+        track: step if track.is_a_part else rates.in_unit_of(usual, step)
+        for track, step in steps.items()
+    }
 
 
 def _commonest(steps: dict[Track, float]) -> float:
@@ -107,10 +135,6 @@ def _rounded(value: float) -> float:
     return short if abs(short - value) < 0.003 * value else float(f"{value:.4g}")
 
 
-def _ratio(value: float, other: float) -> float:
-    return max(value, other) / min(value, other)
-
-
 def _note_resampling(recipe: Recipe, steps: dict[Track, float]) -> None:
     assert recipe.rate and recipe.step
     others = Counter(
@@ -123,12 +147,14 @@ def _note_resampling(recipe: Recipe, steps: dict[Track, float]) -> None:
 
 
 def _rates_differ(steps: dict[Track, float], odd: Track, step: float, unit: float) -> InputError:
-    usual = min(steps, key=lambda track: _ratio(steps[track], step))
+    usual = min(steps, key=lambda track: rates.ratio(steps[track], step))
     usual_rate, odd_rate = (_rounded(1 / (each * unit)) for each in (step, steps[odd]))
+    readings = {usual_rate: "that of most rows", odd_rate: "the other"}
+    highest = max(rates.MOST_UPSAMPLING / (max(steps.values()) * unit), min(readings))
     return in_doubt(
         f"{usual} has {rates.described(usual_rate)}, but {odd} has {rates.described(odd_rate)}. "
         "A model has one rate, to which the other recordings can be resampled.",
-        {f"--rate {usual_rate:g}": "that of most rows", f"--rate {odd_rate:g}": "the other"},
+        {f"--rate {rate:g}": meaning for rate, meaning in readings.items() if rate <= highest},
     )
 
 

@@ -5,14 +5,28 @@ from dataclasses import replace
 import numpy as np
 
 from edgernn.data.files import Files
-from edgernn.data.guessing.clocks import Clock, Kind, Timekeeper, choose_clock, timekeepers
-from edgernn.data.guessing.column_names import LABEL_NAMES, Hint, hint_of, is_named
+from edgernn.data.guessing.clocks import (
+    Clock,
+    Kind,
+    Timekeeper,
+    choose_clock,
+    is_overruled,
+    timekeepers,
+)
+from edgernn.data.guessing.column_names import (
+    LABEL_NAMES,
+    Hint,
+    hint_of,
+    is_named,
+    names_recordings,
+)
 from edgernn.data.guessing.doubts import in_doubt, option
 from edgernn.data.guessing.goal import LearningGoal
-from edgernn.data.guessing.groups import guess_group, trial_columns
+from edgernn.data.guessing.groups import given_keys, guess_keys, trial_columns
 from edgernn.data.guessing.label_columns import anomaly_columns
+from edgernn.data.guessing.slips import MOST_WHOLE_NUMBERS
 from edgernn.data.guessing.survey import Survey, SurveyedColumn
-from edgernn.data.options import NO_GROUP, DataOptions
+from edgernn.data.options import DataOptions
 from edgernn.data.reading.labels import labels_in_paths
 from edgernn.data.tables.table import Table
 from edgernn.errors import InputError
@@ -22,7 +36,7 @@ from edgernn.formats.recipe import REMAINING, Cut, Recipe
 NAMED_NUMBER = r".*[:=>]\s*[-+]?[\d.]+\D*"  # as "ax:0.12"
 NUMBER_WITH_UNIT = r"[-+]?\d+([.,]\d+\s*|\s+)[^\d\s.,:/-]\S{0,5}"  # as "21.5 C"
 MOST_WORDS = 16  # in a column of names with numbers in them; more are measurements
-MEASUREMENT, CHOSEN = "a measurement", "as --columns says"
+MEASUREMENT, CHOSEN, ONE_WORD = "a measurement", "as --columns says", "the same in every row"
 
 
 def with_roles(
@@ -32,10 +46,10 @@ def with_roles(
     recipe = _with_answers(recipe, survey.first, options, goal)
     chosen = [survey.first.find(name) for name in names_in(options.columns)]
     _refuse_answers_as_inputs(recipe, chosen)
-    recipe = with_group(recipe, survey, options.group, chosen)
+    label = recipe.target if goal.is_labels else None
+    recipe = with_group(recipe, survey, options.group, chosen, label)
 
-    has_role = [name for name in recipe.reasons if name != recipe.group]
-    keepers = timekeepers(survey, recipe.group, has_role)
+    keepers = timekeepers(survey.within(recipe.key_columns), recipe.reasons)
     # A column that the user calls an input counts for the order only if it is plainly a time.
     trusted = [k for k in keepers if k.name not in chosen or (k.is_named and k.kind <= Kind.TIME)]
     if chosen:
@@ -44,7 +58,10 @@ def with_roles(
     unused = _unused_columns(recipe, survey, files, keepers, goal)
     inputs = chosen or _measurements(recipe, survey, unused, keepers)
     trusted = [k for k in trusted if k.name not in inputs or k.is_named or goal.remaining]
+    trusted = [keeper for keeper in trusted if not is_overruled(keeper, options.order)]
     clock = choose_clock(survey, trusted, is_order_given=options.order is not None)
+    if not chosen:
+        _refuse_columns_that_the_first_lacks(files.tables, inputs)
 
     reasons = {}
     for name in survey.columns:
@@ -55,31 +72,80 @@ def with_roles(
         else:
             reasons[name] = unused.get(name, "not in --columns")
     recipe = replace(recipe, columns=inputs, reasons=reasons)
-    return with_clock(recipe, clock), clock
+    return with_clock(recipe, clock, files, cuts_at_gaps=options.gaps != "ignore")
 
 
-def with_clock(recipe: Recipe, clock: Clock | None) -> Recipe:
-    """An hour or a month comes round again, so it gives a direction but cuts nothing."""
+def with_clock(
+    recipe: Recipe, clock: Clock | None, files: Files, cuts_at_gaps: bool
+) -> tuple[Recipe, Clock | None]:
+    """`clock` is the first file's. Files that lack it may have one under another name."""
+    others: list[str] = []
+    for table in files.tables[1:]:
+        if (clock and all(map(table.has, clock.columns))) or any(map(table.has, others)):
+            continue
+        unmet = {name for name in table.names if not files.tables[0].has(name)}
+        if not unmet:
+            continue
+        survey = Survey([table])
+        keys = [table.find(name) for name in recipe.key_columns if table.has(name)]
+        keepers = timekeepers(survey.within(keys), set(table.names) - unmet)
+        times = [k for k in keepers if k.kind <= Kind.TIME and not is_overruled(k, recipe.order)]
+        other = choose_clock(survey, times, is_order_given=recipe.order is not None)
+        if other and clock and clock.kind <= Kind.TIME:
+            others.append(other.columns[0])
+            clock = (
+                clock if other.unit == clock.unit else replace(clock, unit=None, is_numbers=True)
+            )
+        elif other:
+            clock = other
+
     cuts: list[Cut] = []
+    # An hour or a month comes round again, so it gives a direction but cuts nothing.
     if clock and clock.kind != Kind.CALENDAR:
-        cuts = ["restarts"] if recipe.remaining else ["restarts", "gaps"]  # a pause is no failure
-    return replace(recipe, clock=clock.columns if clock else [], cuts=cuts)
+        is_cut = cuts_at_gaps and not recipe.remaining  # a pause is no failure
+        cuts = ["restarts", "gaps"] if is_cut else ["restarts"]
+    columns = clock.columns if clock else []
+    return replace(recipe, clock=columns, other_clocks=others, cuts=cuts), clock
 
 
-def with_group(recipe: Recipe, survey: Survey, given: str | None, others: list[str]) -> Recipe:
+def with_group(
+    recipe: Recipe, survey: Survey, given: str | None, others: list[str], label: str | None = None
+) -> Recipe:
     """`given` is --group, and `others` are columns that are known to be no group."""
-    if given == NO_GROUP and not survey.first.has(given):
-        return recipe
     taken = [*recipe.reasons, *others]
-    found = (survey.first.find(given), "as --group says") if given else guess_group(survey, taken)
-    if not found:
+    if given:
+        keys = dict.fromkeys(given_keys(survey.first, given), "as --group says")
+    else:
+        keys = guess_keys(survey, taken, label)
+    if not keys:
         return recipe
-    group, reason = found
-    if group in recipe.answer_columns:
-        raise InputError(f"{group!r} is to be learnt, so it cannot be the --group.")
-    trials = trial_columns(survey, [*taken, group])
-    reasons = recipe.reasons | {group: reason} | dict.fromkeys(trials, "names the recording")
-    return replace(recipe, group=group, trials=trials, reasons=reasons)
+    if answers := [name for name in keys if name in recipe.answer_columns]:
+        raise InputError(f"{answers[0]!r} is to be learnt, so it cannot be the --group.")
+    group, *series = keys
+    trials = trial_columns(survey, [*taken, *keys])
+    reasons = recipe.reasons | keys | dict.fromkeys(trials, "names the recording")
+    return replace(recipe, group=group, series=series, trials=trials, reasons=reasons)
+
+
+def _refuse_columns_that_the_first_lacks(tables: list[Table], inputs: list[str]) -> None:
+    """The first file gives the inputs, so a sensor that only it lacks would be lost for all."""
+    first = tables[0]
+    filled = {name for name in first.names if name in first.text or first.holds_numbers(name)}
+    holders: dict[str, list[Table]] = {}
+    for table in tables[1:]:
+        for name in table.names:
+            if not (first.has(name) and first.find(name) in filled) and table.holds_numbers(name):
+                holders.setdefault(name, []).append(table)
+    for name, (table, *others) in holders.items():
+        if 2 * (1 + len(others)) <= len(tables) or is_named(name, LABEL_NAMES):
+            continue
+        times = [keeper.name for keeper in timekeepers(Survey([table]), ())]
+        if name not in (*times, *anomaly_columns(table)) and not names_recordings(name):
+            raise in_doubt(
+                f"Most files have readings of {name!r}, but {first.path} has none. Mend or "
+                "remove that file, or leave the column out.",
+                {option("--columns", inputs): "it is left out"},
+            )
 
 
 def _with_answers(recipe: Recipe, table: Table, options: DataOptions, goal: LearningGoal) -> Recipe:
@@ -112,10 +178,12 @@ def _unused_columns(
     unused = {}
     labels = _label_of_each_row(recipe, survey, files)
     for name, column in survey.columns.items():
-        if is_named(name, LABEL_NAMES):
+        if is_named(name, LABEL_NAMES) and column.codes.max() < MOST_WHOLE_NUMBERS:
             unused[name] = "named as a label"
+        elif column.is_text:
+            unused[name] = "text" if column.codes.any() else ONE_WORD
         elif not column.is_numbers:
-            unused[name] = "text" if column.is_text else "mostly empty"
+            unused[name] = "mostly empty"
         elif labels is not None and _repeats_labels(column, labels):
             unused[name] = "repeats the label"
     if goal.is_normal_running:
@@ -130,19 +198,19 @@ def _unused_columns(
 def _label_of_each_row(recipe: Recipe, survey: Survey, files: Files) -> np.ndarray | None:
     if recipe.layout == "folders":
         labels = np.unique(labels_in_paths(files, recipe.classes), return_inverse=True)[1]
-        return labels[survey.places][survey.table_of]
+        return labels[survey.places][survey.recording_of]
     if recipe.target and not recipe.horizon:
         return survey.columns[recipe.target].codes + 1
     return None
 
 
 def _repeats_labels(column: SurveyedColumn, labels: np.ndarray) -> bool:
-    """Whether it is a number for each label, as `activity_id` is."""
+    """Whether the label settles its value, as it does for `activity_id` and `is_walking`."""
     if not column.is_whole:
         return False
     codes = column.codes + 1
     count = len(np.unique(labels))
-    if count < 2 or codes.max() != count:
+    if not 2 <= codes.max() <= count:
         return False
     return len(np.unique(labels * (count + 1) + codes)) == count
 

@@ -1,5 +1,6 @@
 """The columns of a data set, taken over its files, and how their values move from row to row."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,7 +12,6 @@ from edgernn.data.tables.table import Table, text_codes
 
 MOST_TABLES = 64  # evenly spaced; they stand for all
 ORDERED = 2 / 3  # of the changes go one way; a clock may wrap, or start again
-UNIX_SECONDS = (9e8, 4e9)  # from 1998 to 2096
 SMOOTH = 0.5  # the correlation of each step with the next
 
 
@@ -21,15 +21,43 @@ class Survey:
         self.places, self.tables = chosen, [tables[place] for place in chosen]
         self.first = tables[0]
         self.columns = {name: SurveyedColumn(name, self.tables) for name in self.first.names}
-        # For each row, which of the tables it is in.
-        self.table_of = np.repeat(np.arange(len(chosen)), [len(table) for table in self.tables])
+        # For each row. A recording is a table, or after `within` a group's rows in one.
+        self.recording_of = np.repeat(np.arange(len(chosen)), [len(t) for t in self.tables])
 
     def __len__(self) -> int:
-        return len(self.table_of)
+        return len(self.recording_of)
+
+    @property
+    def recordings(self) -> int:
+        return int(self.recording_of[-1]) + 1
 
     def motion(self, name: str) -> "Motion":
-        """Of a column, with each table as one recording."""
-        return Motion.of(self.columns[name].values, self.table_of)
+        return Motion.of(self.columns[name].values, self.recording_of)
+
+    def codes(self, names: list[str]) -> np.ndarray:
+        """Numbers the rows by their recording and by their values in these columns."""
+        codes = self.recording_of
+        for name in names:
+            values = self.columns[name].codes + 1
+            codes = pd.factorize(codes * (values.max() + 1) + values)[0]
+        return codes
+
+    def within(self, names: list[str]) -> "Survey":
+        """With the rows that agree in these columns brought together, as one recording."""
+        if not names:
+            return self
+        codes, grouped = self.codes(names), copy(self)
+        order = np.argsort(codes, kind="stable")
+        grouped.recording_of = codes[order]
+        grouped.columns = {name: column.in_order(order) for name, column in self.columns.items()}
+        return grouped
+
+    def counts_when_sorted(self, name: str) -> bool:
+        """Whether a column's values are evenly spaced in each recording, in whatever order."""
+        values = self.columns[name].values
+        order = np.lexsort([values, self.recording_of])
+        steps = np.diff(values[order])[np.diff(self.recording_of) == 0]
+        return bool(len(steps) and np.median(steps) > 0 and are_near_median(steps).mean() > 0.9)
 
 
 class SurveyedColumn:
@@ -38,13 +66,24 @@ class SurveyedColumn:
     def __init__(self, name: str, tables: list[Table]) -> None:
         self.name, self._tables = name, tables
         self.times = tables[0].times(name)
-        self.is_numbers = self.times is None and tables[0].holds_numbers(name)
-        self.is_text = tables[0].holds_words(name)
+        has_words = tables[0].holds_words(name)
+        is_a_switch = has_words and bool(np.isfinite(tables[0].column(name)).all())  # ON and OFF
+        self.is_numbers = is_a_switch or (self.times is None and tables[0].holds_numbers(name))
+        self.is_text = has_words and not is_a_switch
+        self._order: np.ndarray | None = None
+
+    def in_order(self, order: np.ndarray) -> "SurveyedColumn":
+        ordered = copy(self)
+        ordered._order = order if self._order is None else self._order[order]
+        return ordered
+
+    def _ordered(self, rows: np.ndarray) -> np.ndarray:
+        return rows if self._order is None else rows[self._order]
 
     @property
     def values(self) -> np.ndarray:
         """Its numbers or times. They are not kept, since all columns together may be large."""
-        return np.concatenate([self._values_in(table) for table in self._tables])
+        return self._ordered(np.concatenate([self._values_in(table) for table in self._tables]))
 
     def _values_in(self, table: Table) -> np.ndarray:
         if not table.has(self.name):
@@ -70,17 +109,7 @@ class SurveyedColumn:
             else pd.Series([None] * len(table), dtype=object)
             for table in self._tables
         ]
-        return text_codes(pd.concat(cells))
-
-
-def unix_unit(values: np.ndarray) -> float | None:
-    """The seconds in each, if the values are of the size of Unix times."""
-    known = values[np.isfinite(values)]
-    low, high = UNIX_SECONDS
-    for unit in (1.0, 1e-3, 1e-6, 1e-9):
-        if len(known) and low < known[0] * unit < high:
-            return unit if low < known.min() * unit and known.max() * unit < high else None
-    return None
+        return self._ordered(text_codes(pd.concat(cells)))
 
 
 @dataclass(frozen=True)
@@ -125,6 +154,11 @@ class Motion:
     def ties(self) -> float:
         """The share of rows that have the same value as the one before."""
         return 1 - self.changes / max(len(self.steps), 1)
+
+    @property
+    def pace(self) -> float:
+        """How far it goes forward in a row, on average."""
+        return float(self.forward.sum() / max((self.steps >= 0).sum(), 1))
 
     @property
     def restarts(self) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from edgernn.data.tables.dates import DAY
 from edgernn.data.tables.table import Table
 
 MOSTLY = 0.8  # of a clock's changes fall, if the newest row is first
@@ -17,11 +18,13 @@ GAP_STEPS = 10  # a gap is this many times what 97% of the steps stay within
 RESTART_STEPS = 3  # a clock that goes back by fewer only has rows that arrived late
 MOST_RESTARTS = 1 / 8  # of the changes; with more, the rows are in no order
 SHUFFLED = 0.2  # of the changes go back
+PAUSE_STEPS = 4  # a pause between bursts is longer than this many steps; a weekend is three days
+UNIX_SECONDS = (9e8, 4e9)  # from 1998 to 2096
 
 
 def clock_readings(table: Table, clock: Sequence[str], rows: np.ndarray) -> np.ndarray | None:
-    """The time of each of the rows. None if the table has no such clock."""
-    if not clock or not all(map(table.has, clock)):
+    """The time of each of the rows. None if there is no clock, or it is empty."""
+    if not clock:
         return None
     columns = [table.times(name) for name in clock]
     readings = sum(
@@ -36,6 +39,34 @@ def clock_readings(table: Table, clock: Sequence[str], rows: np.ndarray) -> np.n
     if len(clock) == 1 and columns[0] and columns[0].period:
         return np.unwrap(readings, period=columns[0].period)
     return np.asarray(readings)
+
+
+def unix_unit(values: np.ndarray) -> float | None:
+    """The seconds in each, if the values are of the size of Unix times."""
+    known = values[np.isfinite(values)]
+    low, high = UNIX_SECONDS
+    for unit in (1.0, 1e-3, 1e-6, 1e-9):
+        if len(known) and low < known[0] * unit < high:
+            return unit if low < known.min() * unit and known.max() * unit < high else None
+    return None
+
+
+def without_strays(readings: np.ndarray) -> np.ndarray:
+    """Mends single rows that are in their place but have a wrong time, such as one of 1970.
+
+    The rows around a stray leave a place for it. So do those around two rows that were swapped.
+    """
+    steps = np.diff(readings)
+    if not (steps < 0).any() or not is_in_order(readings) or not (steps > 0).any():
+        return readings
+    step = np.median(steps[steps > 0])
+    before, here = readings[:-1], readings[1:]
+    after = np.append(readings[2:], before[-1] + 2 * step)
+    is_stray = (np.abs(after - before - 2 * step) < step / 2) & ((here < before) | (here > after))
+    mended = np.append(readings[0], np.where(is_stray, (before + after) / 2, here))
+    were_swapped = (np.abs(np.sort(readings) - mended) < step / 2).all()
+    is_mended = is_stray[:-1].any() and (np.diff(mended) >= 0).all() and not were_swapped
+    return mended if is_mended else readings
 
 
 def runs_backwards(readings: np.ndarray) -> bool:
@@ -81,7 +112,33 @@ def gaps_in(readings: np.ndarray) -> np.ndarray:
     if len(forward) < FEWEST_STEPS:
         return np.zeros(len(steps), bool)
     # Pauses that come all the time, as between the bursts of a sensor's buffer, are no gaps.
-    return steps > GAP_STEPS * np.quantile(forward, 0.97, method="lower")
+    is_long = steps > GAP_STEPS * np.quantile(forward, 0.97, method="lower")
+    if _are_nights(readings, is_long):
+        return steps > GAP_STEPS * np.median(steps[is_long])
+    return is_long
+
+
+def _are_nights(readings: np.ndarray, is_pause: np.ndarray) -> bool:
+    """Whether the rows go on at one time of day, for some hours, as a shop's or a market's do."""
+    seconds = readings * (unix_unit(readings) or 1)
+    starts, ends = seconds[1:][is_pause], seconds[:-1][is_pause]
+    if len(starts) < FEWEST_STEPS or not DAY / 12 < np.median(ends[1:] - starts[:-1]) < 0.9 * DAY:
+        return False
+    return bool((np.abs((np.diff(starts) + DAY / 2) % DAY - DAY / 2) < 60).mean() > 0.5)
+
+
+def _burst_starts(readings: np.ndarray) -> np.ndarray:
+    """The rows at which the clock moves on, or if it stamps bursts of rows, the first of each."""
+    steps = np.diff(readings)
+    changes = np.flatnonzero(steps) + 1
+    if (steps > 0).sum() < FEWEST_STEPS:
+        return changes
+    is_pause = steps > PAUSE_STEPS * np.quantile(steps[steps > 0], 0.25, method="lower")
+    if is_pause.sum() <= FEWEST_STEPS or _are_nights(readings, is_pause):
+        return changes
+    starts = np.flatnonzero(is_pause) + 1
+    are_regular = are_near_median(np.diff(starts)).mean() >= STEADY
+    return starts if are_regular and gaps_in(readings)[is_pause].mean() < 0.5 else changes
 
 
 def step_of(readings: np.ndarray) -> float | None:
@@ -89,7 +146,7 @@ def step_of(readings: np.ndarray) -> float | None:
 
     A clock may be coarser than the rows, as a date is for hourly values.
     """
-    changes = np.flatnonzero(np.diff(readings)) + 1
+    changes = _burst_starts(readings)
     spans, rows = np.diff(readings[changes]), np.diff(changes)
     spans, rows = spans[spans > 0], rows[spans > 0]
     if len(spans) < FEWEST_STEPS:

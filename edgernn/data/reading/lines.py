@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 
 from edgernn.data.files import Files
+from edgernn.data.names import plain
 from edgernn.data.reading.labels import labels_in_paths, numbered
 from edgernn.data.reading.recordings import Recordings, end_to_end
 from edgernn.data.tables.table import Table
@@ -30,6 +31,8 @@ def steps_in(table: Table, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
     """
     others = {label_column(table, recipe), *(recipe.reasons if table.has_header else ())}
     names = [name for name in table.names if name not in others]
+    if recipe.has_line_numbers and not table.has_header:
+        names = names[1:]
     if not names:
         raise InputError(
             f"{table.path} has one column. Give --forecast {table.names[0]!r} to forecast it."
@@ -52,12 +55,15 @@ def steps_in(table: Table, recipe: Recipe) -> tuple[np.ndarray, np.ndarray]:
 
 
 def read_line_inputs(files: Files, recipe: Recipe) -> Recordings:
-    """Each line is a group of its own."""
+    """Each line is a group of its own, unless a column names the groups."""
     values, lengths = zip(*(steps_in(table, recipe) for table in files.tables), strict=True)
     names = [f"row {line} of {table.path}" for table in files.tables for line in table.lines]
     steps = np.concatenate(values)
     sequences = end_to_end(steps, np.concatenate(lengths), names, np.zeros(len(names)), "whole", [])
-    return Recordings(sequences, list(map(str, range(len(names)))), np.arange(len(steps)))
+    groups = list(map(str, range(len(names))))
+    if (key := recipe.group) and all(table.has(key) for table in files.tables):
+        groups = [plain(t.cell(key, row)) for t in files.tables for row in range(len(t))]
+    return Recordings(sequences, groups, np.arange(len(steps)))
 
 
 def line_labels(

@@ -23,7 +23,8 @@ def read(files: Files, recipe: Recipe, labels: list[str] | None = None) -> Recor
         return RowReader(files, recipe).with_answers(labels)
     recordings = read_line_inputs(files, recipe)
     labels, targets = line_labels(files, recipe, labels)
-    groups = line_groups(files, targets) if recipe.has_labels_in_paths else recordings.groups
+    is_by_file = recipe.has_labels_in_paths and not recipe.group
+    groups = line_groups(files, targets) if is_by_file else recordings.groups
     sequences = replace(recordings.sequences, targets=targets, labels=labels)
     return replace(recordings, sequences=sequences, groups=groups)
 

@@ -13,6 +13,8 @@ class Recordings:
     groups: list[str]  # for each recording; those of one group are held out together
     # For each row of the values, its place in its table.
     table_rows: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    # For each recording of rows, which series it is of. A group may have several side by side.
+    series: list[str] = field(default_factory=list)
 
     def __add__(self, other: "Recordings") -> "Recordings":
         first, second = self.sequences, other.sequences
@@ -27,7 +29,7 @@ class Recordings:
             names=first.names + second.names,
         )
         rows = np.append(self.table_rows, other.table_rows)
-        return Recordings(sequences, self.groups + other.groups, rows)
+        return Recordings(sequences, self.groups + other.groups, rows, self.series + other.series)
 
 
 def end_to_end(

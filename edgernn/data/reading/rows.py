@@ -8,10 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edgernn.data.files import Files
 from edgernn.data.names import pieces_of, plain, vocabulary
-from edgernn.data.reading import rates
+from edgernn.data.reading import clocks, rates
 from edgernn.data.reading.labels import labels_in_paths, numbered
 from edgernn.data.reading.recordings import Recordings, end_to_end
-from edgernn.data.reading.tracks import recordings_in, tracks_of
+from edgernn.data.reading.tracks import Track, recordings_in, tracks_of
 from edgernn.data.tables.sequences import Rule
 from edgernn.data.tables.table import Table
 from edgernn.errors import InputError
@@ -27,22 +27,22 @@ class Stretch:
     table: Table
     rows: np.ndarray
     name: str
-    group: str | None  # its value in the group column
-    number: int  # among the recordings of its table and group
-    stride: float  # the table's rows to each of the model's
+    keys: tuple[str, ...]  # of its track
+    number: int  # among the recordings of its track
+    positions: np.ndarray | None  # of the model's rows among its own, if their rates differ
 
     def of(self, values: np.ndarray) -> np.ndarray:
         """Its part of a table's (rows, columns), at the model's rate."""
-        if self.stride == 1:
+        if self.positions is None:
             return values[self.rows]
-        return rates.resampled(values[self.rows], self.stride)
+        return rates.resampled(values[self.rows], self.positions)
 
     @property
     def nearest_rows(self) -> np.ndarray:
         """For each row at the model's rate."""
-        if self.stride == 1:
+        if self.positions is None:
             return self.rows
-        return self.rows[np.rint(rates.positions_at(len(self.rows), self.stride)).astype(int)]
+        return self.rows[np.rint(self.positions).astype(int)]
 
 
 class RowReader:
@@ -95,8 +95,8 @@ class RowReader:
 
     def _group_in_folder(self, stretch: Stretch, label: str) -> str:
         """One person's recordings usually share a folder or a name, apart from the label."""
-        if stretch.group is not None:
-            return stretch.group
+        if stretch.keys:
+            return stretch.keys[0]
         folders = self._files.folders[stretch.table]
         if others := [name for name in folders if not _holds(name, label)]:
             return plain(others[0])
@@ -122,7 +122,7 @@ class RowReader:
         recordings = self._recordings(ahead, "every" if self._recipe.carry_state else "last", [])
         # A recording's last rows are answers only.
         shortened = replace(recordings.sequences, lengths=self._lengths - horizon)
-        return replace(recordings, sequences=shortened)
+        return replace(recordings, sequences=shortened, groups=recordings.series)
 
     def _numbers(self, columns: list[str]) -> np.ndarray:
         parts = []
@@ -139,9 +139,10 @@ class RowReader:
 
     def _recordings(self, targets: np.ndarray, rule: Rule, labels: list[str]) -> Recordings:
         values, names = self._numbers(self._recipe.columns), [s.name for s in self._all]
-        groups = [s.table.path.name if s.group is None else s.group for s in self._all]
+        keys = [s.keys or (s.table.path.name,) for s in self._all]
+        groups, series = [key[0] for key in keys], list(map(", ".join, keys))
         sequences = end_to_end(values, self._lengths, names, targets, rule, labels)
-        return Recordings(sequences, groups, np.concatenate(self._rows))
+        return Recordings(sequences, groups, np.concatenate(self._rows), series)
 
 
 def _holds(name: str, label: str) -> bool:
@@ -151,19 +152,33 @@ def _holds(name: str, label: str) -> bool:
 def _stretches_of(table: Table, recipe: Recipe) -> list[Stretch]:
     stretches = []
     for track in tracks_of(table, recipe):
-        step, stride = track.step if recipe.resamples else None, 1.0
-        if step and recipe.step and rates.differ(step, recipe.step):
-            stride = recipe.step / step
-        if stride * rates.MOST_UPSAMPLING < 1:
-            raise InputError(
-                f"{track} has {1 / stride:,.0f} times too few rows a second to be resampled; the "
-                f"limit is {rates.MOST_UPSAMPLING}. Record it faster, or train with a lower --rate."
-            )
-        recordings = recordings_in(track, recipe)
-        for number, rows in enumerate(recordings):
-            name = f"{track}, recording {number + 1}" if len(recordings) > 1 else str(track)
-            stretches.append(Stretch(table, rows, name, track.group, number, stride))
+        steps = _steps_to_resample(track, recipe)
+        parts = recordings_in(track, recipe)
+        for number, part in enumerate(parts):
+            name = f"{track}, recording {number + 1}" if len(parts) > 1 else str(track)
+            positions = None if steps is None else rates.positions_at(steps[part][1:])
+            stretches.append(Stretch(table, track.rows[part], name, track.keys, number, positions))
     return stretches
+
+
+def _steps_to_resample(track: Track, recipe: Recipe) -> np.ndarray | None:
+    """The time before each of its rows, in the model's rows. None if it has the model's rate."""
+    if not recipe.resamples or not recipe.step or track.times is None:
+        return None
+    paces = [part.step for part in track.by_pace() if part.step]
+    if not paces:
+        return None
+    usual = float(np.median(paces))
+    scale = (1 if recipe.has_unit else rates.in_unit_of(recipe.step, usual) / usual) / recipe.step
+    if (slowest := scale * max(paces)) > rates.MOST_UPSAMPLING:
+        raise InputError(
+            f"{track} has {slowest:,.0f} times too few rows a second to be resampled; the "
+            f"limit is {rates.MOST_UPSAMPLING}. Record it faster, or train with a lower --rate."
+        )
+    if len(paces) > 1:  # its rate changes, so each row goes by its own time
+        steps = np.diff(track.times, prepend=track.times[0])
+        return scale * np.clip(steps, 0, clocks.GAP_STEPS * max(paces))
+    return np.full(len(track.rows), scale * usual) if rates.differ(scale * usual, 1) else None
 
 
 def _anomaly_marks(table: Table, column: str | None) -> np.ndarray:

@@ -9,6 +9,8 @@ import pandas as pd
 from edgernn.data.names import without_accents
 
 DAY = 86_400  # seconds
+CENTURY = 36_525 * DAY
+YEARS = (1900, 2100)  # the numbers that may be years
 SAMPLED_ROWS = 200
 CHUNK_ROWS = 50_000  # split at a time, since the pieces take ten times the memory of the text
 MOST_UNREAD = 0.05  # of a column's cells
@@ -39,6 +41,7 @@ LOOKS_LIKE_A_DATE = re.compile(
     r"\d+([-/.]) ?\w+\1 ?\d+|\d:\d\d|(?<!\d)(19|20)\d\d(?!\d)|^\d\d?/\d\d$|^\d{8}[_t -]\d"
     r"|^q\d\W|^\dq\d\d$|^(week|day|month|woche|kw|tag|semaine|semana)\W*\d+$"
 )
+NETWORK_ADDRESS = re.compile(r"([\da-f]{2}:){5}[\da-f]{2}")
 TIME_OF_DAY = (
     r"^(?P<before>.*?)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d))?"
     r"(?:[.,:](?P<fraction>\d+))? ?(?:(?P<half>[ap])\.? ?m\b\.?)?"
@@ -69,7 +72,41 @@ class Times:
 
 
 def times_in_numbers(values: np.ndarray) -> Times | None:
-    """Dates such as 201901, 20190131235959 and 08.2021."""
+    return _dates_in_numbers(values) or _packed_times(values)
+
+
+def _packed_times(values: np.ndarray) -> Times | None:
+    """Such as 235959, the week 201052 and the month 1980.12, whose last digits carry before 100.
+
+    They are read so only if that makes an uneven clock even.
+    """
+    steps = np.diff(values[:SAMPLED_ROWS])
+    falls, rises = (steps < 0).sum(), (steps > 0).sum()
+    if not 8 * min(falls, rises) < max(falls, rises) or not np.isfinite(values).all():
+        return None
+    if YEARS[0] < values.min() and values.max() < YEARS[1] and (values % 1).all():
+        values = np.round(100 * values, 6)
+    high, low = np.divmod(values, 100)
+    if YEARS[0] <= high.min() and high.max() < YEARS[1] and low.max() <= 53 and low.min() >= 1:
+        times = Times(high * low.max() + low, in_seconds=False)
+    elif high.min() >= 0 and high.max() <= 2400 and max(low.max(), (high % 100).max()) < 60:
+        seconds = 3600 * (high // 100) + 60 * (high % 100) + low
+        has_hours = bool(high.max() >= 100)  # 1234 alone is likelier to be hours and minutes
+        times = Times(seconds, True, DAY) if has_hours else Times(60 * seconds, False, DAY)
+    else:
+        return None
+    uneven = _uneven_steps(times.values)
+    is_even = uneven < 0.1 * np.count_nonzero(np.diff(values))
+    return times if is_even and 2 * uneven < _uneven_steps(values) else None
+
+
+def _uneven_steps(values: np.ndarray) -> int:
+    steps = np.diff(np.unique(values))
+    return int((steps > 1.5 * np.median(steps)).sum()) if len(steps) else 0
+
+
+def _dates_in_numbers(values: np.ndarray) -> Times | None:
+    """Such as 201901, 20190131235959 and 08.2021."""
     first = values[0]
     if not (1 <= first < 13 or 190_000 < first < 2.1e13) or not np.isfinite(values).all():
         return None
@@ -91,6 +128,8 @@ def times_in_numbers(values: np.ndarray) -> Times | None:
 
 def times_in_text(cells: pd.Series) -> Times | None:
     first = [without_accents(cell.strip().lower()) for cell in cells.dropna().iloc[:SAMPLED_ROWS]]
+    if all(map(NETWORK_ADDRESS.fullmatch, first)):
+        return None
     dates = sum(bool(LOOKS_LIKE_A_DATE.search(cell)) for cell in first)
     has_months = first and all(map(_named_month, first))
     return _read(cells.str.strip()) if has_months or 2 * dates > len(first) else None
@@ -116,7 +155,10 @@ def _read(cells: pd.Series) -> Times | None:
     if days[0].iloc[:SAMPLED_ROWS].str.contains(r"\d", na=False).mean() > 0.5:
         return _dates(pd.concat(days), np.nan_to_num(seconds))  # midnight may have no time
     in_seconds = example.count(":") > 1  # 12:34 alone may be minutes and seconds
-    return Times(seconds, in_seconds, period=None if (seconds >= DAY).any() else DAY)
+    if not (seconds > DAY).any():  # 24:00 may end a day
+        return Times(seconds, in_seconds, DAY)
+    are_minutes = not in_seconds and not (seconds >= 60 * 3600).any()  # 59:59.9 comes round
+    return Times(seconds, in_seconds, 60 * 3600 if are_minutes else None)
 
 
 def _day_and_time(cells: pd.Series) -> tuple[pd.Series, np.ndarray]:
@@ -150,7 +192,7 @@ def _dates(cells: pd.Series, time_of_day: np.ndarray) -> Times | None:
 
     joined = pd.Series([" ".join(found) for found in numbers])
     orders = NAMED_MONTH_ORDERS if has_names else NUMBER_ORDERS
-    readings = [_seconds(joined, o)[codes] + time_of_day for o in orders if o.count("%") == count]
+    readings = [_days(joined, o)[codes] + time_of_day for o in orders if o.count("%") == count]
     readings = [seconds for seconds in readings if _is_read(seconds, cells)]
     if not readings:
         return None
@@ -158,6 +200,15 @@ def _dates(cells: pd.Series, time_of_day: np.ndarray) -> Times | None:
     best, *rivals = (readings[n] for n in range(len(readings)) if flaws[n] == min(flaws))
     has_one_pace = all(np.allclose(np.diff(r), np.diff(best), equal_nan=True) for r in rivals)
     return Times(best, in_seconds=has_one_pace)
+
+
+def _days(cells: pd.Series, order: str) -> np.ndarray:
+    """In seconds. Years of two digits get the centuries that bring them closest together."""
+    seconds = _seconds(cells, order)
+    known = np.unique(seconds[np.isfinite(seconds)])
+    if "%y" not in order or len(known) < 2 or np.diff(known).max() < CENTURY - np.ptp(known):
+        return seconds
+    return seconds - CENTURY * (seconds > known[np.diff(known).argmax()])
 
 
 def _named_month(cell: str) -> int:
@@ -190,6 +241,6 @@ def _is_read(seconds: np.ndarray, cells: pd.Series) -> bool:
 def _flaws(seconds: np.ndarray) -> tuple[int, int, int]:
     """Cells that are no date, steps unlike the usual one, and steps against the file's order."""
     known = seconds[np.isfinite(seconds)]
-    steps, in_file = np.diff(np.unique(known)), np.diff(known)
-    uneven = int((steps > 1.5 * np.median(steps)).sum()) if len(steps) else 0
-    return len(seconds) - len(known), uneven, int(min((in_file < 0).sum(), (in_file > 0).sum()))
+    steps = np.diff(known)
+    against = int(min((steps < 0).sum(), (steps > 0).sum()))
+    return len(seconds) - len(known), _uneven_steps(known), against

@@ -155,7 +155,8 @@ def _counts_columns(row: Row, typical: list[Row]) -> bool:
     if len(row) <= 3:
         return False
     from_0 = [str(number) for number in range(len(row))]
-    if row[:-1] == from_0[:-1] and not NUMBER.fullmatch(row[-1]):
+    numbered = row[:-1] if NUMBER.fullmatch(row[0]) else row[1:-1]  # the index has no name
+    if len(numbered) > 2 and numbered == from_0[: len(numbered)] and not NUMBER.fullmatch(row[-1]):
         return True
     if row[1:] not in (from_0[:-1], from_0[1:]):
         return False

@@ -37,6 +37,7 @@ FEWEST_SNIFFED_LINES = 8  # however long they are
 # Every row is parsed to the width of the widest, so that may be only so many times the mean.
 WIDEST_OVER_MEAN = 16
 SMALL_TABLE = 1 << 20  # cells, below which any widths will do
+SWITCH = {"true": "1", "false": "0", "on": "1", "off": "0"}
 
 
 @dataclass(frozen=True)
@@ -240,7 +241,8 @@ def _values_and_text(
         column = column.iloc[rows]
         text[name] = column.astype(str).where(column.notna())
         first = text[name].iloc[text[name].notna().to_numpy().argmax()].strip()
-        if NUMBER.fullmatch(first) or MISSING.fullmatch(first) or is_meant_as_numbers(text[name]):
+        is_a_value = NUMBER.fullmatch(first) or MISSING.fullmatch(first) or first.lower() in SWITCH
+        if is_a_value or is_meant_as_numbers(text[name]):
             values[number] = _as_numbers(text[name], decimal, drops_thousands)
     return values, text
 
@@ -248,7 +250,7 @@ def _values_and_text(
 def _as_numbers(cells: pd.Series, decimal: str, drops_thousands: bool) -> np.ndarray:
     """For a column in which pandas met some cell that is no plain number."""
     cells = cells.str.strip().str.lower().str.replace("\N{MINUS SIGN}", "-")
-    cells = cells.replace({"true": "1", "false": "0"})
+    cells = cells.replace(SWITCH)
     if drops_thousands:
         mark = "[.]" if decimal == "," else ","
         is_grouped = cells.str.fullmatch(rf"[-+]?\d{{1,3}}({mark}\d{{3}})+([.,]\d+)?", na=False)

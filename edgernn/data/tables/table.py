@@ -163,9 +163,9 @@ def _key(name: str) -> str:
     return plain(name).lstrip("# ")
 
 
-# With any grouping of digits, a sign, brackets or a currency, but not a date such as 1.2.2024.
+# With any grouping of digits, a sign, brackets or a currency, but not 1.2.2024 or 10.0.0.1.
 MEANT_AS_NUMBER = re.compile(
-    r"(?!\d\d?\.\d\d?\.\d+$|\d{4}\.\d\d?\.\d\d?$)\W?[\d.,'\s]+(e.?\d+)?\s?[%€]?[-)]?"
+    r"(?!(?=.*\.\d\d?(\.|$))\d+(\.\d+){2,3}$)\W?[\d.,'\s]+(e.?\d+)?\s?[%€]?[-)]?"
     r"|true|false",
     re.IGNORECASE,
 )

@@ -74,7 +74,7 @@ def _streams_in_table(export: Export, path: Path) -> list[RowStream]:
             "The model was not trained on tables with named columns. Give its rows as a .npy file."
         )
     recordings = read_later_inputs(path, "test", export.notes)
-    groups, sequences = recordings.groups, recordings.sequences
+    groups, sequences = recordings.series or recordings.groups, recordings.sequences
     firsts = [n for n in range(len(groups)) if n == 0 or groups[n] != groups[n - 1]]
     edges = sequences.starts[firsts[1:]]
     has_groups = len(firsts) > 1 and recipe.layout != "lines"

@@ -101,9 +101,10 @@ def _window(recipe: Recipe, recordings: Sequences, given: int | None) -> int | N
     if (window or longest) > LONGEST_WINDOW:
         raise InputError(f"Sequences may have at most {LONGEST_WINDOW:,} steps. Cut them up.")
     if window and window > longest:
+        cure = ", or --gaps ignore if pauses have cut them short" if "gaps" in recipe.cuts else ""
         raise InputError(
             f"A window of {window} rows is longer than every recording: the longest leaves "
-            f"{max(longest, 0)}. Give a smaller --window."
+            f"{max(longest, 0)}. Give a smaller --window{cure}."
         )
     return window
 

@@ -199,3 +199,115 @@ def test_a_ramp_that_is_left_out_neither_turns_the_table_nor_gives_a_rate(tmp_pa
     assert read(path, predict="z", columns="x").recipe.rate is None
     with pytest.raises(InputError, match="--order"):
         read(csv(path, NOISE | {"volts": 9 - TICKS / 1000}), predict="z", columns="x")
+
+
+ROW = np.arange(ROWS)
+SECONDS = pd.date_range("2024-01-01 10:59", periods=ROWS, freq="s")
+HOURS = pd.date_range("2024-01-01", periods=ROWS - 8, freq="h")
+MONTHS = pd.date_range("1960", periods=ROWS, freq="MS")
+OPEN_HOURS = pd.bdate_range("2024-01-01 09:00", periods=6, normalize=False).repeat(40)
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        {"sec": 1_700_000_000 + ROW // 20, "nsec": ROW % 20 * 50_000_000},
+        {"time": SECONDS[ROW // 20].strftime("%H:%M:%S"), "ms": ROW % 20 * 50},
+        {"minute": ROW // 60, "second": ROW % 60},
+        {"time": SECONDS.strftime("%H%M%S")},
+        {"time": pd.date_range("2024", periods=ROWS, freq="min").strftime("%H%M")},
+        {"week": 201_001 + ROW // 52 * 100 + ROW % 52},
+        {"date": MONTHS.strftime("%Y.%m")},
+        {"date": MONTHS.strftime("%b-%y")},  # from 1960 to 1976
+        {"time": SECONDS.strftime("%M:%S.0")},
+        {"Date": HOURS.date, "Time": [f"{hour + 1:02}:00" for hour in HOURS.hour]},
+        {"Date": HOURS.date, "Time": [f"{(hour + 1) % 24:02}:00" for hour in HOURS.hour]},
+        {"time": SECONDS.where(ROW != 90, pd.Timestamp(0))},
+        {"time": (OPEN_HOURS + pd.to_timedelta(np.arange(240) % 40 * 10, "min"))[:-1]},
+    ],
+)
+def test_a_clock_that_only_seems_to_jump_leaves_the_rows_whole_and_in_order(tmp_path, clock):
+    load = np.resize(SERIES, len(next(iter(clock.values()))))
+    data = forecast(path := csv(tmp_path / "a.csv", clock | {"load": load}))
+    assert data.training.values[:, -1].tolist() == load.tolist()
+    assert len(later(path, data)) == 1
+    assert not data.recipe.rate or data.recipe.rate <= 20
+
+
+def test_two_rows_that_were_swapped_are_no_strays(tmp_path):
+    table = pd.DataFrame({"date": DAYS, "load": SERIES})
+    order = np.where(ROW == 20, 90, np.where(ROW == 90, 20, ROW))
+    values = forecast(csv(tmp_path / "a.csv", table.iloc[order])).training.values
+    assert values.ravel().tolist() == SERIES.tolist()
+
+
+# A snapshot each day, and whole days of which every other is lost.
+@pytest.mark.parametrize(("seconds", "days"), [(1, 1), (2160, 2)])
+def test_other_daily_pauses_are_gaps_unless_they_are_to_be_ignored(tmp_path, seconds, days):
+    day, row = np.divmod(np.arange(240), 40)
+    times = 1_700_000_000 + day * days * 86_400 + row * seconds
+    columns = {"time": times, "load": np.resize(SERIES, 240)}
+    path = csv(tmp_path / "a.csv", columns)
+    with pytest.raises(InputError, match="--gaps ignore"):
+        forecast(path, window=50)
+    assert len(later(path, forecast(path, window=50, gaps="ignore"))) == 1
+
+
+def test_shuffled_years_months_and_days_are_asked_about(tmp_path):
+    days = pd.DatetimeIndex(RNG.permutation(DAYS))
+    columns = {"year": days.year, "month": days.month, "day": days.day, "load": SERIES}
+    with pytest.raises(InputError, match="Sort it by time"):
+        forecast(csv(tmp_path / "a.csv", columns))
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        *((name, RNG.integers(0, 900, ROWS)) for name in ("runtime", "tempo", "activity")),
+        ("odometer", RNG.integers(5, 9, ROWS).cumsum()),
+        ("Ah", ROW * 0.00055),
+        ("valve", np.where(ROW // 7 % 2, "ON", "off")),
+    ],
+)
+@pytest.mark.parametrize("is_first", [True, False])
+def test_beside_a_clock_a_duration_a_ramp_and_a_switch_are_inputs(tmp_path, name, values, is_first):
+    columns = {name: values, "date": SECONDS} if is_first else {"date": SECONDS, name: values}
+    recipe = read(csv(tmp_path / "a.csv", columns | NOISE), predict="z").recipe
+    assert recipe.columns == [name, "x", "y"] and recipe.clock == ["date"]
+
+
+@pytest.mark.parametrize(
+    "values", [TICKS + 70, TICKS / 60_000, (ROW + 99) % 256, ROW * 999 % 65_536]
+)
+def test_a_second_clock_and_a_counter_that_overflows_are_not(tmp_path, values):
+    path = csv(tmp_path / "a.csv", {"millis": TICKS} | NOISE | {"q": values})
+    assert read(path, predict="z").recipe.columns == ["x", "y"]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"q": ROW // 5 * 100} | NOISE,
+        {"q": np.repeat([0.02, 0.025], ROWS // 2).cumsum()} | NOISE,
+        NOISE | {"q": RNG.integers(2, 40, ROWS).cumsum()},
+        {"millis": 10 * ROW} | NOISE | {"q": RNG.integers(9, 13, ROWS).cumsum() - ROW // 3},
+    ],
+)
+def test_an_uneven_column_that_never_falls_is_asked_about(tmp_path, columns):
+    path = csv(tmp_path / "a.csv", columns)
+    assert offered(path, "clock or a", predict="z")[0] == {"columns": "x,y"}
+
+
+@pytest.mark.parametrize(
+    ("clock", "rate"),
+    [
+        ({"millis": np.tile([1] * 9 + [191], 20).cumsum()}, 50),
+        ({"millis": np.tile([0, 0, 1, 39], 50).cumsum()}, 100),
+        ({"date": pd.bdate_range("2022-10-03", periods=ROWS)}, 1 / 86_400),
+        ({"Zeit in Millisek.": ROW / 10}, 10_000),
+        ({"time": 1950 + ROW / 12}, 12 / 365.25 / 86_400),
+    ],
+)
+def test_the_rate_of_bursts_is_their_mean_and_units_are_known(tmp_path, clock, rate):
+    recipe = forecast(csv(tmp_path / "a.csv", clock | {"load": SERIES})).recipe
+    assert recipe.rate == pytest.approx(rate, rel=0.01)

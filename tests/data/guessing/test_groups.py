@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from edgernn.data.data_sets import read_later_inputs
 from edgernn.errors import InputError
-from tests.data.reading import csv, later, later_inputs, offered, read, windows
+from tests.data.reading import csv, later, later_inputs, notes_of, offered, read, windows
 
 RNG = np.random.default_rng(0)
 LIVES = RNG.integers(40, 70, 20)
@@ -182,10 +183,13 @@ def test_numbers_that_may_be_a_setting_are_asked_about(tmp_path, columns):
     [
         {"rok": 2000 + np.arange(300) // 12, "miesiąc": np.arange(300) % 12 + 1},
         {"q": 1_700_000_000 + np.arange(300) // 50},
+        {"date": DAYS.repeat(3), "q": np.arange(300) % 64},
+        {"date": DAYS[:15].repeat(20), "sample": np.arange(300) % 20},
+        {"period": RNG.integers(900, 990, 300)},
         {"Id": np.arange(300) // 60 * -2},
     ],
 )
-def test_years_times_and_negative_numbers_name_no_group(tmp_path, columns):
+def test_years_times_counters_and_negative_numbers_name_no_group(tmp_path, columns):
     assert not read(csv(tmp_path / "a.csv", columns | {"load": LOAD}), forecast="load").recipe.group
 
 
@@ -193,3 +197,93 @@ def test_steady_wear_is_an_input_beside_a_count_of_each_machines_rows(tmp_path):
     wear = CYCLE / 100 + RNG.normal(0, 0.001, len(CYCLE))
     path = csv(tmp_path / "a.csv", {"silnik": UNIT, "cykl": CYCLE, "s1": wear, "RUL": LEFT})
     assert read(path, predict="RUL").recipe.columns == ["s1"]
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [[0.5, 1.5], [-1, 0], ["10.0.0.1", "10.0.0.2"], ["AA:01:02:03:04:05", "AA:01:02:03:04:06"]],
+)
+def test_anything_may_name_series_that_share_their_dates(tmp_path, ids):
+    columns = {"date": DAYS.repeat(2), "q": ids * 100, "temp": TEMPERATURES}
+    assert read(csv(tmp_path / "a.csv", columns), forecast="temp").recipe.group == "q"
+
+
+@pytest.mark.parametrize(
+    "ids", [np.arange(480) % 12, np.resize(list("abcdefg"), 480), RNG.integers(1, 4, 480)]
+)
+def test_many_in_turn_and_numbers_at_random_turns_are_asked_about(tmp_path, ids):
+    columns = {"q": ids, "load": 20 * pd.factorize(ids)[0] + RNG.normal(size=480)}
+    assert offered(csv(tmp_path / "a.csv", columns), "apart", forecast="load")[0] == {"group": "q"}
+
+
+def six_series(outer, inner, spread):
+    """The hundreds of `load` are its series, times `spread`."""
+    series = np.arange(600) % 6
+    load = 100 * spread * series + RNG.uniform(0, 9, 600)
+    return {"date": DAYS.repeat(6), outer: series // 2 + 1, inner: series % 2 + 1, "load": load}
+
+
+def test_series_with_two_keys_are_kept_apart(tmp_path):
+    path = csv(tmp_path / "a.csv", six_series("q", "device", spread=1))
+    data = read(path, forecast="load", window=8)
+    assert data.recipe.columns == ["load"] and data.recipe.rate == 1 / 86_400
+    assert not np.ptp(later_inputs(path, data).values.reshape(6, 100) // 100, axis=1).any()
+
+
+def test_two_keys_that_only_the_dates_show_are_asked_about(tmp_path):
+    path = csv(tmp_path / "a.csv", six_series("p", "q", spread=0))
+    both, _ = offered(path, "'p' and 'q'", forecast="load")
+    assert later_inputs(path, read(path, forecast="load", **both)).lengths.tolist() == [100] * 6
+
+
+def test_a_persons_devices_are_kept_apart_but_held_out_together(tmp_path):
+    table = pd.DataFrame({"subject": UNIT, "time": CYCLE / 50} | SENSORS | {"label": CYCLE > 20})
+    both = pd.concat([table.assign(device=name) for name in ("phone", "watch")])
+    path = csv(tmp_path / "a.csv", both.sort_index(kind="stable"))
+    data = read(path, window=8)
+    assert data.recipe.rate == 50 and len(later(path, data)) == 40
+    assert not machines_in(data.training) & machines_in(data.validation)
+    assert len(set(read_later_inputs(path, "test", notes_of(data)).series)) == 40
+
+
+@pytest.mark.parametrize(("name", "values"), [("Id_ref", [0, 5, 10]), ("engine", [0, 1, 1])])
+def test_a_setting_with_a_machines_name_is_asked_about(tmp_path, name, values):
+    columns = {"time": np.arange(300) / 50, name: np.repeat(values, 100), "load": LOAD}
+    _, together = offered(path := csv(tmp_path / "a.csv", columns), "apart", forecast="load")
+    assert read(path, forecast="load", **together).recipe.columns == [name, "load"]
+
+
+@pytest.mark.parametrize("first", ["who", "label"])
+def test_numbers_that_go_through_the_labels_are_asked_about(tmp_path, first):
+    columns = SENSORS | {"who": UNIT, "label": np.where(CYCLE > 20, "run", "walk")}
+    path = csv(tmp_path / "a.csv", pd.DataFrame(columns).sort_values(first, kind="stable"))
+    data = read(path, window=8, **offered(path, "apart")[0])
+    assert not machines_in(data.training) & machines_in(data.validation)
+
+
+@pytest.mark.parametrize("clock", ["cycle", "hours"])
+def test_shuffled_machines_are_grouped_and_sorted(tmp_path, clock):
+    table = pd.DataFrame({"unit": UNIT, "s2": SENSORS["s2"], clock: CYCLE, "RUL": LEFT})
+    path = csv(tmp_path / "a.csv", table.sample(frac=1, random_state=0))
+    recordings = later(path, read(path, predict="RUL"))
+    assert len(recordings) == 20 and (np.diff(recordings.targets.ravel()) == -1).sum() == sum(
+        LIVES - 1
+    )
+
+
+def test_a_later_file_may_have_groups_where_training_had_one(tmp_path):
+    columns = {"room": "hall", "temp": TEMPERATURES}
+    data = read(csv(tmp_path / "a.csv", columns), forecast="temp")
+    assert len(later(csv(tmp_path / "b.csv", columns | {"room": ["a", "b"] * 100}), data)) == 2
+
+
+def test_rows_that_are_marked_for_the_test_do_not_train_unasked(tmp_path):
+    path = csv(tmp_path / "a.csv", {"set": np.repeat(["Train", "Test"], 150), "load": LOAD})
+    (everything,) = offered(path, "train.csv and test.csv", forecast="load")
+    assert len(read(path, forecast="load", **everything).training.values) == 300
+
+
+def test_a_column_for_each_label_is_no_input(tmp_path):
+    label = np.repeat(["walk", "run", "sit"], 100)
+    columns = {"load": LOAD, "label": label, "is_run": (label == "run").astype(int)}
+    assert read(csv(tmp_path / "a.csv", columns), window=8).recipe.columns == ["load"]

@@ -155,3 +155,89 @@ def test_one_column_of_many_may_drift_but_not_by_a_thousand_times(tmp_path, caps
     assert "Check the units" in capsys.readouterr().err
     with pytest.raises(InputError, match="other units"):
         later(csv(tmp_path / "b.csv", columns | {"e": 1000 * columns["e"]}), data)
+
+
+@pytest.mark.parametrize(
+    ("trained", "now"), [("millis", "timestamp"), ("timestamp", "millis"), ("timestamp", "time")]
+)
+def test_a_clock_with_no_unit_is_held_to_the_rate_under_any_name(tmp_path, trained, now):
+    data = read(motion(tmp_path / "a", 50, trained))
+    assert len(later(motion(tmp_path / "b", 50, now), data)) == 6
+    with pytest.raises(InputError, match="--rate"):
+        later(motion(tmp_path / "c", 25, now), data)
+
+
+def test_a_clock_that_may_count_rows_or_hours_is_not_refused(tmp_path, capsys):
+    load = RNG.normal(size=200)
+    data = read(csv(tmp_path / "a.csv", {"minutes": 15 * np.arange(200), "x": load}), forecast="x")
+    for step in (0.25, 1):
+        later(csv(tmp_path / "b.csv", {"time": step * np.arange(200), "x": load}), data)
+    assert capsys.readouterr().err.count("cannot be compared") == 1
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6])
+def test_a_clock_with_no_unit_may_count_in_another_in_each_file(tmp_path, unit):
+    data = read(motion(tmp_path / "a", clock="time"), rate=50)
+    assert later(motion(tmp_path / "b", 25, "time", unit), data).steps == 199
+    motion(tmp_path / "a", clock="time", unit=unit, labels=["run"])
+    assert later(tmp_path / "a", read(tmp_path / "a")).lengths.tolist() == [200] * 6
+
+
+def test_a_rate_that_changes_within_a_file_is_asked_about(tmp_path):
+    millis = np.repeat([10, 40], 300).cumsum()
+    path = csv(tmp_path / "a.csv", {"millis": millis, "ax": np.sin(millis / 900)})
+    for options in offered(path, r"rows \d+ to \d+\) has 25 Hz", forecast="ax"):
+        values = read(path, forecast="ax", **options).training.values.ravel()
+        expected = np.sin(np.arange(10, millis[-1] + 1, 1000 / options["rate"]) / 900)
+        np.testing.assert_allclose(values, expected, atol=0.01)
+
+
+def test_training_files_may_call_their_clock_differently(tmp_path):
+    motion(tmp_path, 50, "timestamp", labels=["run"])
+    motion(tmp_path, 25, "Zeit", 1, labels=["walk"])
+    faster, _ = offered(tmp_path, "50 Hz, but .* has 25 Hz")
+    assert later(tmp_path, read(tmp_path, **faster)).lengths.min() == 199
+
+
+def test_a_sensor_that_only_the_first_file_lacks_is_named(tmp_path):
+    csv(motion(tmp_path) / "run" / "0.csv", {"ax": RNG.normal(size=200)})
+    (without,) = offered(tmp_path, "readings of 'az', but .*0.csv has none")
+    assert read(tmp_path, **without).recipe.rate == 50
+
+
+def test_training_files_in_other_units_are_named(tmp_path):
+    motion(motion(tmp_path), scale=1000, labels=["walk"])
+    with pytest.raises(InputError, match=r"walk.* other units than .*run"):
+        read(tmp_path)
+
+
+@pytest.mark.parametrize(("order", "is_turned"), [("newest-first", True), ("oldest-first", False)])
+def test_a_later_time_decides_the_order_unless_it_was_overruled(tmp_path, order, is_turned):
+    columns = {"time": 60 * np.arange(200), "x": RNG.permutation(200)}
+    falling = csv(tmp_path / "a.csv", columns, newest_first=True)
+    data = read(falling, forecast="x", order=order)
+    assert later_inputs(csv(tmp_path / "b.csv", columns), data).values[0] == columns["x"][0]
+    assert later_inputs(falling, data).values[0] == columns["x"][0 if is_turned else -1]
+
+
+def test_the_ranges_choose_the_mark_of_a_file_that_does_not_show_it(tmp_path):
+    columns = {"a": RNG.uniform(4, 6, 200).round(3), "b": RNG.integers(900, 990, 200)}
+    style = {"sep": ";", "float_format": "%.3f"}
+    data = read(csv(tmp_path / "a.csv", columns, decimal=",", **style), forecast="b", decimal=",")
+    values = later_inputs(csv(tmp_path / "b.csv", columns, **style), data).values
+    np.testing.assert_array_equal(values, data.training.values)
+
+
+def test_an_estimates_answers_and_small_inputs_are_checked_too(tmp_path, capsys):
+    columns = {name: RNG.normal(size=200) for name in "abc"}
+    data = read(csv(tmp_path / "a.csv", columns), predict="c")
+    later(csv(tmp_path / "b.csv", columns | {"a": columns["a"] / 57}), data)
+    assert "Check the units" in capsys.readouterr().err
+    with pytest.raises(InputError, match=r"other units.*c has"):
+        later(csv(tmp_path / "b.csv", columns | {"c": 100 * columns["c"]}), data)
+
+
+def test_one_glitch_does_not_hide_changes_that_float32_loses(tmp_path):
+    level = np.append(0, 1e7 + RNG.uniform(0, 0.1, 199))
+    with pytest.raises(InputError, match="float32"):
+        read(csv(tmp_path / "a.csv", {"p": level, "y": RNG.normal(size=200)}), predict="y")

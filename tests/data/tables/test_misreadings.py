@@ -294,7 +294,7 @@ def test_train_tells_how_it_read_the_data(tmp_path, capsys):
         f"Read 96 rows from {path}.",
         "  column  role             usual range  why",
         "  date    clock                         dates",
-        "  shop    left out                      text",
+        "  shop    left out                      the same in every row",
         "  sales   input, forecast  104 to 885   as --forecast says",
         "  Recordings: 1 of 96 rows.",
         "  Order: newest row first, by 'date'.",
