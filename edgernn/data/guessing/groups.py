@@ -20,17 +20,19 @@ from edgernn.data.guessing.doubts import in_doubt, option
 from edgernn.data.guessing.survey import Survey, SurveyedColumn
 from edgernn.data.options import NO_GROUP
 from edgernn.data.reading.clocks import unix_unit
-from edgernn.data.reading.tracks import LONG_RUN
+from edgernn.data.reading.tracks import LONG_RUN, Track
 from edgernn.data.tables.dates import YEARS
 from edgernn.data.tables.table import Table
 from edgernn.errors import InputError
 from edgernn.formats.options import names_in
+from edgernn.formats.recipe import Recipe
 
 MOST_CANDIDATES, MOST_CLOCKS, MOST_MEASUREMENTS = 16, 4, 8  # columns that are tried, from the left
 MOST_PAIRED = 4  # candidates that are tried two by two
 FEWEST_ROWS = 4  # in the mean group
 NEARLY_ALL = 0.95
 MUCH_SMOOTHER = 0.3  # the steps within a group, as a share of those from row to row
+FAR_SMOOTHER = 0.05  # the same, where no column names the groups
 FEW_DEVICES = 16
 CALENDAR_COUNTS = (7, 12, 24, 52, 60)  # so many values in turn may be weekdays, months or hours
 IN_DOUBT = "in doubt"  # in place of a reason, where the user must be asked
@@ -149,6 +151,26 @@ def _next_key(
         if grouping.divides and any(_counts_each_group(grouping, clock) for clock in others):
             raise _doubt(survey, keys, pair)
     return None
+
+
+def refuse_nameless_turns(tracks: list[Track], recipe: Recipe) -> None:
+    """Rows that share each time and alternate in level are several series that no column names."""
+    track = max(tracks, key=lambda track: len(track.rows))
+    if track.times is None:
+        return
+    shares = np.diff(np.flatnonzero(np.diff(track.times)))
+    count = int(np.median(shares)) if len(shares) >= LONG_RUN else 1
+    if not 1 < count <= FEW_DEVICES:
+        return
+    for name in recipe.columns:
+        values = track.table.column(name)[track.rows]
+        within = np.abs(values[count:] - values[:-count]).mean()
+        if 0 < within < FAR_SMOOTHER * np.abs(np.diff(values)).mean():
+            raise in_doubt(
+                f"{track} has {count} rows at each time, and {name!r} has another level in each, "
+                "as if several devices took turns. If so, add a column that names them.",
+                {option("--group", recipe.key_columns or NO_GROUP): "the rows are one series"},
+            )
 
 
 def trial_columns(survey: Survey, taken: Collection[str]) -> list[str]:

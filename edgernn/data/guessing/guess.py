@@ -8,6 +8,7 @@ from edgernn.data.files import Files
 from edgernn.data.guessing.arrays import guess_arrays
 from edgernn.data.guessing.doubts import in_doubt, option
 from edgernn.data.guessing.goal import LearningGoal
+from edgernn.data.guessing.groups import refuse_nameless_turns
 from edgernn.data.guessing.label_columns import with_anomaly_column
 from edgernn.data.guessing.layout import guess_layout
 from edgernn.data.guessing.lines import guess_channels, with_other_columns
@@ -79,6 +80,8 @@ def _for_rows(recipe: Recipe, files: Files, options: DataOptions, goal: Learning
     for name in recipe.key_columns:
         check_group_names(files.tables, name)
     tracks = [track for table in files.tables for track in tracks_of(table, recipe)]
+    if not options.group:
+        refuse_nameless_turns(tracks, recipe)
     recipe = with_rate(recipe, clock, tracks, options.rate)
 
     names = [*recipe.columns, *(() if recipe.remaining else recipe.outputs)]
@@ -121,7 +124,8 @@ def _refuse_files_in_other_units(recipe: Recipe, files: Files) -> None:
 def _refuse_column_of_parts(table: Table, label: str | None) -> None:
     """Rows that are marked `test` must not train unnoticed."""
     for name in table.text:
-        if not 1 <= table.codes(name).max() <= 2 or (label and table.find(label) == name):
+        is_the_label = label and table.find(label) == name
+        if is_the_label or table.times(name) or not 1 <= table.codes(name).max() < len(PART_WORDS):
             continue
         words = {without_accents(plain(cell)) for cell in table.text[name].dropna().unique()}
         parts = [part for part, known in PART_WORDS.items() if words & known]

@@ -31,7 +31,7 @@ def with_rate(
     if given is None:
         if odd:
             raise _rates_differ(steps, odd, step, clock.unit or _likely_unit(step))
-        return replace(recipe, rate=_rate_of(step * unit) if unit else None, step=step)
+        return replace(recipe, rate=_rate_of(_commonest(steps) * unit) if unit else None, step=step)
     if not clock.unit and odd:
         unit = min(USUAL_UNITS, key=lambda seconds: rates.ratio(step * seconds, 1 / given))
     elif not unit or (not clock.unit and rates.ratio(step * unit, 1 / given) > rates.MOST_RATIO):
@@ -123,7 +123,7 @@ def _likely_unit(step: float) -> float:
 
 def _rate_of(seconds: float) -> float:
     """Whichever of the rate and the period is over 1 is rounded: 50 Hz, or 300 s."""
-    return _rounded(1 / seconds) if seconds < 1 else 1 / seconds
+    return _rounded(1 / seconds) if seconds < 1 else 1 / _rounded(seconds)
 
 
 def _rounded(value: float) -> float:

@@ -177,7 +177,7 @@ def test_a_spreadsheets_dates_count_days(tmp_path, name, seconds):
     path = csv(
         tmp_path / "a.csv", {name: 45_296 + np.arange(ROWS) * seconds / 86_400, "load": SERIES}
     )
-    assert forecast(path).recipe.rate == pytest.approx(1 / seconds, rel=1e-3)
+    assert forecast(path).recipe.rate == 1 / seconds
 
 
 @pytest.mark.parametrize(

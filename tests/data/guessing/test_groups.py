@@ -287,3 +287,9 @@ def test_a_column_for_each_label_is_no_input(tmp_path):
     label = np.repeat(["walk", "run", "sit"], 100)
     columns = {"load": LOAD, "label": label, "is_run": (label == "run").astype(int)}
     assert read(csv(tmp_path / "a.csv", columns), window=8).recipe.columns == ["load"]
+
+
+def test_devices_in_turn_that_no_column_names_are_asked_about(tmp_path):
+    path = csv(tmp_path / "a.csv", {"date": DAYS.repeat(2), "temp": TEMPERATURES})
+    (together,) = offered(path, "2 rows at each time", forecast="temp")
+    assert len(later(path, read(path, forecast="temp", **together))) == 1
