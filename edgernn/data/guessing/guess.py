@@ -28,8 +28,6 @@ from edgernn.errors import InputError
 from edgernn.formats.options import names_in
 from edgernn.formats.recipe import Recipe
 
-SAMPLED_ROWS = 1000  # of each file, to compare their units
-
 
 def guess(files: Files, options: DataOptions, goal: LearningGoal) -> Recipe:
     """Whatever the options leave open is judged by the values, and then by the names.
@@ -106,9 +104,8 @@ def _refuse_files_in_other_units(recipe: Recipe, files: Files) -> None:
     """As mg beside g. A steady level, such as gravity, shows that it is not just a quiet file."""
     if len(files.tables) < 2 or len(recipe.columns) < 2:
         return
-    blocks = [t.block(recipe.columns)[:: len(t) // SAMPLED_ROWS + 1] for t in files.tables]
-    sizes = np.array([np.abs(block).mean(axis=0) for block in blocks])
-    is_level = sizes > 3 * np.array([block.std(axis=0) for block in blocks])
+    sizes = np.array([np.abs(t.block(recipe.columns)).mean(axis=0) for t in files.tables])
+    is_level = sizes > 3 * np.array([t.block(recipe.columns).std(axis=0) for t in files.tables])
     small, large = np.argsort(sizes.sum(axis=1))[[0, -1]]
     is_far_larger = (sizes[large] > FAR_OFF * sizes[small]) & (sizes[small] > 0)
     if is_far_larger.all() and (both := is_level[small] & is_level[large]).any():
