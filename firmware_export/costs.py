@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from edgernn.graph.front_ends import WINDOW
-from edgernn.graph.integer import Linear
+from edgernn.graph.integer import Depthwise, Linear
 from edgernn.graph.spotter import GATE_GROUP_BANDS, Spotter
 from firmware_export.kernels.kernel import TILE, Bytes, Instructions, Kernel
 from firmware_export.plan import (
@@ -17,9 +17,9 @@ from firmware_export.plan import (
     Effort,
     If,
     Loop,
-    Operands,
     Plan,
     RoutineCall,
+    Scope,
     padded,
     walk,
 )
@@ -27,6 +27,8 @@ from firmware_export.plan import (
 FRONT_END_STACK_BYTES = 4 * WINDOW + 200
 GATE_CODE_BYTES = 320
 CALLER_STACK_BYTES = 64  # of a function between the user's call and the step
+MOVE_INSTRUCTIONS, MOVE_BYTES = 2, 6  # of an inlined load and store
+DEPTHWISE_STRUCT_BYTES = 28
 CALLS_IN_A_MOVE = 3  # what fetching or keeping a frame of a chain costs, beside its elements
 
 
@@ -54,10 +56,11 @@ class Footprint:
 
 def footprint(plan: Plan, kernels: Sequence[Kernel]) -> Footprint:
     tables = sum(table.nbytes for table in plan.tables.values())
+    filters = list(plan.filters.values())
     flashes = [
         (
-            tables + sum(kernel.stream(m).nbytes for m in plan.matrices.values()),
-            _code_bytes(plan, kernel.bytes),
+            tables + sum(_weight_bytes(plan, kernel).values()),
+            _code_bytes(plan, kernel.bytes) + kernel.depthwise.total_code_bytes(filters),
         )
         for kernel in kernels
     ]
@@ -76,10 +79,22 @@ def instructions(plan: Plan, kernel: Kernel) -> int | None:
 
 def weight_bytes_read(plan: Plan, kernel: Kernel) -> int:
     """Over as long as `instructions` counts."""
-    sizes = {linear: kernel.stream(linear).nbytes for linear in plan.matrices.values()}
-    return sum(
-        times * sizes[linear] for effort, times in _efforts(plan) for linear in effort.products
-    )
+    sizes, total = _weight_bytes(plan, kernel), 0
+    for effort, times in _efforts(plan):
+        total += times * (
+            sum(sizes[m] for m in effort.products) // effort.groups + 2 * effort.dotted
+        )
+        if effort.depthwise:
+            node, bands = effort.depthwise
+            total += times * bands * sizes[node]
+    return total
+
+
+def _weight_bytes(plan: Plan, kernel: Kernel) -> dict[Linear | Depthwise, int]:
+    sizes: dict[Linear | Depthwise, int] = {}
+    sizes |= {linear: kernel.stream(linear).nbytes for linear in plan.matrices.values()}
+    sizes |= {node: kernel.depthwise.stream(node).nbytes for node in plan.filters.values()}
+    return sizes
 
 
 def _efforts(plan: Plan) -> Iterator[tuple[Effort, int]]:
@@ -107,11 +122,17 @@ def _repeated(body: Body, times: int, outputs: int) -> Iterator[tuple[Effort, in
 
 
 def _instructions(effort: Effort, kernel: Kernel, prices: Instructions) -> float:
+    if effort.inlined_moves:
+        return MOVE_INSTRUCTIONS * effort.inlined_moves
     total = prices.call + prices.appended * effort.appended + prices.copied * effort.copied
+    total += prices.dotted * effort.dotted
+    if effort.depthwise:
+        node, bands = effort.depthwise
+        total += bands * kernel.depthwise.instructions(node)
     each = prices.operation * effort.operations + prices.rounding * effort.roundings
     total += effort.elements * (each + prices.sigmoid * effort.sigmoids)
     for linear in effort.products:
-        rows = linear.gates * (linear.rows + -linear.rows % kernel.row_multiple)
+        rows = linear.gates // effort.groups * (linear.rows + -linear.rows % kernel.row_multiple)
         total += rows // kernel.block_rows * prices.block(linear.columns)
         total += prices.call * effort.product_sites * -(-linear.rows // TILE)
         if linear.residual:
@@ -136,16 +157,21 @@ def _spotter_elements(spotter: Spotter) -> int:
 
 
 def _stack_bytes(plan: Plan, kernel: Kernel) -> int:
-    def declared(operands: Operands) -> int:
-        columns = [n + -n % kernel.column_multiple for _, n in operands.columns]
-        efforts = [call.effort for call in operands.body if isinstance(call, RoutineCall)]
+    def declared(scope: Scope) -> int:
+        sizes = {
+            kind: [v.size or 1 for v in scope.variables if v.kind == kind]
+            for kind in ("OPERAND", "TAPS")
+        }
+        columns = [n + -n % kernel.column_multiple for n in sizes["OPERAND"]]
+        efforts = [call.effort for call in scope.body if isinstance(call, RoutineCall)]
         sums = max(effort.stack_elements for effort in efforts)
         sums += TILE * any(linear.residual for effort in efforts for linear in effort.products)
-        return 2 * (sums + sum(columns)) + kernel.bytes.operand * len(columns)
+        operands = 2 * sum(columns) + kernel.bytes.operand * len(columns)
+        return 2 * sums + operands + 4 * sum(sizes["TAPS"])
 
     stack = kernel.bytes.stack + max(
         2 * step.work_size
-        + max((declared(s) for s in walk(step.body) if isinstance(s, Operands)), default=0)
+        + max((declared(s) for s in walk(step.body) if isinstance(s, Scope)), default=0)
         for step in plan.steps
     )
     if spotter := plan.spotter:  # the FFT's arrays have gone before the network runs
@@ -161,6 +187,8 @@ def _code_bytes(plan: Plan, prices: Bytes) -> int:
     code += sum(_inlined_bytes(effort, prices) for effort in efforts)
     if any(effort.sigmoids for effort in efforts):
         code += prices.table
+    if any(effort.dotted for effort in efforts):
+        code += prices.dot
     if plan.passes:
         code += prices.chain + prices.loop * sum(len(p.fetches + p.keeps) for p in plan.passes)
     if spotter := plan.spotter:
@@ -170,6 +198,10 @@ def _code_bytes(plan: Plan, prices: Bytes) -> int:
 
 
 def _inlined_bytes(effort: Effort, prices: Bytes) -> int:
+    if effort.inlined_moves:
+        return MOVE_BYTES * effort.inlined_moves
+    if effort.depthwise:
+        return prices.call + DEPTHWISE_STRUCT_BYTES
     if not effort.elements:
         return prices.call
     code = prices.sigmoid * effort.sigmoids + prices.rounding * effort.roundings

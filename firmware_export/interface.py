@@ -114,3 +114,16 @@ def imu_reading(column: str) -> str:
         if found := re.fullmatch(rf"(?:{names})[\W_]?([xyz])", column.casefold()):
             return f"{array}[{'xyz'.index(found[1])}]"
     return "0 /* put your reading here */"
+
+
+def named_states(
+    struct: np.ndarray, graph: Graph[Node], offsets: dict[str, int], ring_widths: dict[str, int]
+) -> dict[str, np.ndarray]:
+    """The elements of NAME_state as the reference has them, with each history's oldest first."""
+    states = {}
+    for name, size in (item for stage in graph.stages for item in stage.state_sizes.items()):
+        start = offsets[name]
+        states[name] = struct[start : start + size]
+        if name in ring_widths:
+            states[name] = np.roll(states[name], -ring_widths[name] * int(struct[start + size]))
+    return states

@@ -1,11 +1,11 @@
-"""Fold statements that repeat into loops, so that code does not grow with the frames in a step.
+"""Fold statements that repeat into loops, so that code does not grow with the bands in a step.
 
-Lowering writes each frame and each tap out. Once the arrays are placed, those differ only in
+Lowering writes each band and each tap out. Once the arrays are placed, those differ only in
 indices that move by a fixed stride, which is all that this looks for.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from firmware_export.plan import (
     Argument,
@@ -19,66 +19,82 @@ from firmware_export.plan import (
 )
 
 FEWEST_REPEATS = 3  # two save less code than their loop's instructions are worth
-LONGEST_BODY = 12  # statements
+LONGEST_BODY = 64  # statements; a shuffle of a band's channels has one for each
+
+
+@dataclass(frozen=True)
+class _Item:
+    statement: Statement
+    shape: int  # equal for statements that differ only in where their indices start
+    starts: list[int]
 
 
 def rolled(body: Body) -> Body:
     body = tuple(with_bodies(statement, rolled) for statement in body)
-    for length in range(1, min(LONGEST_BODY, len(body) // FEWEST_REPEATS) + 1):
-        body = _fold(body, length)
-    return body
+    if len(body) < FEWEST_REPEATS:
+        return body
+    shapes: dict[Body, int] = {}
+
+    def item_of(statement: Statement) -> _Item:
+        starts = []
+
+        def from_zero(index: Index) -> Index:
+            starts.append(index.start)
+            return Index(0, index.strides)
+
+        shape = _with_indices((statement,), from_zero)
+        return _Item(statement, shapes.setdefault(shape, len(shapes)), starts)
+
+    items = list(map(item_of, body))
+    for length in range(1, LONGEST_BODY + 1):
+        items = _fold(items, length, item_of)
+    return tuple(item.statement for item in items)
 
 
-def _fold(body: Body, length: int) -> Body:
+def _fold(items: list[_Item], length: int, item_of: Callable[[Statement], _Item]) -> list[_Item]:
     """Loops in place of the repeats of any `length` statements."""
-    shapes = [
-        _with_indices((statement,), lambda index: replace(index, start=0)) for statement in body
-    ]
-    starts = list(map(_starts, body))
 
-    def strides_from(first: int) -> list[int] | None:
-        """How far each index moves from the group at `first` to the next, if the two are alike."""
-        this, following = slice(first, first + length), slice(first + length, first + 2 * length)
-        if shapes[this] != shapes[following]:
+    def strides_at(place: int) -> list[int] | None:
+        """How far each index moves from this statement to its like in the next group."""
+        if place + length >= len(items) or items[place].shape != items[place + length].shape:
             return None
-        pairs = zip(starts[this], starts[following], strict=True)
-        return [b - a for old, new in pairs for a, b in zip(old, new, strict=True)]
+        return [
+            b - a for a, b in zip(items[place].starts, items[place + length].starts, strict=True)
+        ]
 
-    result: list[Statement] = []
+    result: list[_Item] = []
     first = 0
-    while first < len(body):
-        strides, count = strides_from(first), 1
-        while strides is not None and strides_from(first + (count - 1) * length) == strides:
-            count += 1
-        if strides is None or count < FEWEST_REPEATS:
-            result.append(body[first])
+    while first < len(items):
+        # Each statement from the second group on must move as its like in the first group does.
+        strides: list[list[int]] = []
+        place = first
+        while (moved := strides_at(place)) is not None:
+            if len(strides) < length:
+                strides.append(moved)
+            elif moved != strides[(place - first) % length]:
+                break
+            place += 1
+        count = (place - first) // length + 1
+        if count < FEWEST_REPEATS:
+            result.append(items[first])
             first += 1
         else:
-            result.append(Loop(count, _moving(body[first : first + length], strides)))
+            group = tuple(item.statement for item in items[first : first + length])
+            result.append(item_of(Loop(count, _moving(group, strides))))
             first += count * length
-    return tuple(result)
+    return result
 
 
-def _moving(body: Body, strides: list[int]) -> Body:
-    each = iter(strides)
+def _moving(body: Body, strides: list[list[int]]) -> Body:
+    each = (stride for of_statement in strides for stride in of_statement)
     return _with_indices(body, lambda index: Index(index.start, (*index.strides, next(each))))
-
-
-def _starts(statement: Statement) -> list[int]:
-    found = []
-
-    def note(index: Index) -> Index:
-        found.append(index.start)
-        return index
-
-    _with_indices((statement,), note)
-    return found
 
 
 def _with_indices(body: Body, change: Callable[[Index], Index]) -> Body:
     def changed(argument: Argument) -> Argument:
         if isinstance(argument, Slice):
-            return replace(argument, start=change(argument.start))
+            frame = argument.frame and change(argument.frame)
+            return replace(argument, start=change(argument.start), frame=frame)
         return change(argument) if isinstance(argument, Index) else argument
 
     return with_arguments(body, changed)

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from edgernn.graph.integer import Linear
+from edgernn.graph.integer import Depthwise, Linear
 from edgernn.graph.spotter import Spotter
 from edgernn.graph.structure import Length
 
@@ -23,12 +23,21 @@ def padded(size: int) -> int:
 
 
 @dataclass(frozen=True)
+class Ring:
+    """A history whose frames stay in place. The element after them says which is the oldest."""
+
+    frames: int
+    width: int
+
+
+@dataclass(frozen=True)
 class Array:
     """Work lasts for part of a step, and scratch for part of a sequence, so both are shared."""
 
     name: str
     home: Literal["state", "work", "scratch", "flash", "caller"]
     offset: int = 0  # within the work or scratch memory
+    ring: Ring | None = None
 
 
 @dataclass(frozen=True)
@@ -47,6 +56,7 @@ class Slice:
     start: Index
     size: int = field(compare=False)
     is_written: bool = False
+    frame: Index | None = None  # in a ring, from the oldest on. `start` then lies within it
 
 
 @dataclass(frozen=True)
@@ -78,8 +88,12 @@ class Effort:
 
     appended: int = 0  # elements, into an operand
     copied: int = 0
+    inlined_moves: int = 0  # loads and stores that take the place of a call
+    dotted: int = 0  # elements, into the sum of a matrix of one row
+    depthwise: tuple[Depthwise, int] | None = None  # with a number of bands
     products: tuple[Linear, ...] = ()  # each matrix is read once,
-    product_sites: int = 1  # from this many places in the code
+    product_sites: int = 1  # from this many places in the code,
+    groups: int = 1  # or just one of this many shares of it
     # An inlined loop over elements, and what it does to each.
     elements: int = 0
     operations: int = 0  # loads, stores, sums, products and comparisons
@@ -96,13 +110,24 @@ class RoutineCall:
     header: str = "vectors"  # the runtime's, which defines the routine
     # It goes upward and reads each element before it writes that one, so it can work in place.
     sweeps: bool = False
+    also_reads: tuple[Slice, ...] = field(default=(), compare=False)  # through a list of addresses
 
 
 @dataclass(frozen=True)
-class Operands:
-    """Inputs of matrices, which the body fills and uses. They lie on the stack."""
+class Local:
+    """A variable on the stack, which the macro EDGERNN_KIND(name, size) declares."""
 
-    columns: tuple[tuple[str, int], ...]  # by name
+    # A matrix's input of so many columns; a list of so many addresses; one running sum.
+    kind: Literal["OPERAND", "TAPS", "SUM"]
+    name: str
+    size: int | None = None
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Its body fills its variables, and uses them."""
+
+    variables: tuple[Local, ...]
     body: tuple[Statement, ...]
 
 
@@ -130,7 +155,7 @@ class LayerFunction:
     body: tuple[Statement, ...]
 
 
-Statement = RoutineCall | Operands | Loop | If | LayerFunction
+Statement = RoutineCall | Scope | Loop | If | LayerFunction
 
 
 @dataclass(frozen=True)
@@ -173,6 +198,21 @@ class StateMember:
     size: int  # with its padding
 
 
+class FilterKind(NamedTuple):
+    """The arguments of EDGERNN_DEFINE_DEPTHWISE."""
+
+    taps: int
+    has_relu: int
+    is_wide: int  # its channels come in whole pairs of vectors
+
+    @classmethod
+    def of(cls, node: Depthwise) -> FilterKind:
+        return cls(len(node.inputs), int(node.has_relu), int(node.channels % (2 * VECTOR) == 0))
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self))
+
+
 @dataclass(frozen=True)
 class Plan:
     steps: tuple[StepFunction, ...]  # a model that streams has one,
@@ -181,12 +221,17 @@ class Plan:
     scratch_size: int
     structs: dict[str, Struct]
     matrices: dict[str, Linear]
+    filters: dict[str, Depthwise]
     tables: dict[str, np.ndarray]
     spotter: Spotter | None
 
     @property
     def state_size(self) -> int:
         return max(sum(member.size for member in self.state), 1)  # C has no empty struct
+
+    @property
+    def ring_widths(self) -> dict[str, int]:
+        return {m.value: m.array.ring.width for m in self.state if m.array.ring}
 
     @property
     def layers(self) -> list[LayerFunction]:
@@ -203,6 +248,11 @@ class Plan:
     def widths(self) -> list[int]:
         """The numbers of columns that the matrices have. Some kernels are built for each."""
         return sorted({linear.columns for linear in self.matrices.values()})
+
+    @property
+    def filter_kinds(self) -> list[FilterKind]:
+        """Tuned kernels are built for each."""
+        return sorted(set(map(FilterKind.of, self.filters.values())))
 
 
 def walk(statements: Iterable[Statement]) -> Iterator[Statement]:
@@ -222,6 +272,12 @@ def slices_of(statement: Statement) -> list[Slice]:
     return (
         [statement.flag] if isinstance(statement, If) and isinstance(statement.flag, Slice) else []
     )
+
+
+def touched_by(statement: Statement) -> list[Slice]:
+    """With those that it reaches through a list of addresses."""
+    indirect = statement.also_reads if isinstance(statement, RoutineCall) else ()
+    return [*slices_of(statement), *indirect]
 
 
 Body = tuple[Statement, ...]

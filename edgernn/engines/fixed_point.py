@@ -3,11 +3,12 @@
 Arrays are int32 holding int16 values. docs/arithmetic.md gives the reason for each rounding.
 """
 
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
 
-from edgernn.graph.integer import OPERAND_LIMIT, Activation, Linear
+from edgernn.graph.integer import OPERAND_LIMIT, Activation, Depthwise, Linear
 from edgernn.graph.sigmoid_table import HALF_LENGTH, SEGMENT_BITS, SIGMOID_TABLE
 
 HALF = 1 << 14  # in Q15
@@ -54,7 +55,7 @@ def activate(activation: Activation, x: np.ndarray) -> np.ndarray:
     return _every_result(activation).take(x + 32768)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=128)
 def _every_result(activation: Activation) -> np.ndarray:
     x = np.arange(-32768, 32768, dtype=np.int32)
     x = rescale(x, activation.input_shift)
@@ -87,7 +88,15 @@ def product(linear: Linear, x: np.ndarray, gates: slice = slice(None)) -> np.nda
     return multiply(result, linear.gain[gates, None].astype(np.int32), linear.gain_shift)
 
 
-@lru_cache(maxsize=256)
+def depthwise(node: Depthwise, taps: Iterable[np.ndarray]) -> np.ndarray:
+    """Each tap is (bands, channels). As in a matrix, float64 is exact."""
+    sums = sum(map(np.multiply, taps, node.weights.astype(np.int32)), start=node.bias)
+    scaled = sums * np.ldexp(node.mantissa.astype(np.float64), -node.shift) + 0.5
+    result = saturate(np.floor(scaled, out=scaled).astype(np.int32))
+    return np.maximum(result, 0) if node.has_relu else result
+
+
+@lru_cache(maxsize=1024)
 def _scaled(linear: Linear) -> tuple[np.ndarray, np.ndarray]:
     """2 * weights and bias + 1/2, each times the multiplier.
 

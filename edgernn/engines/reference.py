@@ -1,18 +1,17 @@
 """The numpy fixed-point reference: the definition of what every other engine must compute."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from edgernn.engines import fixed_point
 from edgernn.engines.stepper import Stepper
-from edgernn.graph.integer import Activation, Constant, Linear, Lookup
+from edgernn.graph.integer import Activation, Constant, Depthwise, Linear, Lookup
 from edgernn.graph.model import IntegerNode
-from edgernn.graph.structure import Vector
 
 
 class Reference(Stepper[IntegerNode]):
-    """The Arithmetic of integer nodes, on arrays of (sequences, elements)."""
+    """The Arithmetic of integer nodes, on arrays of (rows, elements)."""
 
     dtype = np.int32
 
@@ -25,7 +24,7 @@ class Reference(Stepper[IntegerNode]):
         return node.compute(self)
 
     def operand(self, *parts: np.ndarray) -> np.ndarray:
-        return fixed_point.operand(np.concatenate(parts, axis=1))
+        return fixed_point.operand(self.concatenate(list(parts)))
 
     def sums(
         self,
@@ -42,14 +41,13 @@ class Reference(Stepper[IntegerNode]):
     def minimum(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return np.minimum(a, b)
 
-    def each_frame(
-        self, vector: Vector, size: int, function: Callable[[np.ndarray], np.ndarray]
-    ) -> np.ndarray:
-        return function(self.read(vector).reshape(-1, size)).reshape(self._sequences, -1)
+    def depthwise(self, node: Depthwise) -> np.ndarray:
+        taps = (self.read(tap).reshape(-1, node.channels) for tap in node.inputs)
+        return fixed_point.depthwise(node, taps).reshape(-1, node.size)
 
     def constant(self, node: Constant) -> np.ndarray:
-        return np.broadcast_to(node.elements.astype(np.int32), (self._sequences, node.size))
+        return np.broadcast_to(node.elements.astype(np.int32), (self.row_count, node.size))
 
     def rows(self, node: Lookup, indices: np.ndarray) -> np.ndarray:
         rows = node.table.take(indices, axis=0, mode="clip")
-        return rows.reshape(self._sequences, -1).astype(np.int32)
+        return rows.reshape(self.row_count, -1).astype(np.int32)

@@ -112,6 +112,7 @@ def _manifest(
             layers={layer.name: layer.title for layer in plan.layers},
             state_offsets={member.value: member.array.offset for member in plan.state},
             state_size=plan.state_size,
+            ring_widths=plan.ring_widths,
         ),
         training=notes.shareable(),
         options=compiled.options,

@@ -82,6 +82,8 @@ class CodeEntry(Record):
     layers: dict[str, str]  # the user's name for the layer that each function computes
     state_offsets: dict[str, int]  # in elements, by the graph's name for the value
     state_size: int
+    # The width of a frame of each history that is a ring. The next element names its oldest frame.
+    ring_widths: dict[str, int] = field(default_factory=dict)
 
 
 class OptionsEntry(Record):

@@ -4,13 +4,13 @@ Matrices are (rows, columns), and a value is an array of (sequences, elements).
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import ClassVar, Literal, Protocol
+from dataclasses import dataclass, replace
+from typing import ClassVar, Literal, Protocol, Self
 
 import numpy as np
 
 from edgernn.graph.curves import CURVES
-from edgernn.graph.structure import Delay, Node, Recurrent, Select, Step, Vector
+from edgernn.graph.structure import Delay, Node, Recurrent, Select, Step, Vector, size_of
 
 # hard_sigmoid is clip(x / 6 + 1/2, 0, 1), and hard_sigmoid_5 has the slope 1/5 of Keras 2.
 Function = Literal["linear", "relu", "tanh", "sigmoid", "hard_sigmoid", "hard_sigmoid_5"]
@@ -45,18 +45,70 @@ def product(weights: np.ndarray, bias: np.ndarray, x: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Dense(Node):
-    """An input that is several times as long as a row is several frames, each treated alike."""
+    """Each band of the input gives a band of the result.
+
+    With several `groups`, the first share of the rows reads the first share of a band, and so on.
+    """
 
     saved_as = "floating.Dense"
 
-    weights: np.ndarray
+    weights: np.ndarray  # (rows, columns in a group)
     bias: np.ndarray
     function: Function = "linear"
+    groups: int = 1
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """(rows, elements in a band of the input), with zeros between the groups."""
+        if self.groups == 1:
+            return self.weights
+        blocks = self.weights.reshape(self.groups, -1, 1, self.weights.shape[1])
+        return (blocks * np.eye(self.groups)[:, None, :, None]).reshape(len(self.bias), -1)
+
+    @property
+    def width(self) -> int:
+        """Of a band of the input."""
+        return self.groups * self.weights.shape[1]
+
+    def with_input_scaled(self, gain: np.ndarray, offset: np.ndarray) -> Self:
+        """What this gives for x * gain + offset, as a node that reads x."""
+        by_row = gain.reshape(self.groups, -1).repeat(len(self.bias) // self.groups, axis=0)
+        return replace(self, weights=self.weights * by_row, bias=self.bias + self.matrix @ offset)
+
+    def with_result_scaled(self, gain: np.ndarray, offset: np.ndarray | float = 0) -> Self:
+        """Before its function. There is a gain for each row."""
+        return replace(self, weights=self.weights * gain[:, None], bias=self.bias * gain + offset)
 
     def compute(self, step: FloatStep) -> list[np.ndarray]:
-        frames = step.read(self.inputs[0]).reshape(-1, self.weights.shape[1])
-        sums = product(self.weights, self.bias, frames)
-        step.observe(self, x=frames, candidate=sums)
+        bands = step.read(self.inputs[0]).reshape(-1, self.width)
+        by_group = zip(
+            step.pieces(bands, self.groups),
+            self.weights.reshape(self.groups, -1, self.weights.shape[1]),
+            strict=True,
+        )
+        sums = step.concatenate([x @ weights.T for x, weights in by_group]) + self.bias
+        step.observe(self, x=bands, candidate=sums)
+        return [apply(self.function, sums).reshape(-1, self.size)]
+
+
+@dataclass(frozen=True, eq=False)
+class Depthwise(Node):
+    """A weighted sum of its inputs, the taps. A channel has the same weights in every band."""
+
+    saved_as = "floating.Depthwise"
+
+    weights: np.ndarray  # (taps, channels)
+    bias: np.ndarray
+    function: Literal["linear", "relu"] = "linear"
+
+    def with_result_scaled(self, gain: np.ndarray, offset: np.ndarray | float = 0) -> Self:
+        """Before its function. There is a gain for each channel."""
+        return replace(self, weights=self.weights * gain, bias=self.bias * gain + offset)
+
+    def compute(self, step: FloatStep) -> list[np.ndarray]:
+        taps = np.stack([step.read(tap).reshape(-1, len(self.bias)) for tap in self.inputs], axis=1)
+        step.observe(self, x=taps.reshape(len(taps), -1))
+        sums = np.einsum("btc,tc->bc", taps, self.weights) + self.bias
         return [apply(self.function, sums).reshape(-1, self.size)]
 
 
@@ -72,6 +124,20 @@ class Cell(Recurrent, ABC):
     recurrent_bias: np.ndarray  # zero except in a GRU that resets after the product
     function: Function
     gate_function: Function
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """Over a band of x, with the rows of all the gates."""
+        return self.weights.reshape(-1, self.width)
+
+    @property
+    def width(self) -> int:
+        """Of a band of x."""
+        return int(self.weights.shape[2])
+
+    def with_input_scaled(self, gain: np.ndarray, offset: np.ndarray) -> Self:
+        """What this gives for x * gain + offset, as a node that reads x."""
+        return replace(self, weights=self.weights * gain, bias=self.bias + self.weights @ offset)
 
     def compute(self, step: FloatStep) -> list[np.ndarray]:
         def observed(x: np.ndarray, states: list[np.ndarray]) -> list[np.ndarray]:
@@ -122,14 +188,21 @@ class Affine(Node):
 
 @dataclass(frozen=True, eq=False)
 class Elementwise(Node):
-    """A second input of one element applies to every element of the first."""
+    """A second input that is shorter has one element for each band of the first."""
 
     saved_as = "floating.Elementwise"
 
     operation: Operation
 
     def compute(self, step: FloatStep) -> list[np.ndarray]:
-        return [getattr(np, self.operation)(*map(step.read, self.inputs))]
+        bands = bands_of_pair(self)
+        a, b = (step.in_bands(step.read(x), bands) for x in self.inputs)
+        return [step.whole_again(getattr(np, self.operation)(a, b), bands)]
+
+
+def bands_of_pair(elementwise: Node) -> int:
+    second = size_of(elementwise.inputs[1])
+    return second if second < elementwise.size else 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,17 +246,23 @@ class Counter(Node):
 
 @dataclass(frozen=True, eq=False)
 class Standardize(Node):
-    """(x - mean) / sqrt(variance + epsilon) over the elements: the heart of layer normalization."""
+    """(x - mean) / sqrt(variance + epsilon) over each band: the heart of layer normalization."""
 
     saved_as = "floating.Standardize"
 
     epsilon: float
+    bands: int = 1
+
+    @property
+    def width(self) -> int:
+        return self.size // self.bands
 
     def compute(self, step: FloatStep) -> list[np.ndarray]:
-        x = step.read(self.inputs[0])
+        x = step.in_bands(step.read(self.inputs[0]), self.bands)
         centred = x - x.mean(axis=1, keepdims=True)
-        step.observe(self, centred=centred)
-        return [centred / np.sqrt(centred.var(axis=1, keepdims=True) + self.epsilon)]
+        step.observe(self, x=x, centred=centred)
+        result = centred / np.sqrt(centred.var(axis=1, keepdims=True) + self.epsilon)
+        return [step.whole_again(result, self.bands)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -211,7 +290,9 @@ class Curve(Node):
             return CURVES[self.function](x, self.parameter)
 
     def compute(self, step: FloatStep) -> list[np.ndarray]:
-        return [self.of(step.read(self.inputs[0]))]
+        x = step.read(self.inputs[0])
+        step.observe(self, x=x)
+        return [self.of(x)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -226,6 +307,7 @@ class Magnitude(Node):
 
 PlainNode = (
     Dense
+    | Depthwise
     | Constant
     | Curve
     | Magnitude

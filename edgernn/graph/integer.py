@@ -7,14 +7,14 @@ the recurrent nodes.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 import numpy as np
 
-from edgernn.graph.floating import Operation
-from edgernn.graph.structure import Delay, Node, Recurrent, Select, Step, Value, Vector
+from edgernn.graph.floating import Operation, bands_of_pair
+from edgernn.graph.structure import Delay, Node, Recurrent, Select, Step, Value
 
 GATE_BITS = 15  # of what sigmoid and hard_sigmoid give
 TANH_BITS = 14  # tanh is a sigmoid less one half, read with one bit fewer
@@ -119,8 +119,7 @@ class Arithmetic(Step[Value], Protocol):
 
     def minimum(self, a: Value, b: Value) -> Value: ...
 
-    def each_frame(self, vector: Vector, size: int, function: Callable[[Value], Value]) -> Value:
-        """What the function makes of each `size` elements, end to end."""
+    def depthwise(self, node: Depthwise) -> Value: ...
 
     def constant(self, node: Constant) -> Value: ...
 
@@ -137,18 +136,51 @@ def activated(
 
 @dataclass(frozen=True, eq=False)
 class Dense(Node):
-    """An input that is several times as long as a row is several frames, each treated alike."""
+    """Each band of the input gives a band of the result.
+
+    The gates of its matrix are its groups: each reads the next share of a band.
+    """
 
     saved_as = "integer.Dense"
 
     linear: Linear
     activation: Activation
 
-    def compute(self, ops: Arithmetic[Value]) -> list[Value]:
-        def frame(x: Value) -> Value:
-            return activated(ops, self.linear, ops.operand(x), [self.activation])[0]
+    @property
+    def bands(self) -> int:
+        return self.size // (self.linear.gates * self.linear.rows)
 
-        return [ops.each_frame(self.inputs[0], self.linear.columns, frame)]
+    def compute(self, ops: Arithmetic[Value]) -> list[Value]:
+        x, made = ops.in_bands(ops.read(self.inputs[0]), self.bands), []
+        for group, share in enumerate(ops.pieces(x, self.linear.gates)):
+            (sums,) = ops.sums(self.linear, ops.operand(share), [self.activation], group)
+            made.append(ops.activate(self.activation, sums))
+        return [ops.whole_again(ops.concatenate(made), self.bands)]
+
+
+@dataclass(frozen=True, eq=False)
+class Depthwise(Node):
+    """Its inputs are the taps, each of whole bands. A channel of a band gives the int16
+
+        saturate(floor((weights . taps + bias) * mantissa / 2**shift + 1/2))
+
+    The quantizer proves that the sum fits int32.
+    """
+
+    saved_as = "integer.Depthwise"
+
+    weights: np.ndarray  # int8 (taps, channels), within -127..127
+    bias: np.ndarray  # int32 (channels,)
+    mantissa: np.ndarray  # (channels,), 128..255
+    shift: np.ndarray  # (channels,), 9..31
+    has_relu: bool
+
+    @property
+    def channels(self) -> int:
+        return len(self.bias)
+
+    def compute(self, ops: Arithmetic[Value]) -> list[Value]:
+        return [ops.depthwise(self)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +215,7 @@ class Constant(Node):
 
 @dataclass(frozen=True, eq=False)
 class Elementwise(Node):
-    """A second input of one element applies to every element of the first."""
+    """A second input that is shorter has one element for each band of the first."""
 
     saved_as = "integer.Elementwise"
 
@@ -191,10 +223,11 @@ class Elementwise(Node):
     shift: int = 0  # bits that a product drops
 
     def compute(self, ops: Arithmetic[Value]) -> list[Value]:
-        a, b = map(ops.read, self.inputs)
+        bands = bands_of_pair(self)
+        a, b = (ops.in_bands(ops.read(x), bands) for x in self.inputs)
         if self.operation == "multiply":
-            return [ops.multiply(a, b, self.shift)]
-        return [getattr(ops, self.operation)(a, b)]
+            return [ops.whole_again(ops.multiply(a, b, self.shift), bands)]
+        return [ops.whole_again(getattr(ops, self.operation)(a, b), bands)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -209,4 +242,4 @@ class Lookup(Node):
         return [ops.rows(self, ops.read(self.inputs[0]))]
 
 
-PlainNode = Dense | Activate | Constant | Elementwise | Lookup | Delay | Select
+PlainNode = Dense | Depthwise | Activate | Constant | Elementwise | Lookup | Delay | Select

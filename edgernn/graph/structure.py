@@ -12,7 +12,7 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Generic, Protocol, TypeVar, cast
 
 
@@ -63,7 +63,19 @@ def part(vector: Vector, start: int, size: int) -> Vector:
 
 
 def split(vector: Vector, size: int) -> list[Vector]:
-    return [part(vector, start, size) for start in range(0, size_of(vector), size)]
+    """Pieces of this size. The last may be shorter."""
+    pieces: list[list[Span]] = []
+    room = 0  # in the last piece
+    for span in vector:
+        start = span.start
+        while start < span.elements.stop:
+            if not room:
+                pieces.append([])
+                room = size
+            count = min(room, span.elements.stop - start)
+            pieces[-1].append(Span(span.value, start, count))
+            start, room = start + count, room - count
+    return list(map(tuple, pieces))
 
 
 @dataclass(frozen=True)
@@ -200,15 +212,31 @@ class Result:
 
 
 Value = TypeVar("Value")  # an array of numpy's, or a tensor of a .tflite file
+Equations = Callable[[Value, list[Value]], list[Value]]  # from a cell's x and states to its next
 
 
 class Step(Protocol[Value]):
-    """A time step under way, as any engine shows it to a node."""
+    """A time step under way, as any engine shows it to a node.
+
+    A band is one of several equal parts of a value that are treated alike: the frequencies of a
+    Conv2D, say, or the frames that one step brings.
+    """
 
     def read(self, vector: Vector) -> Value:
         """Until its node has run, a state is what the last step left."""
 
     def select(self, flag: Value, chosen: Value, other: Value) -> Value: ...
+
+    def in_bands(self, x: Value, bands: int) -> Value:
+        """With a row for each band, so that what follows treats each by itself."""
+
+    def whole_again(self, x: Value, bands: int) -> Value:
+        """The inverse of `in_bands`."""
+
+    def pieces(self, x: Value, count: int) -> list[Value]:
+        """Equal parts of each row."""
+
+    def concatenate(self, parts: list[Value]) -> Value: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -238,6 +266,11 @@ class Node:
     def output(self) -> Vector:
         return whole(self.name, self.size)
 
+    @property
+    def next_states(self) -> dict[str, Vector]:
+        """What each state is to be, once every node has run."""
+        return {name: whole(name, self.size) for name in self.states}
+
 
 @dataclass(frozen=True, eq=False)
 class Delay(Node):
@@ -248,6 +281,10 @@ class Delay(Node):
     @property
     def states(self) -> tuple[str, ...]:
         return (self.name,)
+
+    @property
+    def next_states(self) -> dict[str, Vector]:
+        return {self.name: self.inputs[0]}
 
     def compute(self, step: Step[Value]) -> list[Value]:
         return [step.read(self.output)]
@@ -269,27 +306,59 @@ class Recurrent(Node):
 
     `inputs` are x, a mask, a start flag and an initial value for each state; all but x may be
     empty. A start flag above 0 loads the initial values first. A mask of 0 leaves the states alone.
+
+    With several `bands`, each has its part of x and of the states, and all share the weights.
+
+    A cell with `inner_steps` takes that many within each time step, as one that runs along the
+    frequencies does. It starts from its initial values every time, and keeps nothing. Its values
+    hold the states after each of those steps, band by band.
     """
 
     state_count: ClassVar[int] = 1  # 2 for a cell that also has c
 
+    bands: int = field(default=1, kw_only=True)
+    inner_steps: int = field(default=0, kw_only=True)
+
     @property
-    def states(self) -> tuple[str, ...]:
+    def units(self) -> int:
+        return self.size // self.repeats
+
+    @property
+    def repeats(self) -> int:
+        """How often the equations are computed in one time step."""
+        return self.bands * max(self.inner_steps, 1)
+
+    @property
+    def values(self) -> tuple[str, ...]:
         return (self.name, cell_state(self.name))[: self.state_count]
 
-    def advance(
-        self, step: Step[Value], equations: Callable[[Value, list[Value]], list[Value]]
-    ) -> list[Value]:
-        """`equations` take x and the states to the next states."""
+    @property
+    def states(self) -> tuple[str, ...]:
+        return () if self.inner_steps else self.values
+
+    def advance(self, step: Step[Value], equations: Equations[Value]) -> list[Value]:
+        if self.inner_steps:
+            return self._take_inner_steps(step, equations)
         x, mask, start, *initial = self.inputs
         old = [step.read(whole(name, self.size)) for name in self.states]
         if start:
             pairs = zip(initial, old, strict=True)
             old = [step.select(step.read(start), step.read(first), s) for first, s in pairs]
-        new = equations(step.read(x), old)
+        x_by_band, *old_by_band = (step.in_bands(v, self.bands) for v in (step.read(x), *old))
+        new = [step.whole_again(s, self.bands) for s in equations(x_by_band, old_by_band)]
         if mask:
             new = [step.select(step.read(mask), n, o) for n, o in zip(new, old, strict=True)]
         return new
+
+    def _take_inner_steps(self, step: Step[Value], equations: Equations[Value]) -> list[Value]:
+        x, _, _, *initial = self.inputs
+        x_by_band, *states = (step.in_bands(step.read(v), self.bands) for v in (x, *initial))
+        after_each = []
+        for features in step.pieces(x_by_band, self.inner_steps):
+            states = equations(features, states)
+            after_each.append(states)
+        by_state = zip(*after_each, strict=True)
+        return [step.whole_again(step.concatenate(list(each)), self.bands) for each in by_state]
 
 
 def cell_state(name: str) -> str:
@@ -318,14 +387,6 @@ class Stage(Generic[AnyNode]):
     @property
     def state_sizes(self) -> dict[str, int]:
         return {state: node.size for node in self.nodes for state in node.states}
-
-    def next_states(self, step: Step[Value]) -> dict[str, Value]:
-        """Once every node has run."""
-        return {
-            name: step.read(node.inputs[0] if isinstance(node, Delay) else whole(name, node.size))
-            for node in self.nodes
-            for name in node.states
-        }
 
     def steps(self, input_length: int) -> int:
         return max(result.steps(input_length) for result in self.results)

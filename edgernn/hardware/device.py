@@ -41,9 +41,7 @@ class Device:
         self._graph = export.model.graph
         self._io = np.dtype(export.model.io).newbyteorder("<")
         self._offsets, self._state_size = export.code.state_offsets, export.code.state_size
-        self._sizes = {
-            name: n for stage in self._graph.stages for name, n in stage.state_sizes.items()
-        }
+        self._ring_widths = export.code.ring_widths
         self._inputs = interface.input_slots(self._graph)
         self._outputs = interface.output_slots(self._graph)
         link.handshake(export.manifest.fingerprint)
@@ -150,9 +148,7 @@ class Device:
         size = COST.size + 2 * self._state_size + rest_size
         data = self._request(command, payload, flags, size)
         state = np.frombuffer(data, "<i2", self._state_size, COST.size)
-        states = {
-            name: state[start : start + self._sizes[name]] for name, start in self._offsets.items()
-        }
+        states = interface.named_states(state, self._graph, self._offsets, self._ring_widths)
         ticks, stack_bytes = COST.unpack_from(data)
         return Reply(ticks, stack_bytes, states, data[size - rest_size :])
 

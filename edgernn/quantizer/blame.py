@@ -1,6 +1,6 @@
 """Find the layer whose rounding costs the outputs most.
 
-A head often magnifies an error that was made before it, so a layer's own distance from float
+A head often magnifies an error that was made before it, so a layer's distance from float
 misleads. Instead the model is run with integers up to each layer, and in float from there on.
 """
 
@@ -20,6 +20,7 @@ from edgernn.quantizer.distance import float_outputs, output_distance, real_valu
 
 ROUNDING_NODES = (
     floating.Dense,
+    floating.Depthwise,
     floating.Cell,
     floating.Standardize,
     floating.Curve,
@@ -36,16 +37,13 @@ class _Spliced(FloatEngine):
 
     def __init__(self, stage: Stage[FloatNode], recorded: dict[Node, np.ndarray]) -> None:
         super().__init__(stage)
-        self._recorded, self._step = recorded, -1
-
-    def advance(self, step_input: np.ndarray) -> Arrays:
-        self._step += 1
-        return super().advance(step_input)
+        self._recorded = recorded
 
     def compute(self, node: FloatNode) -> list[np.ndarray]:
         values = super().compute(node)
         if node in self._recorded:
-            values[0] = self._recorded[node][:, self._step]
+            recorded = self._recorded[node][:, self.steps.start : self.steps.stop]
+            values[0] = recorded.swapaxes(0, 1).reshape(self.row_count, -1)
         return values
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -13,17 +12,10 @@ from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.quantizer.calibration import Statistics, calibrate
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.constant_features import with_room
-from edgernn.quantizer.formats import ARGUMENT_BITS, Refinement
+from edgernn.quantizer.formats import ARGUMENT_BITS
 from edgernn.quantizer.inputs import InputPlan, plan_input
+from edgernn.quantizer.precision import FormatChoice, Precision
 from edgernn.quantizer.translate import translate
-
-
-@dataclass(frozen=True)
-class FormatChoice:
-    refinements: dict[str, Refinement]  # by layer
-    is_fine: bool = False  # these two as in translate
-    is_lean: bool = False
-    narrowing: int = 1  # an unbounded GRU's state gets this many times less range than it took
 
 
 class Calibrated:
@@ -39,7 +31,7 @@ class Calibrated:
         self._widened_data = with_room(graph, data)
         statistics = calibrate(graph, self._widened_data.runs)
         self.statistics = _with_output_ranges(graph, statistics, data.output_ranges)
-        self._plans: dict[bool, dict[str, InputPlan]] = {}
+        self._plans: dict[Precision, dict[str, InputPlan]] = {}
 
     def on(self, runs: Arrays) -> Calibrated:
         data = self.data.with_runs(self.graph, runs)
@@ -50,25 +42,18 @@ class Calibrated:
         if choice.narrowing > 1:
             for cell in unbounded_grus(self.graph):
                 statistics = statistics.narrowed(cell, choice.narrowing)
-        return translate(
-            self.graph,
-            statistics,
-            self._input_plans(choice.is_fine),
-            self._io,
-            choice.refinements,
-            choice.is_fine,
-            choice.is_lean,
-        )
+        plans = self._input_plans(choice.shared)
+        return translate(self.graph, statistics, plans, self._io, choice)
 
-    def _input_plans(self, is_fine: bool) -> dict[str, InputPlan]:
-        if is_fine not in self._plans:
-            self._plans[is_fine] = {
+    def _input_plans(self, precision: Precision) -> dict[str, InputPlan]:
+        if precision not in self._plans:
+            self._plans[precision] = {
                 port.name: plan_input(
-                    self.graph, port, self._widened_data, self._io, self._input_grid, is_fine
+                    self.graph, port, self._widened_data, self._io, self._input_grid, precision
                 )
                 for port in self.graph.inputs
             }
-        return self._plans[is_fine]
+        return self._plans[precision]
 
 
 def unbounded_grus(graph: FloatGraph) -> list[str]:

@@ -1,33 +1,34 @@
 """Watch the float graph run, and keep each value's range and a sample of what it held."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from edgernn.engines.chain import run_chain
-from edgernn.engines.floating import FloatEngine
+from edgernn.engines.floating import InspectingEngine
 from edgernn.errors import CheckError
 from edgernn.graph.buffers import Arrays, gather, input_length, thinned, with_padding
 from edgernn.graph.floating import Standardize
 from edgernn.graph.model import FloatGraph, FloatNode
-from edgernn.graph.structure import Recurrent, Stage, Vector
+from edgernn.graph.structure import Node, Recurrent, Stage, Vector
 from edgernn.quantizer.formats import HEADROOM
 from edgernn.quantizer.warm_ups import warm_ups
 
-SAMPLE_ROWS = 3000  # for each value; enough for the covariance of a few hundred columns
-SAMPLE_ELEMENTS = 4_000_000  # a wide value keeps fewer rows
+SAMPLE_ROWS = 3000  # for each node; enough for the covariance of a few hundred columns
+SAMPLE_ELEMENTS = 4_000_000  # a wide node keeps fewer rows
 LARGEST_VALUE = 1e12
 PADDED_SEQUENCES = 48  # that are also run with masked frames, which the data may have none of
 
 
 @dataclass(frozen=True)
 class Statistics:
-    """By value name, and by "node:part" for what FloatEngine computes inside a node."""
+    """By value name, and by "node:part" for what is computed inside a node."""
 
     ranges: Arrays  # (2, elements): the least and greatest of each element
-    samples: Arrays  # (rows, elements); the values of one stage share their rows
+    samples: Arrays  # (rows, elements of a band), of the parts; a node's parts share their rows
     warm_ups: frozenset[str]  # Delays of an input whose contents at reset never reach an output
 
     def range(self, what: str | Vector) -> np.ndarray:
@@ -59,45 +60,57 @@ class Statistics:
         return float(self.peaks(what).max())
 
 
-class _Observer(FloatEngine):
-    def __init__(self, stage: Stage[FloatNode], rows: int) -> None:
+class _RangeObserver(InspectingEngine):
+    def __init__(self, stage: Stage[FloatNode]) -> None:
         super().__init__(stage)
-        widest = max([stage.input_size, *(node.size for node in stage.nodes)])
-        self._share = min(SAMPLE_ROWS, SAMPLE_ELEMENTS / widest) / rows
-        self._rng = np.random.default_rng(0)
-        self._masks = {n.inputs[1] for n in stage.nodes if isinstance(n, Recurrent) and n.inputs[1]}
-        self._latest: Arrays = {}
-        self._rows: list[Arrays] = []
         self.ranges: Arrays = {}
 
-    def advance(self, step_input: np.ndarray) -> Arrays:
-        values = super().advance(step_input)
-        self._latest = values | self.inner
-        for name, value in self._latest.items():
+    def advance(self, inputs: np.ndarray) -> Arrays:
+        values = super().advance(inputs)
+        inner = {f"{n.name}:{part}": x for n in self.inner for part, x in self.inner[n].items()}
+        for name, value in (values | inner).items():
+            rows = value.reshape(-1, value.shape[-1])
             low, high = self.ranges.get(name, (np.inf, -np.inf))
-            low, high = np.minimum(low, value.min(axis=0)), np.maximum(high, value.max(axis=0))
+            low, high = np.minimum(low, rows.min(axis=0)), np.maximum(high, rows.max(axis=0))
             self.ranges[name] = np.array([low, high])
+        return values
 
-        chosen = self._rng.random(len(step_input)) < self._share
+
+class _SampleObserver(_RangeObserver):
+    def __init__(self, stage: Stage[FloatNode], total_steps: int) -> None:
+        super().__init__(stage)
+        self._total_steps = total_steps
+        self._rng = np.random.default_rng(0)
+        self._masks = {n.inputs[1] for n in stage.nodes if isinstance(n, Recurrent) and n.inputs[1]}
+        self._kept: dict[tuple[Node, str], list[np.ndarray]] = defaultdict(list)
+
+    def advance(self, inputs: np.ndarray) -> Arrays:
+        values = super().advance(inputs)
+        is_data = np.ones((self.row_count, 1), bool)
         for mask in self._masks:  # padding says nothing about the data
-            chosen &= gather(values, mask)[:, 0] > 0
-        if chosen.any():
-            # A Dense over several frames has several rows for each sequence.
-            self._rows.append(
-                {n: v[chosen.repeat(len(v) // len(chosen))] for n, v in self._latest.items()}
-            )
+            is_data &= gather(values, mask) > 0
+        for node, parts in self.inner.items():
+            bands = next(iter(parts.values())).shape[1]
+            wanted = min(SAMPLE_ROWS, SAMPLE_ELEMENTS / max(x.shape[2] for x in parts.values()))
+            draws = self._rng.random((self.row_count, bands))
+            is_chosen = is_data & (draws < wanted / self._total_steps / bands)
+            for part, x in parts.items():
+                self._kept[node, part] += [x[is_chosen]] if is_chosen.any() else []
         return values
 
     def samples(self) -> Arrays:
-        parts = self._rows or [self._latest]
-        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        """Where every step was padding, the last ones have to do."""
+        return {
+            f"{node.name}:{part}": np.concatenate(kept or list(self.inner[node][part]))
+            for (node, part), kept in self._kept.items()
+        }
 
 
-class _SpikeObserver(_Observer):
+class _SpikeObserver(_RangeObserver):
     """Has each layer normalization give a lone spike, as under a pure tone, in ever new places."""
 
-    def __init__(self, stage: Stage[FloatNode], rows: int) -> None:
-        super().__init__(stage, rows)
+    def __init__(self, stage: Stage[FloatNode]) -> None:
+        super().__init__(stage)
         self._spikes = Counter[str]()
 
     def compute(self, node: FloatNode) -> list[np.ndarray]:
@@ -107,16 +120,16 @@ class _SpikeObserver(_Observer):
         rows = np.arange(len(values[0]))
         turns = self._spikes[node.name] + rows
         self._spikes[node.name] += len(rows)
-        spikes = np.zeros_like(values[0])
+        spikes = np.zeros((len(rows), node.width))
         # Nothing standardized is larger than the root of its size, so this needs no headroom.
-        spikes[rows, turns // 2 % node.size] = (-1) ** turns * np.sqrt(node.size) / HEADROOM
-        return [spikes]
+        spikes[rows, turns // 2 % node.width] = (-1) ** turns * np.sqrt(node.width) / HEADROOM
+        return [np.tile(spikes, node.bands)]
 
 
 def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
-    observers = _observed(graph, inputs, _Observer)
+    observers = [_SampleObserver(stage, _rows(graph, stage, inputs)) for stage in graph.stages]
     statistics = Statistics(
-        _ranges(observers),
+        _ranges(graph, inputs, observers),
         {name: rows for observer in observers for name, rows in observer.samples().items()},
         warm_ups(graph, inputs),
     )
@@ -124,14 +137,14 @@ def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
     if any(port.may_be_masked for port in graph.inputs) and not graph.stateful:
         few = thinned(inputs, PADDED_SEQUENCES)
         padded = {port.name: with_padding(port, few[port.name]) for port in graph.inputs}
-        statistics = statistics.widened(_ranges(_observed(graph, padded, _Observer)))
-    widest = max((node.size for node in graph.nodes if isinstance(node, Standardize)), default=0)
+        statistics = statistics.widened(_ranges(graph, padded, map(_RangeObserver, graph.stages)))
+    widest = max((node.width for node in graph.nodes if isinstance(node, Standardize)), default=0)
     if not widest:
         return statistics
     count, steps = len(next(iter(inputs.values()))), _rows(graph, graph.stages[-1], inputs)
     chosen = np.arange(math.ceil(2 * widest * count / steps)) % count  # for two spikes an element
-    spiked = _observed(graph, {name: x[chosen] for name, x in inputs.items()}, _SpikeObserver)
-    return statistics.widened(_ranges(spiked))
+    runs = {name: x[chosen] for name, x in inputs.items()}
+    return statistics.widened(_ranges(graph, runs, map(_SpikeObserver, graph.stages)))
 
 
 def _rows(graph: FloatGraph, stage: Stage[FloatNode], inputs: Arrays) -> int:
@@ -140,19 +153,15 @@ def _rows(graph: FloatGraph, stage: Stage[FloatNode], inputs: Arrays) -> int:
     return calls * stage.steps(input_length(graph, inputs))
 
 
-def _observed(graph: FloatGraph, inputs: Arrays, kind: type[_Observer]) -> list[_Observer]:
-    observers = [kind(stage, _rows(graph, stage, inputs)) for stage in graph.stages]
+def _ranges(graph: FloatGraph, inputs: Arrays, observers: Iterable[_RangeObserver]) -> Arrays:
+    engines = list(observers)
     with np.errstate(over="ignore", invalid="ignore"):
-        run_chain(graph, observers, inputs)
-    return observers
-
-
-def _ranges(observers: list[_Observer]) -> Arrays:
-    return {name: bounds for observer in observers for name, bounds in observer.ranges.items()}
+        run_chain(graph, engines, inputs)
+    return {name: bounds for engine in engines for name, bounds in engine.ranges.items()}
 
 
 def check_bounded(graph: FloatGraph, inputs: Arrays) -> None:
-    _check_ranges(graph, _ranges(_observed(graph, inputs, _Observer)))
+    _check_ranges(graph, _ranges(graph, inputs, map(_RangeObserver, graph.stages)))
 
 
 def _check_ranges(graph: FloatGraph, ranges: Arrays) -> None:

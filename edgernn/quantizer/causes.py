@@ -7,7 +7,7 @@ import numpy as np
 
 from edgernn.engines.encoding import encode_inputs
 from edgernn.graph import floating
-from edgernn.graph.buffers import Arrays, gather, thinned, used_frames
+from edgernn.graph.buffers import Arrays, thinned, used_frames
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.structure import Port
 from edgernn.quantizer.blame import worst_layer
@@ -20,6 +20,7 @@ from edgernn.quantizer.distance import (
     ruined_columns,
 )
 from edgernn.quantizer.search import Quantized
+from edgernn.quantizer.trials import quick_trial
 
 TRACED_SEQUENCES, TRACED_STEPS = 32, 8192  # at most, since every value of each is kept
 # A value is a stray if it is this many times further from its feature's median than this share are.
@@ -142,7 +143,7 @@ def _runaway(case: Case) -> Cause | None:
     for node in case.graph.nodes:
         if not isinstance(node, floating.Cell) or node.function not in ("linear", "relu"):
             continue
-        sizes, peak = np.abs(statistics.samples[node.name]), statistics.peak(node.name)
+        sizes, peak = np.abs(statistics.samples[f"{node.name}:h"]), statistics.peak(node.name)
         usual = float(np.median(sizes[sizes > 0])) if sizes.any() else peak
         if peak > RUNAWAY_BEYOND * usual:
             return Cause(
@@ -203,7 +204,7 @@ def _rounded_input(case: Case) -> Cause | None:
 def _layer(case: Case) -> Cause:
     steps = int(np.prod(next(iter(case.inputs.values())).shape[1:-1]))
     traced = thinned(case.inputs, int(np.clip(TRACED_STEPS // steps, 1, TRACED_SEQUENCES)))
-    layer = worst_layer(case.graph, case.model, traced)
+    layer = worst_layer(case.graph, case.model, quick_trial(case.graph, traced))
     other = "use --io int16" if case.model.io == "int8" else "train that layer with weight decay"
     cure = f"Calibrate on more data that is typical of what the model will get, or {other}."
     return Cause(layer, f"Layer {layer!r} loses most. {_steep_curve(case) or cure}")
@@ -217,7 +218,7 @@ def _steep_curve(case: Case) -> str | None:
             continue
         if node.function == "power" and node.parameter >= 1:
             continue
-        faint = float(np.quantile(np.abs(gather(statistics.samples, node.inputs[0])), 0.1))
+        faint = float(np.quantile(np.abs(statistics.samples[f"{node.name}:x"]), 0.1))
         peak, what = statistics.peak(node.inputs[0]), STEEP_CURVES[node.function]
         if peak > WIDEST_RATIO * faint:
             return (

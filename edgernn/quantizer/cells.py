@@ -2,42 +2,39 @@
 
 import math
 from dataclasses import replace
-from typing import assert_never
+from typing import Any, assert_never
 
 import numpy as np
 
 from edgernn.graph import floating
-from edgernn.graph.cells import FloatCell
+from edgernn.graph.cells import FloatCell, IntegerCell
 from edgernn.graph.cells.gru import FloatGru, IntegerGru
 from edgernn.graph.cells.lstm import LONGEST_CELL_SHIFT, FloatLstm, IntegerLstm
 from edgernn.graph.cells.simple_rnn import FloatSimpleRnn, IntegerSimpleRnn
-from edgernn.graph.integer import GATE_BITS, OPERAND_LIMIT, TANH_BITS, Activation
-from edgernn.graph.structure import Vector, cell_state, join
-from edgernn.quantizer.dense import (
-    activation_of,
-    argument_bits,
-    linear_of,
-    result_bits,
-    stays_straight,
-)
+from edgernn.graph.integer import GATE_BITS, OPERAND_LIMIT, TANH_BITS, Activation, Linear
+from edgernn.graph.structure import Vector, size_of
+from edgernn.quantizer.dense import activation_of, argument_bits, result_bits, stays_straight
 from edgernn.quantizer.formats import (
     ARGUMENT_BITS,
     FLAT_BEYOND,
     HEADROOM,
+    INT16_MAX,
     STATE_HEADROOM,
     Format,
-    Refinement,
     bits_for,
-    own_reach,
+    element_ranges,
 )
-from edgernn.quantizer.matrices import Operand, finest_output_bits
-from edgernn.quantizer.operands import LEAST_SPREAD, input_operand, state_operand
+from edgernn.quantizer.matrices import Operand, finest_output_bits, quantize_linear
+from edgernn.quantizer.operands import LEAST_SPREAD, input_operand
+from edgernn.quantizer.precision import Precision
 from edgernn.quantizer.stage_builder import StageBuilder
 
 LEAST_STATE_RMS = 256  # integer steps; a state's rounding builds up, so it stays this fine
-# For a c with a format of its own. Its rounding builds up while the forget gate stays open, and
+# For a c with a format for each unit. Its rounding builds up while the forget gate stays open, and
 # it saturates only where its squash has long been flat.
 CELL_HEADROOM = 1.25
+TERM_HEADROOM = 1.25  # for a GRU's terms from x and from h, whose peaks seldom come together
+FINER_CELL_BITS = 2  # that a scaled c has beyond what its squash takes
 
 
 def quantize_cell(build: StageBuilder, node: FloatCell) -> None:
@@ -58,11 +55,9 @@ def _simple_rnn(build: StageBuilder, node: FloatSimpleRnn) -> None:
     x, operand, h_bits = _shared_operand(build, node)
     weights = np.concatenate([node.weights, node.recurrent_weights], axis=2)
     bits = min(ARGUMENT_BITS.get(node.function, h_bits), finest_output_bits(weights, operand))
-    linear = linear_of(build, weights, node.bias, operand, [bits])
-    inputs = _cell_inputs(build, node, x, [Format.of_bits(h_bits, node.size)])
+    linear = _linear(build, weights, node.bias, operand, [bits])
     activation = activation_of(node.function, bits, h_bits)
-    rnn = IntegerSimpleRnn(node.name, node.layer, node.size, inputs, linear, activation)
-    build.add(rnn, h_bits)
+    _add(build, node, IntegerSimpleRnn, x, [Format.of_bits(h_bits, node.units)], linear, activation)
 
 
 def _lstm(build: StageBuilder, node: FloatLstm) -> None:
@@ -70,14 +65,15 @@ def _lstm(build: StageBuilder, node: FloatLstm) -> None:
     x, operand, h_bits = _shared_operand(build, node)
     weights = np.concatenate([node.weights, node.recurrent_weights], axis=2)
     finest = finest_output_bits(weights, operand)
-    c_peak = max(peak(cell_state(node.name)), _initial_peak(build, node, 1), 2.0**-10)
-    c_bits = bits_for(c_peak, STATE_HEADROOM, 32767)
+    c_peak = max(_unit_peaks(build, node, state=1).max(), 2.0**-10)
+    c_bits, shifts = bits_for(c_peak, STATE_HEADROOM, INT16_MAX), np.zeros(node.units, int)
+    is_scaled = build.precision >= Precision.SCALED
     if node.function in ARGUMENT_BITS:  # finer than the function takes costs a rounding step
-        c_bits = min(c_bits, ARGUMENT_BITS[node.function] + 2 * bool(build.refinement))
-    shifts = np.zeros(node.size, int)
-    if build.is_fine and {node.function, node.gate_function} <= ARGUMENT_BITS.keys():
-        c_bits = ARGUMENT_BITS[node.function] + 2  # the squash is flat beyond what these hold
-        shifts = _cell_shifts(build, node, c_bits)
+        finest_c = ARGUMENT_BITS[node.function] + (FINER_CELL_BITS if is_scaled else 0)
+        c_bits = min(c_bits, finest_c)
+        if is_scaled and node.gate_function in ARGUMENT_BITS:
+            # The squash is flat beyond what these bits hold.
+            c_bits, shifts = finest_c, _cell_shifts(build, node, finest_c)
 
     gate_bits = min(argument_bits(node.gate_function, peak(f"{node.name}:gates")), finest)
     g_bits = min(argument_bits(node.function, peak(f"{node.name}:candidate")), finest)
@@ -88,37 +84,30 @@ def _lstm(build: StageBuilder, node: FloatLstm) -> None:
     squash_bits = result_bits(node.function, c_bits)
     squash_bits = min(max(squash_bits, h_bits - gate.output_bits), h_bits + 15)
 
-    linear = linear_of(
-        build, weights, node.bias, operand, [gate_bits, gate_bits, g_bits, gate_bits]
-    )
-    c_format = Format.of_scales(2.0 ** (shifts - c_bits))
-    inputs = _cell_inputs(build, node, x, [Format.of_bits(h_bits, node.size), c_format])
+    linear = _linear(build, weights, node.bias, operand, [gate_bits, gate_bits, g_bits, gate_bits])
+    formats = [Format.of_bits(h_bits, node.units), Format.of_scales(2.0 ** (shifts - c_bits))]
     candidate = activation_of(node.function, g_bits, g_result_bits)
     squash = activation_of(node.function, c_bits, squash_bits)
-    lstm = IntegerLstm(
-        node.name, node.layer, node.size, inputs, linear, gate, candidate, squash, h_bits
-    )
-    build.add(replace(lstm, cell_shifts=tuple(shifts.tolist())) if shifts.any() else lstm, h_bits)
-    build.formats[cell_state(node.name)] = c_format
+    cell_shifts = tuple(shifts.tolist()) if shifts.any() else ()
+    _add(build, node, IntegerLstm, x, formats, linear, gate, candidate, squash, h_bits, cell_shifts)
 
 
 def _cell_shifts(build: StageBuilder, node: FloatLstm, bits: int) -> np.ndarray:
     """How many fewer than these bits each unit's c can have."""
-    peaks, initial = build.statistics.peaks(cell_state(node.name)), node.inputs[4]
-    peaks = np.maximum(peaks, build.statistics.peaks(initial)) if initial else peaks
-    own_bits = np.array([bits_for(peak, CELL_HEADROOM, 32767) for peak in peaks])
-    return (bits - own_bits).clip(0, LONGEST_CELL_SHIFT)
+    peaks = _unit_peaks(build, node, state=1)
+    unit_bits = np.array([bits_for(peak, CELL_HEADROOM, INT16_MAX) for peak in peaks])
+    return (bits - unit_bits).clip(0, LONGEST_CELL_SHIFT)
 
 
 def _gru(build: StageBuilder, node: FloatGru) -> None:
     x, x_operand = input_operand(build, node)
     h_bits = _state_bits(build, node)
-    h_format = Format.of_bits(h_bits, node.size)
+    h_format = Format.of_bits(h_bits, node.units)
     if node.name in build.uses and node.function in ("linear", "relu"):
         h_format = Format.of_scales(_unit_scales(build, node))
         h_bits = h_format.nominal_bits
-    # Such a function commutes with a scale, so the candidate's rows can bring each unit to its own.
-    row_gain = np.ones((3, node.size))
+    # Such a function commutes with a scale, so the candidate's rows can give each unit one.
+    row_gain = np.ones((3, node.units))
     row_gain[2] = 2.0**-h_bits / h_format.scale
     x_weights, h_weights = (w * row_gain[..., None] for w in (node.weights, node.recurrent_weights))
 
@@ -128,27 +117,19 @@ def _gru(build: StageBuilder, node: FloatGru) -> None:
     finest = min(finest_output_bits(x_weights, x_operand), finest_output_bits(h_weights, h_operand))
     gate_bits, n_bits = (min(bits, finest) for bits in _term_bits(build, node, row_gain))
     bits = [gate_bits, gate_bits, n_bits]
-    from_x = linear_of(build, x_weights, node.bias * row_gain, x_operand, bits)
-    has_residual = build.is_fine and build.refinement is Refinement.ECHO
-    from_h = linear_of(
-        build, h_weights, node.recurrent_bias * row_gain, h_operand, bits, has_residual
-    )
-    inputs = _cell_inputs(build, node, x, [h_format])
+    from_x = _linear(build, x_weights, node.bias * row_gain, x_operand, bits)
+    from_h = _linear(build, h_weights, node.recurrent_bias * row_gain, h_operand, bits)
     gate = _gate(node.gate_function, gate_bits)
     candidate = activation_of(node.function, n_bits, h_bits)
-    gru = IntegerGru(
-        node.name, node.layer, node.size, inputs, from_x, from_h, gate, candidate, node.reset_after
-    )
-    build.add(gru, h_format)
+    _add(build, node, IntegerGru, x, [h_format], from_x, from_h, gate, candidate, node.reset_after)
 
 
 def _unit_scales(build: StageBuilder, node: FloatGru) -> np.ndarray:
     """Each holds its unit's h as a matrix's input, and the gap from h to its candidate as int16."""
-    peaks, initial = build.statistics.peaks, node.inputs[3]
-    h = np.maximum(peaks(node.name), peaks(initial)) if initial else peaks(node.name)
-    halved_gap = (h + peaks(f"{node.name}:candidate")) / 2
-    reach = own_reach(np.maximum(h, halved_gap), build.uses[node.name].is_squashed)
-    return reach / OPERAND_LIMIT
+    h = _unit_peaks(build, node, state=0)
+    halved_gap = (h + build.statistics.peaks(f"{node.name}:candidate")) / 2
+    ranges = element_ranges(np.maximum(h, halved_gap), build.uses[node.name].is_squashed)
+    return ranges / OPERAND_LIMIT
 
 
 def _term_bits(build: StageBuilder, node: FloatGru, row_gain: np.ndarray) -> list[int]:
@@ -161,13 +142,13 @@ def _term_bits(build: StageBuilder, node: FloatGru, row_gain: np.ndarray) -> lis
     def bits(function: floating.Function, gates: slice, may_swap: bool) -> int:
         x_peak, h_peak = from_x[gates].max(), from_h[gates].max()
         if function not in ARGUMENT_BITS:
-            return bits_for(h_peak + x_peak, 1.25, 32767) - (not build.is_fine)
+            spare_bits = 0 if build.precision >= Precision.SCALED else 1
+            return bits_for(h_peak + x_peak, TERM_HEADROOM, INT16_MAX) - spare_bits
         # One term may saturate once nothing from the other can bring it back to the slope.
         other = min(h_peak, HEADROOM * x_peak) if may_swap else h_peak
-        return min(ARGUMENT_BITS[function], bits_for(other + FLAT_BEYOND, 1.25, 32767))
+        return min(ARGUMENT_BITS[function], bits_for(other + FLAT_BEYOND, TERM_HEADROOM, INT16_MAX))
 
-    gates, candidate = (slice(2), slice(2, 3)) if build.is_fine else (slice(3), slice(3))
-    return [bits(node.gate_function, gates, build.is_fine), bits(node.function, candidate, False)]
+    return [bits(node.gate_function, slice(2), True), bits(node.function, slice(2, 3), False)]
 
 
 def _gate(function: floating.Function, input_bits: int) -> Activation:
@@ -175,14 +156,18 @@ def _gate(function: floating.Function, input_bits: int) -> Activation:
     return activation_of(function, input_bits, bits)
 
 
-def _initial_peak(build: StageBuilder, node: floating.Cell, state: int) -> float:
-    initial = node.inputs[3 + state]
-    return build.statistics.peak(initial) if initial else 0.0
+def _unit_peaks(build: StageBuilder, node: floating.Cell, state: int) -> np.ndarray:
+    """Over all bands, and with the initial values."""
+    peaks, initial = build.statistics.peaks(node.values[state]), node.inputs[3 + state]
+    if initial:
+        peaks = np.concatenate([peaks, build.statistics.peaks(initial)])
+    largest: np.ndarray = peaks.reshape(-1, node.units).max(axis=0)
+    return largest
 
 
 def _state_bits(build: StageBuilder, node: floating.Cell) -> int:
     """The finest format for h."""
-    initial = _initial_peak(build, node, 0)
+    initial = build.statistics.peak(node.inputs[3]) if node.inputs[3] else 0.0
     if node.function in ARGUMENT_BITS and node.gate_function in ARGUMENT_BITS:
         return TANH_BITS if initial <= 1 else bits_for(initial)
     return bits_for(max(build.statistics.peak(node.name), initial), STATE_HEADROOM)
@@ -193,17 +178,37 @@ def _shared_operand(build: StageBuilder, node: floating.Cell) -> tuple[Vector, O
     h_bits = _state_bits(build, node)
     h_step = max(float(np.abs(node.recurrent_weights).max()) * 2.0**-h_bits, 1e-300)
     x, x_operand = input_operand(build, node, h_step)
-    x_step = float(np.abs(x_operand.widened(node.weights) * x_operand.format.scale).max())
-    h_rms = np.sqrt(np.mean(build.statistics.samples[node.name] ** 2)) * 2.0**h_bits
-    least_rms = LEAST_SPREAD if build.is_fine else LEAST_STATE_RMS
+    x_step = float(x_operand.steps(node.weights).max())
+    h_samples = build.statistics.samples[f"{node.name}:h"]
+    h_rms = np.sqrt(np.mean(h_samples**2)) * 2.0**h_bits
+    least_rms = LEAST_SPREAD if build.precision >= Precision.SCALED else LEAST_STATE_RMS
     h_bits -= math.floor(math.log2(max(min(1.2 * x_step / h_step, h_rms / least_rms), 1)))
-    echo, h_operand = state_operand(build, node, h_bits)
-    return join([x, echo]), x_operand.then(h_operand), h_bits
+    return x, x_operand.then(Operand.of(Format.of_bits(h_bits, node.units), h_samples)), h_bits
 
 
-def _cell_inputs(
-    build: StageBuilder, node: floating.Cell, x: Vector, formats: list[Format]
-) -> tuple[Vector, ...]:
+def _linear(
+    build: StageBuilder, weights: np.ndarray, bias: np.ndarray, operand: Operand, bits: list[int]
+) -> Linear:
+    has_gains = build.precision >= Precision.SCALED
+    has_residual = build.precision is Precision.RESIDUAL
+    return quantize_linear(weights, bias, operand, bits, has_gains, has_residual)
+
+
+def _add(
+    build: StageBuilder,
+    node: floating.Cell,
+    kind: type[IntegerCell],
+    x: Vector,
+    formats: list[Format],
+    *fields: Any,
+) -> None:
+    """`formats` are those of each state in one band, and `fields` those of the kind of cell."""
     _, mask, start, *initial = node.inputs
-    initial = [build.in_format(*pair) for pair in zip(initial, formats, strict=True)]
-    return (x, mask, start, *initial)
+    initial = [
+        build.in_format(vector, wanted.resized(size_of(vector))) if vector else ()
+        for vector, wanted in zip(initial, formats, strict=True)
+    ]
+    common = node.name, node.layer, node.size, (x, mask, start, *initial)
+    build.nodes.append(kind(*common, *fields, bands=node.bands, inner_steps=node.inner_steps))
+    for value, value_format in zip(node.values, formats, strict=True):
+        build.set_format(value, value_format.resized(node.size))

@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgernn.engines.chain import run_chain
-from edgernn.engines.floating import FloatEngine
+from edgernn.engines.floating import InspectingEngine
 from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.model import FloatGraph, FloatNode
 from edgernn.graph.structure import Delay, Port, Stage
@@ -21,19 +21,19 @@ MOST_COPIES = 16  # sequences; each moves its own share of the constant features
 LARGEST_GROWTH = 64
 
 
-class _PeakObserver(FloatEngine):
+class _PeakObserver(InspectingEngine):
     """Keeps the largest size of each node's value in each sequence, before any activation."""
 
     def __init__(self, stage: Stage[FloatNode]) -> None:
         super().__init__(stage)
         self.peaks: Arrays = {}
 
-    def advance(self, step_input: np.ndarray) -> Arrays:
-        values = super().advance(step_input)
+    def advance(self, inputs: np.ndarray) -> Arrays:
+        values = super().advance(inputs)
         for node in self.stage.nodes:
             if not isinstance(node, Delay):  # which may only hold the input itself
-                sums = self.inner.get(f"{node.name}:candidate", values[node.name])
-                peaks = np.abs(sums).reshape(len(step_input), -1).max(axis=1)
+                sums = self.inner[node].get("candidate", values[node.name])
+                peaks = self.by_sequence(np.abs(sums).reshape(len(sums), -1)).max(axis=(1, 2))
                 self.peaks[node.name] = np.maximum(self.peaks.get(node.name, 0), peaks)
         return values
 

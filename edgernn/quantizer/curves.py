@@ -4,7 +4,6 @@ import numpy as np
 
 from edgernn.engines.fixed_point import rescale
 from edgernn.graph import floating
-from edgernn.graph.buffers import gather
 from edgernn.graph.integer import Activation
 from edgernn.quantizer.formats import HEADROOM, bits_for
 from edgernn.quantizer.stage_builder import StageBuilder
@@ -23,7 +22,9 @@ def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
     bits, output_bits = build.plain_bits(given), bits_for(statistics.peak(node.name))
     x, step = build.with_bits(given, bits), 2.0**-bits
     low, high, limits = _domain(node, statistics.range(given), step)
-    seen = np.random.default_rng(0).choice(gather(statistics.samples, given).ravel(), TRIAL_VALUES)
+    seen = np.random.default_rng(0).choice(
+        statistics.samples[f"{node.name}:x"].ravel(), TRIAL_VALUES
+    )
     exact, is_low = node.of(seen) * 2.0**output_bits, seen < PATCHED * step
     has_patch = limits[0] >= 0 and is_low.mean() > PATCH_SHARE
 

@@ -9,6 +9,7 @@ from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS
 from edgernn.graph.structure import Delay, Span, cell_state
 from edgernn.quantizer.cells import CELL_HEADROOM
 from edgernn.quantizer.formats import HEADROOM, STATE_HEADROOM, Format, bits_for
+from edgernn.quantizer.precision import Precision
 from edgernn.quantizer.stage_builder import StageBuilder
 
 LEAST_CELL_PEAK = 4  # with headroom, this takes the range that the finest of a cell's units has
@@ -16,18 +17,20 @@ LEAST_CELL_PEAK = 4  # with headroom, this takes the range that the finest of a 
 
 def quantize_delay(build: StageBuilder, node: Delay) -> None:
     if isinstance(node, floating.Feedback):
-        # A decoder's own output. Each feature has its own scale, but no offset, to start at zero.
+        # A decoder's own output. Each feature has a scale, but no offset, to start at zero.
         peaks = np.abs(build.statistics.range(node.inputs[0])).max(axis=0).clip(1e-30)
-        own_units = Format(HEADROOM * peaks / OPERAND_LIMIT, np.zeros(node.size))
-        build.add(Delay(**vars(node)), own_units)
+        build.add(Delay(**vars(node)), Format.of_scales(HEADROOM * peaks / OPERAND_LIMIT))
         return
     # Each element keeps the format that it came in with, wherever it then moves in the state.
     entering = Format.join([_entering(build, node, span) for span in node.inputs[0]])
-    own = np.arange(node.size)
+    places = np.arange(node.size)
     previous = np.hstack(
-        [own[s.elements] if s.value == node.name else np.full(s.size, -1) for s in node.inputs[0]]
+        [
+            places[s.elements] if s.value == node.name else np.full(s.size, -1)
+            for s in node.inputs[0]
+        ]
     )
-    entry = np.where(previous < 0, own, previous)
+    entry = np.where(previous < 0, places, previous)
     for _ in range(node.size.bit_length()):  # each turn doubles the steps that are traced back
         entry = entry[entry]
     build.add(node, Format(entering.scale[entry], entering.offset[entry]))
@@ -50,7 +53,7 @@ def _entering(build: StageBuilder, node: Delay, span: Span) -> Format:
         # A reset makes the integers zero, which with an offset is not real zero.
         if not given.offset.any() or node.name in build.statistics.warm_ups:
             return given
-    if build.is_fine and span.value.endswith(cell_state("")):  # its units have formats of their own
+    if build.choice.shared is Precision.SCALED and span.value.endswith(cell_state("")):
         peaks = build.statistics.peaks((span,))
         bits = [bits_for(p, CELL_HEADROOM, 32767) for p in peaks.clip(LEAST_CELL_PEAK)]
         return Format.of_scales(0.5 ** np.array(bits))

@@ -6,10 +6,10 @@ import numpy as np
 
 from edgernn.graph import floating, integer
 from edgernn.graph.integer import TANH_BITS, Activation, Linear
-from edgernn.graph.structure import Vector
-from edgernn.quantizer.formats import ARGUMENT_BITS, HEADROOM, Format, Refinement, bits_for
-from edgernn.quantizer.matrices import Operand, finest_output_bits, quantize_linear
+from edgernn.quantizer.formats import ARGUMENT_BITS, HEADROOM, Format, bits_for
+from edgernn.quantizer.matrices import Operand, finest_output_bits, quantize_linear, stacked
 from edgernn.quantizer.operands import input_operand
+from edgernn.quantizer.precision import Precision
 from edgernn.quantizer.row_scales import row_scales
 from edgernn.quantizer.stage_builder import StageBuilder
 
@@ -25,33 +25,59 @@ def activation_of(function: floating.Function, input_bits: int, output_bits: int
 
 
 def quantize_dense(build: StageBuilder, node: floating.Dense, is_output: bool) -> None:
-    rows, statistics = len(node.bias), build.statistics
+    rows = len(node.bias)
     if stays_straight(build, node):
         slope, level = (1 / 4, 1 / 2) if node.function == "sigmoid" else (1, 0)
-        weights, bias = slope * node.weights, slope * node.bias + level
-        node = replace(node, weights=weights, bias=bias, function="linear")
+        node = replace(node.with_result_scaled(np.full(rows, slope), level), function="linear")
     x, operand = input_operand(build, node)
     if _has_row_scales(build, node, is_output):
-        _with_row_scales(build, node, x, operand)
-        return
+        scales = row_scales(build, node, operand)
+        linear = _linear_in_groups(build, node.with_result_scaled(1 / scales), operand, 0, False)
+        result = Format.of_scales(scales)
+        activation = activation_of(node.function, result.nominal_bits, result.nominal_bits)
+    else:
+        centre, unit, peak = _units(build, node, operand, is_output)
+        in_units = node.with_result_scaled(1 / unit, -centre / unit)
+        bits = min(argument_bits(node.function, peak), finest_output_bits(in_units.matrix, operand))
+        has_gains = build.precision >= Precision.SCALED and rows > node.groups
+        linear = _linear_in_groups(build, in_units, operand, bits, has_gains)
+        activation = activation_of(node.function, bits, result_bits(node.function, bits))
+        result = Format(unit * 2.0**-activation.output_bits, centre)
+    dense = integer.Dense(node.name, node.layer, node.size, (x,), linear, activation)
+    build.add(dense, result.resized(node.size))
 
-    # The sums are (real - centre) / unit, which leaves them alone unless outputs differ widely.
-    centre, unit = np.zeros(rows), np.ones(rows)
+
+def _units(
+    build: StageBuilder, node: floating.Dense, operand: Operand, is_output: bool
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """A centre and a unit for each row, and the peak of (real - centre) / unit.
+
+    They leave the sums alone, unless those are outputs that differ widely in size.
+    """
+    rows, statistics = len(node.bias), build.statistics
     peak = statistics.peak(node.name)  # of the result: what relu discards may saturate
-    least_spread = statistics.samples[node.name].std(axis=0).min()
+    least_spread = statistics.samples[f"{node.name}:candidate"].std(axis=0).min()
     is_free = is_output and node.function == "linear" and node.size == rows
-    if is_free and peak > LARGEST_SPREAD * least_spread:
-        low, high = statistics.range(node.name)
-        centre = (low + high) / 2
-        # An output that never moved may, as far as one weight's worth of its input would take it.
-        nudge = np.abs(operand.widened(node.weights) * operand.format.scale).max(axis=1) * 256
-        unit, peak = np.maximum.reduce([high - centre, nudge, 1e-6 * np.abs(centre) + 1e-30]), 2
-    weights, bias = node.weights / unit[:, None], (node.bias - centre) / unit
-    bits = min(argument_bits(node.function, peak), finest_output_bits(weights, operand))
-    linear = linear_of(build, weights[None], bias[None], operand, [bits])
-    activation = activation_of(node.function, bits, result_bits(node.function, bits))
-    result = Format(unit * 2.0**-activation.output_bits, centre).tiled(node.size // rows)
-    build.add(integer.Dense(node.name, node.layer, node.size, (x,), linear, activation), result)
+    if not is_free or peak <= LARGEST_SPREAD * least_spread:
+        return np.zeros(rows), np.ones(rows), peak
+    low, high = statistics.range(node.name)
+    centre = (low + high) / 2
+    # An output that never moved may, as far as one weight's worth of its input would take it.
+    nudge = operand.steps(node.matrix).max(axis=1) * 256
+    return centre, np.maximum.reduce([high - centre, nudge, 1e-6 * np.abs(centre) + 1e-30]), 2
+
+
+def _linear_in_groups(
+    build: StageBuilder, node: floating.Dense, operand: Operand, bits: int, has_gains: bool
+) -> Linear:
+    columns, has_residual = node.weights.shape[1], build.precision is Precision.RESIDUAL
+    groups = zip(
+        node.weights.reshape(node.groups, 1, -1, columns),
+        node.bias.reshape(node.groups, 1, -1),
+        (operand[first : first + columns] for first in range(0, node.width, columns)),
+        strict=True,
+    )
+    return stacked([quantize_linear(*group, [bits], has_gains, has_residual) for group in groups])
 
 
 def _has_row_scales(build: StageBuilder, node: floating.Dense, is_output: bool) -> bool:
@@ -63,35 +89,12 @@ def _has_row_scales(build: StageBuilder, node: floating.Dense, is_output: bool) 
     return node.name in build.uses and node.function in ("linear", "relu")
 
 
-def _with_row_scales(
-    build: StageBuilder, node: floating.Dense, x: Vector, operand: Operand
-) -> None:
-    scales = row_scales(build, node, operand)
-    weights, bias = node.weights / scales[:, None], node.bias / scales
-    linear = quantize_linear(weights[None], bias[None], operand, [0])
-    result = Format.of_scales(scales).resized(node.size)
-    activation = activation_of(node.function, result.nominal_bits, result.nominal_bits)
-    build.add(integer.Dense(node.name, node.layer, node.size, (x,), linear, activation), result)
-
-
 def stays_straight(build: StageBuilder, node: floating.Dense | floating.Cell) -> bool:
     """Whether the function's argument is so faint that a line is closer than the table's steps."""
-    arguments = [f"{node.name}:candidate", *node.states[1:]]  # a cell state goes through it too
-    limit = STRAIGHT_WITHIN.get(node.function, 0) if build.refinement else 0
+    arguments = [f"{node.name}:candidate", *node.values[1:]]  # a cell state goes through it too
+    limit = STRAIGHT_WITHIN.get(node.function, 0) if build.precision >= Precision.SCALED else 0
     is_gated_sigmoid = node.function == "sigmoid" and isinstance(node, floating.Cell)
     return max(map(build.statistics.peak, arguments)) < limit and not is_gated_sigmoid
-
-
-def linear_of(
-    build: StageBuilder,
-    weights: np.ndarray,
-    bias: np.ndarray,
-    operand: Operand,
-    bits: list[int],
-    has_residual: bool = False,
-) -> Linear:
-    has_gains = build.refinement >= Refinement.GAINS
-    return quantize_linear(weights, bias, operand, bits, has_gains, has_residual)
 
 
 def argument_bits(function: floating.Function, peak: float) -> int:

@@ -134,8 +134,9 @@ def traces(graph: Graph[Kind], engine: type[Stepper[Kind]], inputs: Arrays) -> A
     for stage in graph.stages:
         stepper, frames = engine(stage), stage_inputs(stage, buffers, length)
         stepper.reset(len(frames))
-        steps = [stepper.advance(frames[:, t]) for t in range(frames.shape[1])]
-        found |= {name: np.stack([step[name] for step in steps], axis=1) for name in steps[0]}
+        blocks = list(stepper.blocks(frames))
+        for name in list(blocks[0]):
+            found[name] = stepper.by_sequence(np.concatenate([block.pop(name) for block in blocks]))
         outputs = np.concatenate([found[s.value][..., s.elements] for s in stage.output], axis=2)
         buffers |= keep_results(stage.results, by_call(outputs, inputs), length)
     return found
@@ -168,6 +169,9 @@ def layer_values(
     """The integer and float outputs of each layer that has a matrix, both as real values."""
     expected = traces(graph, FloatEngine, inputs)
     actual = real_values(
-        graph, model, inputs, (floating.Dense, floating.Cell, floating.Standardize)
+        graph,
+        model,
+        inputs,
+        (floating.Dense, floating.Depthwise, floating.Cell, floating.Standardize),
     )
     return {node.layer: (real, expected[node.name]) for node, real in actual.items()}

@@ -38,16 +38,14 @@ def _with_rows_scaled(stage: Stage[FloatNode], index: int) -> Stage[FloatNode]:
     rows = np.abs(maker.weights).max(axis=1)
     columns = np.zeros(len(rows) + 1)  # the spare element takes the -1s
     for reader, read in readers.items():
-        np.maximum.at(columns, read, np.abs(reader.weights).reshape(-1, len(read)).max(axis=0))
+        np.maximum.at(columns, read, np.abs(reader.matrix).max(axis=0))
     scales = np.sqrt(columns[:-1].clip(1e-30) / rows.clip(1e-30))
     scales = (scales / np.median(scales)).clip(1 / WIDEST, WIDEST)
     changed: dict[FloatNode, FloatNode] = {
-        reader: replace(reader, weights=reader.weights / np.append(scales, 1)[read])
+        reader: reader.with_input_scaled(1 / np.append(scales, 1)[read], np.zeros(len(read)))
         for reader, read in readers.items()
     }
-    changed[maker] = replace(
-        maker, weights=maker.weights * scales[:, None], bias=maker.bias * scales
-    )
+    changed[maker] = maker.with_result_scaled(scales)
     return replace(stage, nodes=tuple(changed.get(node, node) for node in stage.nodes))
 
 
@@ -71,7 +69,7 @@ def _rows_read(stage: Stage[FloatNode], maker: floating.Dense) -> dict[Reader, n
     readers: dict[Reader, np.ndarray] = {}
     others = [stage.output]
     for node in (node for node in stage.nodes if node not in delays):
-        if isinstance(node, Reader) and size_of(node.inputs[0]) == node.weights.shape[-1]:
+        if isinstance(node, Reader) and size_of(node.inputs[0]) == node.width:
             others += node.inputs[1:]
             readers |= {node: gather(origin, node.inputs[0])} if reads(node.inputs[0]) else {}
         else:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 
@@ -16,18 +15,11 @@ FINEST_BITS = 24
 # The bits that suit each bounded function's argument. All are flat beyond FLAT_BEYOND.
 ARGUMENT_BITS = {"sigmoid": 9, "tanh": 10, "hard_sigmoid": 10, "hard_sigmoid_5": 10}
 FLAT_BEYOND = 11
-# For elements with scales of their own: the headroom of each over its own peak, which says less
-# of unseen data than the whole value's does, and how many times finer than the coarsest it may be.
-OWN_HEADROOM, WIDEST_SPREAD = 5, 16
+INT16_MAX = 32767
+# For a value with a scale for each element: the headroom of each over its peak, which says less of
+# unseen data than the whole value's does, and how many times finer than the coarsest it may be.
+ELEMENT_HEADROOM, WIDEST_SPREAD = 5, 16
 SQUASHED_HEADROOM, SQUASHED_SPREAD = 2, 64  # where a bounded function will hide most saturation
-
-
-class Refinement(IntEnum):
-    """How much a layer pays for accuracy. Each level includes those before it."""
-
-    NONE = 0
-    GAINS = 1  # for each row and column of its matrices; a finer LSTM cell state; an int16 table
-    ECHO = 2  # a second int8 for each weight, though over a GRU's state only with fine formats
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +50,7 @@ class Format:
         )
 
     def tiled(self, times: int) -> Format:
-        return Format.join([self] * times)
+        return self.resized(times * len(self.scale))
 
     def resized(self, size: int) -> Format:
         """Repeated as often as that takes, the last time perhaps in part."""
@@ -74,9 +66,9 @@ class Format:
         return bool((self.scale == 2.0**-self.nominal_bits).all() and not self.offset.any())
 
 
-def own_reach(peaks: np.ndarray, is_squashed: bool) -> np.ndarray:
+def element_ranges(peaks: np.ndarray, is_squashed: bool) -> np.ndarray:
     """The range to give each element of a value."""
-    headroom = SQUASHED_HEADROOM if is_squashed else OWN_HEADROOM
+    headroom = SQUASHED_HEADROOM if is_squashed else ELEMENT_HEADROOM
     spread = SQUASHED_SPREAD if is_squashed else WIDEST_SPREAD
     widest = HEADROOM * (peaks.max() or 1)
     reach: np.ndarray = (headroom * peaks).clip(widest / spread, widest)

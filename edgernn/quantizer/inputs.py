@@ -1,4 +1,4 @@
-"""Give each input feature its own offset and scale.
+"""Give each input feature an offset and a scale.
 
 A feature's scale is as coarse as it takes for its largest weight to match the other features'.
 Then every column of a matrix uses all of int8, whatever units the features come in.
@@ -18,9 +18,10 @@ from edgernn.graph.model import Encoding, FloatGraph
 from edgernn.graph.structure import Delay, Port
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.formats import HEADROOM
+from edgernn.quantizer.precision import Precision
 
 COARSEST = 32  # times the finest scale that its range allows; 512 levels still cover the range
-COARSEST_IF_FINE = 8
+COARSEST_IF_SCALED = 8
 MAGNITUDE_MIDDLE = 0.9  # the share of the negative integers that a magnitude's values take
 INT8_LARGEST_GAIN = 128
 
@@ -37,7 +38,7 @@ def plan_input(
     data: CalibrationData,
     io: str,
     grid: float,
-    is_fine: bool = False,
+    precision: Precision,
 ) -> InputPlan:
     """`grid` is the step between the values that the input can take, or 0 if there is none."""
     if port.vocabulary:
@@ -65,7 +66,8 @@ def plan_input(
     reach = np.maximum(high - offset, offset - low) * (1 if io == "int8" else HEADROOM)
 
     # A feature such as a magnitude has no use for the integers below its zero, so that moves down.
-    moves_offset = is_fine and io == "int16" and not grid and not port.padded
+    is_scaled = precision >= Precision.SCALED
+    moves_offset = is_scaled and io == "int16" and not grid and not port.padded
     is_magnitude = moves_offset & (low >= 0) & (low < high / 100)
     reach = np.where(is_magnitude, HEADROOM * high / (1 + MAGNITUDE_MIDDLE), reach)
 
@@ -78,7 +80,9 @@ def plan_input(
         pull = np.maximum(pull, largest / max((largest * finest).max(), floor, 1e-30))
     finest = np.where(constant, np.maximum(np.abs(offset), 1e-3) / OPERAND_LIMIT / 4, finest)
     balanced = np.divide(1, pull, out=finest.copy(), where=pull > 0)
-    scale = np.minimum(balanced, (COARSEST_IF_FINE if is_fine else COARSEST) * finest).clip(1e-30)
+    scale = np.minimum(balanced, (COARSEST_IF_SCALED if is_scaled else COARSEST) * finest).clip(
+        1e-30
+    )
 
     gain, limit = None, OPERAND_LIMIT
     if io == "int8":
@@ -114,7 +118,9 @@ def _readers(graph: FloatGraph, port: str, period: int) -> list[tuple[np.ndarray
     """
     readers = []
     for node, features in _features_read(graph, port, period):
-        columns = np.abs(node.weights).reshape(-1, node.weights.shape[-1]).max(axis=0)
+        if isinstance(node, floating.Depthwise):  # each channel has a multiplier
+            continue
+        columns = np.abs(node.matrix).max(axis=0)
         largest = np.zeros(period + 1)  # the spare element takes the -1s
         np.maximum.at(largest, features, np.resize(columns, len(features)))
         floor = 0.0
@@ -127,7 +133,8 @@ def _readers(graph: FloatGraph, port: str, period: int) -> list[tuple[np.ndarray
 def _slides_over_features(graph: FloatGraph, port: str, period: int) -> bool:
     """As a convolution over frequency does, so that one column of it meets several features."""
     for node, features in _features_read(graph, port, period):
-        by_column = features.reshape(-1, node.weights.shape[-1])
+        width = len(node.bias) if isinstance(node, floating.Depthwise) else node.width
+        by_column = features.reshape(-1, width)
         if ((by_column >= 0) & (by_column != by_column.max(axis=0))).any():
             return True
     return False
@@ -135,8 +142,8 @@ def _slides_over_features(graph: FloatGraph, port: str, period: int) -> bool:
 
 def _features_read(
     graph: FloatGraph, port: str, period: int
-) -> Iterator[tuple[floating.Dense | floating.Cell, np.ndarray]]:
-    """Each node with a matrix, and which feature each element of its x is a copy of, or -1."""
+) -> Iterator[tuple[floating.Dense | floating.Cell | floating.Depthwise, np.ndarray]]:
+    """Each node with weights, and which feature each element of its x is a copy of, or -1."""
     for stage in graph.stages:
         origin: Arrays = {v: np.full(node.size, -1) for node in stage.nodes for v in node.values}
         for feed in stage.feeds:
@@ -148,3 +155,5 @@ def _features_read(
                 origin[node.name] = np.resize(gather(origin, newest) if newest else -1, node.size)
             elif isinstance(node, floating.Dense | floating.Cell):
                 yield node, gather(origin, node.inputs[0])
+            elif isinstance(node, floating.Depthwise):
+                yield from ((node, gather(origin, tap)) for tap in node.inputs)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,31 +16,28 @@ LARGEST_MULTIPLIER = 0.48  # below 1/2 with room to round up, so that C rescales
 SMALLEST_MULTIPLIER = 2.0**-24  # its shift is 31, the longest that every kernel has
 SUM_LIMIT = 2**31 - 2**17
 GAIN_SHIFT, LARGEST_GAIN = 11, 8
-FEEDBACK_COLUMNS = 256  # error feedback works in blocks of columns, which keeps its cost linear
+FEEDBACK_COLUMNS = 512  # error feedback works in blocks of columns, which keeps its cost linear
 DAMPING = 0.02  # how much to distrust the calibration data's covariance
-ECHO_BITS = 4
 
 
 @dataclass(frozen=True)
 class Operand:
-    """What is known of each column of a matrix's input.
-
-    An echo is a second column for the same value, shifted down by ECHO_BITS. Its weight is what
-    rounding took from the first, so together they hold a weight of that many more bits.
-    """
+    """What is known of each column of a matrix's input."""
 
     format: Format
     seen: np.ndarray  # (rows, columns): its integers in calibration, unrounded; may have no rows
     bounds: np.ndarray  # the largest magnitude that it can have on any input
-    echoes: np.ndarray  # how many columns to the right its original is; 0 for an original
     emphasis: np.ndarray  # how much each row of `seen` counts, which is 1 on average
-    block: int = FEEDBACK_COLUMNS  # columns whose rounding errors can cancel
 
     @classmethod
     def of(cls, value_format: Format, samples: np.ndarray) -> Operand:
         bounds = np.full(samples.shape[1], OPERAND_LIMIT + 1)
         seen = ((samples - value_format.offset) / value_format.scale).clip(-bounds, bounds)
-        return cls(value_format, seen, bounds, 0 * bounds, np.ones(len(seen)))
+        return cls(value_format, seen, bounds, np.ones(len(seen)))
+
+    def __getitem__(self, columns: slice) -> Operand:
+        seen, bounds = self.seen[:, columns], self.bounds[columns]
+        return Operand(self.format[columns], seen, bounds, self.emphasis)
 
     @property
     def mean(self) -> np.ndarray:
@@ -62,9 +60,7 @@ class Operand:
             Format.join([self.format, other.format]),
             np.hstack([self.seen, other.seen]),
             np.hstack([self.bounds, other.bounds]),
-            np.hstack([self.echoes, other.echoes]),
             self.emphasis,
-            self.block,
         )
 
     def times(self, gain: np.ndarray) -> Operand:
@@ -73,20 +69,14 @@ class Operand:
         bounds = np.minimum(np.ceil(32768 * gain) + 2, OPERAND_LIMIT + 1)
         return replace(self, format=finer, seen=self.seen * gain, bounds=bounds)
 
-    def echo(self, distance: int) -> Operand:
-        quiet = self.times(np.full(len(self.bounds), 2.0**-ECHO_BITS))
-        return replace(quiet, echoes=self.echoes + distance)
-
-    def widened(self, weights: np.ndarray) -> np.ndarray:
-        """The weights with a column of zeros for each echo."""
-        wide = np.zeros((*weights.shape[:-1], len(self.echoes)))
-        wide[..., self.echoes == 0] = weights
-        return wide
+    def steps(self, weights: np.ndarray) -> np.ndarray:
+        """What one integer step of its column adds to each row, whatever the sign."""
+        return np.abs(weights) * self.format.scale
 
 
 def finest_output_bits(weights: np.ndarray, operand: Operand) -> int:
     """With more output bits than this, the multiplier would be too large."""
-    largest = float(np.abs(operand.widened(weights) * operand.format.scale).max())
+    largest = float(operand.steps(weights).max())
     return math.floor(math.log2(LARGEST_MULTIPLIER * 254 / largest)) if largest else 30
 
 
@@ -98,9 +88,9 @@ def quantize_linear(
     row_gains: bool = False,
     has_residual: bool = False,
 ) -> Linear:
-    """`weights` is (gates, rows, columns), with no columns for the operand's echoes."""
+    """`weights` is (gates, rows, columns)."""
     # From here on, inputs and outputs are counted in their least significant bits.
-    weights, output_steps = operand.widened(weights), np.ldexp(1.0, np.array(output_bits))[:, None]
+    output_steps = np.ldexp(1.0, np.array(output_bits))[:, None]
     bias = (bias + weights @ operand.format.offset) * output_steps
     weights = weights * operand.format.scale * output_steps[..., None]
 
@@ -119,6 +109,16 @@ def quantize_linear(
     return replace(linear, gain=gain.astype(np.int16), gain_shift=GAIN_SHIFT)
 
 
+def stacked(linears: Sequence[Linear]) -> Linear:
+    """The gates of them all, as one."""
+    first, residuals = linears[0], [linear.residual for linear in linears if linear.residual]
+    names = ["weights", "bias", "mantissa", "shift", *([] if first.gain is None else ["gain"])]
+    arrays: dict[str, Any] = {
+        name: np.concatenate([getattr(linear, name) for linear in linears]) for name in names
+    }
+    return replace(first, **arrays, residual=stacked(residuals) if residuals else None)
+
+
 def _rounded(weights: np.ndarray, bias: np.ndarray, operand: Operand) -> Linear:
     mean = operand.mean
     multiplier = np.maximum(
@@ -128,7 +128,7 @@ def _rounded(weights: np.ndarray, bias: np.ndarray, operand: Operand) -> Linear:
         mantissa, shift = _eight_bits(multiplier)
         multiplier = np.ldexp(mantissa, -shift)
         ideal = weights / (2 * multiplier[:, None, None])
-        rounded = _round(ideal.reshape(-1, ideal.shape[2]), operand).reshape(ideal.shape)
+        rounded = _round(ideal.reshape(-1, ideal.shape[2]), operand.centred).reshape(ideal.shape)
         # The bias takes up the average rounding error, and becomes the nearest odd number.
         odd_bias = 2 * np.floor(bias / multiplier[:, None] / 2 + (ideal - rounded) @ mean) + 1
         overflows = _worst_sum(rounded, odd_bias, operand) > SUM_LIMIT
@@ -166,25 +166,16 @@ def _row_gains(weights: np.ndarray, bias: np.ndarray, seen: np.ndarray) -> np.nd
     return np.ceil(np.maximum(share * lift, least) * 2**GAIN_SHIFT)
 
 
-def _round(ideal: np.ndarray, operand: Operand) -> np.ndarray:
-    echoes = np.flatnonzero(operand.echoes)
-    if len(operand.seen) and not len(echoes):
-        return _round_with_feedback(ideal, operand.centred, operand.block)
-    rounded = np.rint(ideal)
-    rounded[:, echoes] = np.rint(
-        (ideal - rounded)[:, echoes + operand.echoes[echoes]] * 2**ECHO_BITS
-    )
-    return rounded
-
-
-def _round_with_feedback(ideal: np.ndarray, seen: np.ndarray, width: int) -> np.ndarray:
+def _round(ideal: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """Round column by column, passing each error on to the later columns that move with it.
 
     `seen` is centred. The method is that of GPTQ (Frantar and others, 2022).
     """
+    if not len(seen):
+        return np.rint(ideal)
     columns = ideal.T.copy()
-    for start in range(0, len(columns), width):
-        centred = seen[:, start : start + width]
+    for start in range(0, len(columns), FEEDBACK_COLUMNS):
+        centred = seen[:, start : start + FEEDBACK_COLUMNS]
         order = np.argsort(-np.mean(centred**2, axis=0), kind="stable")
         covariance = centred[:, order].T @ centred[:, order] / len(seen)
         variance = np.diag(covariance)

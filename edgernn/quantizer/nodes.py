@@ -13,8 +13,10 @@ from edgernn.quantizer.cells import quantize_cell
 from edgernn.quantizer.curves import quantize_curve
 from edgernn.quantizer.delays import quantize_delay
 from edgernn.quantizer.dense import activation_of, quantize_dense
+from edgernn.quantizer.depthwise import quantize_depthwise
 from edgernn.quantizer.formats import ARGUMENT_BITS, Format, bits_for
 from edgernn.quantizer.magnitude import quantize_magnitude
+from edgernn.quantizer.precision import Precision
 from edgernn.quantizer.products import quantize_scaled_product
 from edgernn.quantizer.stage_builder import StageBuilder
 from edgernn.quantizer.standardize import quantize_standardize
@@ -27,6 +29,8 @@ def quantize_node(build: StageBuilder, node: FloatNode, is_free: bool) -> None:
     match node:
         case floating.Dense():
             quantize_dense(build, node, is_free)
+        case floating.Depthwise():
+            quantize_depthwise(build, node)
         case floating.Cell():
             quantize_cell(build, node)
         case floating.Standardize():
@@ -102,7 +106,7 @@ def _elementwise(build: StageBuilder, node: floating.Elementwise) -> None:
 
 def _lookup(build: StageBuilder, node: floating.Lookup) -> None:
     peak = float(np.abs(node.table).max())
-    if build.refinement or not is_large_table(node):
+    if build.precision >= Precision.SCALED or not is_large_table(node):
         bits = bits_for(peak, 1, OPERAND_LIMIT + 1)
         build.lookup(
             node.inputs[0], np.rint(node.table * 2.0**bits).astype(np.int16), bits, node.name
@@ -112,7 +116,7 @@ def _lookup(build: StageBuilder, node: floating.Lookup) -> None:
     rows = build.lookup(node.inputs[0], np.rint(node.table / scale).astype(np.int8), 0)
     # Widened, so that its weights are in balance with those of 16-bit values.
     build.activate(rows, Activation("linear", 0, 7), node.name)
-    build.formats[node.name] = Format(np.full(node.size, scale / 128), np.zeros(node.size))
+    build.set_format(node.name, Format.of_scales(np.full(node.size, scale / 128)))
 
 
 def _counter(build: StageBuilder, node: floating.Counter) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from edgernn.graph import floating
-from edgernn.quantizer.formats import Format, own_reach
+from edgernn.quantizer.formats import Format, element_ranges
 from edgernn.quantizer.stage_builder import StageBuilder
 
 LEAST_BITS_WON = 1  # on average, for a pass over a factor to be worth its instructions
@@ -16,14 +16,17 @@ def quantize_scaled_product(build: StageBuilder, node: floating.Elementwise) -> 
         for x in node.inputs
     ]
     scales = [build.format_of(x).scale for x in factors]
-    finest, exact = use.finest_scales(peaks(node.name)), scales[0] * scales[1]
+    finest = use.finest_scales(peaks(node.name))
+    exact = scales[0] * scales[1].repeat(node.size // len(scales[1]))
     shift = int(np.ceil(np.log2((finest / exact).max())).clip(0, 30))
     result = exact * 2**shift
 
     # One shift serves all elements. So a factor that has room to spare, as a mask does, is scaled
     # up wherever the product is faint.
     gains = [
-        np.minimum(result / finest, 32767 * scale / own_reach(peaks(x), use.is_squashed)).clip(1)
+        np.minimum(result / finest, 32767 * scale / element_ranges(peaks(x), use.is_squashed)).clip(
+            1
+        )
         if len(scale) == node.size
         else np.ones(1)
         for x, scale in zip(node.inputs, scales, strict=True)

@@ -16,7 +16,7 @@ CANDIDATES = 33  # multipliers to weigh
 def row_scales(build: StageBuilder, node: floating.Dense, operand: Operand) -> np.ndarray:
     use, rows = build.uses[node.name], len(node.bias)
     for_range = use.finest_scales(build.statistics.peaks(node.name)).reshape(-1, rows).max(axis=0)
-    steps = np.abs(operand.widened(node.weights) * operand.format.scale).max(axis=1)
+    steps = operand.steps(node.matrix).max(axis=1)
     # The finest scale that the weights allow, times the multiplier.
     for_weights = use.with_twins(np.resize(steps, node.size))[:rows] / 254
 
@@ -24,6 +24,6 @@ def row_scales(build: StageBuilder, node: floating.Dense, operand: Operand) -> n
     multipliers = np.quantile(wanted, np.linspace(0, 1, CANDIDATES))[:, None]
     scales = np.maximum(for_range, for_weights / multipliers)
     # The variance from rounding the result, and that from rounding the weights.
-    noise = scales**2 * (1 + (2 * multipliers) ** 2 * operand.variances.sum())
+    noise = scales**2 * (1 + (2 * multipliers) ** 2 * operand.variances.sum() / node.groups)
     best: np.ndarray = scales[np.log(noise).sum(axis=1).argmin()]
     return best

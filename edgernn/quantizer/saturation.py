@@ -50,7 +50,7 @@ def _unbounded(node: Node) -> tuple[str, ...]:
     """The values of a float node that only calibration set a limit to."""
     match node:
         case floating.Cell() if node.function in ARGUMENT_BITS:
-            return node.states[1:]
+            return node.values[1:]
         case floating.Dense() | floating.Activate() if node.function in ARGUMENT_BITS:
             return ()
         case floating.Counter() | floating.Lookup() | floating.Constant():
@@ -79,8 +79,8 @@ class _Watched(Reference):
         first_tables = {name.rpartition(".")[0]: name for name in tables}
         self._curves = {first_tables[curve]: curve for curve in curves if curve in first_tables}
 
-    def advance(self, step_input: np.ndarray) -> Arrays:
-        values = super().advance(step_input)
+    def advance(self, inputs: np.ndarray) -> Arrays:
+        values = super().advance(inputs)
         for name, peak in self._peaks.items():
             self._peaks[name] = max(peak, np.abs(values[name]).max())
         return values

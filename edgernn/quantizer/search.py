@@ -1,9 +1,13 @@
-"""Find the cheapest integer model that stays close to the float graph."""
+"""Find the cheapest integer model that stays close to the float graph.
 
-from collections import defaultdict
-from collections.abc import Callable
+The search raises every layer to the next precision for as long as the model is too far off and
+that helps. It then lowers the layers again that gain least for what they cost.
+"""
+
+import math
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
-from itertools import accumulate, count, pairwise
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
@@ -13,8 +17,7 @@ from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.messages import Pulse
-from edgernn.quantizer.calibrated import Calibrated, FormatChoice, unbounded_grus
-from edgernn.quantizer.calibration import Statistics
+from edgernn.quantizer.calibrated import Calibrated, unbounded_grus
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import (
     distance,
@@ -24,23 +27,24 @@ from edgernn.quantizer.distance import (
     output_distance,
     reference_outputs,
 )
-from edgernn.quantizer.formats import Refinement
-from edgernn.quantizer.nodes import is_large_table
+from edgernn.quantizer.precision import FormatChoice, Precision
+from edgernn.quantizer.prices import layer_prices
+from edgernn.quantizer.trials import affordable_trials, quick_trial
 
-# For each refinement: the distance from float that calls for it, and the share of that distance
-# that it must reach to be kept. Unseen inputs can come out twice as far off, and 3% is the limit.
-THRESHOLDS = {Refinement.GAINS: (0.01, 0.85), Refinement.ECHO: (0.015, 0.75)}
-FINE_ABOVE, FINE_SHARE = 0.015, 0.85  # the same for fine formats, which are tried after those
-STRAINED_ABOVE = 0.005  # in place of FINE_ABOVE, for a model that strains its formats
-FINE_ECHO_ABOVE = 0.0075  # a model that needed fine formats is touchier on unseen inputs, too
-LEAN_UP_TO = 0.02  # the distance that an always-on model takes rather than pay for any refinement
+# The distance from float that calls for each precision. Unseen inputs can come out twice as far
+# off. A model that strains its formats is touchier still, and has half of these.
+NEEDED_ABOVE = {Precision.SCALED: 0.01, Precision.RESIDUAL: 0.015}
+KEPT_SHARE = {Precision.SCALED: 0.85, Precision.RESIDUAL: 0.75}  # of the distance, to be worth it
+PLAIN_UP_TO = 0.02  # the distance that an always-on model takes rather than pay for any precision
 LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bits or fewer
-SMALL_MODEL, ECHO_BUDGET = 100_000, 0.1  # weights, and the share of more that may have echoes
+# Residuals double a layer's cost. A model with a higher price for them all than SMALL_MODEL gets
+# only this share, unless it would then be further off than LARGE_MODEL_UP_TO.
+SMALL_MODEL, RESIDUAL_SHARE, LARGE_MODEL_UP_TO = 100_000, 0.1, 0.03
 NARROWINGS = (2, 4, 8, 16, 32, 64, 128)
-GIVE_BACK = 1.1  # a layer loses a refinement if the distance grows by no more than this
-MOST_GROUPS = 16  # of layers that give back together. Each trial runs the whole model
-UTMOST_CAUTION = 1000  # makes any loss large enough to call for every refinement
-ALL_TRIED_ABOVE = 0.02  # a loss that is above every threshold, so the search has tried them all
+GIVE_BACK = 1.1  # layers are lowered again while the distance grows by no more than this
+FEWEST_GROUPS, MOST_GROUPS = 4, 16  # of layers that are lowered together, with a trial for each
+UTMOST_CAUTION = 1000  # makes any loss large enough to call for every precision
+ALL_TRIED_ABOVE = 0.03  # a loss that is above every threshold, so the search has tried them all
 FEWEST_ANSWERS, SPREAD_STAND_INS = 4, 16  # values that show a spread; sequences to add to fewer
 TRIAL_SEQUENCES = 256
 
@@ -50,8 +54,8 @@ class Quantized:
     model: IntegerModel
     distance: float  # from float, on the data that set its formats
     largest_error: float  # of any output value, in its own units
-    # Stricter than the distance: a faint probability, and each output that has units of its own,
-    # is judged by its own spread.
+    # Stricter than the distance: a faint probability, and each output that has separate units,
+    # is judged by its spread alone.
     loss: float
     choice: FormatChoice
     calibrated: Calibrated
@@ -64,10 +68,8 @@ class Quantized:
 
     @property
     def refined_layers(self) -> list[str]:
-        return sorted(layer for layer, refinement in self.choice.refinements.items() if refinement)
-
-
-Attempt = Callable[[FormatChoice], Quantized]
+        precisions = self.choice.precisions
+        return sorted(layer for layer in precisions if precisions[layer] >= Precision.SCALED)
 
 
 def quantize(
@@ -82,47 +84,61 @@ def quantize(
 
 
 def more_careful(quantized: Quantized) -> Quantized | None:
-    """With every refinement that helps, however close the model seems. None if all were tried."""
+    """With every precision that helps, however close the model seems. None if all were tried."""
     if quantized.loss > ALL_TRIED_ABOVE:
         return None
     return _search(quantized.calibrated, is_always_on=False, caution=UTMOST_CAUTION)
 
 
-def _search(calibrated: Calibrated, is_always_on: bool, caution: float) -> Quantized:
-    """Each loss counts `caution` times."""
-    graph, trial = calibrated.graph, thinned(calibrated.data.runs, TRIAL_SEQUENCES)
-    expected = float_outputs(graph, trial)
-    typical = _typical(graph, trial, expected)
-    pulse, attempts = Pulse(), count(1)
+class _Judge:
+    """Measures choices on the same inputs. Each loss counts `caution` times."""
 
-    def attempt(choice: FormatChoice) -> Quantized:
-        pulse.note(f"Choosing number formats: trial {next(attempts)}")
+    def __init__(self, calibrated: Calibrated, trial: Arrays, caution: float) -> None:
+        self.calibrated, self.trial, self._caution = calibrated, trial, caution
+        self._expected = float_outputs(calibrated.graph, trial)
+        self._typical = _typical(calibrated.graph, trial, self._expected)
+        self._pulse, self._attempts = Pulse(), 0
+
+    def attempt(self, choice: FormatChoice) -> Quantized:
+        self._attempts += 1
+        self._pulse.note(f"Choosing number formats: trial {self._attempts}")
+        calibrated, expected, typical = self.calibrated, self._expected, self._typical
         model = calibrated.model(choice)
-        actual = reference_outputs(model, trial)
+        actual = reference_outputs(model, self.trial)
         loss = max(distance(actual[name], expected[name]) for name in expected)
-        gap = output_distance(graph, actual, expected, typical)
+        gap = output_distance(calibrated.graph, actual, expected, typical)
         largest = largest_error(actual, expected)
-        loss = caution * max(loss, gap, feature_distance(model, actual, expected))
-        return Quantized(model, gap, largest, loss, choice, calibrated, trial, typical)
+        loss = self._caution * max(loss, gap, feature_distance(model, actual, expected))
+        return Quantized(model, gap, largest, loss, choice, calibrated, self.trial, typical)
 
-    if is_always_on and (lean := attempt(FormatChoice({}, is_lean=True))).distance <= LEAN_UP_TO:
-        return lean
-    sizes = _sizes(graph)
-    best, allowed = attempt(FormatChoice({})), 0.0
-    for refinement, (needed_above, share) in THRESHOLDS.items():
-        if best.loss > needed_above and sizes:
-            refined = attempt(FormatChoice(dict.fromkeys(sizes, refinement)))
-            if refined.loss <= share * best.loss:
-                best, allowed = refined, max(GIVE_BACK * refined.loss, 0.75 * needed_above)
-    fine_above = STRAINED_ABOVE if _strains_formats(graph, calibrated.statistics) else FINE_ABOVE
-    if best.loss > fine_above and sizes:
-        fine = _with_fine_formats(attempt, graph)
-        # It need not be closer where it also spares a large model its echoes.
-        has_echoes = Refinement.ECHO in best.choice.refinements.values()
-        spares = has_echoes and sum(sizes.values()) > SMALL_MODEL
-        if fine.loss <= (GIVE_BACK if spares else FINE_SHARE) * best.loss:
-            best, allowed = fine, GIVE_BACK * fine.loss
-    return _given_back(attempt, best, allowed)
+
+def _search(calibrated: Calibrated, is_always_on: bool, caution: float) -> Quantized:
+    runs = thinned(calibrated.data.runs, TRIAL_SEQUENCES)
+    judge = _Judge(calibrated, quick_trial(calibrated.graph, runs), caution)
+    best = _cheapest(judge, is_always_on)
+    return best if judge.trial is runs else _Judge(calibrated, runs, caution).attempt(best.choice)
+
+
+def _cheapest(judge: _Judge, is_always_on: bool) -> Quantized:
+    prices = layer_prices(judge.calibrated.graph)
+
+    def all_at(precision: Precision) -> FormatChoice:
+        return FormatChoice(dict.fromkeys(prices[Precision.SCALED], precision))
+
+    if is_always_on and (plain := judge.attempt(all_at(Precision.PLAIN))).distance <= PLAIN_UP_TO:
+        return plain
+    best, allowed = judge.attempt(all_at(Precision.BALANCED)), 0.0
+    is_strained = _strains_formats(judge.calibrated)
+    for precision, threshold in NEEDED_ABOVE.items():
+        needed_above = threshold / 2 if is_strained else threshold
+        if best.loss > needed_above and prices[precision]:
+            raised = _with_best_range(judge, judge.attempt(all_at(precision)))
+            if raised.loss <= KEPT_SHARE[precision] * best.loss:
+                best, allowed = raised, max(GIVE_BACK * raised.loss, 0.75 * needed_above)
+    best = _lowered(judge, best, Precision.RESIDUAL, prices[Precision.RESIDUAL], allowed)
+    if is_strained:  # its scales guard quiet input, which calibration may not have had
+        return best
+    return _lowered(judge, best, Precision.SCALED, prices[Precision.SCALED], allowed)
 
 
 def _typical(graph: FloatGraph, trial: Arrays, expected: Arrays) -> Arrays:
@@ -133,69 +149,69 @@ def _typical(graph: FloatGraph, trial: Arrays, expected: Arrays) -> Arrays:
     return {name: np.concatenate([y, made[name]]) for name, y in expected.items()}
 
 
-def _strains_formats(graph: FloatGraph, statistics: Statistics) -> bool:
+def _strains_formats(calibrated: Calibrated) -> bool:
     """Whether one format for a whole value will do far worse on other data than it seems to."""
-    states = [c for node in graph.nodes for c in node.states[1:]] + unbounded_grus(graph)
+    graph, peak = calibrated.graph, calibrated.statistics.peak
+    states = [c for node in graph.nodes for c in node.values[1:]] + unbounded_grus(graph)
     has_spectrum = any(isinstance(node, floating.Magnitude) for node in graph.nodes)
-    return has_spectrum or max(map(statistics.peak, states), default=0) > LARGE_STATE
+    return has_spectrum or max(map(peak, states), default=0) > LARGE_STATE
 
 
-def _with_fine_formats(attempt: Attempt, graph: FloatGraph) -> Quantized:
-    sizes, (_, share) = _sizes(graph), THRESHOLDS[Refinement.ECHO]
-    plain = attempt(FormatChoice(dict.fromkeys(sizes, Refinement.GAINS), is_fine=True))
-    if plain.loss <= FINE_ECHO_ABOVE and not unbounded_grus(graph):
-        return plain
-    # An echo doubles a layer's cost, so a large model may have them only in its small layers.
-    total = sum(sizes.values())
-    budget = total if total <= SMALL_MODEL else ECHO_BUDGET * total
-    spent = zip(reversed(sizes), accumulate(reversed(sizes.values())), strict=True)
-    echoes = {layer: Refinement.ECHO for layer, weights in spent if weights <= budget}
-    choice = replace(plain.choice, refinements=plain.choice.refinements | echoes)
-    best = attempt(choice) if echoes else plain
-    if unbounded_grus(graph):
-        # Such a state may run away on inputs that the model rejects anyway. Each range is also
-        # judged by the next one, which is half as wide, so that some headroom is known to be left.
-        ladder = [best, *(attempt(replace(choice, narrowing=n)) for n in NARROWINGS)]
-        best = min(pairwise(ladder), key=lambda pair: pair[0].loss + pair[1].loss)[0]
-    return best if best.loss <= share * plain.loss else plain
+def _with_best_range(judge: _Judge, full: Quantized) -> Quantized:
+    """An unbounded GRU's state may run away on inputs that the model rejects anyway.
 
-
-def _given_back(attempt: Attempt, best: Quantized, allowed: float) -> Quantized:
-    """Take refinements back from the layers where they do not matter.
-
-    Fine formats keep their gains, which guard quiet input that calibration may not have had.
+    Each range is also judged by one that is half as wide, so some headroom is known to be left.
     """
-    least = Refinement.GAINS if best.choice.is_fine else Refinement.NONE
-    for layers in _groups(_sizes(best.calibrated.graph)):
-        while (highest := max(best.choice.refinements.get(name, least) for name in layers)) > least:
-            lowered = (name for name in layers if best.choice.refinements[name] == highest)
-            lower = best.choice.refinements | dict.fromkeys(lowered, Refinement(highest - 1))
-            if not any(lower.values()):
-                break
-            cheaper = attempt(replace(best.choice, refinements=lower))
-            if cheaper.loss > allowed:
-                break
-            best = cheaper
+    if not unbounded_grus(judge.calibrated.graph):
+        return full
+    ladder = [full, *(judge.attempt(replace(full.choice, narrowing=n)) for n in NARROWINGS)]
+    return min(pairwise(ladder), key=lambda pair: pair[0].loss + pair[1].loss)[0]
+
+
+def _lowered(
+    judge: _Judge, best: Quantized, level: Precision, prices: Counter[str], allowed: float
+) -> Quantized:
+    """Take `level` from the layers that gain least for its price, within the allowed loss.
+
+    Independent errors add in their squares, so one trial for each group predicts any set of them.
+    """
+
+    def without(layers: list[str]) -> FormatChoice:
+        lower = dict.fromkeys(layers, Precision(level - 1))
+        return replace(best.choice, precisions={**best.choice.precisions, **lower})
+
+    def price_of(layers: list[str]) -> int:
+        return sum(prices[layer] for layer in layers)
+
+    raised = [layer for layer, precision in best.choice.precisions.items() if precision is level]
+    affordable = affordable_trials(judge.calibrated.graph, judge.trial)
+    groups = _groups(raised, prices, min(max(affordable, FEWEST_GROUPS), MOST_GROUPS))
+    harms = [max(judge.attempt(without(g)).loss ** 2 - best.loss**2, 0) for g in groups]
+    is_large = level is Precision.RESIDUAL and prices.total() > SMALL_MODEL
+    budget = RESIDUAL_SHARE * prices.total() if is_large else math.inf
+
+    steps: list[tuple[list[str], float]] = []  # all the layers lowered so far, and their limit
+    lowered, square = list[str](), best.loss**2
+    by_worth = sorted(zip(groups, harms, strict=True), key=lambda g: g[1] / (1 + price_of(g[0])))
+    for group, harm in by_worth:
+        is_over_budget = price_of(raised) - price_of(lowered) > budget
+        limit = max(allowed, LARGE_MODEL_UP_TO) if is_over_budget else allowed
+        if square + harm <= limit**2:
+            lowered, square = lowered + group, square + harm
+            steps.append((lowered, limit))
+    for layers, limit in reversed(steps):  # the first holds, unless the prediction was wrong
+        if (cheaper := judge.attempt(without(layers))).loss <= limit:
+            return cheaper
     return best
 
 
-def _groups(sizes: dict[str, int]) -> list[list[str]]:
-    """Each layer by itself, or in a deep model, groups with about equal numbers of weights."""
-    if len(sizes) <= MOST_GROUPS:
-        return [[layer] for layer in sizes]
+def _groups(layers: list[str], prices: Counter[str], most: int) -> list[list[str]]:
+    """Each layer by itself, or in a deep model, neighbours that cost about the same together."""
+    if len(layers) <= most:
+        return [[layer] for layer in layers]
     groups: dict[int, list[str]] = defaultdict(list)
-    total, weights_before = sum(sizes.values()), 0
-    for layer, size in sizes.items():
-        groups[MOST_GROUPS * weights_before // total].append(layer)
-        weights_before += size
+    total, spent = 1 + sum(prices[layer] for layer in layers), 0
+    for layer in layers:
+        groups[most * spent // total].append(layer)
+        spent += prices[layer]
     return list(groups.values())
-
-
-def _sizes(graph: FloatGraph) -> dict[str, int]:
-    """The number of weights in each layer that can be refined, the largest first."""
-    sizes: dict[str, int] = {}
-    for node in graph.nodes:
-        if isinstance(node, floating.Dense | floating.Cell) or is_large_table(node):
-            arrays = [field for field in vars(node).values() if isinstance(field, np.ndarray)]
-            sizes[node.layer] = sizes.get(node.layer, 0) + sum(array.size for array in arrays)
-    return dict(sorted(sizes.items(), key=lambda item: -item[1]))

@@ -1,7 +1,8 @@
 """Collects one stage's integer nodes, and knows the format of every value."""
 
 import math
-from itertools import accumulate
+from collections import defaultdict
+from itertools import compress
 
 import numpy as np
 
@@ -11,29 +12,27 @@ from edgernn.graph.integer import OPERAND_LIMIT
 from edgernn.graph.model import IntegerNode
 from edgernn.graph.structure import Node, Span, Vector, join, size_of, whole
 from edgernn.quantizer.calibration import Statistics
-from edgernn.quantizer.formats import Format, Refinement, bits_for
+from edgernn.quantizer.formats import Format, bits_for
+from edgernn.quantizer.precision import FormatChoice, Precision
 from edgernn.quantizer.uses import Use
 
 MOST_SPANS = 8  # with more to convert, a vector is done in one piece, since each costs code
 
 
-def _by_span(vector: Vector, given: Format) -> list[tuple[Span, Format]]:
-    starts = accumulate((span.size for span in vector), initial=0)
-    return [(s, given[start : start + s.size]) for s, start in zip(vector, starts, strict=False)]
-
-
 class StageBuilder:
-    def __init__(
-        self, statistics: Statistics, is_fine: bool, uses: dict[str, Use], is_lean: bool
-    ) -> None:
-        self.statistics, self.is_fine = statistics, is_fine
-        self.is_lean = is_lean  # no matrix gets a pass over its input for column gains
-        self.uses = uses if is_fine else {}  # of the values that are to have a scale by element
+    def __init__(self, statistics: Statistics, choice: FormatChoice, uses: dict[str, Use]) -> None:
+        self.statistics, self.choice = statistics, choice
+        self.uses = uses  # of the values that are to have a scale for each element
         self.nodes: list[IntegerNode] = []
         self.formats: dict[str, Format] = {}
         self.source: Node = Node("input", "input", 0, ())  # the float node being translated
-        self.refinement = Refinement.NONE  # of that node's layer
+        self._scales: Arrays = {}  # those formats again, as `gather` takes them
+        self._offsets: Arrays = {}
         self._fixed: Arrays = {}  # the real values of the float graph's constants
+
+    @property
+    def precision(self) -> Precision:
+        return self.choice.of(self.source.layer)
 
     def helper_name(self) -> str:
         return f"{self.source.name}.{len(self.nodes)}"
@@ -42,11 +41,15 @@ class StageBuilder:
         if isinstance(value_format, int):
             value_format = Format.of_bits(value_format, node.size)
         self.nodes.append(node)
-        self.formats[node.name] = value_format
+        self.set_format(node.name, value_format)
         return whole(node.name, node.size)
 
+    def set_format(self, value: str, value_format: Format) -> None:
+        self.formats[value] = value_format
+        self._scales[value], self._offsets[value] = value_format.scale, value_format.offset
+
     def format_of(self, vector: Vector) -> Format:
-        return Format.join([self.formats[span.value][span.elements] for span in vector])
+        return Format(gather(self._scales, vector), gather(self._offsets, vector))
 
     def constant(self, elements: np.ndarray | int, bits: int = 0) -> Vector:
         array = np.rint(np.atleast_1d(elements)).clip(-32768, 32767).astype(np.int16)
@@ -65,13 +68,18 @@ class StageBuilder:
     def is_fixed(self, vector: Vector) -> bool:
         return all(span.value in self._fixed for span in vector)
 
+    def are_fixed(self, vector: Vector) -> np.ndarray:
+        """For each element."""
+        return np.repeat([s.value in self._fixed for s in vector], [s.size for s in vector])
+
     def holds(self, vector: Vector, wanted: Format) -> bool:
         """Whether the constants in the vector are within a matrix's reach in this format."""
-        return all(
-            (np.abs(gather(self._fixed, (span,)) - own.offset) <= OPERAND_LIMIT * own.scale).all()
-            for span, own in _by_span(vector, wanted)
-            if span.value in self._fixed
-        )
+        constants = tuple(span for span in vector if span.value in self._fixed)
+        if not constants:
+            return True
+        of_constants = wanted[self.are_fixed(vector)]
+        distances = np.abs(gather(self._fixed, constants) - of_constants.offset)
+        return bool((distances <= OPERAND_LIMIT * of_constants.scale).all())
 
     def elementwise(
         self,
@@ -101,11 +109,14 @@ class StageBuilder:
         return self.add(node, result)
 
     def plain_bits(self, vector: Vector) -> int:
-        """The vector's own fraction bits where it has such, or else bits that would hold it."""
-        formats = [self.format_of((span,)) for span in vector]
+        """The fraction bits that the vector has, or if it has no such, bits that would hold it."""
+        by_value: dict[str, list[Span]] = defaultdict(list)
+        for span in vector:
+            by_value[span.value].append(span)
+        parts = [(part, self.format_of(part)) for part in map(tuple, by_value.values())]
         return min(
-            f.nominal_bits if f.is_plain else bits_for(self.statistics.peak((span,)))
-            for span, f in zip(vector, formats, strict=True)
+            given.nominal_bits if given.is_plain else bits_for(self.statistics.peak(part))
+            for part, given in parts
         )
 
     def with_bits(self, vector: Vector, bits: int) -> Vector:
@@ -114,11 +125,18 @@ class StageBuilder:
 
     def in_format(self, vector: Vector, wanted: Format) -> Vector:
         """The same real values in this format."""
-        pieces = _by_span(vector, wanted)
-        passes = sum(s.value not in self._fixed and self.format_of((s,)) != f for s, f in pieces)
-        if passes > MOST_SPANS:
+        current = self.format_of(vector)
+        differs = (current.scale != wanted.scale) | (current.offset != wanted.offset)
+        if not differs.any():
+            return vector
+        sizes = np.array([span.size for span in vector])
+        is_changed = np.logical_or.reduceat(differs, sizes.cumsum() - sizes)
+        if sum(span.value not in self._fixed for span in compress(vector, is_changed)) > MOST_SPANS:
             return self._converted(vector, wanted)
-        return join(self._converted((span,), own) for span, own in pieces)
+        return join(
+            self._converted((span,), wanted[stop - span.size : stop]) if changes else (span,)
+            for span, stop, changes in zip(vector, sizes.cumsum(), is_changed, strict=True)
+        )
 
     def _converted(self, x: Vector, wanted: Format) -> Vector:
         current = self.format_of(x)

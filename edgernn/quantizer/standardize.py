@@ -7,11 +7,11 @@ positive deviations, scales the deviations to a variance near 1, and a second fi
 import numpy as np
 
 from edgernn.graph import floating, integer
-from edgernn.graph.buffers import gather
 from edgernn.graph.integer import Activation
-from edgernn.graph.structure import Vector, size_of
+from edgernn.graph.structure import Vector
 from edgernn.quantizer.formats import HEADROOM, bits_for
 from edgernn.quantizer.matrices import Operand, quantize_linear
+from edgernn.quantizer.precision import Precision
 from edgernn.quantizer.stage_builder import StageBuilder
 
 COARSE_ENTRIES = 256
@@ -26,23 +26,24 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     peak = build.statistics.peak
     centred_name = f"{node.name}:centred"
     bits = min(build.plain_bits(node.inputs[0]), bits_for(peak(centred_name)))
-    if build.is_fine or node.size > WIDEST_UNDAMPED:  # it magnifies a quiet frame's rounding
+    is_wide = node.width > WIDEST_UNDAMPED
+    if build.precision >= Precision.SCALED or is_wide:  # it magnifies a quiet band's rounding
         bits = bits_for(max(peak(centred_name), peak(node.inputs[0])), HEADROOM, 32767)
     x = build.with_bits(node.inputs[0], bits)
-    mean = _mean(build, x, bits, gather(build.statistics.samples, node.inputs[0]))
+    mean = _mean(build, node, x, bits, build.statistics.samples[f"{node.name}:x"])
     centred = build.elementwise("subtract", x, mean, bits)
 
     largest_mean = np.maximum(build.statistics.samples[centred_name], 0).mean(axis=1).max()
     index_bits = min(bits_for(largest_mean, 2, COARSE_ENTRIES - 1), bits + 4)
-    index = _mean(build, build.activate(centred, Activation("relu", bits, bits)), index_bits)
+    index = _mean(build, node, build.activate(centred, Activation("relu", bits, bits)), index_bits)
     sigma = SIGMA_PER_MEAN * 2.0**-index_bits * np.hypot(np.arange(COARSE_ENTRIES), 0.7)
     coarse = 1 / np.sqrt(sigma**2 + node.epsilon)
     coarse_bits = min(bits_for(coarse.max(), 1, 32767), 30 + SCALED_BITS - bits)
     coarse = np.rint(coarse * 2.0**coarse_bits) / 2.0**coarse_bits
     gain = build.lookup(index, _table(coarse, coarse_bits), coarse_bits)
     damping: Vector = ()
-    if node.size > WIDEST_UNDAMPED:
-        damping = _damping(build, centred, gain, bits + coarse_bits)
+    if is_wide:
+        damping = _damping(build, node, centred, gain, bits + coarse_bits)
         gain = build.elementwise("multiply", gain, damping, coarse_bits, DAMPING_BITS)
     scaled = build.elementwise(
         "multiply", centred, gain, SCALED_BITS, bits + coarse_bits - SCALED_BITS
@@ -54,7 +55,7 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     for _ in range(2 if damping else 0):
         epsilon = build.elementwise("multiply", epsilon, damping, VARIANCE_BITS, DAMPING_BITS)
     variance = build.elementwise(
-        "add", _mean(build, squares, VARIANCE_BITS), epsilon, VARIANCE_BITS
+        "add", _mean(build, node, squares, VARIANCE_BITS), epsilon, VARIANCE_BITS
     )
     fine = (np.maximum(np.arange(FINE_ENTRIES), 0.5) / 2**VARIANCE_BITS) ** -0.5
     gain = build.lookup(variance, _table(fine, SCALED_BITS), SCALED_BITS)
@@ -64,9 +65,15 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     )
 
 
-def _damping(build: StageBuilder, centred: Vector, gain: Vector, product_bits: int) -> Vector:
+def _damping(
+    build: StageBuilder,
+    node: floating.Standardize,
+    centred: Vector,
+    gain: Vector,
+    product_bits: int,
+) -> Vector:
     """A factor of at most 1 for the gain, which is too large where a few elements dominate."""
-    count = size_of(centred)
+    count = node.width
     largest = max(count / SIGMA_PER_MEAN, 4)  # what a lone spike is scaled to
     bits = min(bits_for(largest, 1, 32767), product_bits)
     bits, square_bits = max(bits, product_bits - 30), bits_for(largest**2, 1)
@@ -75,19 +82,25 @@ def _damping(build: StageBuilder, centred: Vector, gain: Vector, product_bits: i
     squares = build.elementwise("multiply", scaled, scaled, square_bits, 2 * bits - square_bits)
     variances = np.arange(2 + largest**2 / count * 2**ROUGH_BITS) / 2**ROUGH_BITS
     factors = _table(np.maximum(variances, 1) ** -0.5, DAMPING_BITS)
-    return build.lookup(_mean(build, squares, ROUGH_BITS), factors, DAMPING_BITS)
+    return build.lookup(_mean(build, node, squares, ROUGH_BITS), factors, DAMPING_BITS)
 
 
 def _table(entries: np.ndarray, bits: int) -> np.ndarray:
     return np.rint(entries * 2.0**bits).astype(np.int16)[:, None]
 
 
-def _mean(build: StageBuilder, x: Vector, bits: int, samples: np.ndarray | None = None) -> Vector:
-    weights = np.full((1, 1, size_of(x)), 1 / size_of(x))
-    operand = Operand.of(
-        build.format_of(x), np.empty((0, size_of(x))) if samples is None else samples
-    )
+def _mean(
+    build: StageBuilder,
+    node: floating.Standardize,
+    x: Vector,
+    bits: int,
+    samples: np.ndarray | None = None,
+) -> Vector:
+    """Of each band."""
+    weights = np.full((1, 1, node.width), 1 / node.width)
+    seen = np.empty((0, node.width)) if samples is None else samples
+    operand = Operand.of(build.format_of(x)[: node.width], seen)
     linear = quantize_linear(weights, np.zeros((1, 1)), operand, [bits])
     identity = Activation("linear", bits, bits)
-    node = integer.Dense(build.helper_name(), build.source.layer, 1, (x,), linear, identity)
-    return build.add(node, bits)
+    mean = integer.Dense(build.helper_name(), node.layer, node.bands, (x,), linear, identity)
+    return build.add(mean, bits)

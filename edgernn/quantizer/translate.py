@@ -11,9 +11,10 @@ from edgernn.graph.model import Encoding, FloatGraph, IntegerModel, IntegerNode
 from edgernn.graph.structure import Delay, Feed, Node, Result, Stage, whole
 from edgernn.quantizer.calibration import Statistics
 from edgernn.quantizer.delays import close_loops
-from edgernn.quantizer.formats import Format, Refinement
+from edgernn.quantizer.formats import Format
 from edgernn.quantizer.inputs import InputPlan
 from edgernn.quantizer.nodes import quantize_node
+from edgernn.quantizer.precision import FormatChoice, Precision
 from edgernn.quantizer.stage_builder import StageBuilder
 from edgernn.quantizer.uses import uses_of
 
@@ -23,14 +24,8 @@ def translate(
     statistics: Statistics,
     plans: dict[str, InputPlan],
     io: Literal["int16", "int8"],
-    refinements: dict[str, Refinement],
-    is_fine: bool = False,
-    is_lean: bool = False,
+    choice: FormatChoice,
 ) -> IntegerModel:
-    """`is_fine` asks for a format for each element and each LSTM unit, where that costs little.
-
-    `is_lean` forbids column gains, which cost a pass over a matrix's input.
-    """
     encodings = {name: plan.encoding for name, plan in plans.items()}
     buffers = {
         name: Format(e.scale.astype(float), e.offset.astype(float)) for name, e in encodings.items()
@@ -50,10 +45,11 @@ def translate(
             if len(result.vector) == 1 and result.frames == 1
         } - read
         uses = uses_of(stage, free if io == "int16" else set())
-        build = StageBuilder(statistics, is_fine, uses, is_lean)
+        scaled = {node.name for node in stage.nodes if choice.of(node.layer) >= Precision.SCALED}
+        build = StageBuilder(statistics, choice, {n: use for n, use in uses.items() if n in scaled})
         feeds = tuple(_feed(build, f, buffers[f.buffer], plans.get(f.buffer)) for f in stage.feeds)
         for node in stage.nodes:
-            build.source, build.refinement = node, refinements.get(node.layer, Refinement.NONE)
+            build.source = node
             quantize_node(build, node, node.name in free)
         close_loops(build)
 
@@ -88,10 +84,10 @@ def _without_idle_constants(stage: Stage[IntegerNode]) -> Stage[IntegerNode]:
 def _feed(build: StageBuilder, feed: Feed, frame: Format, plan: InputPlan | None) -> Feed:
     stored = frame.resized(feed.size)
     if plan is None or plan.gain is None:
-        build.formats[feed.name] = stored
+        build.set_format(feed.name, stored)
         return feed
     narrow = replace(feed, name=f"{feed.name}.int8")
-    build.formats[narrow.name] = stored
+    build.set_format(narrow.name, stored)
     build.source = Node(feed.name, feed.buffer, feed.size, ())
     gain = np.resize(plan.gain, feed.size)
     wide = Format(stored.scale / gain, stored.offset)

@@ -11,8 +11,8 @@ from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, gather
 from edgernn.graph.integer import OPERAND_LIMIT
 from edgernn.graph.model import FloatNode
-from edgernn.graph.structure import Delay, Node, Stage, Vector
-from edgernn.quantizer.formats import ARGUMENT_BITS, own_reach
+from edgernn.graph.structure import Delay, Node, Stage, Vector, size_of
+from edgernn.quantizer.formats import ARGUMENT_BITS, element_ranges
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Use:
     is_squashed: bool  # a bounded function lies on every way from it to a result
 
     def finest_scales(self, peaks: np.ndarray) -> np.ndarray:
-        return own_reach(self.with_twins(peaks), self.is_squashed) / self.limit
+        return element_ranges(self.with_twins(peaks), self.is_squashed) / self.limit
 
     def with_twins(self, elements: np.ndarray) -> np.ndarray:
         larger: np.ndarray = np.maximum(elements, elements[self.twins])
@@ -40,24 +40,39 @@ def uses_of(stage: Stage[FloatNode], outputs: set[str]) -> dict[str, Use]:
     for node in stage.nodes:
         if isinstance(node, floating.Magnitude):
             _pair(twins, *node.inputs)
-    exposed = _exposed(stage)
+    exposed, shared_by_bands = _exposed(stage), _products_read_in_bands(stage)
     return {
         name: Use(limit, twins[name], name not in exposed)
         for name, limit in limits.items()
-        if name in twins
+        if name in twins and name not in shared_by_bands
     }
 
 
-def _takes_any_scale(node: Node, own_limit: int | None) -> tuple[tuple[Vector, ...], int]:
+def _products_read_in_bands(stage: Stage[FloatNode]) -> set[str]:
+    """A layer's bands share their weights, so what they read must be alike in all of them."""
+    read: set[str] = set()
+    for node in reversed(stage.nodes):
+        if _has_bands(node) or (node.name in read and isinstance(node, Delay)):
+            read |= {span.value for vector in node.inputs for span in vector}
+    return {node.name for node in stage.nodes if isinstance(node, floating.Elementwise)} & read
+
+
+def _has_bands(node: Node) -> bool:
+    if isinstance(node, floating.Depthwise):
+        return node.size > len(node.bias)
+    return isinstance(node, floating.Dense | floating.Cell) and size_of(node.inputs[0]) > node.width
+
+
+def _takes_any_scale(node: Node, result_limit: int | None) -> tuple[tuple[Vector, ...], int]:
     """The inputs that may, and their limit. Some nodes only hand the scales on to their readers."""
     match node:
         case floating.Dense() | floating.Cell():
             return node.inputs[:1], OPERAND_LIMIT
-        case floating.Magnitude():
+        case floating.Magnitude() | floating.Depthwise():
             return node.inputs, OPERAND_LIMIT
-        case Delay() if own_limit:
-            return node.inputs, own_limit
-        case floating.Elementwise(operation="multiply") if own_limit:
+        case Delay() if result_limit:
+            return node.inputs, result_limit
+        case floating.Elementwise(operation="multiply") if result_limit:
             return node.inputs, 32767
     return (), 0
 
@@ -65,8 +80,8 @@ def _takes_any_scale(node: Node, own_limit: int | None) -> tuple[tuple[Vector, .
 def _pair(twins: Arrays, real: Vector, imaginary: Vector) -> None:
     names = {span.value for span in real + imaginary}
     if len(names) == 1 and (name := names.pop()) in twins:
-        own = {name: np.arange(len(twins[name]))}
-        a, b = gather(own, real), gather(own, imaginary)
+        places = {name: np.arange(len(twins[name]))}
+        a, b = gather(places, real), gather(places, imaginary)
         twins[name][a], twins[name][b] = b, a
 
 

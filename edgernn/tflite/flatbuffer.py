@@ -12,13 +12,15 @@ SCHEMA_VERSION = 3
 # TFLite Micro's arena, in bytes: a bound that is fitted to a 64-bit build, which needs more than a
 # microcontroller does.
 ARENA_BASE, ARENA_PER_TENSOR, ARENA_PER_OPERATOR, ARENA_PER_PORT = 2048, 64, 192, 128
+ARENA_PER_CHANNEL = 12  # of a tensor with a scale for each. CMSIS-NN also copies a filter's window
 
 
 @dataclass(frozen=True)
 class FlatTensor:
     index: int
-    size: int
+    size: int  # of a row
     bits: int  # its scale is 2**-bits
+    rows: int = 1  # more while its bands are treated apart
 
 
 class Flatbuffer:
@@ -28,6 +30,7 @@ class Flatbuffer:
         self._buffers: dict[bytes, int] = {}
         self._codes: dict[str, int] = {}
         self._variable_bytes: dict[int, int] = {}  # by tensor
+        self._channel_bytes = 0
         self._inputs: list[int] = []
         self._outputs: list[int] = []
 
@@ -35,7 +38,7 @@ class Flatbuffer:
         self,
         shape: tuple[int, ...],
         dtype: str,
-        scale: float | None,
+        scale: float | np.ndarray | None,
         data: np.ndarray | None = None,
     ) -> int:
         index, kind = len(self._tensors), np.int8(TENSOR_TYPES[dtype])
@@ -53,11 +56,17 @@ class Flatbuffer:
     def is_constant(self, index: int) -> bool:
         return index not in self._variable_bytes
 
-    def label(self, index: int, scale: float, zero_point: int = 0) -> None:
-        figures = {
-            "scale": np.array([scale], np.float32),
-            "zero_point": np.array([zero_point], np.int64),
+    def label(self, index: int, scale: float | np.ndarray, zero_point: int = 0) -> None:
+        """Several scales are one for each place along the last axis."""
+        scales = np.array(scale, np.float32, ndmin=1)
+        figures: dict[str, Any] = {
+            "scale": scales,
+            "zero_point": np.full(len(scales), zero_point, np.int64),
         }
+        if np.ndim(scale):
+            shape = self._tensors[index].fields["shape"]
+            figures["quantized_dimension"] = np.int32(len(shape) - 1)
+            self._channel_bytes += ARENA_PER_CHANNEL * len(scales) + math.prod(shape.tolist()) * 2
         self._tensors[index].fields["quantization"] = FlatTable("Quantization", **figures)
 
     def operator(self, name: str, inputs: list[int], output: int, **options: np.generic) -> None:
@@ -92,7 +101,7 @@ class Flatbuffer:
             alive[start : last.get(index, start) + 1] += -(-self._variable_bytes[index] // 16) * 16
         total = ARENA_BASE + 3 * int(alive.max()) // 2  # its planner leaves gaps
         total += ARENA_PER_TENSOR * len(self._tensors) + ARENA_PER_OPERATOR * len(self._operators)
-        total += ARENA_PER_PORT * (len(self._inputs) + len(self._outputs))
+        total += ARENA_PER_PORT * (len(self._inputs) + len(self._outputs)) + self._channel_bytes
         return -(-total // 256) * 256
 
     def to_bytes(self) -> bytes:

@@ -4,6 +4,7 @@ A runtime works out each shift from the scales of an operator's tensors, and som
 silently wrong unless those are equal. So `relabel` changes a scale and leaves the integers alone.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -15,18 +16,31 @@ from edgernn.graph.integer import (
     SIGMOID_INPUT_BITS,
     TANH_BITS,
     Activation,
+    Depthwise,
     Linear,
 )
 from edgernn.tflite.flatbuffer import Flatbuffer, FlatTensor
+from edgernn.tflite.schema import NO_PADDING
+
+MOST_JOINED = 8  # TFLite Micro takes few inputs in a CONCATENATION
 
 
 class Operations:
     def __init__(self) -> None:
         self.file = Flatbuffer()
         self._positive: set[int] = set()  # the constants with no negative element
+        self._shapes: dict[tuple[int, ...], int] = {}
 
-    def variable(self, size: int, bits: int, dtype: str = "int16") -> FlatTensor:
-        return FlatTensor(self.file.tensor((1, size), dtype, 2.0**-bits), size, bits)
+    def variable(self, size: int, bits: int, dtype: str = "int16", rows: int = 1) -> FlatTensor:
+        return FlatTensor(self.file.tensor((rows, size), dtype, 2.0**-bits), size, bits, rows)
+
+    def _integers(self, *numbers: int) -> int:
+        """A shape or a place, which many operators share."""
+        if numbers not in self._shapes:
+            self._shapes[numbers] = self.file.tensor(
+                (len(numbers),), "int32", None, np.array(numbers)
+            )
+        return self._shapes[numbers]
 
     def literal(self, elements: np.ndarray | int, size: int, bits: int) -> FlatTensor:
         data = np.broadcast_to(elements, size)
@@ -38,7 +52,7 @@ class Operations:
     def apply(
         self, name: str, inputs: list[FlatTensor], bits: int, dtype: str = "int16"
     ) -> FlatTensor:
-        output = self.variable(inputs[0].size, bits, dtype)
+        output = self.variable(inputs[0].size, bits, dtype, max(x.rows for x in inputs))
         # Without this flag LiteRT takes a shortcut for power-of-two scales that others lack.
         options = {"pot_scale_int16": np.False_} if name in ("ADD", "SUB") else {}
         self.file.operator(name, [tensor.index for tensor in inputs], output.index, **options)
@@ -89,21 +103,41 @@ class Operations:
     def slice(self, x: FlatTensor, start: int, size: int) -> FlatTensor:
         if size == x.size:
             return x
-        bounds = [
-            self.file.tensor((2,), "int32", None, np.array(b)) for b in ([0, start], [1, size])
-        ]
-        output = self.variable(size, x.bits)
+        bounds = self._integers(0, start), self._integers(x.rows, size)
+        output = self.variable(size, x.bits, rows=x.rows)
         self.file.operator("SLICE", [x.index, *bounds], output.index)
         return output
 
+    def pieces(self, x: FlatTensor, count: int) -> list[FlatTensor]:
+        size = x.size // count
+        return [self.slice(x, start, size) for start in range(0, x.size, size)]
+
     def concatenate(self, parts: list[FlatTensor]) -> FlatTensor:
-        while len(parts) > 8:  # TFLite Micro takes few inputs
-            parts = [self.concatenate(parts[:8]), *parts[8:]]
         if len(parts) == 1:
             return parts[0]
-        indices = [self.relabel(part, parts[-1].bits).index for part in parts]
-        output = self.variable(sum(part.size for part in parts), parts[-1].bits)
+        if len(parts) > MOST_JOINED:
+            firsts = range(0, len(parts), MOST_JOINED)
+            return self.concatenate([self.concatenate(parts[n : n + MOST_JOINED]) for n in firsts])
+        bits, rows = parts[-1].bits, parts[-1].rows
+        indices = [self.relabel(part, bits).index for part in parts]
+        output = self.variable(sum(part.size for part in parts), bits, rows=rows)
         self.file.operator("CONCATENATION", indices, output.index, axis=np.int32(1))
+        return output
+
+    def in_bands(self, x: FlatTensor, bands: int) -> FlatTensor:
+        return x if bands == 1 else self._as_rows(x.index, bands, x.size // bands, x.bits)
+
+    def whole_again(self, x: FlatTensor, bands: int) -> FlatTensor:
+        return x if bands == 1 else self._as_rows(x.index, 1, x.size * bands, x.bits)
+
+    def _as_rows(
+        self, index: int, rows: int, size: int, bits: int, dtype: str = "int16"
+    ) -> FlatTensor:
+        return FlatTensor(self._reshape(index, (rows, size), bits, dtype), size, bits, rows)
+
+    def _reshape(self, index: int, shape: tuple[int, ...], bits: int, dtype: str = "int16") -> int:
+        output = self.file.tensor(shape, dtype, 2.0**-bits)
+        self.file.operator("RESHAPE", [index, self._integers(*shape)], output)
         return output
 
     def select(self, flag: FlatTensor, chosen: FlatTensor, other: FlatTensor) -> FlatTensor:
@@ -136,13 +170,30 @@ class Operations:
             # CMSIS-NN reads any bias for int16 as int64, whatever its type.
             self.file.tensor((len(weights),), "int64", sum_scale, linear.bias[gate]),
         ]
-        output = self.variable(len(weights), bits)
+        output = self.variable(len(weights), bits, rows=operand.rows)
         self.file.operator("FULLY_CONNECTED", inputs, output.index)
         if linear.residual:
             output = self.add(output, self._product(linear.residual, gate, operand, bits))
         if linear.gain is None:
             return output
         return self.scale(output, linear.gain[gate], linear.gain_shift)
+
+    def filter_channels(self, node: Depthwise, taps: FlatTensor) -> FlatTensor:
+        """The taps, which lie end to end, become the lines of an image that is filtered down."""
+        count, bands, bits = len(node.inputs), node.size // node.channels, taps.bits
+        multipliers = np.ldexp(node.mantissa.astype(float), -node.shift)
+        inputs = [
+            self._reshape(taps.index, (1, count, bands, node.channels), bits),
+            self.file.tensor((1, count, 1, node.channels), "int8", multipliers, node.weights),
+            self.file.tensor((node.channels,), "int64", multipliers * 2.0**-bits, node.bias),
+        ]
+        filtered = self.file.tensor((1, 1, bands, node.channels), "int16", 2.0**-bits)
+        options = dict.fromkeys(("stride_w", "stride_h", "depth_multiplier"), np.int32(1))
+        self.file.operator(
+            "DEPTHWISE_CONV_2D", inputs, filtered, padding=np.int8(NO_PADDING), **options
+        )
+        output = self._as_rows(filtered, 1, node.size, bits)
+        return self.maximum(output, 0) if node.has_relu else output
 
     def activate(self, activation: Activation, x: FlatTensor) -> FlatTensor:
         x = self.rescale(x, activation.input_shift)
@@ -166,14 +217,32 @@ class Operations:
 
         def plane(entries: np.ndarray, plane_bits: int) -> FlatTensor:
             source = self.file.tensor(entries.shape, "int8", 2.0**-plane_bits, entries)
-            found = self.file.tensor((1, index.size, table.shape[1]), "int8", 2.0**-plane_bits)
-            self.file.operator("GATHER", [source, rows], found)
-            flat = self.variable(index.size * table.shape[1], plane_bits, "int8")
-            shape = self.file.tensor((2,), "int32", None, np.array([1, flat.size]))
-            self.file.operator("RESHAPE", [found, shape], flat.index)
-            return self.apply("CAST", [flat], plane_bits)
+            return self._gather(source, rows, (1, index.size, table.shape[1]), plane_bits)
 
         if table.dtype == np.int8:
             return plane(table, bits)
-        low = self.add(plane((table & 255) - 128, bits), 128)
-        return self.add(self.rescale(plane(table >> 8, bits - 8), -8), low)
+        return self._from_bytes(plane(table >> 8, bits - 8), plane((table & 255) - 128, bits))
+
+    def take(self, x: FlatTensor, places: np.ndarray) -> FlatTensor:
+        """x[places], by its bytes too. A CAST to int8 keeps the low byte, with a sign."""
+        signed = self.apply("CAST", [self.apply("CAST", [x], x.bits, "int8")], x.bits)
+        low = self.subtract(signed, self.rescale(self.clamp(signed, -1, 0), -8))  # 0..255
+        high = self.rescale(self.subtract(x, low), 8)
+        index = self.file.tensor(places.shape, "int32", None, places)
+
+        def plane(byte: FlatTensor) -> FlatTensor:
+            narrow = self.apply("CAST", [byte], byte.bits, "int8")
+            return self._gather(narrow.index, index, (1, len(places)), byte.bits, axis=1)
+
+        return self._from_bytes(plane(high), plane(self.subtract(low, 128)))
+
+    def _gather(
+        self, source: int, index: int, shape: tuple[int, ...], bits: int, axis: int = 0
+    ) -> FlatTensor:
+        """From int8 to one row of int16. `shape` is that of what GATHER gives."""
+        found = self.file.tensor(shape, "int8", 2.0**-bits)
+        self.file.operator("GATHER", [source, index], found, axis=np.int32(axis))
+        return self.apply("CAST", [self._as_rows(found, 1, math.prod(shape), bits, "int8")], bits)
+
+    def _from_bytes(self, high: FlatTensor, low_less_128: FlatTensor) -> FlatTensor:
+        return self.add(self.rescale(high, -8), self.add(low_less_128, 128))

@@ -10,12 +10,14 @@ import flatbuffers
 import numpy as np
 
 BUFFER_ALIGNMENT = 16  # TFLite Micro reads constants in place, int64 biases among them
+NO_PADDING = 1  # VALID
 TENSOR_TYPES = {"int32": 2, "int64": 4, "int16": 7, "int8": 9}
 # For each operator: its code, the first version that takes these types, and its kind of options.
 OPERATORS = {
     "ADD": (0, 3, 11),
     "CAST": (53, 1, 0),
     "CONCATENATION": (2, 3, 10),
+    "DEPTHWISE_CONV_2D": (4, 5, 2),
     "FULLY_CONNECTED": (9, 7, 8),
     "GATHER": (36, 2, 23),
     "LOGISTIC": (14, 3, 0),
@@ -33,9 +35,16 @@ SLOTS = {
     "OperatorCode": {"deprecated_builtin_code": 0, "version": 2, "builtin_code": 3},
     "SubGraph": {"tensors": 0, "inputs": 1, "outputs": 2, "operators": 3, "name": 4},
     "Tensor": {"shape": 0, "type": 1, "buffer": 2, "name": 3, "quantization": 4},
-    "Quantization": {"scale": 2, "zero_point": 3},
+    "Quantization": {"scale": 2, "zero_point": 3, "quantized_dimension": 6},
     "Operator": {"opcode_index": 0, "inputs": 1, "outputs": 2, "options_type": 3, "options": 4},
-    "Options": {"axis": 0, "pot_scale_int16": 1},  # of CONCATENATION, and of ADD and SUB
+    "Options": {
+        "axis": 0,  # of CONCATENATION and GATHER
+        "pot_scale_int16": 1,  # of ADD and SUB
+        "padding": 0,
+        "stride_w": 1,
+        "stride_h": 2,
+        "depth_multiplier": 3,  # of a convolution
+    },
     "Buffer": {"data": 0},
 }
 

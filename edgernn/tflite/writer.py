@@ -3,13 +3,16 @@
 Input 0 is the frame and output 0 the result. The states follow in the same order on both sides.
 """
 
-from collections.abc import Callable
-
-from edgernn.graph.integer import Constant, Lookup
+from edgernn.graph.buffers import as_index
+from edgernn.graph.integer import Constant, Depthwise, Lookup
 from edgernn.graph.model import IntegerModel, IntegerNode
-from edgernn.graph.structure import Stage, Vector, split
+from edgernn.graph.structure import Stage, Vector, join, size_of
 from edgernn.tflite.flatbuffer import Flatbuffer, FlatTensor
 from edgernn.tflite.operations import Operations
+
+# A vector of many short spans is read with an index. That takes about as much of the file as
+# MOST_SLICES slices do, and one more slice for each ELEMENTS_PER_SLICE of its elements.
+MOST_SLICES, ELEMENTS_PER_SLICE = 24, 48
 
 
 def build_tflite(model: IntegerModel, stage: Stage[IntegerNode]) -> Flatbuffer:
@@ -47,22 +50,27 @@ class _Writer(Operations):
         outputs = {
             "output": self._narrowed(result)
             if narrow
-            else self._own(result, bits[stage.output[0].value])
+            else self._as_output(result, bits[stage.output[0].value])
         }
-        for name, state in stage.next_states(self).items():
-            outputs[f"{name}.next"] = self._own(state, bits[name])
+        for node in stage.nodes:
+            for name, vector in node.next_states.items():
+                outputs[f"{name}.next"] = self._as_output(self.read(vector), bits[name])
         self.file.set_ends(inputs, outputs)
         return self.file
 
     def read(self, vector: Vector) -> FlatTensor:
+        if len(vector) <= MOST_SLICES + size_of(vector) // ELEMENTS_PER_SLICE:
+            return self._sliced(vector)
+        sources, places = as_index(vector)
+        return self.take(self._sliced(sources), places)
+
+    def _sliced(self, vector: Vector) -> FlatTensor:
         return self.concatenate(
             [self.slice(self._values[s.value], s.start, s.size) for s in vector]
         )
 
-    def each_frame(
-        self, vector: Vector, size: int, function: Callable[[FlatTensor], FlatTensor]
-    ) -> FlatTensor:
-        return self.concatenate([function(self.read(frame)) for frame in split(vector, size)])
+    def depthwise(self, node: Depthwise) -> FlatTensor:
+        return self.filter_channels(node, self.read(join(node.inputs)))
 
     def constant(self, node: Constant) -> FlatTensor:
         return self.literal(node.elements, node.size, self._model.bits[node.name])
@@ -70,7 +78,7 @@ class _Writer(Operations):
     def rows(self, node: Lookup, indices: FlatTensor) -> FlatTensor:
         return self.lookup(node.table, indices, self._model.bits[node.name])
 
-    def _own(self, tensor: FlatTensor, bits: int) -> int:
+    def _as_output(self, tensor: FlatTensor, bits: int) -> int:
         """Every input and output must be a variable of its own."""
         if tensor.index in self._ends or tensor.bits != bits or self.file.is_constant(tensor.index):
             tensor = self.copy(tensor, bits)

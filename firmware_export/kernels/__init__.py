@@ -6,7 +6,8 @@ from pkgutil import iter_modules
 from firmware_export.kernels import portable
 from firmware_export.kernels.kernel import Kernel
 
-_MODULES = [module.name for module in iter_modules(__path__) if module.name != "kernel"]
+_SHARED = ("kernel", "depthwise")
+_MODULES = [module.name for module in iter_modules(__path__) if module.name not in _SHARED]
 KERNELS: list[Kernel] = sorted(
     (import_module(f"{__name__}.{name}").KERNEL for name in _MODULES),
     key=lambda kernel: kernel.rank,

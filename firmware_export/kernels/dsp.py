@@ -2,6 +2,14 @@
 
 import numpy as np
 
+from edgernn.graph.integer import Depthwise
+from firmware_export.kernels.depthwise import (
+    DepthwiseKernel,
+    blocks_of_channels,
+    multipliers,
+    taps_in_code,
+    words,
+)
 from firmware_export.kernels.kernel import Bytes, Instructions, Kernel, blocks_of
 
 
@@ -30,6 +38,13 @@ def _block_instructions(columns: int) -> int:
     return 21 + 27 * eights + 7 * pairs + (3 * passes if passes > 1 else 0)
 
 
+def _pack_depthwise(node: Depthwise) -> np.ndarray:
+    channels, advances = blocks_of_channels(node, 4)
+    weights = node.weights[:, channels].swapaxes(0, 1).astype("<i2")
+    biases = node.bias[channels].astype("<i4")
+    return words(biases, weights, multipliers(node, 32)[channels], advances)
+
+
 KERNEL = Kernel(
     name="dsp",
     target="cortex-m4",
@@ -40,12 +55,20 @@ KERNEL = Kernel(
     row_multiple=4,
     column_multiple=2,
     pack=_pack,
+    depthwise=DepthwiseKernel(
+        pack=_pack_depthwise,
+        block=lambda _: 4,
+        block_instructions=lambda kind: 20 + 8 * kind.taps,
+        band_instructions=6,
+        code_bytes=lambda kind: 130 + 32 * taps_in_code(kind),
+    ),
     bytes=Bytes(
         base=300,
         table=2048,
         for_width=_code_bytes,
         loop=24,
         call=24,
+        dot=130,
         sigmoid=62,
         rounding=18,
         chain=630,
@@ -57,6 +80,7 @@ KERNEL = Kernel(
         call=20,
         appended=3,
         copied=3.2,
+        dotted=2.6,
         operation=0.85,
         rounding=2,
         sigmoid=10,

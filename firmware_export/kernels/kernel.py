@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from edgernn.graph.integer import Linear
+from firmware_export.kernels.depthwise import DepthwiseKernel
 
 TILE = 32  # EDGERNN_TILE: rows that are computed together
 
@@ -23,6 +24,7 @@ class Bytes:
     # Code that is inlined at each use.
     loop: int
     call: int
+    dot: int  # the function for a matrix of one row
     sigmoid: int
     rounding: int
     # What some models add.
@@ -41,6 +43,7 @@ class Instructions:
     # For each element.
     appended: float
     copied: float
+    dotted: float
     operation: float
     rounding: float
     sigmoid: float
@@ -58,6 +61,7 @@ class Kernel:
     row_multiple: int
     column_multiple: int
     pack: Packer
+    depthwise: DepthwiseKernel
     bytes: Bytes
     instructions: Instructions | None  # None where the core is unknown
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from firmware_export.kernels.depthwise import PLAIN_BYTES, DepthwiseKernel, channel_by_channel
 from firmware_export.kernels.kernel import Bytes, Kernel, blocks_of
 
 
@@ -19,10 +20,14 @@ KERNEL = Kernel(
     row_multiple=4,
     column_multiple=1,
     pack=_pack,
+    depthwise=DepthwiseKernel(
+        pack=lambda node: channel_by_channel(node).view(np.int8), code_bytes=lambda _: PLAIN_BYTES
+    ),
     bytes=Bytes(
         base=540,
         loop=22,
         call=20,
+        dot=60,
         sigmoid=118,
         rounding=14,
         chain=640,

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from firmware_export.kernels.depthwise import DepthwiseKernel, channel_by_channel, taps_in_code
 from firmware_export.kernels.kernel import Bytes, Instructions, Kernel, blocks_of
 
 
@@ -27,10 +28,17 @@ KERNEL = Kernel(
     row_multiple=8,
     column_multiple=1,
     pack=_pack,
+    depthwise=DepthwiseKernel(
+        pack=channel_by_channel,
+        block_instructions=lambda kind: 21 + 5.3 * kind.taps,
+        band_instructions=14,
+        code_bytes=lambda kind: 130 + 11 * taps_in_code(kind),
+    ),
     bytes=Bytes(
         base=1420,
         loop=26,
         call=26,
+        dot=70,
         sigmoid=100,
         rounding=22,
         chain=1280,
@@ -42,6 +50,7 @@ KERNEL = Kernel(
         call=24,
         appended=9.7,
         copied=6.5,
+        dotted=12,
         operation=2.2,
         rounding=0,
         sigmoid=26,

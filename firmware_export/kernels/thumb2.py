@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from edgernn.graph.integer import Depthwise
+from firmware_export.kernels.depthwise import DepthwiseKernel, multipliers, taps_in_code, words
 from firmware_export.kernels.kernel import Bytes, Instructions, Kernel, blocks_of
 
 
@@ -16,6 +18,10 @@ def _block_instructions(columns: int) -> int:
     return 57 + 16 * columns + 2 * -(-columns // 16)
 
 
+def _pack_depthwise(node: Depthwise) -> np.ndarray:
+    return words(node.bias.astype("<i4"), node.weights.T, multipliers(node, 32))
+
+
 KERNEL = Kernel(
     name="thumb2",
     target="cortex-m3",
@@ -26,10 +32,17 @@ KERNEL = Kernel(
     row_multiple=8,
     column_multiple=1,
     pack=_pack,
+    depthwise=DepthwiseKernel(
+        pack=_pack_depthwise,
+        block_instructions=lambda kind: 11 + 3.3 * kind.taps,
+        band_instructions=6,
+        code_bytes=lambda kind: 80 + 11 * taps_in_code(kind),
+    ),
     bytes=Bytes(
         base=1280,
         loop=22,
         call=26,
+        dot=40,
         sigmoid=76,
         rounding=14,
         chain=640,
@@ -41,6 +54,7 @@ KERNEL = Kernel(
         call=16,
         appended=6.2,
         copied=5.2,
+        dotted=6,
         operation=1.3,
         rounding=0,
         sigmoid=20,

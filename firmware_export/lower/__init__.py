@@ -23,6 +23,7 @@ def make_plan(model: IntegerModel) -> Plan:
         scratch_size,
         symbols.structs,
         symbols.matrices,
+        symbols.filters,
         symbols.tables,
         model.spotter,
     )

@@ -2,21 +2,25 @@
 
 from dataclasses import replace
 
-from edgernn.graph.structure import Delay, Span, Vector, whole
+from edgernn.graph.structure import Delay, Span, Vector, size_of
 from firmware_export.lower.memory import Memory
-from firmware_export.plan import Array, Statement, slices_of, walk
+from firmware_export.lower.rings import turn
+from firmware_export.plan import Array, Statement, touched_by, walk
 
 
 def update_delays(memory: Memory, body: list[Statement], delays: list[Delay]) -> None:
     """Each as early as may be, so that its sources need not stay in memory until the step ends."""
-    histories = {memory.read(delay.output[0]).array for delay in delays}
+    histories = {memory.array_of(delay.name) for delay in delays}
     uses = [_uses(statement) for statement in body]
 
-    def insert_copy(to: Span, vector: Vector) -> None:
-        target = memory.write(to)
-        copies = memory.copies(target, vector)
-        sources = {memory.read(span).array for span in vector} - histories
-        waits_for = {(target.array, False), *((source, True) for source in sources)}
+    def insert_copy(to: str, vector: Vector) -> None:
+        target = memory.array_of(to)
+        if target.ring:
+            copies = turn(memory, target, target.ring, vector[1:])
+        else:
+            copies = memory.copies(memory.write(Span(to, 0, size_of(vector))), vector)
+        sources = {memory.read(span).array for span in memory.in_pieces(vector)} - histories
+        waits_for = {(target, False), *((source, True) for source in sources)}
         place = max((n + 1 for n, used in enumerate(uses) if used & waits_for), default=0)
         body[place:place], uses[place:place] = copies, map(_uses, copies)
 
@@ -29,17 +33,18 @@ def update_delays(memory: Memory, body: list[Statement], delays: list[Delay]) ->
         )
         memory.layer = delay.layer
         if ready and _works_in_place(delay):
-            insert_copy(delay.output[0], delay.inputs[0])
+            insert_copy(delay.name, delay.inputs[0])
             waiting.remove(delay)
-        else:  # its next value waits in work memory, and it then reads no state
-            staged = whole(f"{delay.name}.next", delay.size)
-            memory.place(staged[0].value, memory.work_array())
-            insert_copy(staged[0], delay.inputs[0])
-            waiting[waiting.index(delay)] = replace(delay, inputs=(staged,))
+        else:  # its next value waits in work memory, and it then reads no other state
+            kept = delay.inputs[0][:1] if memory.array_of(delay.name).ring else ()
+            staged = Span(f"{delay.name}.next", 0, delay.size - size_of(kept))
+            memory.place(staged.value, memory.work_array())
+            insert_copy(staged.value, delay.inputs[0][len(kept) :])
+            waiting[waiting.index(delay)] = replace(delay, inputs=((*kept, staged),))
 
 
 def _reads_any(delay: Delay, values: set[str]) -> bool:
-    return any(span.value in values for span in delay.inputs[0])
+    return any(span.value in values - {delay.name} for span in delay.inputs[0])
 
 
 def _works_in_place(delay: Delay) -> bool:
@@ -53,4 +58,4 @@ def _works_in_place(delay: Delay) -> bool:
 
 
 def _uses(statement: Statement) -> set[tuple[Array, bool]]:
-    return {(s.array, s.is_written) for inner in walk([statement]) for s in slices_of(inner)}
+    return {(s.array, s.is_written) for inner in walk([statement]) for s in touched_by(inner)}

@@ -8,8 +8,9 @@ from edgernn.graph import integer
 from edgernn.graph.model import IntegerNode
 from edgernn.graph.structure import Delay, Select, Span, split
 from firmware_export.lower.cells import lower_cell
+from firmware_export.lower.depthwise import lower_depthwise
 from firmware_export.lower.efforts import loop_effort
-from firmware_export.lower.matrices import dense_call, with_operands
+from firmware_export.lower.matrices import lower_dense
 from firmware_export.lower.memory import Memory
 from firmware_export.lower.symbols import activation_struct
 from firmware_export.plan import Effort, If, Index, RoutineCall, Slice, Statement
@@ -17,15 +18,17 @@ from firmware_export.plan import Effort, If, Index, RoutineCall, Slice, Statemen
 
 def lower_node(memory: Memory, node: IntegerNode, start: int = 0) -> list[Statement]:
     """A node that has been cut into pieces makes the elements of its value from `start` on."""
-    own, calls = Span(node.name, start, node.size), list[Statement]()
+    memory.node = node.name
+    result, calls = Span(node.name, start, node.size), list[Statement]()
     match node:
         case integer.Constant() | Delay():  # these are only ever read
             pass
         case integer.Cell():
             calls += lower_cell(memory, node)
         case integer.Dense():
-            call = dense_call(memory, node.linear, node.activation, memory.store(own))
-            calls.append(with_operands(memory, call, x=node.inputs[0]))
+            calls += lower_dense(memory, node, result)
+        case integer.Depthwise():
+            calls += lower_depthwise(memory, node)
         case integer.Activate():
             struct = memory.symbols.struct(
                 node.layer, "activation", activation_struct(node.activation)
@@ -33,19 +36,19 @@ def lower_node(memory: Memory, node: IntegerNode, start: int = 0) -> list[Statem
             arguments = (
                 struct,
                 memory.gathered(node.inputs[0], calls),
-                memory.store(own),
+                memory.store(result),
                 node.size,
             )
             effort = loop_effort(node.size, [node.activation], operations=2)
             calls.append(RoutineCall("edgernn_activate_all", arguments, effort, sweeps=True))
         case integer.Elementwise():
-            a, b = (memory.gathered(vector, calls) for vector in node.inputs)
-            calls.append(_elementwise(node, a, b, memory.store(own)))
+            a, b = map(memory.gathered, node.inputs, (calls, calls), ("first", "second"))
+            calls.append(_elementwise(node, a, b, memory.store(result)))
         case integer.Lookup():
             calls += _lookups(memory, node)
         case Select():
             (flag,), chosen, other = node.inputs
-            branches = (tuple(memory.copies(memory.write(own), v)) for v in (chosen, other))
+            branches = (tuple(memory.copies(memory.write(result), v)) for v in (chosen, other))
             calls.append(If(memory.read(flag), *branches))
         case _:
             assert_never(node)

@@ -9,9 +9,10 @@ from edgernn.graph.model import IntegerNode
 from edgernn.graph.structure import Delay, Graph, Node, Stage
 from firmware_export.allocate import JointUse, allocate
 from firmware_export.loops import rolled
+from firmware_export.lower.bands import lower_layer
 from firmware_export.lower.delays import update_delays
-from firmware_export.lower.frames import lower_layer
 from firmware_export.lower.memory import Memory, move
+from firmware_export.lower.rings import ring_for
 from firmware_export.lower.symbols import Symbols
 from firmware_export.plan import (
     Argument,
@@ -26,7 +27,7 @@ from firmware_export.plan import (
     Statement,
     StepFunction,
     padded,
-    slices_of,
+    touched_by,
     walk,
     with_arguments,
 )
@@ -37,12 +38,13 @@ INPUT, OUTPUT = Array("input", "caller"), Array("output", "caller")
 def state_members(graph: Graph[Node], symbols: Symbols) -> tuple[StateMember, ...]:
     """In the graph's order, which the fingerprint covers, so that firmware may save the state."""
     members, offset = [], 0
-    for node in graph.nodes:
+    for node, ring in ((n, ring_for(n, stage)) for stage in graph.stages for n in stage.nodes):
         roles = ["history"] if isinstance(node, Delay) else ["hidden_state", "cell_state"]
+        size = padded(node.size + 1 if ring else node.size)
         for value, role in zip(node.states, roles, strict=False):
-            array = Array(symbols.name(node.layer, role), "state", offset)
-            members.append(StateMember(value, node.layer, array, padded(node.size)))
-            offset += padded(node.size)
+            array = Array(symbols.name(node.layer, role), "state", offset, ring)
+            members.append(StateMember(value, node.layer, array, size))
+            offset += size
     return tuple(members)
 
 
@@ -62,11 +64,11 @@ def lower_step(
     for node in stage.nodes:
         memory.layer = node.layer
         if isinstance(node, integer.Constant):
-            memory.constants[node.name] = node.elements
+            memory.place_constant(node.name, node.elements)
         elif not isinstance(node, Delay):
             computed.append(node)
-            if not node.states:
-                memory.place(node.name, memory.work_array())
+            for value in () if node.states else node.values:
+                memory.place(value, memory.work_array())
 
     for_states = set(stage.needed_for(stage.state_sizes))
     body += _layers(memory, [node for node in computed if node in for_states], stage)
@@ -91,15 +93,15 @@ def _take_input(memory: Memory, stage: Stage[IntegerNode], is_narrow: bool) -> l
 
 def _layers(memory: Memory, nodes: list[IntegerNode], stage: Stage[IntegerNode]) -> list[Statement]:
     layers: list[Statement] = []
-    for memory.layer, own in groupby(nodes, lambda node: node.layer):
-        body = tuple(lower_layer(memory, list(own), stage))
+    for memory.layer, of_layer in groupby(nodes, lambda node: node.layer):
+        body = tuple(lower_layer(memory, list(of_layer), stage))
         layers.append(LayerFunction(memory.symbols.name(memory.layer, "layer"), memory.layer, body))
     return layers
 
 
 def _placed(body: Body, memory: Memory) -> tuple[Body, int]:
     """A layer's arrays that come to lie at one offset are one array in the C, with one name."""
-    moments = [JointUse(slices_of(s), isinstance(s, RoutineCall) and s.sweeps) for s in walk(body)]
+    moments = [JointUse(touched_by(s), isinstance(s, RoutineCall) and s.sweeps) for s in walk(body)]
     offsets, size = allocate(moments, "work")
     written = [s.array for moment in moments for s in moment.slices if s.is_written]
     last = {memory.owners[array]: offsets[array] for array in written if array in offsets}

@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from edgernn.graph.integer import Activation, Linear
+from edgernn.graph.integer import Activation, Depthwise, Linear
 from firmware_export.plan import AddressOf, Array, Struct, padded
 
 LONGEST_STEM = 40
@@ -15,6 +15,7 @@ class Symbols:
     def __init__(self) -> None:
         self.structs: dict[str, Struct] = {}
         self.matrices: dict[str, Linear] = {}
+        self.filters: dict[str, Depthwise] = {}
         self.tables: dict[str, np.ndarray] = {}
         self._names: set[str] = set()
         self._known: dict[object, str] = {}  # constants by their contents, so that each stands once
@@ -63,6 +64,11 @@ class Symbols:
             gain_shift=linear.gain_shift,
             residual=residual,
         )
+
+    def filter(self, node: Depthwise) -> str:
+        name = self._named(node, node.layer, "weights")
+        self.filters[name] = node
+        return name
 
     def _named(self, contents: object, layer: str, role: str) -> str:
         if contents not in self._known:

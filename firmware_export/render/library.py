@@ -107,6 +107,8 @@ def render_library(library: Library) -> dict[str, bytes]:
         "c": statements,
     }
     included |= {part for k in kernels for part in (f"product_{k.name}", f"lanes_{k.lanes}")}
+    if library.plan.filters:
+        included |= {f"depthwise_{kernel.name}" for kernel in kernels if kernel is not PORTABLE}
     runtime = files("firmware_export") / "runtime"
     return {
         **{

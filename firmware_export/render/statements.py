@@ -13,10 +13,10 @@ from firmware_export.plan import (
     Index,
     LayerFunction,
     Loop,
-    Operands,
     Pass,
     Plan,
     RoutineCall,
+    Scope,
     Slice,
     Statement,
     StepFunction,
@@ -91,17 +91,20 @@ def _lines(body: Body, counters: tuple[str, ...]) -> list[str]:
 
 
 def _scope(body: Body, counters: tuple[str, ...]) -> list[str]:
-    """A body that has braces of its own, within which a last set of operands needs none."""
-    if not body or not isinstance(last := body[-1], Operands):
+    """A body that has braces of its own, within which a last scope needs none."""
+    if not body or not isinstance(last := body[-1], Scope):
         return _lines(body, counters)
-    if any(isinstance(statement, Operands) for statement in walk(body[:-1])):
+    if any(isinstance(statement, Scope) for statement in walk(body[:-1])):
         return _lines(body, counters)
-    return _lines(body[:-1], counters) + _operands(last, counters)
+    return _lines(body[:-1], counters) + _declared(last, counters)
 
 
-def _operands(operands: Operands, counters: tuple[str, ...]) -> list[str]:
-    declarations = [f"EDGERNN_OPERAND({name}, {columns});" for name, columns in operands.columns]
-    return declarations + _lines(operands.body, counters)
+def _declared(scope: Scope, counters: tuple[str, ...]) -> list[str]:
+    declarations = [
+        f"EDGERNN_{local.kind}({local.name}{f', {local.size}' if local.size else ''});"
+        for local in scope.variables
+    ]
+    return declarations + _lines(scope.body, counters)
 
 
 def _statement(statement: Statement, counters: tuple[str, ...]) -> list[str]:
@@ -113,8 +116,8 @@ def _statement(statement: Statement, counters: tuple[str, ...]) -> list[str]:
             )
         case LayerFunction():
             return [f"{statement.name}({', '.join(_parameters(statement))});"]
-        case Operands():
-            return _braced("", _operands(statement, counters))
+        case Scope():
+            return _braced("", _declared(statement, counters))
         case Loop():
             i = chr(ord("i") + len(counters))
             opening = f"for (int32_t {i} = 0; {i} < {statement.count}; {i}++) "
@@ -133,7 +136,7 @@ def _statement(statement: Statement, counters: tuple[str, ...]) -> list[str]:
 def _test(flag: Slice | Array, counters: tuple[str, ...]) -> str:
     if isinstance(flag, Array):
         return flag.name
-    return f"{_array(flag.array)}[{_index(flag.start, counters)}] > 0"
+    return f"{_origin(flag, counters)}[{_index(flag.start, counters)}] > 0"
 
 
 def _argument(argument: Argument, counters: tuple[str, ...]) -> str:
@@ -150,12 +153,17 @@ def _argument(argument: Argument, counters: tuple[str, ...]) -> str:
             return str(argument)
 
 
-def _array(array: Array) -> str:
-    return f"state->{array.name}" if array.home == "state" else array.name
+def _origin(place: Slice, counters: tuple[str, ...]) -> str:
+    """The address of the array, or in a ring, of the frame."""
+    array, ring = place.array, place.array.ring
+    name = f"state->{array.name}" if array.home == "state" else array.name
+    if not (ring and place.frame):
+        return name
+    return f"edgernn_frame({name}, {ring.frames}, {ring.width}, {_index(place.frame, counters)})"
 
 
 def _address(place: Slice, counters: tuple[str, ...]) -> str:
-    array, index = _array(place.array), _index(place.start, counters)
+    array, index = _origin(place, counters), _index(place.start, counters)
     if "-" in index:  # no partial sum may leave the array
         return f"{array} + ({index})"
     return array if index == "0" else f"{array} + {index}"

@@ -73,6 +73,21 @@ EDGERNN_INLINE int32_t edgernn_clamp(int32_t x, int32_t low, int32_t high)
     return x < low ? low : x > high ? high : x;
 }
 
+/* Four bytes, low first, whatever the core's own byte order. */
+EDGERNN_INLINE int32_t edgernn_word(const int8_t *bytes)
+{
+    const uint8_t *b = (const uint8_t *)bytes;
+    return bytes[3] * (int32_t)0x1000000 + (b[0] | (int32_t)b[1] << 8 | (int32_t)b[2] << 16);
+}
+
+/* sum * mantissa / 2^shift as an int16, with ties upward. It needs no 64-bit product, since the
+ * mantissa has 8 bits and the shift is at least 9. */
+EDGERNN_INLINE int32_t edgernn_scaled(int32_t sum, int32_t mantissa, int32_t shift)
+{
+    const int32_t product = (sum >> 8) * mantissa + ((sum & 255) * mantissa >> 8);
+    return edgernn_clamp(((product >> (shift - 9)) + 1) >> 1, -32768, 32767);
+}
+
 #ifdef EDGERNN_DSP_INSTRUCTIONS
 /* The sum, plus the products of the low halves and of the high halves. It is in assembly because gcc
  * has built-in functions for SMLAD and SSAT only from version 10 on. */

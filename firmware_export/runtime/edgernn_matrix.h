@@ -115,14 +115,15 @@ EDGERNN_INLINE void edgernn_store_rows(const edgernn_activation *f, const int16_
     }
 }
 
-/* With x and h in its operand and h as its output, this is also the simple RNN. */
-EDGERNN_INLINE void edgernn_dense(const edgernn_dense_layer *layer, const edgernn_operand *x,
-                                  int16_t *y)
+/* A matrix with groups has a gate for each. With x and h in its operand and h as its output, this
+ * is also the simple RNN. */
+EDGERNN_INLINE void edgernn_dense(const edgernn_dense_layer *layer, int32_t group,
+                                  const edgernn_operand *x, int16_t *y)
 {
     const int32_t rows = layer->matrix.rows;
     EDGERNN_ALIGNED int16_t sums[EDGERNN_TILE];
     for (int32_t first = 0; first < rows; first += EDGERNN_TILE) {
-        edgernn_sums(&layer->matrix, x, 0, 1, first, sums);
+        edgernn_sums(&layer->matrix, x, group, 1, first, sums);
         edgernn_store_rows(&layer->activation, sums, y + first, edgernn_tile_rows(rows, first));
     }
 }

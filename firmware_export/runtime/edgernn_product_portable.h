@@ -23,13 +23,6 @@ EDGERNN_FUNCTION void edgernn_append(edgernn_operand *x, int32_t at, const int16
     }
 }
 
-/* Four bytes, low first, whatever the core's own byte order. */
-EDGERNN_INLINE int32_t edgernn_word(const int8_t *bytes)
-{
-    const uint8_t *b = (const uint8_t *)bytes;
-    return bytes[3] * (int32_t)0x1000000 + (b[0] | (int32_t)b[1] << 8 | (int32_t)b[2] << 16);
-}
-
 EDGERNN_INLINE int16_t edgernn_scale_sum(int32_t sum, int32_t multiplier)
 {
     return (int16_t)edgernn_saturate((int32_t)(((int64_t)sum * multiplier + 0x80000000) >> 32));

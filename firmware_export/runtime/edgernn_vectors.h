@@ -121,6 +121,44 @@ EDGERNN_FUNCTION void edgernn_copy(int16_t *to, const int16_t *from, int32_t cou
 #endif
 }
 
+/* As edgernn_copy, for a constant count of at most 8. */
+EDGERNN_INLINE void edgernn_copy_few(int16_t *to, const int16_t *from, int32_t count)
+{
+#ifdef EDGERNN_HELIUM
+    if (count > 2) {
+        const int16x8_t values = count < 8 ? edgernn_load_some(from, count) : edgernn_load(from);
+        count < 8 ? vstrhq_p_s16(to, values, vctp16q((uint32_t)count)) : edgernn_store(to, values);
+        return;
+    }
+#endif
+#define EDGERNN_MOVE(i) (void)(count > i && (to[i] = from[i]))
+    EDGERNN_MOVE(0), EDGERNN_MOVE(1), EDGERNN_MOVE(2), EDGERNN_MOVE(3);
+    EDGERNN_MOVE(4), EDGERNN_MOVE(5), EDGERNN_MOVE(6), EDGERNN_MOVE(7);
+#undef EDGERNN_MOVE
+}
+
+/* A ring is a history whose frames stay in place. The element after them says which is the oldest.
+ * Even in a state that was never reset, that leads to no address outside the ring. */
+EDGERNN_INLINE int32_t edgernn_oldest(const int16_t *ring, int32_t frames, int32_t width)
+{
+    const int32_t oldest = (uint16_t)ring[frames * width];
+    return oldest < frames ? oldest : 0;
+}
+
+/* `frame` counts from the oldest. */
+EDGERNN_INLINE int16_t *edgernn_frame(int16_t *ring, int32_t frames, int32_t width, int32_t frame)
+{
+    const int32_t place = edgernn_oldest(ring, frames, width) + frame;
+    return ring + width * (place < frames ? place : place - frames);
+}
+
+/* Makes the oldest frame the newest, once it has been written over. */
+EDGERNN_INLINE void edgernn_turn(int16_t *ring, int32_t frames, int32_t width)
+{
+    const int32_t next = edgernn_oldest(ring, frames, width) + 1;
+    ring[frames * width] = (int16_t)(next < frames ? next : 0);
+}
+
 /* In place of memset, so that an export needs no C library. */
 EDGERNN_FUNCTION void edgernn_clear(void *memory, size_t size)
 {

@@ -5,6 +5,7 @@ Set EDGERNN_TEST_SEEDS to a number to try that many models of each kind, in plac
 
 import os
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -30,6 +31,7 @@ from edgernn.graph.structure import (
     join,
     part,
     size_of,
+    split,
     whole,
 )
 from edgernn.quantizer.matrices import SUM_LIMIT
@@ -65,9 +67,9 @@ class Builder:
     def flag(self):
         return (Span("x", self.between(0, self.sizes["x"] - 1), 1),)
 
-    def add(self, kind, size, inputs, *fields):
+    def add(self, kind, size, inputs, *fields, **options):
         name = f"n{len(self.nodes)}"
-        self.nodes.append(kind(name, name, size, tuple(inputs), *fields))
+        self.nodes.append(kind(name, name, size, tuple(inputs), *fields, **options))
         self.sizes |= dict.fromkeys(self.nodes[-1].values, size)
         return whole(name, size)
 
@@ -93,16 +95,38 @@ class Builder:
         slope = self.pick([21845, 26214]) * (function == "hard_sigmoid")
         return Activation(function, input_bits, output_bits, slope)
 
-    def dense(self, rows, columns, frames=1, function="linear", gains=False):
-        linear, x = self.linear(1, rows, columns, gains), self.vector(frames * columns)
-        return self.add(integer.Dense, frames * rows, [x], linear, self.activation(function))
+    def dense(self, rows, columns, frames=1, function="linear", gains=False, groups=1, x=None):
+        linear = self.linear(groups, rows, columns, gains)
+        x = x or self.vector(frames * groups * columns)
+        size = frames * groups * rows
+        return self.add(integer.Dense, size, [x], linear, self.activation(function))
 
-    def cell(self, kind, units, features, usual=True):
+    def depthwise(self, taps, channels):
+        """Some channels saturate, and some round at every shift."""
+        rng, count = self.rng, len(taps)
+        weights = rng.integers(-127, 128, (count, channels))
+        weights[:, 0], weights[:, -1] = 127, -127
+        room = SUM_LIMIT - 32768 * np.abs(weights).sum(axis=0)
+        bias = (rng.uniform(-1, 1, channels) * room / 2.0 ** rng.integers(0, 16, channels)).round()
+        shift = np.where(rng.random(channels) < 0.7, 16, rng.integers(9, 32, channels))
+        fields = (weights.astype(np.int8), bias.astype(np.int32), rng.integers(128, 256, channels))
+        size, has_relu = size_of(taps[0]), self.rng.random() < 0.4
+        return self.add(integer.Depthwise, size, taps, *fields, shift, has_relu)
+
+    def history(self, frames, newest):
+        """Its frames and then the newest."""
+        width = size_of(newest)
+        older = part(whole(f"n{len(self.nodes)}", frames * width), width, frames * width)
+        return [*split(self.add(Delay, frames * width, [older + newest]), width), newest]
+
+    def cell(self, kind, units, features, usual=True, bands=1, inner_steps=0):
         """The usual cell has sigmoid and tanh in their own formats. Others have anything."""
         coin = lambda: not usual and self.rng.random() < 0.5  # noqa: E731
-        mask, start = (self.flag() if coin() else () for _ in range(2))
-        initial = [self.vector(units) if start else () for _ in range(1 + (kind == "lstm"))]
-        inputs, gains = [self.vector(features), mask, start, *initial], coin()
+        mask, start = (self.flag() if coin() and not inner_steps else () for _ in range(2))
+        first, repeats = units * bands * bool(start or inner_steps), bands * max(inner_steps, 1)
+        initial = [self.vector(first) for _ in range(1 + (kind == "lstm"))]
+        inputs, gains = [self.vector(features * repeats), mask, start, *initial], coin()
+        add = partial(self.add, bands=bands, inner_steps=inner_steps)
         gate, body, squash = Activation("sigmoid", 9, 15), *[Activation("tanh", 10, 14)] * 2
         if not usual:
             function = self.pick(["sigmoid", "hard_sigmoid", self.pick(FUNCTIONS)])
@@ -110,12 +134,12 @@ class Builder:
             body, squash = (self.activation(self.pick(["tanh", *FUNCTIONS])) for _ in range(2))
         if kind == "rnn":
             linear = self.linear(1, units, features + units, gains)
-            return self.add(IntegerSimpleRnn, units, inputs, linear, body)
+            return add(IntegerSimpleRnn, repeats * units, inputs, linear, body)
         if kind == "lstm":
             linear, bits = self.linear(4, units, features + units, gains), self.between(11, 14)
-            return self.add(IntegerLstm, units, inputs, linear, gate, body, squash, bits)
+            return add(IntegerLstm, repeats * units, inputs, linear, gate, body, squash, bits)
         linears = (self.linear(3, units, columns, gains) for columns in (features, units))
-        return self.add(IntegerGru, units, inputs, *linears, gate, body, kind == "gru")
+        return add(IntegerGru, repeats * units, inputs, *linears, gate, body, kind == "gru")
 
     def lstm_with_cell_shifts(self, units, features):
         self.cell("lstm", units, features)
@@ -191,6 +215,9 @@ def tangled_delays(seed):
     build.add(Delay, 24, [build.vector(3) + part(whole("n2", 24), 0, 21)])  # newest first
     build.add(Delay, 9, [part(whole("n4", 9), 1, 8) + build.vector(1)])  # these two swap
     build.add(Delay, 9, [build.vector(1) + part(whole("n3", 9), 1, 8)])
+    for ring, other in (("n5", "n6"), ("n6", "n5")):  # and each of these rings feeds the other
+        newest = (Span(other, 7, 16), *build.vector(4))
+        build.add(Delay, 200, [(Span(ring, 20, 180), *newest)])
     first = len(build.nodes)
     for _ in range(6):
         build.add(Delay, build.between(2, 20), [()])
@@ -210,6 +237,48 @@ def usual_cells(seed):
         units, features = (build.rng.permutation(sizes).tolist() for _ in range(2))
         for kind, *shape in zip(CELLS, units, features, strict=True):
             build.cell(kind, *shape)
+    return build.model()
+
+
+def banded(seed):
+    """Nodes that repeat over bands or run along them, and inputs that lie in many short pieces."""
+    build = Builder([seed, 6], input_size=96)
+    for kind in CELLS:
+        sizes = build.rng.permutation([8, 3, build.between(1, 7), build.between(9, 15)]).tolist()
+        for inner_steps, units in zip((0, 0, 1, 4), sizes, strict=True):
+            usual, bands = build.pick([True, False]), build.between(1 + (not inner_steps), 3)
+            build.cell(kind, units, build.between(1, 9), usual, bands, inner_steps)
+    build.dense(build.between(2, 40), 5, frames=3, groups=3, gains=True)
+    build.dense(1, 4, frames=2, function="relu", groups=5)
+    build.dense(1, build.between(30, 90), frames=4, function="sigmoid")
+    x = whole("x", 96)
+    for operation in OPERATIONS:
+        shift = 12 * (operation == "multiply")
+        build.add(integer.Elementwise, 60, [build.vector(60), build.vector(5)], operation, shift)
+    build.add(integer.Elementwise, 90, [part(x, 3, 90), part(x, 0, 9) * 10], "add", 0)
+    shuffled = tuple(Span("x", 16 * band + n * 7 % 16, 1) for band in range(6) for n in range(16))
+    build.add(integer.Elementwise, 96, [x, shuffled], "subtract", 0)
+    build.dense(6, 16, frames=6, x=shuffled)
+    return build.model()
+
+
+def depthwise_layers(seed):
+    """Each number of taps and channels at which a kernel differs, over rings and padded bands."""
+    build = Builder([seed, 7], input_size=160)
+    counts = build.rng.permutation([1, 2, 3, 4, 9, 23, 24, 37]).tolist()
+    for taps, channels in zip(counts, [1, 3, 4, 7, 8, 16, 27, 48], strict=True):
+        frames = build.history(taps, build.vector(channels))
+        build.depthwise(frames[:-1] if taps == 1 else frames[:-2] + frames[-1:], channels)
+    long = build.history(6, part(whole("x", 160), 1, 70))
+    build.dense(1, 490, x=join(long))
+    build.add(Delay, 100, [part(join(long), 50, 100)])
+    for channels, stride in [(16, 1), (10, 2), (3, 1)]:
+        zeros = build.add(integer.Constant, channels, [], np.zeros(channels, np.int16))
+        times = build.history(4, part(whole("x", 160), 5, 9 * channels))[::2]
+        padded = [[zeros, *split(frame, channels), zeros] for frame in times]
+        taps = [join(bands[tap : tap + 9 : stride]) for bands in padded for tap in range(3)]
+        build.depthwise(taps, channels)
+    build.depthwise([build.vector(45) for _ in range(3)], 9)
     return build.model()
 
 
@@ -260,13 +329,18 @@ def case(kind, seed):
     """The model and the input rows that a test's parameters name."""
     if kind == "every_sigmoid_input":
         return every_sigmoid_input()
-    kinds = (every_node, tangled_delays, usual_cells, every_width, every_shift)
-    makers = {make.__name__: make for make in kinds}
-    model = every_node(seed, "int8") if kind == "int8_io" else makers[kind](seed)
+    model = every_node(seed, "int8") if kind == "int8_io" else MAKERS[kind](seed)
     return model, hard_rows(model, seed, 200 if kind == "every_shift" else 32)
 
 
-KINDS = ("every_node", "int8_io", "tangled_delays", "usual_cells", "every_width", "every_shift")
+MAKERS = {
+    make.__name__: make
+    for make in (
+        *(every_node, tangled_delays, usual_cells, banded),
+        *(depthwise_layers, every_width, every_shift),
+    )
+}
+KINDS = (*MAKERS, "int8_io")
 CASES = [("every_sigmoid_input", 0), *((kind, seed) for seed in SEEDS for kind in KINDS)]
 
 

@@ -108,8 +108,8 @@ class Program:
 
     def states(self, state):
         offsets = {member.value: member.array.offset for member in self.plan.state}
-        sizes = self.model.graph.stages[0].state_sizes
-        return [state[offsets[name] : offsets[name] + size] for name, size in sizes.items()]
+        named = interface.named_states(state, self.model.graph, offsets, self.plan.ring_widths)
+        return list(named.values())
 
     def _answer_fields(self, order):
         graph, io = self.model.graph, self.model.io

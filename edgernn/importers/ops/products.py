@@ -19,7 +19,8 @@ from edgernn.importers.ops.shapes import (
     with_rank,
 )
 from edgernn.importers.refusals import Unsupported
-from edgernn.importers.tensors.in_frame import Product
+from edgernn.importers.tensors.ids import OTHER_SEQUENCE
+from edgernn.importers.tensors.in_frame import GroupProduct, Product
 from edgernn.importers.tensors.tensor import Operand, Tensor, simplest
 
 Labels = Sequence[Hashable]  # one for each axis
@@ -55,12 +56,48 @@ def matmul(a: Operand, b: Operand) -> Operand:
         return dense(a, b.reshape(b.shape[-2:]).T)
     if not isinstance(a, Tensor) and math.prod(a.shape[:-2]) == 1:
         return swap_axes(dense(swap_axes(b, -1, -2), a.reshape(a.shape[-2:])), -1, -2)
+    if isinstance(a, Tensor) and not isinstance(b, Tensor) and _has_groups(a, b):
+        return _dense_in_groups(a, b)
+    if isinstance(b, Tensor) and not isinstance(a, Tensor) and _has_groups(b, a):
+        return swap_axes(matmul(swap_axes(b, -1, -2), a.swapaxes(-1, -2)), -1, -2)
     if min(example_shape(a)[-2], example_shape(b)[-1]) > 1:
         raise Unsupported(
             "multiplies two matrices that are not weights, as a transformer does",
             "Use attention with one query, such as the last step or the mean.",
         )
     return reduce(arithmetic("multiply", expand_dims(a, -1), expand_dims(b, -3)), [-2], "sum")
+
+
+def _has_groups(x: Tensor, matrices: np.ndarray) -> bool:
+    """Whether each of the matrices meets a part of every frame of x."""
+    axes = [axis for axis, size in enumerate(matrices.shape[:-2]) if size > 1]
+    is_other = x.ids == OTHER_SEQUENCE
+    return all(
+        x.ids.shape[axis] == matrices.shape[axis] and not np.diff(is_other, axis=axis).any()
+        for axis in axes
+    )
+
+
+def _dense_in_groups(x: Tensor, matrices: np.ndarray) -> Operand:
+    """As a grouped linear layer, whose weights are (groups..., columns, rows)."""
+    axes = [axis for axis, size in enumerate(matrices.shape[:-2]) if size > 1]
+    order = [*(axis for axis in range(x.ndim - 1) if axis not in axes), *axes, x.ndim - 1]
+    weights = matrices.reshape(-1, *matrices.shape[-2:]).swapaxes(1, 2)[:, :, None]
+    groups, rows, _, columns = weights.shape
+    if example_shape(x)[-1] != columns:
+        raise Unsupported(f"has weights of shape {matrices.shape} for an input of {x.shape}")
+    turned = transpose(x, order)
+    flat = reshape(turned, [*turned.shape[: -1 - len(axes)], groups * columns])
+    assert isinstance(flat, Tensor)
+    flat = frames.whole_along(flat, [flat.ndim - 1]) if flat.frames > 1 else flat
+    check_size([*flat.ids.shape[:-1], groups * rows])
+
+    def make(bands: np.ndarray) -> GroupProduct:
+        by_group = bands.reshape(len(bands), groups, 1, columns)
+        return GroupProduct((by_group,), weights, np.zeros((groups, rows)))
+
+    made = simplest(by_band(flat, make, groups * rows))
+    return transpose(reshape(made, [*turned.shape[:-1], rows]), np.argsort(order).tolist())
 
 
 def einsum(equation: str, *operands: Operand) -> Operand:

@@ -23,18 +23,13 @@ FIRST_STEP = np.array([[0], [1], [0]])  # a table for nodes.by_step
 def scan(
     place: Placement, operation: Scan, bands: np.ndarray, mask: np.ndarray, first: np.ndarray
 ) -> np.ndarray:
-    """The float graph has no bands, so each gets a separate cell."""
     order = tidy_order(bands)
     cell = replace(operation.cell, weights=operation.cell.weights[..., order])
-    return np.array(
-        [
-            _scan_of_band(place, cell, x[order], mask, states, operation.is_carried)
-            for x, states in zip(bands, first, strict=True)
-        ]
-    )
+    states = _scan(place, cell, bands[:, order], mask, first.swapaxes(0, 1), operation.is_carried)
+    return np.stack([state.reshape(len(bands), -1) for state in states], axis=1)
 
 
-def _scan_of_band(
+def _scan(
     place: Placement,
     cell: CellWeights,
     features: np.ndarray,
@@ -42,6 +37,7 @@ def _scan_of_band(
     first: np.ndarray,
     is_carried: bool,
 ) -> list[np.ndarray]:
+    """`first` is (states, bands, units)."""
     build = place.build
     streams = place.streams(features, *([mask] if mask.size else []))
     computed = [] if are_constants(first) else place.pieces(first)
@@ -58,7 +54,7 @@ def _scan_of_band(
         fetch = partial(build.fed_from_buffer, stage=x.stage, edge=True)
         for state in first:
             if are_constants(state):
-                start.append(nodes.by_step(build, x, np.stack([constants_of(state)] * 2)))
+                start.append(nodes.by_step(build, x, np.stack([constants_of(state.ravel())] * 2)))
             else:
                 start.append(place.fetched(state, fetch).vector)
     counted = nodes.counted_frames(build, x, masks[0] if masks else None)
@@ -69,21 +65,26 @@ def _scan_of_band(
 def cell_steps(
     place: Placement, operation: CellSteps, bands: np.ndarray, first: np.ndarray
 ) -> np.ndarray:
-    """Each step of each band gets a separate cell, which is told its states every time."""
-    build, order = place.build, tidy_order(bands[0])
+    build, order = place.build, tidy_order(bands.reshape(-1, bands.shape[2]))
     cell = replace(operation.cell, weights=operation.cell.weights[..., order])
-    made = np.zeros(operation.shape, np.int64)
-    for band, (steps, states) in enumerate(zip(bands, first, strict=True)):
-        for step, features in enumerate(steps):
-            given = [] if operation.is_carried else list(states)
-            x, *told = build.frame_by_frame(place.streams(features[order], *given))
-            start: list[Vector] = [()] * (1 + cell.state_count)
-            if told:
-                start = [nodes.constant(build, x, np.ones(1)), *(state.vector for state in told)]
-            # A cell that is told its states need not be cleared between calls.
-            after = _add_cell(build, x, cell, (), start, is_carried=build.is_stateful)
-            made[band, step] = states = [place.add(x.holding(state)) for state in after]
-    return made
+    bands, states = bands[..., order], list(first.swapaxes(0, 1))
+    if not (operation.is_carried or cell.clip or cell.gate_limit):
+        x, *told = build.frame_by_frame(place.streams(bands, *states))
+        made = _plain_cell(build, x, cell, (), [(), *(s.vector for s in told)], bands.shape[1])
+        return np.stack([place.add(x.holding(v)).reshape(*bands.shape[:2], -1) for v in made], 2)
+
+    after_each = []  # a clip needs nodes between the steps
+    for features in bands.swapaxes(0, 1):
+        given = [] if operation.is_carried else states
+        x, *told = build.frame_by_frame(place.streams(features, *given))
+        start: list[Vector] = [()] * (1 + cell.state_count)
+        if told:
+            start = [nodes.constant(build, x, np.ones(1)), *(state.vector for state in told)]
+        # A cell that is told its states need not be cleared between calls.
+        made = _add_cell(build, x, cell, (), start, is_carried=build.is_stateful)
+        states = [place.add(x.holding(state)).reshape(len(bands), -1) for state in made]
+        after_each.append(np.stack(states, axis=1))
+    return np.stack(after_each, axis=1)
 
 
 def _add_cell(
@@ -104,18 +105,25 @@ def _add_cell(
 
 
 def _plain_cell(
-    build: FloatGraphBuilder, x: Stream, cell: CellWeights, mask: Vector, start: list[Vector]
+    build: FloatGraphBuilder,
+    x: Stream,
+    cell: CellWeights,
+    mask: Vector,
+    start: list[Vector],
+    inner_steps: int = 0,
 ) -> list[Vector]:
-    node = cell.node(build.name_for(CELLS[cell.kind]), build.layer, [x.vector, mask, *start])
+    name = build.name_for(CELLS[cell.kind])
+    node = cell.node(name, build.layer, [x.vector, mask, *start], inner_steps)
     x.stage.nodes.append(node)
-    return [whole(state, node.size) for state in node.states]
+    return [whole(value, node.size) for value in node.values]
 
 
 def _clipped_cell(
     build: FloatGraphBuilder, x: Stream, cell: CellWeights, mask: Vector, start: list[Vector]
 ) -> list[Vector]:
     """The stage holds its states, so that nodes can clip an LSTM's c or any cell's gates."""
-    like, on_nodes = x.holding(whole("", cell.units)), _OnNodes(build)
+    bands = x.width // cell.weights.shape[2]
+    like, on_nodes = x.holding(whole("", bands * cell.units)), _OnNodes(build)
     loops = [nodes.Running(build, like) for _ in range(cell.state_count)]
     before = [loop.before for loop in loops]
     flag, *first = start
@@ -142,8 +150,8 @@ class _OnNodes:
     build: FloatGraphBuilder
 
     def dense(self, x: Stream, weights: np.ndarray, bias: np.ndarray) -> Stream:
-        made = self.build.node(x.stage, floating.Dense, len(bias), [x.vector], weights, bias)
-        return x.holding(made)
+        size = x.width // weights.shape[1] * len(bias)
+        return x.holding(self.build.node(x.stage, floating.Dense, size, [x.vector], weights, bias))
 
     def combine(self, a: Stream, how: floating.Operation, b: Stream) -> Stream:
         return nodes.combine(self.build, a, how, b.vector)

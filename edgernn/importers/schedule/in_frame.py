@@ -4,23 +4,19 @@ Each function takes the addresses of an operation's operands, and gives those of
 """
 
 from collections.abc import Callable
-from functools import reduce
 
 import numpy as np
 
 from edgernn.graph import floating
-from edgernn.graph.structure import join, size_of, split
+from edgernn.graph.structure import size_of
 from edgernn.importers.refusals import Unsupported
 from edgernn.importers.schedule import nodes
 from edgernn.importers.schedule.placement import Placement, tidy_order
 from edgernn.importers.schedule.streams import Stream
 from edgernn.importers.tensors import in_frame
-from edgernn.importers.tensors.ids import ZERO, are_constants, constants_of
+from edgernn.importers.tensors.ids import are_constants, constants_of
 
 LEAST_EXPONENT = -16  # no probability shows less, and the table of exp need go no lower
-# Small groups share a matrix of this many channels. On an M4, its zeros cost less than more calls.
-BLOCK_CHANNELS = 8
-MOST_SCALED_TAPS = 4  # up to here, a depthwise convolution is cheaper without any matrix
 COMBINATIONS: dict[in_frame.Reduction, floating.Operation] = {
     "sum": "add",
     "mean": "add",
@@ -122,51 +118,6 @@ def where(
     return place.add(nodes.select(place.build, mask.vector, x, filler))[order.argsort()]
 
 
-def product(place: Placement, operation: in_frame.Product, bands: np.ndarray) -> np.ndarray:
-    return _product(place, bands, operation.weights, operation.bias)
-
-
-def _product(
-    place: Placement, bands: np.ndarray, weights: np.ndarray, bias: np.ndarray
-) -> np.ndarray:
-    """Columns that only ever meet padding are dropped."""
-    used = np.flatnonzero((bands != ZERO).any(axis=0))
-    if not used.size:
-        used = np.arange(1)
-    columns = used[tidy_order(bands[:, used])]
-    order = tidy_order(bands[None, :, columns[0]])
-    x = place.stream(bands[order][:, columns])
-    size = len(bias) * len(bands) * x.frames_in_step
-    made = place.build.node(x.stage, floating.Dense, size, [x.vector], weights[:, columns], bias)
-    return place.add(x.holding(made)).reshape(len(bands), -1)[order.argsort()]
-
-
-def group_product(place: Placement, operation: in_frame.GroupProduct, x: np.ndarray) -> np.ndarray:
-    """The float graph has no groups, so each few groups become one matrix with zeros between."""
-    weights, bias = operation.weights, operation.bias
-    groups, _, taps, channels = weights.shape
-    if channels == 1 and taps <= MOST_SCALED_TAPS:
-        return _sum_of_scalings(place, x[..., 0], weights[..., 0], bias)
-    count, made = max(BLOCK_CHANNELS // channels, 1), []
-    for block in (slice(start, start + count) for start in range(0, groups, count)):
-        matrix = np.einsum("grtc,gh->grthc", weights[block], np.eye(len(weights[block])))
-        bands, biases = x[:, block].swapaxes(1, 2).reshape(len(x), -1), bias[block].ravel()
-        made.append(_product(place, bands, matrix.reshape(len(biases), -1), biases))
-    return np.concatenate(made, axis=1)
-
-
-def _sum_of_scalings(
-    place: Placement, x: np.ndarray, weights: np.ndarray, bias: np.ndarray
-) -> np.ndarray:
-    """From (bands, groups, taps), with weights of (groups, rows, taps)."""
-    used = [tap for tap in range(x.shape[2]) if (x[..., tap] != ZERO).any()] or [0]
-    terms = []
-    for tap in used:
-        inputs = np.broadcast_to(x[:, :, None, tap], (len(x), *bias.shape))
-        terms.append(_scaled(place, inputs, weights[..., tap], bias if tap == used[0] else 0))
-    return reduce(lambda a, b: _combined(place, a, "add", b), terms)
-
-
 def reduction(place: Placement, operation: in_frame.Reduce, bands: np.ndarray) -> np.ndarray:
     return _reduced(place, bands, operation.how)
 
@@ -197,12 +148,11 @@ def argmax(place: Placement, _: in_frame.ArgMax, bands: np.ndarray) -> np.ndarra
 
 
 def normalize(place: Placement, operation: in_frame.Normalize, bands: np.ndarray) -> np.ndarray:
-    order, width = tidy_order(bands), bands.shape[1]
+    order = tidy_order(bands)
     x = place.stream(bands[:, order])
-    made = join(
-        place.build.node(x.stage, floating.Standardize, width, [band], operation.epsilon)
-        for band in split(x.vector, width)
-    )
+    size, count = size_of(x.vector), len(bands) * x.frames_in_step
+    fields = operation.epsilon, count
+    made = place.build.node(x.stage, floating.Standardize, size, [x.vector], *fields)
     return place.add(x.holding(made)).reshape(bands.shape)[:, order.argsort()]
 
 

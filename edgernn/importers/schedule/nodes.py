@@ -1,5 +1,7 @@
 """The nodes that treat each element of a stream by itself, and those that count steps."""
 
+import math
+from itertools import groupby
 from typing import cast
 
 import numpy as np
@@ -13,6 +15,7 @@ from edgernn.importers.schedule.streams import Stream
 
 Term = np.ndarray | float  # one for each element of a frame, or one for all
 LONGEST_COUNT = 32767  # steps are counted in int16
+NARROWEST_BAND = 4  # elements; a loop over fewer costs more than repeating its one factor
 
 
 def affine(build: FloatGraphBuilder, x: Stream, gain: Term, offset: Term = 0) -> Stream:
@@ -47,17 +50,18 @@ def _leaky(build: FloatGraphBuilder, x: Stream, slope: Term) -> Stream:
 def combine(build: FloatGraphBuilder, x: Stream, how: floating.Operation, other: Vector) -> Stream:
     """`other` has the size of x's vector, or one element for all."""
     first, second = x.vector, other
-    if how != "subtract" and _is_one_repeated(first):
+    if how != "subtract" and size_of(_one_for_each_band(first)) < size_of(first) == size_of(second):
         first, second = second, first
-    if _is_one_repeated(second):
-        second = second[:1]
-    return x.holding(
-        build.node(x.stage, floating.Elementwise, size_of(first), [first, second], how)
-    )
+    inputs = [first, _one_for_each_band(second)]
+    return x.holding(build.node(x.stage, floating.Elementwise, size_of(first), inputs, how))
 
 
-def _is_one_repeated(vector: Vector) -> bool:
-    return len(vector) > 1 and len(set(vector)) == 1 and vector[0].size == 1
+def _one_for_each_band(vector: Vector) -> Vector:
+    """(a, a, a, a, b, b, b, b)  ->  (a, b). Any other vector stays as it is."""
+    if size_of(vector) > len(vector):
+        return vector
+    width = math.gcd(*(len(list(same)) for _, same in groupby(vector)))
+    return join([vector[::width]]) if width >= min(NARROWEST_BAND, len(vector)) else vector
 
 
 def bound(build: FloatGraphBuilder, x: Stream, how: floating.Operation, limit: Term) -> Stream:

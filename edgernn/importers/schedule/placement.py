@@ -16,7 +16,7 @@ from edgernn.importers.schedule.builder import FloatGraphBuilder
 from edgernn.importers.schedule.streams import Stream
 from edgernn.importers.tensors.ids import ZERO, constants_of, first_appearances, runs_of
 
-MOST_RUNS = 8192  # of consecutive elements in a frame; the C has a copy for each
+MOST_RUNS = 32768  # of consecutive elements in a frame; export handles each by itself
 
 
 class Placement:
@@ -62,12 +62,12 @@ class Placement:
 
     def pieces(self, addresses: np.ndarray) -> list[Stream]:
         """The streams that hold these elements, each where it lies."""
-        return self._pieces(self._with_state_placed(addresses.ravel()))[0]
+        return self._pieces(self.with_state_placed(addresses.ravel()))[0]
 
     def _gathered(
         self, arrays: Sequence[np.ndarray], bring: Callable[[list[Stream]], list[Stream]]
     ) -> list[Stream]:
-        vectors = [self._with_state_placed(addresses.ravel()) for addresses in arrays]
+        vectors = [self.with_state_placed(addresses.ravel()) for addresses in arrays]
         pieces, held = self._pieces(np.concatenate(vectors))
         side_by_side = _side_by_side(self.build.align(bring(pieces)))
         return [self._from(side_by_side, held, addresses) for addresses in vectors]
@@ -103,7 +103,7 @@ class Placement:
         constants = nodes.constant(self.build, data, values, stored_like)
         return _picked(x.holding(join(frame + constants for frame in x.frames)), columns)
 
-    def _with_state_placed(self, addresses: np.ndarray) -> np.ndarray:
+    def with_state_placed(self, addresses: np.ndarray) -> np.ndarray:
         """State that is first read together gets one Delay, so a layer finds it in one piece."""
         is_state = (addresses >= 0) & (addresses < len(self._state_addresses))
         state = addresses[is_state]

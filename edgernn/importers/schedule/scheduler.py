@@ -12,10 +12,11 @@ from edgernn.errors import InputError
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.ops import MIXES_SEQUENCES
 from edgernn.importers.refusals import Unsupported, blaming
-from edgernn.importers.schedule import cells, in_frame, moves, running, windows
+from edgernn.importers.schedule import cells, in_frame, moves, products, running, windows
 from edgernn.importers.schedule.builder import FloatGraphBuilder
 from edgernn.importers.schedule.finishing import add_output, finished
 from edgernn.importers.schedule.groups import frames_in_step
+from edgernn.importers.schedule.histories import NONE, Histories
 from edgernn.importers.schedule.placement import Placement
 from edgernn.importers.schedule.ports import close_feedback, open_feedback, open_inputs
 from edgernn.importers.tensors import in_frame as frame_operations
@@ -35,8 +36,8 @@ SCHEDULERS: dict[type[Operation], Callable[..., np.ndarray]] = {
     frame_operations.Hypotenuse: in_frame.hypotenuse,
     frame_operations.Compare: in_frame.compare,
     frame_operations.Where: in_frame.where,
-    frame_operations.Product: in_frame.product,
-    frame_operations.GroupProduct: in_frame.group_product,
+    frame_operations.Product: products.product,
+    frame_operations.GroupProduct: products.group_product,
     frame_operations.Reduce: in_frame.reduction,
     frame_operations.ArgMax: in_frame.argmax,
     frame_operations.Softmax: in_frame.softmax,
@@ -90,12 +91,15 @@ class _Scheduler:
         self._delays = [
             op for op in graph.operations if isinstance(op, Delayed) and op in self._groups
         ]
-        self._addresses = np.zeros(graph.size, np.int64)  # by id
+        self._addresses = np.full(graph.size, NONE)  # by id
 
         inputs = open_inputs(build, graph, self._groups, feedback)
         state = np.concatenate([NO_IDS, *(delay.ids.ravel() for delay in self._delays)])
         self._place = Placement(build, next(iter(inputs.values())).final(), len(state))
         self._addresses[state] = np.arange(len(state))
+        next_values = (delay.following for delay in self._delays if delay.following is not None)
+        self._following = np.concatenate([NO_IDS, *(ids.ravel() for ids in next_values)])
+        self._state, self._histories = state, Histories(state, self._following)
         self._fed_back = None
         for data in graph.inputs:
             if data.name == feedback:
@@ -121,20 +125,25 @@ class _Scheduler:
 
     def _schedule(self, operation: Operation) -> None:
         self._build.layer, self._build.group = operation.layer, self._groups[operation]
+        for operand in operation.operands:
+            self._place_histories(self._addresses_of(operand))
         ids, operands = operation.ids, map(self._addresses_of, operation.operands)
         if not self._clips_cells and isinstance(operation, Scan | CellSteps):
             operation = replace(operation, cell=replace(operation.cell, clip=0))
         made = SCHEDULERS[type(operation)](self._place, operation, *operands)
         self._addresses[ids] = made.reshape(ids.shape)
 
+    def _place_histories(self, addresses: np.ndarray) -> None:
+        unplaced = addresses[(addresses >= 0) & (addresses < len(self._state))]
+        for elements in self._histories.take(unplaced, self._addresses):
+            self._addresses[self._state[elements]] = self._place.with_state_placed(elements)
+
     def _close_delays(self) -> None:
-        next_values = (delay.following for delay in self._delays)
-        following = np.concatenate([NO_IDS, *(x.ravel() for x in next_values if x is not None)])
         while self._place.open_delays:  # a next value may be state that nothing else has read
             position, state = self._place.open_delays.pop()
-            if (following[state] == OTHER_SEQUENCE).any():
+            if (self._following[state] == OTHER_SEQUENCE).any():
                 raise Unsupported(MIXES_SEQUENCES)
-            self._place.close_delay(position, self._addresses_of(following[state]))
+            self._place.close_delay(position, self._addresses_of(self._following[state]))
 
     def _addresses_of(self, ids: np.ndarray) -> np.ndarray:
         return np.where(ids < 0, ids, self._addresses[ids.clip(0)])

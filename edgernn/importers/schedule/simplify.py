@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgernn.graph.floating import Activate, Affine, Cell, Dense
+from edgernn.graph.floating import Activate, Affine, Cell, Dense, Depthwise
 from edgernn.graph.model import FloatNode
 from edgernn.graph.structure import Stage, join, part
 
@@ -55,24 +55,15 @@ class _Nodes:
             self._readers[span.value].discard(node.name)
 
     def fold_into_producer(self, node: Affine | Activate) -> None:
-        """relu(dense(x)) or 2 * dense(x) + 1  ->  one Dense."""
-        dense = self.by_name.get(node.inputs[0][0].value)
-        if not isinstance(dense, Dense) or dense.function != "linear":
+        """relu(dense(x)) or 2 * dense(x) + 1  ->  one Dense. Likewise a Depthwise or an Affine."""
+        maker = self.by_name.get(node.inputs[0][0].value)
+        if not maker or node.inputs[0] != maker.output or self._readers[maker.name] != {node.name}:
             return
-        if node.inputs[0] != dense.output or self._readers[dense.name] != {node.name}:
-            return
-        if isinstance(node, Activate):
-            merged = replace(dense, function=node.function)
-        elif terms := _shared_by_frames(node.gain, node.offset, len(dense.bias)):
-            gain, offset = terms
-            weights, bias = dense.weights * gain[:, None], dense.bias * gain + offset
-            merged = replace(dense, weights=weights, bias=bias)
-        else:
-            return
-        self._unlink(node)
-        self._unlink(dense)
-        self._link(replace(merged, name=node.name))
-        self._places[node.name] = self._places[dense.name]
+        if merged := _followed_by(maker, node):
+            self._unlink(node)
+            self._unlink(maker)
+            self._link(replace(merged, name=node.name))
+            self._places[node.name] = self._places[maker.name]
 
     def fold_into_readers(self, name: str) -> None:
         """dense(2 * x + 1)  ->  one Dense, and likewise a cell. Only if every reader allows it."""
@@ -87,6 +78,20 @@ class _Nodes:
                 self._link(reader)
 
 
+def _followed_by(maker: FloatNode, node: Affine | Activate) -> FloatNode | None:
+    if isinstance(maker, Affine) and isinstance(node, Affine):
+        gain, offset = maker.gain * node.gain, maker.offset * node.gain + node.offset
+        return replace(maker, gain=gain, offset=offset)
+    if not isinstance(maker, Dense | Depthwise) or maker.function != "linear":
+        return None
+    if isinstance(node, Affine):
+        terms = _shared_by_bands(node.gain, node.offset, len(maker.bias))
+        return maker.with_result_scaled(*terms) if terms else None
+    if isinstance(maker, Dense):
+        return replace(maker, function=node.function)
+    return replace(maker, function="relu") if node.function == "relu" else None
+
+
 def _with_scaling_inside(reader: FloatNode | None, scaling: Affine) -> FloatNode | None:
     if not isinstance(reader, Dense | Cell):
         return None
@@ -98,21 +103,15 @@ def _with_scaling_inside(reader: FloatNode | None, scaling: Affine) -> FloatNode
         parts.append(part(scaling.inputs[0], span.start, span.size) if is_scaled else (span,))
         gains.append(scaling.gain[span.elements] if is_scaled else np.ones(span.size))
         offsets.append(scaling.offset[span.elements] if is_scaled else np.zeros(span.size))
-    terms = _shared_by_frames(np.hstack(gains), np.hstack(offsets), reader.weights.shape[-1])
+    terms = _shared_by_bands(np.hstack(gains), np.hstack(offsets), reader.width)
     if not terms:
         return None
-    gain, offset = terms
-    return replace(
-        reader,
-        inputs=(join(parts), *reader.inputs[1:]),
-        weights=reader.weights * gain,
-        bias=reader.bias + reader.weights @ offset,
-    )
+    return replace(reader.with_input_scaled(*terms), inputs=(join(parts), *reader.inputs[1:]))
 
 
-def _shared_by_frames(
+def _shared_by_bands(
     gain: np.ndarray, offset: np.ndarray, width: int
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """The first frame's terms, if the others have the same, as they must to share one matrix."""
+    """The first band's terms, if the others have the same, as they must to share one matrix."""
     is_shared = all((term.reshape(-1, width) == term[:width]).all() for term in (gain, offset))
     return (gain[:width], offset[:width]) if is_shared else None

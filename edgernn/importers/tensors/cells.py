@@ -9,7 +9,7 @@ import numpy as np
 from edgernn.graph import floating
 from edgernn.graph.cells import CELLS, FloatCell
 from edgernn.graph.cells.gru import FloatGru
-from edgernn.graph.structure import Vector
+from edgernn.graph.structure import Vector, size_of
 
 GATES = {kind: cell.gates for kind, cell in CELLS.items()}
 STATE_COUNTS = {kind: cell.state_count for kind, cell in CELLS.items()}
@@ -66,7 +66,9 @@ class CellWeights:
     def state_count(self) -> int:
         return STATE_COUNTS[self.kind]
 
-    def node(self, name: str, layer: str, inputs: Sequence[Vector]) -> FloatCell:
+    def node(
+        self, name: str, layer: str, inputs: Sequence[Vector], inner_steps: int = 0
+    ) -> FloatCell:
         """As a node of the float graph, which has neither a clip nor a limit."""
         bias, recurrent_bias = self.biases
         if not self.reset_after:
@@ -75,7 +77,11 @@ class CellWeights:
         fields += [self.function, self.gate_function]
         if CELLS[self.kind] is FloatGru:
             fields.append(self.reset_after)
-        return CELLS[self.kind](name, layer, self.units, tuple(inputs), *fields)
+        repeats = size_of(inputs[0]) // self.weights.shape[2]
+        size, bands = repeats * self.units, repeats // max(inner_steps, 1)
+        return CELLS[self.kind](
+            name, layer, size, tuple(inputs), *fields, bands=bands, inner_steps=inner_steps
+        )
 
     def next_states(self, x: np.ndarray, states: np.ndarray) -> np.ndarray:
         """From (..., features) and (..., states, units) to the shape of the second."""

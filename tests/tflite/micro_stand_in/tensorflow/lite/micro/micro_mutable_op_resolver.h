@@ -5,6 +5,7 @@ template <int count> struct MicroMutableOpResolver {
     void AddAdd() {}
     void AddCast() {}
     void AddConcatenation() {}
+    void AddDepthwiseConv2D() {}
     void AddFullyConnected() {}
     void AddGather() {}
     void AddLogistic() {}
