@@ -176,6 +176,17 @@ class Activate(Node):
 
 
 @dataclass(frozen=True, eq=False)
+class LeakyRelu(Node):
+    saved_as = "floating.LeakyRelu"
+
+    slopes: np.ndarray  # below 0, for each element
+
+    def compute(self, step: FloatStep) -> list[np.ndarray]:
+        x = step.read(self.inputs[0])
+        return [np.maximum(x, 0) + self.slopes * np.minimum(x, 0)]
+
+
+@dataclass(frozen=True, eq=False)
 class Affine(Node):
     saved_as = "floating.Affine"
 
@@ -312,6 +323,7 @@ PlainNode = (
     | Curve
     | Magnitude
     | Activate
+    | LeakyRelu
     | Affine
     | Elementwise
     | Lookup

@@ -25,6 +25,7 @@ ROUNDING_NODES = (
     floating.Standardize,
     floating.Curve,
     floating.Magnitude,
+    floating.LeakyRelu,
     floating.Elementwise,
 )
 # Each try runs the whole model. So more layers than this are cut into parts, and only the part

@@ -11,9 +11,9 @@ from edgernn.engines.chain import run_chain
 from edgernn.engines.floating import InspectingEngine
 from edgernn.errors import CheckError
 from edgernn.graph.buffers import Arrays, gather, input_length, thinned, with_padding
-from edgernn.graph.floating import Standardize
+from edgernn.graph.floating import Affine, Standardize
 from edgernn.graph.model import FloatGraph, FloatNode
-from edgernn.graph.structure import Node, Recurrent, Stage, Vector
+from edgernn.graph.structure import Delay, Node, Recurrent, Stage, Vector
 from edgernn.quantizer.formats import HEADROOM
 from edgernn.quantizer.warm_ups import warm_ups
 
@@ -144,7 +144,24 @@ def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
     count, steps = len(next(iter(inputs.values()))), _rows(graph, graph.stages[-1], inputs)
     chosen = np.arange(math.ceil(2 * widest * count / steps)) % count  # for two spikes an element
     runs = {name: x[chosen] for name, x in inputs.items()}
-    return statistics.widened(_ranges(graph, runs, map(_SpikeObserver, graph.stages)))
+    spiked = _ranges(graph, runs, map(_SpikeObserver, graph.stages))
+    return statistics.widened({name: spiked[name] for name in _first_to_see_spikes(graph, spiked)})
+
+
+def _first_to_see_spikes(graph: FloatGraph, names: Iterable[str]) -> list[str]:
+    """Of the values and parts: each layer normalization, its gains, and the matrices that read it.
+
+    Further on, the effects of several would multiply, and leave no bits for ordinary values.
+    """
+    normalized: set[str] = set()
+    reached: set[str] = set()
+    for node in graph.nodes:
+        reads_one = any(span.value in normalized for vector in node.inputs for span in vector)
+        if isinstance(node, Standardize) or (reads_one and isinstance(node, Affine | Delay)):
+            normalized.add(node.name)
+        if reads_one:
+            reached.update(node.values)
+    return [name for name in names if name.partition(":")[0] in normalized | reached]
 
 
 def _rows(graph: FloatGraph, stage: Stage[FloatNode], inputs: Arrays) -> int:

@@ -17,6 +17,7 @@ SMALLEST_MULTIPLIER = 2.0**-24  # its shift is 31, the longest that every kernel
 SUM_LIMIT = 2**31 - 2**17
 GAIN_SHIFT, LARGEST_GAIN = 11, 8
 FEEDBACK_COLUMNS = 512  # error feedback works in blocks of columns, which keeps its cost linear
+SPARE_MANTISSAS = 40  # that a matrix of one row tries
 DAMPING = 0.02  # how much to distrust the calibration data's covariance
 
 
@@ -124,6 +125,8 @@ def _rounded(weights: np.ndarray, bias: np.ndarray, operand: Operand) -> Linear:
     multiplier = np.maximum(
         np.abs(weights).max(axis=(1, 2)) / 254, _worst_sum(weights / 2, bias, operand) / SUM_LIMIT
     ).clip(SMALLEST_MULTIPLIER)
+    if weights.shape[:2] == (1, 1):
+        multiplier = _best_for_one_row(weights.ravel(), multiplier, operand)
     while True:
         mantissa, shift = _eight_bits(multiplier)
         multiplier = np.ldexp(mantissa, -shift)
@@ -142,6 +145,17 @@ def _rounded(weights: np.ndarray, bias: np.ndarray, operand: Operand) -> Linear:
         mantissa.astype(np.int32),
         shift.astype(np.int32),
     )
+
+
+def _best_for_one_row(weights: np.ndarray, least: np.ndarray, operand: Operand) -> np.ndarray:
+    """A row has so few different weights that a slightly larger multiplier may fit them all well."""
+    mantissa, shift = _eight_bits(least)
+    candidates = np.ldexp(np.arange(mantissa[0], min(mantissa[0] + SPARE_MANTISSAS, 256)), -shift)
+    candidates = candidates[candidates <= max(LARGEST_MULTIPLIER / 2, candidates[0]), None]
+    errors = weights - 2 * candidates * np.rint(weights / (2 * candidates))
+    sizes = 1 + (operand.variances if len(operand.seen) else 0)
+    best: np.ndarray = candidates[(errors**2 * sizes).sum(axis=1).argmin()]
+    return best
 
 
 def _worst_sum(weights: np.ndarray, bias: np.ndarray, operand: Operand) -> np.ndarray:

@@ -55,6 +55,8 @@ def quantize_node(build: StageBuilder, node: FloatNode, is_free: bool) -> None:
                 bits, output_bits = min(bits, 20), TANH_BITS
             x = build.with_bits(node.inputs[0], bits)
             build.activate(x, activation_of(node.function, bits, output_bits), node.name)
+        case floating.LeakyRelu():
+            _leaky_relu(build, node)
         case floating.Affine():
             x = node.inputs[0]
             addend = node.gain * build.format_of(x).offset + node.offset
@@ -85,6 +87,23 @@ def _constant(build: StageBuilder, node: floating.Constant) -> None:
         if (np.abs(node.elements - shared.offset) <= OPERAND_LIMIT * shared.scale).all():
             stored = shared
     build.fixed(np.broadcast_to(node.elements, node.size), stored, node.name)
+
+
+def _leaky_relu(build: StageBuilder, node: floating.LeakyRelu) -> None:
+    """It commutes with a scale, so it keeps its input's format where that has room."""
+    x, steepest = node.inputs[0], np.abs(node.slopes).max()
+    stored = build.format_of(x)
+    if stored.offset.any() or steepest > 1 or not (stored.is_plain or node.name in build.uses):
+        bits = min(build.plain_bits(x), bits_for(build.statistics.peak(node.name)))
+        x, stored = build.with_bits(x, bits), Format.of_bits(bits, node.size)
+    if (node.slopes <= 1).all():
+        leak = build.affine(x, node.slopes, 0.0, stored)
+        build.elementwise("maximum", x, leak, stored, name=node.name)
+    else:
+        zero = build.constant(0)
+        leak = build.affine(build.elementwise("minimum", x, zero, stored), node.slopes, 0.0, stored)
+        positive = build.elementwise("maximum", x, zero, stored)
+        build.elementwise("add", positive, leak, stored, name=node.name)
 
 
 def _elementwise(build: StageBuilder, node: floating.Elementwise) -> None:

@@ -22,6 +22,7 @@ LARGEST_GAIN = 16  # for a column that stayed near zero, and may not in use
 QUIETEST = 0.01  # of a band's mean energy; none gets more emphasis for being quieter still
 # How many times smaller the rounding noise must get for the pass to be worth its instructions.
 WORTHWHILE, WORTHWHILE_IF_SCALED = 2.0, 1.1
+FEW_ROWS = 32
 
 
 def input_operand(
@@ -74,7 +75,9 @@ def _balancing_gain(
     spread = np.sqrt(operand.variances)
 
     most = (OPERAND_LIMIT / STATE_HEADROOM / reach.clip(1)).clip(1, LARGEST_GAIN)
-    least = np.minimum(LEAST_SPREAD / spread.clip(1e-9), 1)
+    # Rare loud bands swell the deviation, but not the mean distance, which is 0.8 of a normal one.
+    usual_spread = np.abs(operand.seen - operand.mean).mean(axis=0) / 0.8
+    least = np.minimum(LEAST_SPREAD / np.minimum(spread, usual_spread).clip(1e-9), 1)
     gain = (steps / max((steps / most).max(), other_step)).clip(least, most)
     # The sum must fit int32 on any input, which in a very wide matrix takes bits from one side.
     excess = _excess(weights / gain, other_step)
@@ -90,6 +93,8 @@ def _balancing_gain(
 
     gain = np.ceil(gain * 1024) / 1024  # exact as int16 factors
     needed = WORTHWHILE_IF_SCALED if build.precision >= Precision.SCALED else WORTHWHILE
+    if size_of(node.inputs[0]) > node.width:  # beside a few rows in each band, the pass is dear
+        needed *= 1 + FEW_ROWS / len(weights)
     return gain if needed * noise(gain) < noise(np.ones_like(gain)) else None
 
 

@@ -1,9 +1,10 @@
 """What a layer's precision costs, roughly, in Cortex-M4 instructions a step."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
-from edgernn.graph import floating
-from edgernn.graph.model import FloatGraph
+from edgernn.graph import floating, integer
+from edgernn.graph.cells.lstm import IntegerLstm
+from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.structure import size_of
 from edgernn.quantizer.nodes import is_large_table
 from edgernn.quantizer.precision import Precision
@@ -11,24 +12,43 @@ from edgernn.quantizer.precision import Precision
 PASS_PRICE = 7  # for each element that a gain multiplies, or that a residual is added to
 
 
-def layer_prices(graph: FloatGraph) -> dict[Precision, Counter[str]]:
-    """For SCALED and for RESIDUAL: what each layer with weights adds to the level below.
+def layers_with_a_choice(graph: FloatGraph) -> list[str]:
+    kinds = floating.Dense, floating.Cell
+    nodes = [node for node in graph.nodes if isinstance(node, kinds) or is_large_table(node)]
+    return list(dict.fromkeys(node.layer for node in nodes))
+
+
+def layer_prices(model: IntegerModel, level: Precision) -> Counter[str]:
+    """What each layer of the model pays for this level, if anything.
 
     A product counts as one instruction, and so does a byte of a table.
     """
-    prices: dict[Precision, Counter[str]] = defaultdict(Counter)
-    for node in graph.nodes:
-        if isinstance(node, floating.Dense | floating.Cell):
-            rows, products = _rows_and_products(node)
-            prices[Precision.SCALED][node.layer] += PASS_PRICE * (rows + size_of(node.inputs[0]))
-            prices[Precision.RESIDUAL][node.layer] += PASS_PRICE * rows + products
-        elif isinstance(node, floating.Lookup) and is_large_table(node):
-            prices[Precision.SCALED][node.layer] += node.table.size
-    return prices
+    prices = Counter[str]()
+    for node in model.graph.nodes:
+        if isinstance(node, integer.Lookup) and level is Precision.SCALED:
+            prices[node.layer] += node.table.size
+        if isinstance(node, integer.Dense | integer.Cell):
+            prices[node.layer] += _price(node, level)
+    return +prices
 
 
-def _rows_and_products(node: floating.Dense | floating.Cell) -> tuple[int, int]:
-    if isinstance(node, floating.Cell):
-        rows = node.gates * node.size
-        return rows, rows * (node.width + node.units)
-    return node.size, node.size * node.weights.shape[1]
+def products_of(model: IntegerModel) -> int:
+    nodes = [node for node in model.graph.nodes if isinstance(node, integer.Dense | integer.Cell)]
+    return sum(rows * linear.columns for node in nodes for linear, rows in _matrices(node))
+
+
+def _price(node: integer.Dense | integer.Cell, level: Precision) -> int:
+    if level is Precision.RESIDUAL:
+        return sum(rows * (PASS_PRICE + m.columns) for m, rows in _matrices(node) if m.residual)
+    # A helper that multiplies the input by column gains is named after the node.
+    passes = size_of(tuple(s for s in node.inputs[0] if s.value.startswith(f"{node.name}.")))
+    if level is Precision.SCALED:
+        passes += sum(rows for linear, rows in _matrices(node) if linear.gain is not None)
+        passes += 2 * node.size if isinstance(node, IntegerLstm) and node.cell_shifts else 0
+    return PASS_PRICE * passes
+
+
+def _matrices(node: integer.Dense | integer.Cell) -> list[tuple[integer.Linear, int]]:
+    """Each with the rows that it computes in a step."""
+    linears = [field for field in vars(node).values() if isinstance(field, integer.Linear)]
+    return [(m, node.size * (m.gates if isinstance(node, integer.Cell) else 1)) for m in linears]

@@ -28,7 +28,7 @@ from edgernn.quantizer.distance import (
     reference_outputs,
 )
 from edgernn.quantizer.precision import FormatChoice, Precision
-from edgernn.quantizer.prices import layer_prices
+from edgernn.quantizer.prices import layer_prices, layers_with_a_choice, products_of
 from edgernn.quantizer.trials import affordable_trials, quick_trial
 
 # The distance from float that calls for each precision. Unseen inputs can come out twice as far
@@ -40,6 +40,7 @@ LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bi
 # Residuals double a layer's cost. A model with a higher price for them all than SMALL_MODEL gets
 # only this share, unless it would then be further off than LARGE_MODEL_UP_TO.
 SMALL_MODEL, RESIDUAL_SHARE, LARGE_MODEL_UP_TO = 100_000, 0.1, 0.03
+CHEAP_SHARE = 0.1  # of its products, that a strained model pays for scales without asking
 NARROWINGS = (2, 4, 8, 16, 32, 64, 128)
 GIVE_BACK = 1.1  # layers are lowered again while the distance grows by no more than this
 FEWEST_GROUPS, MOST_GROUPS = 4, 16  # of layers that are lowered together, with a trial for each
@@ -120,10 +121,10 @@ def _search(calibrated: Calibrated, is_always_on: bool, caution: float) -> Quant
 
 
 def _cheapest(judge: _Judge, is_always_on: bool) -> Quantized:
-    prices = layer_prices(judge.calibrated.graph)
+    layers = layers_with_a_choice(judge.calibrated.graph)
 
     def all_at(precision: Precision) -> FormatChoice:
-        return FormatChoice(dict.fromkeys(prices[Precision.SCALED], precision))
+        return FormatChoice(dict.fromkeys(layers, precision))
 
     if is_always_on and (plain := judge.attempt(all_at(Precision.PLAIN))).distance <= PLAIN_UP_TO:
         return plain
@@ -131,14 +132,17 @@ def _cheapest(judge: _Judge, is_always_on: bool) -> Quantized:
     is_strained = _strains_formats(judge.calibrated)
     for precision, threshold in NEEDED_ABOVE.items():
         needed_above = threshold / 2 if is_strained else threshold
-        if best.loss > needed_above and prices[precision]:
+        if best.loss > needed_above and layers:
             raised = _with_best_range(judge, judge.attempt(all_at(precision)))
             if raised.loss <= KEPT_SHARE[precision] * best.loss:
                 best, allowed = raised, max(GIVE_BACK * raised.loss, 0.75 * needed_above)
-    best = _lowered(judge, best, Precision.RESIDUAL, prices[Precision.RESIDUAL], allowed)
-    if is_strained:  # its scales guard quiet input, which calibration may not have had
-        return best
-    return _lowered(judge, best, Precision.SCALED, prices[Precision.SCALED], allowed)
+    allowed = allowed or GIVE_BACK * best.loss
+    best = _lowered(judge, best, Precision.RESIDUAL, allowed)
+    # A strained model's scales guard quiet input, which calibration may not have had.
+    scales_price = layer_prices(best.model, Precision.SCALED).total()
+    if not is_strained or scales_price > CHEAP_SHARE * products_of(best.model):
+        best = _lowered(judge, best, Precision.SCALED, allowed)
+    return _lowered(judge, best, Precision.BALANCED, allowed)
 
 
 def _typical(graph: FloatGraph, trial: Arrays, expected: Arrays) -> Arrays:
@@ -168,13 +172,13 @@ def _with_best_range(judge: _Judge, full: Quantized) -> Quantized:
     return min(pairwise(ladder), key=lambda pair: pair[0].loss + pair[1].loss)[0]
 
 
-def _lowered(
-    judge: _Judge, best: Quantized, level: Precision, prices: Counter[str], allowed: float
-) -> Quantized:
+def _lowered(judge: _Judge, best: Quantized, level: Precision, allowed: float) -> Quantized:
     """Take `level` from the layers that gain least for its price, within the allowed loss.
 
     Independent errors add in their squares, so one trial for each group predicts any set of them.
     """
+
+    prices = layer_prices(best.model, level)
 
     def without(layers: list[str]) -> FormatChoice:
         lower = dict.fromkeys(layers, Precision(level - 1))
@@ -183,7 +187,7 @@ def _lowered(
     def price_of(layers: list[str]) -> int:
         return sum(prices[layer] for layer in layers)
 
-    raised = [layer for layer, precision in best.choice.precisions.items() if precision is level]
+    raised = [layer for layer in prices if best.choice.precisions.get(layer) is level]
     affordable = affordable_trials(judge.calibrated.graph, judge.trial)
     groups = _groups(raised, prices, min(max(affordable, FEWEST_GROUPS), MOST_GROUPS))
     harms = [max(judge.attempt(without(g)).loss ** 2 - best.loss**2, 0) for g in groups]

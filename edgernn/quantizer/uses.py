@@ -52,7 +52,7 @@ def _products_read_in_bands(stage: Stage[FloatNode]) -> set[str]:
     """A layer's bands share their weights, so what they read must be alike in all of them."""
     read: set[str] = set()
     for node in reversed(stage.nodes):
-        if _has_bands(node) or (node.name in read and isinstance(node, Delay)):
+        if _has_bands(node) or (node.name in read and isinstance(node, Delay | floating.LeakyRelu)):
             read |= {span.value for vector in node.inputs for span in vector}
     return {node.name for node in stage.nodes if isinstance(node, floating.Elementwise)} & read
 
@@ -70,7 +70,7 @@ def _takes_any_scale(node: Node, result_limit: int | None) -> tuple[tuple[Vector
             return node.inputs[:1], OPERAND_LIMIT
         case floating.Magnitude() | floating.Depthwise():
             return node.inputs, OPERAND_LIMIT
-        case Delay() if result_limit:
+        case Delay() | floating.LeakyRelu() if result_limit:
             return node.inputs, result_limit
         case floating.Elementwise(operation="multiply") if result_limit:
             return node.inputs, 32767

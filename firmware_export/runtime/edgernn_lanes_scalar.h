@@ -46,7 +46,7 @@ EDGERNN_INLINE int32_t edgernn_subtract(int32_t a, int32_t b) { return a - b; }
 /* a * b / 2^shift. TFLite rounds twice: one bit upward, and the rest away from zero. */
 EDGERNN_INLINE int32_t edgernn_multiply(int32_t a, int32_t b, int shift)
 {
-    int32_t x = a * b, sign = x >> 31;
+    int32_t x = a * b;
     if (shift <= 0) {
         return x * ((int32_t)1 << -shift);
     }
@@ -54,13 +54,19 @@ EDGERNN_INLINE int32_t edgernn_multiply(int32_t a, int32_t b, int shift)
         return (x + 1) >> 1;
     }
 #ifdef EDGERNN_THUMB1
+    int32_t sign;
     __asm__(".syntax unified\n"
             "asrs %1, %0, #31\n  adds %0, %0, %1\n  adds %0, %0, %1"
             : "+l"(x), "=l"(sign) : : "cc");
-#else
-    x += 2 * sign;
-#endif
     return (x + ((int32_t)1 << (shift - 1)) + 1) >> shift;
+#else
+    /* With the half added first, the product is one multiply-add. Where that changes its sign, the
+     * result is 0 either way. */
+    x += ((int32_t)1 << (shift - 1)) - 1;
+    int32_t is_positive = ~(x >> 31);
+    EDGERNN_OPAQUE(is_positive);
+    return (x - 2 * is_positive) >> shift;
+#endif
 }
 
 /* x / 2^shift, for a shift of either sign. */

@@ -48,7 +48,8 @@ EDGERNN_INLINE void edgernn_sums(const edgernn_matrix *m, const edgernn_operand 
                                  int32_t gates, int32_t first, int16_t *sums)
 {
     const int32_t stride = edgernn_stride(m), block = EDGERNN_BLOCK_SIZE(m->columns);
-    const int32_t rows = edgernn_tile_rows(edgernn_stored_rows(m), first);
+    /* The mask changes nothing, but shows the compiler that no loop over these has a rest. */
+    const int32_t rows = edgernn_tile_rows(edgernn_stored_rows(m), first) & -EDGERNN_AT_ONCE;
     const int32_t blocks = (int32_t)((uint32_t)rows / EDGERNN_BLOCK_ROWS);
     const int32_t blocks_before = (int32_t)((uint32_t)first / EDGERNN_BLOCK_ROWS) * m->gates;
     const int32_t start = (blocks_before + gate * blocks) * block;

@@ -65,29 +65,87 @@ EDGERNN_INLINE edgernn_lanes edgernn_activate(const edgernn_activation *a, edger
     return edgernn_shift(x, a->output_shift);
 }
 
+/* Whole vectors first, since a load of only some lanes costs two instructions more. */
 EDGERNN_INLINE void edgernn_activate_all(const edgernn_activation *a, const int16_t *x, int16_t *y,
                                          int32_t count)
 {
-    for (int32_t i = 0; i < count; i += EDGERNN_LANES) {
-        edgernn_store(y + i, edgernn_activate(a, edgernn_load_some(x + i, count - i), 0));
+    const int32_t rest = count & (EDGERNN_LANES - 1);
+    EDGERNN_ROLLED
+    for (int32_t to_do = count - rest; to_do > 0; to_do -= EDGERNN_LANES) {
+        edgernn_store(y, edgernn_activate(a, edgernn_load(x), 0));
+        x += EDGERNN_LANES, y += EDGERNN_LANES;
+    }
+    if (rest) {
+        edgernn_store(y, edgernn_activate(a, edgernn_load_some(x, rest), 0));
     }
 }
+
+EDGERNN_INLINE edgernn_lanes edgernn_combine(edgernn_operation operation, int shift,
+                                             edgernn_lanes a, edgernn_lanes b)
+{
+    return operation == EDGERNN_MAXIMUM    ? edgernn_max(a, b)
+           : operation == EDGERNN_MINIMUM  ? edgernn_min(a, b)
+           : operation == EDGERNN_ADD      ? edgernn_saturate(edgernn_add(a, b))
+           : operation == EDGERNN_SUBTRACT ? edgernn_saturate(edgernn_subtract(a, b))
+                                           : edgernn_saturate(edgernn_multiply(a, b, shift));
+}
+
+#ifdef EDGERNN_DSP
+/* The same for two elements in a word. With `one_b`, `both` holds b's element twice. */
+EDGERNN_INLINE void edgernn_combine_pair(edgernn_operation operation, int shift, const int16_t *a,
+                                         const int16_t *b, int one_b, int32_t both, int16_t *y)
+{
+    int32_t left, right = both, result;
+    __builtin_memcpy(&left, a, 4);
+    if (!one_b) {
+        __builtin_memcpy(&right, b, 4);
+    }
+    if (operation == EDGERNN_MULTIPLY) {
+        const int32_t low = edgernn_multiply((int16_t)left, (int16_t)right, shift);
+        const int32_t high = edgernn_multiply(left >> 16, right >> 16, shift);
+        y[0] = (int16_t)edgernn_saturate(low), y[1] = (int16_t)edgernn_saturate(high);
+        return;
+    }
+#define EDGERNN_ON_PAIR(code) __asm__(code : "=&r"(result) : "r"(left), "r"(right) : "cc")
+    if (operation == EDGERNN_ADD) {
+        EDGERNN_ON_PAIR("qadd16 %0, %1, %2");
+    } else if (operation == EDGERNN_SUBTRACT) {
+        EDGERNN_ON_PAIR("qsub16 %0, %1, %2");
+    } else if (operation == EDGERNN_MAXIMUM) {
+        EDGERNN_ON_PAIR("ssub16 %0, %1, %2\n\tsel %0, %1, %2");
+    } else {
+        EDGERNN_ON_PAIR("ssub16 %0, %1, %2\n\tsel %0, %2, %1");
+    }
+#undef EDGERNN_ON_PAIR
+    __builtin_memcpy(y, &result, 4);
+}
+#define EDGERNN_AT_ONCE 4
+#else
+#define EDGERNN_AT_ONCE EDGERNN_LANES
+#endif
 
 /* With `one_b`, b[0] applies to every element of a. */
 EDGERNN_INLINE void edgernn_elementwise(edgernn_operation operation, int shift, const int16_t *a,
                                         const int16_t *b, int one_b, int16_t *y, int32_t count)
 {
+    const int32_t rest = count & (EDGERNN_AT_ONCE - 1);
+    const int16_t only = one_b ? b[0] : 0;
     EDGERNN_ROLLED
-    for (int32_t i = 0; i < count; i += EDGERNN_LANES) {
-        edgernn_lanes left = edgernn_load_some(a + i, count - i);
-        edgernn_lanes right = one_b ? edgernn_all(b[0]) : edgernn_load_some(b + i, count - i);
-        edgernn_lanes result =
-            operation == EDGERNN_MAXIMUM    ? edgernn_max(left, right)
-            : operation == EDGERNN_MINIMUM  ? edgernn_min(left, right)
-            : operation == EDGERNN_ADD      ? edgernn_add(left, right)
-            : operation == EDGERNN_SUBTRACT ? edgernn_subtract(left, right)
-                                            : edgernn_multiply(left, right, shift);
-        edgernn_store(y + i, operation >= EDGERNN_MAXIMUM ? result : edgernn_saturate(result));
+    for (int32_t to_do = count - rest; to_do > 0; to_do -= EDGERNN_AT_ONCE) {
+#ifdef EDGERNN_DSP
+        const int32_t both = (int32_t)(0x10001u * (uint16_t)only);
+        edgernn_combine_pair(operation, shift, a, b, one_b, both, y);
+        edgernn_combine_pair(operation, shift, a + 2, one_b ? b : b + 2, one_b, both, y + 2);
+#else
+        const edgernn_lanes right = one_b ? edgernn_all(only) : edgernn_load(b);
+        edgernn_store(y, edgernn_combine(operation, shift, edgernn_load(a), right));
+#endif
+        a += EDGERNN_AT_ONCE, b += one_b ? 0 : EDGERNN_AT_ONCE, y += EDGERNN_AT_ONCE;
+    }
+    for (int32_t i = 0; i < rest; i += EDGERNN_LANES) {
+        const edgernn_lanes right = one_b ? edgernn_all(only) : edgernn_load_some(b + i, rest);
+        const edgernn_lanes left = edgernn_load_some(a + i, rest);
+        edgernn_store(y + i, edgernn_combine(operation, shift, left, right));
     }
 }
 

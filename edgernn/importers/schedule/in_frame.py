@@ -10,13 +10,14 @@ import numpy as np
 from edgernn.graph import floating
 from edgernn.graph.structure import size_of
 from edgernn.importers.refusals import Unsupported
-from edgernn.importers.schedule import nodes
+from edgernn.importers.schedule import nodes, products
 from edgernn.importers.schedule.placement import Placement, tidy_order
 from edgernn.importers.schedule.streams import Stream
 from edgernn.importers.tensors import in_frame
 from edgernn.importers.tensors.ids import are_constants, constants_of
 
 LEAST_EXPONENT = -16  # no probability shows less, and the table of exp need go no lower
+LONG_SUM = 8  # elements
 COMBINATIONS: dict[in_frame.Reduction, floating.Operation] = {
     "sum": "add",
     "mean": "add",
@@ -123,8 +124,12 @@ def reduction(place: Placement, operation: in_frame.Reduce, bands: np.ndarray) -
 
 
 def _reduced(place: Placement, bands: np.ndarray, how: in_frame.Reduction) -> np.ndarray:
-    """It combines the two halves of each band until one element is left."""
+    """A long sum is a product with weights. Otherwise, the two halves of each band are combined
+    until one element is left.
+    """
     count, bands = bands.shape[1], bands[:, tidy_order(bands)]
+    if how in ("sum", "mean") and count >= LONG_SUM:
+        return products.weighted_sums(place, bands, 1 / count if how == "mean" else 1)
     while (half := bands.shape[1] // 2) > 0:
         pairs = _combined(place, bands[:, :half], COMBINATIONS[how], bands[:, half : 2 * half])
         bands = np.concatenate([pairs, bands[:, 2 * half :]], axis=1)

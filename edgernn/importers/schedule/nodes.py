@@ -31,20 +31,12 @@ def apply(build: FloatGraphBuilder, x: Stream, function: str, parameter: Term = 
         number = float(np.ravel(parameter)[0])
         return x.holding(build.node(x.stage, floating.Curve, size, [x.vector], function, number))
     if function in ("leaky_relu", "abs"):
-        return _leaky(build, x, -1 if function == "abs" else parameter)
+        slopes = np.resize(np.asarray(-1 if function == "abs" else parameter, float), size)
+        return x.holding(build.node(x.stage, floating.LeakyRelu, size, [x.vector], slopes))
     if function == "relu6":
         return bound(build, apply(build, x, "relu"), "minimum", 6)
     name = cast(floating.Function, function)
     return x.holding(build.node(x.stage, floating.Activate, size, [x.vector], name))
-
-
-def _leaky(build: FloatGraphBuilder, x: Stream, slope: Term) -> Stream:
-    leak, is_gentle = affine(build, x, slope), np.less(slope, 1)
-    if is_gentle.all():
-        return combine(build, x, "maximum", leak.vector)
-    if not is_gentle.any():
-        return combine(build, x, "minimum", leak.vector)
-    return combine(build, affine(build, apply(build, x, "relu"), 1 - slope), "add", leak.vector)
 
 
 def combine(build: FloatGraphBuilder, x: Stream, how: floating.Operation, other: Vector) -> Stream:

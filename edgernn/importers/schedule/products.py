@@ -5,7 +5,7 @@ import numpy as np
 from edgernn.graph import floating
 from edgernn.graph.structure import size_of
 from edgernn.importers.schedule.placement import Placement, tidy_order
-from edgernn.importers.tensors.ids import ZERO
+from edgernn.importers.tensors.ids import ZERO, runs_of
 from edgernn.importers.tensors.in_frame import GroupProduct, Product
 
 # Small groups share a matrix of up to this many rows, since its zeros cost less than more calls.
@@ -34,6 +34,15 @@ def group_product(place: Placement, operation: GroupProduct, x: np.ndarray) -> n
         matrices.reshape(len(blocks), count * rows, -1),
         bias.ravel(),
     )
+
+
+def weighted_sums(place: Placement, bands: np.ndarray, weight: float) -> np.ndarray:
+    """Of each band. Where the bands lie interleaved, they are the channels of a Depthwise."""
+    count, terms = bands.shape
+    is_interleaved = len(runs_of(np.sort(bands, axis=0).T.ravel())) < len(runs_of(bands.ravel()))
+    if is_interleaved and terms <= MOST_TAPS:
+        return _depthwise(place, bands[None], np.full(bands.shape, weight), np.zeros(count)).T
+    return _dense(place, bands[:, None], np.full((1, 1, terms), weight), np.zeros(1))
 
 
 def _dense(place: Placement, x: np.ndarray, weights: np.ndarray, bias: np.ndarray) -> np.ndarray:
