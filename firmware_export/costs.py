@@ -132,7 +132,7 @@ def _instructions(effort: Effort, kernel: Kernel, prices: Instructions) -> float
     each = prices.operation * effort.operations + prices.rounding * effort.roundings
     total += effort.elements * (each + prices.sigmoid * effort.sigmoids)
     for linear in effort.products:
-        rows = linear.gates // effort.groups * (linear.rows + -linear.rows % kernel.row_multiple)
+        rows = linear.gates // effort.groups * kernel.stored_rows(linear.rows)
         total += rows // kernel.block_rows * prices.block(linear.columns)
         total += prices.call * effort.product_sites * -(-linear.rows // TILE)
         if linear.residual:

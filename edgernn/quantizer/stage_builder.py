@@ -7,16 +7,17 @@ from itertools import compress
 import numpy as np
 
 from edgernn.graph import floating, integer
-from edgernn.graph.buffers import Arrays, gather
+from edgernn.graph.buffers import Arrays, as_index, gather
 from edgernn.graph.integer import OPERAND_LIMIT
 from edgernn.graph.model import IntegerNode
-from edgernn.graph.structure import Node, Span, Vector, join, size_of, whole
+from edgernn.graph.structure import Node, Span, Vector, join, part, size_of, whole
 from edgernn.quantizer.calibration import Statistics
 from edgernn.quantizer.formats import Format, bits_for
 from edgernn.quantizer.precision import FormatChoice, Precision
 from edgernn.quantizer.uses import Use
 
 MOST_SPANS = 8  # with more to convert, a vector is done in one piece, since each costs code
+MOST_SURPLUS = 2  # times a vector's elements, that may be converted to keep its sources whole
 
 
 class StageBuilder:
@@ -28,6 +29,7 @@ class StageBuilder:
         self.source: Node = Node("input", "input", 0, ())  # the float node being translated
         self._scales: Arrays = {}  # those formats again, as `gather` takes them
         self._offsets: Arrays = {}
+        self._conversions: dict[tuple[Span, int], Span] = {}  # by what, and to which bits
         self._fixed: Arrays = {}  # the real values of the float graph's constants
 
     @property
@@ -113,15 +115,31 @@ class StageBuilder:
         by_value: dict[str, list[Span]] = defaultdict(list)
         for span in vector:
             by_value[span.value].append(span)
-        parts = [(part, self.format_of(part)) for part in map(tuple, by_value.values())]
+        parts = [(spans, self.format_of(spans)) for spans in map(tuple, by_value.values())]
         return min(
-            given.nominal_bits if given.is_plain else bits_for(self.statistics.peak(part))
-            for part, given in parts
+            given.nominal_bits if given.is_plain else bits_for(self.statistics.peak(spans))
+            for spans, given in parts
         )
 
     def with_bits(self, vector: Vector, bits: int) -> Vector:
-        """The same real values with no offset and these fraction bits."""
-        return self.in_format(vector, Format.of_bits(bits, size_of(vector)))
+        """The same real values with no offset and these fraction bits.
+
+        Each value is converted once, however often overlapping windows or other nodes read it.
+        """
+        sources = as_index(vector)[0]
+        if size_of(sources) > MOST_SURPLUS * size_of(vector):
+            return self.in_format(vector, Format.of_bits(bits, size_of(vector)))
+        for source in sources:
+            if (source, bits) not in self._conversions:
+                wanted = Format.of_bits(bits, source.size)
+                self._conversions[source, bits] = self._converted((source,), wanted)[0]
+        by_value = {source.value: source for source in sources}
+
+        def converted(span: Span) -> Vector:
+            source = by_value[span.value]
+            return part((self._conversions[source, bits],), span.start - source.start, span.size)
+
+        return join(map(converted, vector))
 
     def in_format(self, vector: Vector, wanted: Format) -> Vector:
         """The same real values in this format."""

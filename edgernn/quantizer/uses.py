@@ -11,8 +11,10 @@ from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, gather
 from edgernn.graph.integer import OPERAND_LIMIT
 from edgernn.graph.model import FloatNode
-from edgernn.graph.structure import Delay, Node, Stage, Vector, size_of
+from edgernn.graph.structure import Delay, Node, Stage, Vector
 from edgernn.quantizer.formats import ARGUMENT_BITS, element_ranges
+
+ANY_SCALE = -1  # of padding, and of inputs, whose scales are chosen to suit
 
 
 @dataclass(frozen=True)
@@ -40,27 +42,51 @@ def uses_of(stage: Stage[FloatNode], outputs: set[str]) -> dict[str, Use]:
     for node in stage.nodes:
         if isinstance(node, floating.Magnitude):
             _pair(twins, *node.inputs)
-    exposed, shared_by_bands = _exposed(stage), _products_read_in_bands(stage)
+    exposed, uneven = _exposed(stage), _unevenly_read(stage)
     return {
         name: Use(limit, twins[name], name not in exposed)
         for name, limit in limits.items()
-        if name in twins and name not in shared_by_bands
+        if name in twins and name not in uneven
     }
 
 
-def _products_read_in_bands(stage: Stage[FloatNode]) -> set[str]:
-    """A layer's bands share their weights, so what they read must be alike in all of them."""
-    read: set[str] = set()
-    for node in reversed(stage.nodes):
-        if _has_bands(node) or (node.name in read and isinstance(node, Delay | floating.LeakyRelu)):
-            read |= {span.value for vector in node.inputs for span in vector}
-    return {node.name for node in stage.nodes if isinstance(node, floating.Elementwise)} & read
+def _unevenly_read(stage: Stage[FloatNode]) -> set[str]:
+    """The values whose elements cannot differ in scale, since a layer's bands share their weights.
+
+    Each scale that could be chosen gets a number, and a column must meet the same in every band.
+    """
+    numbers: Arrays = {feed.name: np.full(feed.size, ANY_SCALE) for feed in stage.feeds}
+    numbers |= {v: np.full(node.size, ANY_SCALE) for node in stage.nodes for v in node.values}
+    makers: list[str] = []  # by number
+    uneven = set[str]()
+    for node in stage.nodes:
+        for vector, width in _bands_read(node):
+            by_band = gather(numbers, vector).reshape(-1, width)
+            differs = ((by_band != by_band.max(axis=0)) & (by_band != ANY_SCALE)).any(axis=0)
+            uneven |= {makers[n] for n in np.unique(by_band[:, differs]) if n != ANY_SCALE}
+        if isinstance(node, Delay | floating.LeakyRelu):  # these hand their scales on
+            handed = tuple(span for span in node.inputs[0] if span.value != node.name)
+            numbers[node.name] = np.resize(gather(numbers, handed or node.output), node.size)
+        elif not isinstance(node, floating.Constant):
+            count = _scale_count(node)
+            numbers[node.name] = len(makers) + np.arange(node.size) % count
+            makers += [node.name] * count
+    return uneven
 
 
-def _has_bands(node: Node) -> bool:
+def _bands_read(node: Node) -> list[tuple[Vector, int]]:
+    """Each vector that meets the node's weights, and the width of its bands."""
     if isinstance(node, floating.Depthwise):
-        return node.size > len(node.bias)
-    return isinstance(node, floating.Dense | floating.Cell) and size_of(node.inputs[0]) > node.width
+        return [(tap, len(node.bias)) for tap in node.inputs]
+    return (
+        [(node.inputs[0], node.width)] if isinstance(node, floating.Dense | floating.Cell) else []
+    )
+
+
+def _scale_count(node: Node) -> int:
+    if isinstance(node, floating.Dense | floating.Depthwise):
+        return len(node.bias)
+    return node.units if isinstance(node, floating.Cell) else node.size
 
 
 def _takes_any_scale(node: Node, result_limit: int | None) -> tuple[tuple[Vector, ...], int]:

@@ -65,10 +65,14 @@ class Kernel:
     bytes: Bytes
     instructions: Instructions | None  # None where the core is unknown
 
+    def stored_rows(self, rows: int) -> int:
+        """As edgernn_stored_rows."""
+        return self.block_rows if rows <= self.block_rows else rows + -rows % self.row_multiple
+
     def stream(self, linear: Linear) -> np.ndarray:
         """All blocks: tile by tile, and within a tile gate by gate."""
         gates, rows, columns = linear.weights.shape
-        spare_rows, spare_columns = -rows % self.row_multiple, -columns % self.column_multiple
+        spare_rows, spare_columns = self.stored_rows(rows) - rows, -columns % self.column_multiple
         weights = np.pad(
             linear.weights.astype(np.int64), ((0, 0), (0, spare_rows), (0, spare_columns))
         )

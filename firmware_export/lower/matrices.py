@@ -54,6 +54,7 @@ def dense_call(
         "edgernn_dense_layer",
         matrix=memory.symbols.matrix(memory.layer, linear),
         activation=activation_struct(activation),
+        is_aligned=int(y.array.home == "work" and linear.rows % 2 == y.start.start % 2 == 0),
     )
     layer = memory.symbols.struct(memory.layer, "dense", struct)
     effort = loop_effort(linear.rows, [activation], operations=2)

@@ -24,6 +24,11 @@ EDGERNN_INLINE int16x8_t edgernn_load_some(const int16_t *from, int32_t count)
     return vldrhq_z_s16(from, vctp16q((uint32_t)count));
 }
 
+EDGERNN_INLINE void edgernn_store_some(int16_t *to, int16x8_t x, int32_t count)
+{
+    vstrhq_p_s16(to, x, vctp16q((uint32_t)count));
+}
+
 EDGERNN_INLINE int16x8_t edgernn_gather(const int16_t *table, int16x8_t index)
 {
     return vldrhq_gather_shifted_offset_s16(table, vreinterpretq_u16_s16(index));
@@ -32,29 +37,37 @@ EDGERNN_INLINE int16x8_t edgernn_gather(const int16_t *table, int16x8_t index)
 /* Every operation here saturates by itself. */
 EDGERNN_INLINE int16x8_t edgernn_saturate(int16x8_t x) { return x; }
 
-EDGERNN_INLINE int32x4_t edgernn_round_twice(int32x4_t x, int shift)
+/* To round twice as TFLite does is to move 1 away from zero, and then round once. */
+EDGERNN_INLINE int32x4_t edgernn_nudged(int32x4_t x, int shift)
 {
-    if (shift >= 1) {
-        x = vrshrq_n_s32(x, 1);
-    }
-    if (shift >= 2) {
-        x = vrshlq_n_s32(vaddq_s32(x, vshrq_n_s32(x, 31)), 1 - shift);
-    }
-    return x;
+    return shift < 2 ? x : vaddq_s32(x, vorrq_s32(vshrq_n_s32(x, 31), vdupq_n_s32(1)));
 }
 
 EDGERNN_INLINE int16x8_t edgernn_multiply(int16x8_t a, int16x8_t b, int shift)
 {
-    int32x4_t even = edgernn_round_twice(vmullbq_int_s16(a, b), shift);
-    int32x4_t odd = edgernn_round_twice(vmulltq_int_s16(a, b), shift);
+    int32x4_t even = edgernn_nudged(vmullbq_int_s16(a, b), shift);
+    int32x4_t odd = edgernn_nudged(vmulltq_int_s16(a, b), shift);
+    switch (shift) { /* one instruction rounds and narrows, but its shift must be a literal */
+#define EDGERNN_CASE(n) \
+    case n: return vqrshrntq_n_s32(vqrshrnbq_n_s32(vreinterpretq_s16_s32(even), even, n), odd, n);
+        EDGERNN_CASE(9) EDGERNN_CASE(10) EDGERNN_CASE(11) EDGERNN_CASE(12)
+        EDGERNN_CASE(13) EDGERNN_CASE(14) EDGERNN_CASE(15) EDGERNN_CASE(16)
+#undef EDGERNN_CASE
+    case 0:
+        break;
+    default:
+        even = vrshlq_n_s32(even, -shift), odd = vrshlq_n_s32(odd, -shift);
+    }
     return vqmovntq_s32(vqmovnbq_s32(vreinterpretq_s16_s32(even), even), odd);
 }
 
 EDGERNN_INLINE int16x8_t edgernn_rescale(int16x8_t x, int shift)
 {
-    return shift == 0  ? x
-           : shift < 0 ? vqshlq_r_s16(x, -shift)
-                       : edgernn_multiply(x, vdupq_n_s16(1), shift);
+    if (shift <= 0) {
+        return shift ? vqshlq_r_s16(x, -shift) : x;
+    }
+    x = vrshrq_n_s16(x, 1);
+    return shift == 1 ? x : vrshlq_n_s16(vaddq_s16(x, vshrq_n_s16(x, 15)), 1 - shift);
 }
 
 EDGERNN_INLINE int16x8_t edgernn_centred_sigmoid(int16x8_t x)

@@ -19,11 +19,17 @@ EDGERNN_INLINE int32_t edgernn_min(int32_t a, int32_t b) { return a < b ? a : b;
 
 EDGERNN_INLINE int32_t edgernn_gather(const int16_t *table, int32_t index) { return table[index]; }
 
-/* Reads no more than `count` values. */
+/* These two touch no more than `count` values. */
 EDGERNN_INLINE int32_t edgernn_load_some(const int16_t *from, int32_t count)
 {
     (void)count;
     return *from;
+}
+
+EDGERNN_INLINE void edgernn_store_some(int16_t *to, int32_t x, int32_t count)
+{
+    (void)count;
+    *to = (int16_t)x;
 }
 
 /* A sum or product may be wider than int16 until it has been through this. */

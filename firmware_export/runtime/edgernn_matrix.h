@@ -23,12 +23,14 @@ typedef struct {
 typedef struct {
     edgernn_matrix matrix;
     edgernn_activation activation;
+    int is_aligned; /* the result starts at a whole word, so a kernel can write straight to it */
 } edgernn_dense_layer;
 
-/* Rows are stored in whole blocks and whole vectors. */
+/* Rows are stored in whole blocks, and beyond one block, in whole vectors. */
 EDGERNN_INLINE int32_t edgernn_stored_rows(const edgernn_matrix *m)
 {
-    return EDGERNN_ROUND_UP(EDGERNN_ROUND_UP(m->rows, EDGERNN_BLOCK_ROWS), EDGERNN_LANES);
+    const int32_t rows = EDGERNN_ROUND_UP(m->rows, EDGERNN_BLOCK_ROWS);
+    return rows == EDGERNN_BLOCK_ROWS ? rows : EDGERNN_ROUND_UP(rows, EDGERNN_LANES);
 }
 
 /* How many of `rows` lie in the tile that starts at `first`. */
@@ -49,7 +51,8 @@ EDGERNN_INLINE void edgernn_sums(const edgernn_matrix *m, const edgernn_operand 
 {
     const int32_t stride = edgernn_stride(m), block = EDGERNN_BLOCK_SIZE(m->columns);
     /* The mask changes nothing, but shows the compiler that no loop over these has a rest. */
-    const int32_t rows = edgernn_tile_rows(edgernn_stored_rows(m), first) & -EDGERNN_AT_ONCE;
+    const int32_t mask = stride < EDGERNN_AT_ONCE ? -1 : -EDGERNN_AT_ONCE;
+    const int32_t rows = edgernn_tile_rows(edgernn_stored_rows(m), first) & mask;
     const int32_t blocks = (int32_t)((uint32_t)rows / EDGERNN_BLOCK_ROWS);
     const int32_t blocks_before = (int32_t)((uint32_t)first / EDGERNN_BLOCK_ROWS) * m->gates;
     const int32_t start = (blocks_before + gate * blocks) * block;
@@ -121,11 +124,17 @@ EDGERNN_INLINE void edgernn_store_rows(const edgernn_activation *f, const int16_
 EDGERNN_INLINE void edgernn_dense(const edgernn_dense_layer *layer, int32_t group,
                                   const edgernn_operand *x, int16_t *y)
 {
+    const edgernn_activation *f = &layer->activation;
+    const int is_identity = f->function == EDGERNN_LINEAR && !f->input_shift && !f->output_shift;
     const int32_t rows = layer->matrix.rows;
     EDGERNN_ALIGNED int16_t sums[EDGERNN_TILE];
     for (int32_t first = 0; first < rows; first += EDGERNN_TILE) {
+        if (is_identity && layer->is_aligned) {
+            edgernn_sums(&layer->matrix, x, group, 1, first, y + first);
+            continue;
+        }
         edgernn_sums(&layer->matrix, x, group, 1, first, sums);
-        edgernn_store_rows(&layer->activation, sums, y + first, edgernn_tile_rows(rows, first));
+        edgernn_store_rows(f, sums, y + first, edgernn_tile_rows(rows, first));
     }
 }
 

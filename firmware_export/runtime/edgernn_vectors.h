@@ -145,7 +145,7 @@ EDGERNN_INLINE void edgernn_elementwise(edgernn_operation operation, int shift, 
     for (int32_t i = 0; i < rest; i += EDGERNN_LANES) {
         const edgernn_lanes right = one_b ? edgernn_all(only) : edgernn_load_some(b + i, rest);
         const edgernn_lanes left = edgernn_load_some(a + i, rest);
-        edgernn_store(y + i, edgernn_combine(operation, shift, left, right));
+        edgernn_store_some(y + i, edgernn_combine(operation, shift, left, right), rest);
     }
 }
 
@@ -185,7 +185,7 @@ EDGERNN_INLINE void edgernn_copy_few(int16_t *to, const int16_t *from, int32_t c
 #ifdef EDGERNN_HELIUM
     if (count > 2) {
         const int16x8_t values = count < 8 ? edgernn_load_some(from, count) : edgernn_load(from);
-        count < 8 ? vstrhq_p_s16(to, values, vctp16q((uint32_t)count)) : edgernn_store(to, values);
+        count < 8 ? edgernn_store_some(to, values, count) : edgernn_store(to, values);
         return;
     }
 #endif

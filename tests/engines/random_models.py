@@ -249,6 +249,9 @@ def banded(seed):
             usual, bands = build.pick([True, False]), build.between(1 + (not inner_steps), 3)
             build.cell(kind, units, build.between(1, 9), usual, bands, inner_steps)
     build.dense(build.between(2, 40), 5, frames=3, groups=3, gains=True)
+    for rows in (3, 4, 38):  # with no activation, a kernel may write straight to the result
+        build.dense(rows, 6, frames=3, gains=rows != 3)
+        build.nodes[-1] = replace(build.nodes[-1], activation=Activation("linear", 10, 10))
     build.dense(1, 4, frames=2, function="relu", groups=5)
     build.dense(1, build.between(30, 90), frames=4, function="sigmoid")
     x = whole("x", 96)

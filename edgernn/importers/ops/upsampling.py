@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgernn.importers.ops.elementwise import Term, arithmetic, scale
-from edgernn.importers.ops.indexing import slice_along
+from edgernn.importers.ops.indexing import slice_along, take
 from edgernn.importers.ops.joins import pad, stack
 from edgernn.importers.ops.operands import counted_axis, example_shape
 from edgernn.importers.ops.shapes import merge_axes, move_axes, reshape
@@ -44,7 +44,9 @@ def convolve_transposed(
         windows.append(plain)
         crops.append(crop)
     biases = np.resize(np.asarray(bias, float), filters).repeat(len(weights) // filters)
-    y: Operand = convolve(x, weights, biases, windows)
+    # Computed phase by phase, so that the filters of each new place lie together.
+    order = np.arange(len(weights)).reshape(groups, filters // groups, -1).swapaxes(1, 2).ravel()
+    y: Operand = take(convolve(x, weights[order], biases[order], windows), order.argsort(), 1)
     y = reshape(y, [y.shape[0], filters, *(window.stride for window in along), *y.shape[2:]])
     # This is where each axis of places lies in its turn, once its phases have moved behind it.
     axis = 1 + len(along)

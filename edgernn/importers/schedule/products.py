@@ -10,12 +10,24 @@ from edgernn.importers.tensors.in_frame import GroupProduct, Product
 
 # Small groups share a matrix of up to this many rows, since its zeros cost less than more calls.
 BLOCK_ROWS = 8
+BLOCK_PRICE, COLUMN_PRICE = 100, 12  # in products: of such a matrix, and of each of its columns
 MOST_DEPTHWISE_ROWS = 3  # for each channel; with more, a matrix makes better use of its input
 MOST_TAPS = 256  # so that a depthwise sum fits int32 with all of int8
 
 
 def product(place: Placement, operation: Product, bands: np.ndarray) -> np.ndarray:
-    return _dense(place, bands[:, None], operation.weights[None], operation.bias)
+    """A matrix that is mostly zeros, as a filter bank's is, becomes one for each few rows."""
+    weights, bias = operation.weights, operation.bias
+    blocks = [slice(first, first + BLOCK_ROWS) for first in range(0, len(bias), BLOCK_ROWS)]
+    columns = [np.flatnonzero(weights[block].any(axis=0)) for block in blocks]
+    price = sum(BLOCK_PRICE + COLUMN_PRICE * len(used) for used in columns)
+    if price > weights.size / 2 or not all(map(len, columns)):
+        return _dense(place, bands[:, None], weights[None], bias)
+    made = [
+        _dense(place, bands[:, None, used], weights[None, block, used], bias[block])
+        for block, used in zip(blocks, columns, strict=True)
+    ]
+    return np.concatenate(made, axis=1)
 
 
 def group_product(place: Placement, operation: GroupProduct, x: np.ndarray) -> np.ndarray:
