@@ -148,7 +148,7 @@ def _rounded(weights: np.ndarray, bias: np.ndarray, operand: Operand) -> Linear:
 
 
 def _best_for_one_row(weights: np.ndarray, least: np.ndarray, operand: Operand) -> np.ndarray:
-    """A row has so few different weights that a slightly larger multiplier may fit them all well."""
+    """A row may have so few different weights that a slightly larger multiplier fits them all."""
     mantissa, shift = _eight_bits(least)
     candidates = np.ldexp(np.arange(mantissa[0], min(mantissa[0] + SPARE_MANTISSAS, 256)), -shift)
     candidates = candidates[candidates <= max(LARGEST_MULTIPLIER / 2, candidates[0]), None]

@@ -11,8 +11,8 @@ import edgernn
 from edgernn.importers import ops
 from edgernn.quantizer.calibration import calibrate
 from edgernn.quantizer.calibration_data import CalibrationData
-from edgernn.quantizer.formats import Refinement
 from edgernn.quantizer.inputs import plan_input
+from edgernn.quantizer.precision import FormatChoice, Precision
 from edgernn.quantizer.translate import translate
 from tests.engines.random_models import SEEDS, assert_same_steps, case, hard_rows
 from tests.firmware_export.program import Program
@@ -21,7 +21,7 @@ from tests.importers.programs import float_graph_of
 
 
 def many_frames(seed):
-    """Convolutions, scalings, skips and pooling at odd widths, with gains and echoes."""
+    """Convolutions, scalings, skips and pooling at odd widths, with gains and residuals."""
 
     features = np.random.default_rng(seed).integers(1, 10)
 
@@ -52,9 +52,11 @@ def many_frames(seed):
     rng = np.random.default_rng(seed)
     x = {"x": rng.normal(size=(2, 2400, graph.inputs[0].width)).astype(np.float32)}
     io = rng.choice(["int16", "int8"])
-    plans = {"x": plan_input(graph, graph.inputs[0], CalibrationData(x, x, x), io, 0)}
-    refinements = {node.layer: Refinement(rng.integers(3)) for node in graph.nodes}
-    return translate(graph, calibrate(graph, x), plans, io, refinements)
+    plans = {
+        "x": plan_input(graph, graph.inputs[0], CalibrationData(x, x, x), io, 0, Precision.BALANCED)
+    }
+    choice = FormatChoice({node.layer: Precision(rng.integers(1, 4)) for node in graph.nodes})
+    return translate(graph, calibrate(graph, x), plans, io, choice)
 
 
 @pytest.mark.parametrize("device", ["host", "qemu-m0", "qemu-m4", "qemu-m55"])

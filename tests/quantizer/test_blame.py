@@ -5,8 +5,9 @@ import pytest
 
 from edgernn.graph import floating
 from edgernn.quantizer import blame
-from edgernn.quantizer.calibrated import Calibrated, FormatChoice
+from edgernn.quantizer.calibrated import Calibrated
 from edgernn.quantizer.calibration_data import CalibrationData
+from edgernn.quantizer.precision import FormatChoice
 from tests.quantizer.graphs import Sketch
 
 LAYERS, WIDTH = 70, 4

@@ -10,8 +10,8 @@ from edgernn.formats.graphs import from_bytes, to_bytes
 from edgernn.quantizer.calibration import calibrate
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import distance, layer_values
-from edgernn.quantizer.formats import Refinement
 from edgernn.quantizer.inputs import plan_input
+from edgernn.quantizer.precision import FormatChoice, Precision
 from edgernn.quantizer.translate import translate
 from edgernn.tflite.writer import build_tflite
 from tests.engines.random_models import SEEDS, assert_same_steps, hard_rows
@@ -24,13 +24,14 @@ from tests.quantizer.random_graphs import random_graph
 @cache
 def case(seed):
     """Odd seeds have fine formats. Gives the graph, its model, and inputs that it has not seen."""
-    graph, rng, is_fine = random_graph(seed), np.random.default_rng(seed), seed % 2 == 1
+    graph, rng = random_graph(seed), np.random.default_rng(seed)
     x = 0.3 + rng.normal(size=(24, 50, graph.inputs[0].width)).astype(np.float32)
     seen = {"x": x[:20]}
     data = CalibrationData(seen, seen, seen)
-    plans = {"x": plan_input(graph, graph.inputs[0], data, "int16", 0, is_fine)}
-    refinements = {node.layer: Refinement(rng.integers(is_fine, 3)) for node in graph.nodes}
-    model = translate(graph, calibrate(graph, seen), plans, "int16", refinements, is_fine)
+    levels = rng.integers(1 + seed % 2, 3 + seed % 2, len(graph.nodes))
+    choice = FormatChoice({n.layer: Precision(k) for n, k in zip(graph.nodes, levels, strict=True)})
+    plans = {"x": plan_input(graph, graph.inputs[0], data, "int16", 0, choice.shared)}
+    model = translate(graph, calibrate(graph, seen), plans, "int16", choice)
     return graph, from_bytes(to_bytes(model)), x[20:]
 
 

@@ -6,11 +6,10 @@ import pytest
 from edgernn.graph import floating
 from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.structure import part
-from edgernn.quantizer import search
-from edgernn.quantizer.calibrated import Calibrated, FormatChoice
+from edgernn.quantizer.calibrated import Calibrated
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import distance
-from edgernn.quantizer.formats import Refinement
+from edgernn.quantizer.precision import FormatChoice, Precision
 from tests.quantizer.graphs import Sketch, assert_engines_agree, both_outputs, quantized
 
 
@@ -53,10 +52,8 @@ def test_a_state_that_runs_away_on_a_few_inputs_costs_the_rest_little():
 
 
 @pytest.mark.parametrize("width", [6, 256])
-def test_layer_normalization_holds_where_one_element_dominates(width, monkeypatch, tmp_path):
+def test_layer_normalization_holds_where_one_element_dominates(width, tmp_path):
     """As a pure tone does in a filter bank. Calibration has it only in a mild form."""
-    monkeypatch.setattr(search, "FINE_ABOVE", 0)
-    monkeypatch.setattr(search, "FINE_SHARE", np.inf)
     sketch = Sketch(width)
     normal = sketch.add(floating.Standardize, "norm", width, [sketch.x], 1e-3)
     head = noise(4, width) / 16, np.zeros(4)
@@ -64,14 +61,14 @@ def test_layer_normalization_holds_where_one_element_dominates(width, monkeypatc
     seen, tone = noise(4, 50, width, seed=1), noise(1, 50, width, seed=2) / 20
     seen[..., 0] *= 4
     tone[..., 0] = np.linspace(2, 12, 50)
-    model = quantized(graph, seen).model
+    model = model_at(graph, seen, Precision.SCALED)
     assert distance(*both_outputs(graph, model, tone)) < 0.02
     assert_engines_agree(model, tone, tmp_path)
 
 
-def fine_model(graph, x, refinement):
+def model_at(graph, x, precision):
     data = {"x": x.astype(np.float32)}
-    choice = FormatChoice({node.layer: refinement for node in graph.nodes}, is_fine=True)
+    choice = FormatChoice({node.layer: precision for node in graph.nodes})
     return Calibrated(graph, CalibrationData(data, data, data), "int16", 0).model(choice)
 
 
@@ -84,7 +81,7 @@ def test_a_second_matrix_holds_what_rounding_took_from_a_grus_recurrent_weights(
     weights[2, 0] = recurrent[2, 0] = 0  # so the unit that those weights read stays at 0
     cell = weights, recurrent, bias, bias, "tanh", "sigmoid", True
     graph = sketch.graph(sketch.add(FloatGru, "memory", units, [sketch.x, (), (), ()], *cell))
-    model = fine_model(graph, noise(16, 30, 4, seed=2), Refinement.ECHO)
+    model = model_at(graph, noise(16, 30, 4, seed=2), Precision.RESIDUAL)
     assert distance(*both_outputs(graph, model, noise(8, 30, 4, seed=3))) < 0.005
 
 
@@ -96,7 +93,7 @@ def test_rounding_serves_quiet_frames_as_well_as_loud_ones():
     loud, quiet = (
         noise(2, 20, 100, 4, seed=2) @ directions[:, None] * np.c_[[1, 0.1]][..., None, None]
     )
-    model = fine_model(graph, np.concatenate([loud, quiet]), Refinement.GAINS)
+    model = model_at(graph, np.concatenate([loud, quiet]), Precision.SCALED)
     assert distance(*both_outputs(graph, model, quiet)) < 0.0037  # 0.0044 if all frames count alike
 
 
@@ -109,5 +106,5 @@ def test_a_mask_that_is_faint_in_some_bins_keeps_their_bits():
     masked = sketch.add(floating.Elementwise, "masked", 8, [bins, mask], "multiply")
     head = np.diag(1 / levels) / 4, np.zeros(8), "tanh"
     graph = sketch.graph(sketch.add(floating.Dense, "head", 8, [masked], *head))
-    model = fine_model(graph, noise(8, 50, 8, seed=1), Refinement.GAINS)
+    model = model_at(graph, noise(8, 50, 8, seed=1), Precision.SCALED)
     assert distance(*both_outputs(graph, model, noise(4, 50, 8, seed=2) / 4)) < 0.016
