@@ -75,9 +75,7 @@ def _balancing_gain(
     spread = np.sqrt(operand.variances)
 
     most = (OPERAND_LIMIT / STATE_HEADROOM / reach.clip(1)).clip(1, LARGEST_GAIN)
-    # Rare loud bands swell the deviation, but not the mean distance, which is 0.8 of a normal one.
-    usual_spread = np.abs(operand.seen - operand.mean).mean(axis=0) / 0.8
-    least = np.minimum(LEAST_SPREAD / np.minimum(spread, usual_spread).clip(1e-9), 1)
+    least = np.minimum(LEAST_SPREAD / spread.clip(1e-9), 1)
     gain = (steps / max((steps / most).max(), other_step)).clip(least, most)
     # The sum must fit int32 on any input, which in a very wide matrix takes bits from one side.
     excess = _excess(weights / gain, other_step)

@@ -99,8 +99,14 @@ class _Judge:
         self._expected = float_outputs(calibrated.graph, trial)
         self._typical = _typical(calibrated.graph, trial, self._expected)
         self._pulse, self._attempts = Pulse(), 0
+        self._latest: Quantized | None = None
 
     def attempt(self, choice: FormatChoice) -> Quantized:
+        if self._latest is None or self._latest.choice != choice:
+            self._latest = self._measured(choice)
+        return self._latest
+
+    def _measured(self, choice: FormatChoice) -> Quantized:
         self._attempts += 1
         self._pulse.note(f"Choosing number formats: trial {self._attempts}")
         calibrated, expected, typical = self.calibrated, self._expected, self._typical
@@ -133,8 +139,11 @@ def _cheapest(judge: _Judge, is_always_on: bool) -> Quantized:
     for precision, threshold in NEEDED_ABOVE.items():
         needed_above = threshold / 2 if is_strained else threshold
         if best.loss > needed_above and layers:
-            raised = _with_best_range(judge, judge.attempt(all_at(precision)))
-            if raised.loss <= KEPT_SHARE[precision] * best.loss:
+            raised = judge.attempt(replace(all_at(precision), narrowing=best.choice.narrowing))
+            if best.choice.shared < Precision.SCALED:
+                raised = _with_best_range(judge, raised)
+            is_guard = is_strained and precision is Precision.SCALED
+            if raised.loss <= (GIVE_BACK if is_guard else KEPT_SHARE[precision]) * best.loss:
                 best, allowed = raised, max(GIVE_BACK * raised.loss, 0.75 * needed_above)
     allowed = allowed or GIVE_BACK * best.loss
     best = _lowered(judge, best, Precision.RESIDUAL, allowed)
@@ -204,7 +213,9 @@ def _lowered(judge: _Judge, best: Quantized, level: Precision, allowed: float) -
             lowered, square = lowered + group, square + harm
             steps.append((lowered, limit))
     for layers, limit in reversed(steps):  # the first holds, unless the prediction was wrong
-        if (cheaper := judge.attempt(without(layers))).loss <= limit:
+        cheaper = judge.attempt(without(layers))
+        # A loss that no precision mends may hide how much the distance grows.
+        if cheaper.loss <= limit and cheaper.distance * best.loss <= limit * best.distance:
             return cheaper
     return best
 
