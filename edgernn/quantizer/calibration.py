@@ -11,14 +11,16 @@ from edgernn.engines.chain import run_chain
 from edgernn.engines.floating import InspectingEngine
 from edgernn.errors import CheckError
 from edgernn.graph.buffers import Arrays, gather, input_length, thinned, with_padding
-from edgernn.graph.floating import Affine, Standardize
+from edgernn.graph.cells.gru import FloatGru
+from edgernn.graph.floating import Affine, Magnitude, Standardize
 from edgernn.graph.model import FloatGraph, FloatNode
 from edgernn.graph.structure import Delay, Node, Recurrent, Stage, Vector
-from edgernn.quantizer.formats import HEADROOM
+from edgernn.quantizer.formats import ARGUMENT_BITS, HEADROOM
 from edgernn.quantizer.warm_ups import warm_ups
 
 SAMPLE_ROWS = 3000  # for each node; enough for the covariance of a few hundred columns
 SAMPLE_ELEMENTS = 4_000_000  # a wide node keeps fewer rows
+LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bits or fewer
 LARGEST_VALUE = 1e12
 PADDED_SEQUENCES = 48  # that are also run with masked frames, which the data may have none of
 
@@ -30,6 +32,9 @@ class Statistics:
     ranges: Arrays  # (2, elements): the least and greatest of each element
     samples: Arrays  # (rows, elements of a band), of the parts; a node's parts share their rows
     warm_ups: frozenset[str]  # Delays of an input whose contents at reset never reach an output
+    # Values of very different sizes matter, as in a spectrum or a state that counts far. The model
+    # will then do much worse on quiet input than its distance on the calibration data shows.
+    has_wide_range: bool = False
 
     def range(self, what: str | Vector) -> np.ndarray:
         return self.ranges[what] if isinstance(what, str) else gather(self.ranges, what)
@@ -134,6 +139,7 @@ def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
         warm_ups(graph, inputs),
     )
     _check_ranges(graph, statistics.ranges)
+    statistics = replace(statistics, has_wide_range=_has_wide_range(graph, statistics))
     if any(port.may_be_masked for port in graph.inputs) and not graph.stateful:
         few = thinned(inputs, PADDED_SEQUENCES)
         padded = {port.name: with_padding(port, few[port.name]) for port in graph.inputs}
@@ -146,6 +152,17 @@ def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
     runs = {name: x[chosen] for name, x in inputs.items()}
     spiked = _ranges(graph, runs, map(_SpikeObserver, graph.stages))
     return statistics.widened({name: spiked[name] for name in _first_to_see_spikes(graph, spiked)})
+
+
+def unbounded_grus(graph: FloatGraph) -> list[str]:
+    grus = [node for node in graph.nodes if isinstance(node, FloatGru)]
+    return [gru.name for gru in grus if gru.function not in ARGUMENT_BITS]
+
+
+def _has_wide_range(graph: FloatGraph, statistics: Statistics) -> bool:
+    states = [c for node in graph.nodes for c in node.values[1:]] + unbounded_grus(graph)
+    has_spectrum = any(isinstance(node, Magnitude) for node in graph.nodes)
+    return has_spectrum or max(map(statistics.peak, states), default=0) > LARGE_STATE
 
 
 def _first_to_see_spikes(graph: FloatGraph, names: Iterable[str]) -> list[str]:

@@ -181,7 +181,7 @@ def _shared_operand(build: StageBuilder, node: floating.Cell) -> tuple[Vector, O
     x_step = float(x_operand.steps(node.weights).max())
     h_samples = build.statistics.samples[f"{node.name}:h"]
     h_rms = np.sqrt(np.mean(h_samples**2)) * 2.0**h_bits
-    least_rms = LEAST_SPREAD if build.precision >= Precision.SCALED else LEAST_STATE_RMS
+    least_rms = LEAST_SPREAD if build.statistics.has_wide_range else LEAST_STATE_RMS
     h_bits -= math.floor(math.log2(max(min(1.2 * x_step / h_step, h_rms / least_rms), 1)))
     return x, x_operand.then(Operand.of(Format.of_bits(h_bits, node.units), h_samples)), h_bits
 

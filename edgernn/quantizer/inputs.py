@@ -18,10 +18,9 @@ from edgernn.graph.model import Encoding, FloatGraph
 from edgernn.graph.structure import Delay, Port
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.formats import HEADROOM
-from edgernn.quantizer.precision import Precision
 
 COARSEST = 32  # times the finest scale that its range allows; 512 levels still cover the range
-COARSEST_IF_SCALED = 8
+COARSEST_IF_WIDE = 8
 MAGNITUDE_MIDDLE = 0.9  # the share of the negative integers that a magnitude's values take
 INT8_LARGEST_GAIN = 128
 
@@ -38,7 +37,7 @@ def plan_input(
     data: CalibrationData,
     io: str,
     grid: float,
-    precision: Precision,
+    has_wide_range: bool = False,
 ) -> InputPlan:
     """`grid` is the step between the values that the input can take, or 0 if there is none."""
     if port.vocabulary:
@@ -66,8 +65,7 @@ def plan_input(
     reach = np.maximum(high - offset, offset - low) * (1 if io == "int8" else HEADROOM)
 
     # A feature such as a magnitude has no use for the integers below its zero, so that moves down.
-    is_scaled = precision >= Precision.SCALED
-    moves_offset = is_scaled and io == "int16" and not grid and not port.padded
+    moves_offset = has_wide_range and io == "int16" and not grid and not port.padded
     is_magnitude = moves_offset & (low >= 0) & (low < high / 100)
     reach = np.where(is_magnitude, HEADROOM * high / (1 + MAGNITUDE_MIDDLE), reach)
 
@@ -80,7 +78,7 @@ def plan_input(
         pull = np.maximum(pull, largest / max((largest * finest).max(), floor, 1e-30))
     finest = np.where(constant, np.maximum(np.abs(offset), 1e-3) / OPERAND_LIMIT / 4, finest)
     balanced = np.divide(1, pull, out=finest.copy(), where=pull > 0)
-    scale = np.minimum(balanced, (COARSEST_IF_SCALED if is_scaled else COARSEST) * finest).clip(
+    scale = np.minimum(balanced, (COARSEST_IF_WIDE if has_wide_range else COARSEST) * finest).clip(
         1e-30
     )
 

@@ -35,7 +35,7 @@ def input_operand(
     x = alike_in_every_band(build, node.inputs[0], node.width)
     samples = build.statistics.samples[f"{node.name}:x"]
     operand = Operand.of(build.format_of(x)[: node.width], samples)
-    if build.precision >= Precision.SCALED:
+    if build.statistics.has_wide_range:
         operand = replace(operand, emphasis=_emphasis(samples))
     if build.precision is Precision.PLAIN:
         return x, operand

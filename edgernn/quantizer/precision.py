@@ -23,7 +23,7 @@ class FormatChoice:
 
     @property
     def shared(self) -> Precision:
-        """That of the inputs and of all other layers. It follows the highest, up to SCALED."""
+        """That of all other layers. It follows the highest, up to SCALED."""
         return min(max(self.precisions.values(), default=Precision.BALANCED), Precision.SCALED)
 
     def of(self, layer: str) -> Precision:

@@ -13,11 +13,11 @@ from typing import Literal
 import numpy as np
 
 from edgernn.data.stand_ins import stand_ins
-from edgernn.graph import floating
 from edgernn.graph.buffers import Arrays, thinned
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.messages import Pulse
-from edgernn.quantizer.calibrated import Calibrated, unbounded_grus
+from edgernn.quantizer.calibrated import Calibrated
+from edgernn.quantizer.calibration import unbounded_grus
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import (
     distance,
@@ -32,15 +32,14 @@ from edgernn.quantizer.prices import layer_prices, layers_with_a_choice, product
 from edgernn.quantizer.trials import affordable_trials, quick_trial
 
 # The distance from float that calls for each precision. Unseen inputs can come out twice as far
-# off. A model that strains its formats is touchier still, and has half of these.
+# off. A model with a wide range is touchier still, and has half of these.
 NEEDED_ABOVE = {Precision.SCALED: 0.01, Precision.RESIDUAL: 0.015}
 KEPT_SHARE = {Precision.SCALED: 0.85, Precision.RESIDUAL: 0.75}  # of the distance, to be worth it
 PLAIN_UP_TO = 0.02  # the distance that an always-on model takes rather than pay for any precision
-LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bits or fewer
 # Residuals double a layer's cost. A model with a higher price for them all than SMALL_MODEL gets
 # only this share, unless it would then be further off than LARGE_MODEL_UP_TO.
 SMALL_MODEL, RESIDUAL_SHARE, LARGE_MODEL_UP_TO = 100_000, 0.1, 0.03
-CHEAP_SHARE = 0.1  # of its products, that a strained model pays for scales without asking
+CHEAP_SHARE = 0.1  # of its products, that a wide range may cost in scales without a trial
 NARROWINGS = (2, 4, 8, 16, 32, 64, 128)
 GIVE_BACK = 1.1  # layers are lowered again while the distance grows by no more than this
 FEWEST_GROUPS, MOST_GROUPS = 4, 16  # of layers that are lowered together, with a trial for each
@@ -135,21 +134,21 @@ def _cheapest(judge: _Judge, is_always_on: bool) -> Quantized:
     if is_always_on and (plain := judge.attempt(all_at(Precision.PLAIN))).distance <= PLAIN_UP_TO:
         return plain
     best, allowed = judge.attempt(all_at(Precision.BALANCED)), 0.0
-    is_strained = _strains_formats(judge.calibrated)
+    has_wide_range = judge.calibrated.statistics.has_wide_range
     for precision, threshold in NEEDED_ABOVE.items():
-        needed_above = threshold / 2 if is_strained else threshold
+        needed_above = threshold / 2 if has_wide_range else threshold
         if best.loss > needed_above and layers:
             raised = judge.attempt(replace(all_at(precision), narrowing=best.choice.narrowing))
             if best.choice.shared < Precision.SCALED:
                 raised = _with_best_range(judge, raised)
-            is_guard = is_strained and precision is Precision.SCALED
+            is_guard = has_wide_range and precision is Precision.SCALED
             if raised.loss <= (GIVE_BACK if is_guard else KEPT_SHARE[precision]) * best.loss:
                 best, allowed = raised, max(GIVE_BACK * raised.loss, 0.75 * needed_above)
     allowed = allowed or GIVE_BACK * best.loss
     best = _lowered(judge, best, Precision.RESIDUAL, allowed)
-    # A strained model's scales guard quiet input, which calibration may not have had.
+    # With a wide range, scales guard quiet input, which calibration may not have had.
     scales_price = layer_prices(best.model, Precision.SCALED).total()
-    if not is_strained or scales_price > CHEAP_SHARE * products_of(best.model):
+    if not has_wide_range or scales_price > CHEAP_SHARE * products_of(best.model):
         best = _lowered(judge, best, Precision.SCALED, allowed)
     return _lowered(judge, best, Precision.BALANCED, allowed)
 
@@ -160,14 +159,6 @@ def _typical(graph: FloatGraph, trial: Arrays, expected: Arrays) -> Arrays:
         return expected
     made = float_outputs(graph, stand_ins(graph.inputs, trial, SPREAD_STAND_INS))
     return {name: np.concatenate([y, made[name]]) for name, y in expected.items()}
-
-
-def _strains_formats(calibrated: Calibrated) -> bool:
-    """Whether one format for a whole value will do far worse on other data than it seems to."""
-    graph, peak = calibrated.graph, calibrated.statistics.peak
-    states = [c for node in graph.nodes for c in node.values[1:]] + unbounded_grus(graph)
-    has_spectrum = any(isinstance(node, floating.Magnitude) for node in graph.nodes)
-    return has_spectrum or max(map(peak, states), default=0) > LARGE_STATE
 
 
 def _with_best_range(judge: _Judge, full: Quantized) -> Quantized:

@@ -48,11 +48,13 @@ EDGERNN_INLINE int16x8_t edgernn_multiply(int16x8_t a, int16x8_t b, int shift)
     int32x4_t even = edgernn_nudged(vmullbq_int_s16(a, b), shift);
     int32x4_t odd = edgernn_nudged(vmulltq_int_s16(a, b), shift);
     switch (shift) { /* one instruction rounds and narrows, but its shift must be a literal */
+#ifdef __OPTIMIZE__ /* or else each case has vectors on the stack */
 #define EDGERNN_CASE(n) \
     case n: return vqrshrntq_n_s32(vqrshrnbq_n_s32(vreinterpretq_s16_s32(even), even, n), odd, n);
         EDGERNN_CASE(9) EDGERNN_CASE(10) EDGERNN_CASE(11) EDGERNN_CASE(12)
         EDGERNN_CASE(13) EDGERNN_CASE(14) EDGERNN_CASE(15) EDGERNN_CASE(16)
 #undef EDGERNN_CASE
+#endif
     case 0:
         break;
     default:

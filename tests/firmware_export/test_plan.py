@@ -52,9 +52,7 @@ def many_frames(seed):
     rng = np.random.default_rng(seed)
     x = {"x": rng.normal(size=(2, 2400, graph.inputs[0].width)).astype(np.float32)}
     io = rng.choice(["int16", "int8"])
-    plans = {
-        "x": plan_input(graph, graph.inputs[0], CalibrationData(x, x, x), io, 0, Precision.BALANCED)
-    }
+    plans = {"x": plan_input(graph, graph.inputs[0], CalibrationData(x, x, x), io, 0)}
     choice = FormatChoice({node.layer: Precision(rng.integers(1, 4)) for node in graph.nodes})
     return translate(graph, calibrate(graph, x), plans, io, choice)
 

@@ -2,7 +2,7 @@
 
 import json
 import zipfile
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from pathlib import Path
 
 import pytest
@@ -16,8 +16,10 @@ FOLDER = Path(__file__).parent
 def test_every_released_record_keeps_its_name_and_its_fields():
     """graph_fields.json has what was released. Add to it, but change nothing that is there."""
     for name, released in json.loads((FOLDER / "graph_fields.json").read_text()).items():
-        present = [field.name for field in fields(RECORDS[name])]
-        assert present[: len(released.split())] == released.split(), name
+        present = {field.name: field for field in fields(RECORDS[name])}
+        assert present.keys() >= set(released.split()), name
+        for added in present.keys() - set(released.split()):
+            assert (present[added].default, present[added].default_factory) != (MISSING,) * 2, added
 
 
 def test_an_old_folder_is_measured_and_verified_from_its_own_c(tmp_path, monkeypatch):

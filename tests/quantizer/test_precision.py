@@ -6,6 +6,7 @@ import pytest
 from edgernn.graph import floating
 from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.structure import part
+from edgernn.quantizer import calibration
 from edgernn.quantizer.calibrated import Calibrated
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import distance
@@ -85,8 +86,9 @@ def test_a_second_matrix_holds_what_rounding_took_from_a_grus_recurrent_weights(
     assert distance(*both_outputs(graph, model, noise(8, 30, 4, seed=3))) < 0.005
 
 
-def test_rounding_serves_quiet_frames_as_well_as_loud_ones():
+def test_with_a_wide_range_rounding_serves_quiet_frames_as_well_as_loud_ones(monkeypatch):
     """Each kind of frame moves in a few directions of its own, where rounding errors can cancel."""
+    monkeypatch.setattr(calibration, "LARGE_STATE", -1)
     sketch, directions = Sketch(48), noise(2, 4, 48)
     head = noise(16, 48, seed=1), np.zeros(16)
     graph = sketch.graph(sketch.add(floating.Dense, "head", 16, [sketch.x], *head))

@@ -23,14 +23,14 @@ from tests.quantizer.random_graphs import random_graph
 
 @cache
 def case(seed):
-    """Odd seeds have fine formats. Gives the graph, its model, and inputs that it has not seen."""
+    """The graph, its model, and inputs that it has not seen. Odd seeds have higher precisions."""
     graph, rng = random_graph(seed), np.random.default_rng(seed)
     x = 0.3 + rng.normal(size=(24, 50, graph.inputs[0].width)).astype(np.float32)
     seen = {"x": x[:20]}
     data = CalibrationData(seen, seen, seen)
     levels = rng.integers(1 + seed % 2, 3 + seed % 2, len(graph.nodes))
     choice = FormatChoice({n.layer: Precision(k) for n, k in zip(graph.nodes, levels, strict=True)})
-    plans = {"x": plan_input(graph, graph.inputs[0], data, "int16", 0, choice.shared)}
+    plans = {"x": plan_input(graph, graph.inputs[0], data, "int16", 0, seed % 2 == 1)}
     model = translate(graph, calibrate(graph, seen), plans, "int16", choice)
     return graph, from_bytes(to_bytes(model)), x[20:]
 
