@@ -38,6 +38,7 @@ bench: .venv/core
 	@scripts/need $(FIRMWARE_TOOLS)
 	$(PIP) -e ".[plot]"
 	$(BIN)/python -m benchmarks.kernels
+	$(BIN)/python -m benchmarks.depthwise
 
 test-tools:
 	@scripts/need $(TEST_TOOLS)

@@ -4,9 +4,8 @@ import argparse
 import sys
 from pathlib import Path
 
-from rich import box
 from rich.console import Console
-from rich.table import Column, Table
+from rich.table import Table
 
 from benchmarks import chart
 from benchmarks.layers import CELLS
@@ -21,6 +20,7 @@ from benchmarks.results import (
     measure,
     misses,
 )
+from benchmarks.tables import table_of
 from edgernn.errors import EdgernnError
 from edgernn.messages import progress
 
@@ -29,7 +29,7 @@ CHART = Path(__file__).parents[1] / "docs" / "benchmark.svg"
 
 def speed_table(results: dict[tuple[str, str], Results]) -> Table:
     headings = ("edgernn", "Peer, stated", "Ratio", "Target", "Peer, recounted")
-    table = _table("Instructions for one step", ("Cell", "Core", "Shape", "Peer"), headings)
+    table = table_of("Instructions for one step", ("Cell", "Core", "Shape", "Peer"), headings)
     for cell, peers in PEERS.items():
         for device, peer in peers.items():
             for index, shape in enumerate(PEER_SHAPES):
@@ -50,18 +50,13 @@ def size_table(results: dict[tuple[str, str], Results]) -> Table:
         "RAM": "ram_bytes",
     }
     title = f"At {label(USUAL_SHAPE)}, with sizes in bytes"
-    table = _table(title, ("Cell", "Core"), (*columns, f"{label(ODD_SHAPE)} costs"))
+    table = table_of(title, ("Cell", "Core"), (*columns, f"{label(ODD_SHAPE)} costs"))
     for (cell, device), reports in results.items():
         usual, odd = reports[USUAL_SHAPE], reports[ODD_SHAPE]
         figures = (f"{usual[key]:,}" if usual[key] else "" for key in columns.values())
         cost = odd["instructions_per_step"] / usual["instructions_per_step"]
         table.add_row(cell, CORES[device], *figures, f"{cost:.2f}")
     return table
-
-
-def _table(title: str, names: tuple[str, ...], figures: tuple[str, ...]) -> Table:
-    columns = (Column(heading, justify="right") for heading in figures)
-    return Table(*names, *columns, title=title, title_justify="left", box=box.MARKDOWN)
 
 
 def main() -> int:
