@@ -56,7 +56,7 @@ class Pulse:
 
 def progress(items: Sequence[Item], activity: str) -> Iterator[Item]:
     """Yield the items under a progress bar, or with a line now and then in a log."""
-    if sys.stderr.isatty() and _ONE_BAR.acquire(blocking=False):
+    if len(items) > 1 and sys.stderr.isatty() and _ONE_BAR.acquire(blocking=False):
         try:
             yield from track(items, activity, console=Console(stderr=True), transient=True)
         finally:

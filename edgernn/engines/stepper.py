@@ -14,6 +14,7 @@ import numpy as np
 from edgernn.engines.chain import name_feeds
 from edgernn.graph.buffers import Arrays, gather
 from edgernn.graph.structure import Node, Stage, Vector
+from edgernn.messages import progress
 
 Kind = TypeVar("Kind", bound=Node)
 
@@ -86,7 +87,7 @@ class Stepper(ABC, Generic[Kind]):
     def blocks(self, inputs: np.ndarray) -> Iterator[Arrays]:
         """Take all the steps, and give every value for a block of them at a time."""
         length = max(self._most_rows // self.sequences, 1)
-        for first in range(0, inputs.shape[1], length):
+        for first in progress(range(0, inputs.shape[1], length), "Running steps"):
             yield self.advance(inputs[:, first : first + length])
 
     def by_sequence(self, rows: np.ndarray) -> np.ndarray:

@@ -1,9 +1,14 @@
 """The calls for a Depthwise. Its kernel gets each tap's address, and so copies nothing."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
+
+import numpy as np
 
 from edgernn.graph.integer import Depthwise
 from edgernn.graph.structure import Span, Vector, split
+from firmware_export.loops import FEWEST_REPEATS
 from firmware_export.lower.memory import Memory
 from firmware_export.plan import (
     Effort,
@@ -73,17 +78,37 @@ def _call(
         has_relu=int(node.has_relu),
         kernel=f"EDGERNN_DEPTHWISE_KERNEL({FilterKind.of(node)})",
     )
-    calls = [
-        RoutineCall(
-            "edgernn_set_tap",
-            ("taps", Index(place), tap),
-            Effort(inlined_moves=3 if tap.frame else 1),
-            header="depthwise",
-        )
-        for place, tap in enumerate(taps)
-    ]
+    calls = list(_addresses(taps))
     read = tuple(replace(tap, size=(bands - 1) * stride + node.channels) for tap in taps)
     arguments = (memory.symbols.struct(node.layer, "filter", struct), "taps", y)
     effort = Effort(depthwise=(node, bands))
     calls.append(RoutineCall("edgernn_depthwise", arguments, effort, "depthwise", also_reads=read))
     return Scope((Local("TAPS", "taps", len(taps)),), tuple(calls))
+
+
+def _addresses(taps: list[Slice]) -> Iterator[RoutineCall]:
+    """The calls that fill the list of taps. One serves all that lie evenly along a ring."""
+    place = 0
+    while place < len(taps):
+        tap, ring = taps[place], taps[place].array.ring
+        count, apart = _along_ring(taps[place:])
+        if ring and tap.frame and count >= FEWEST_REPEATS:
+            whole = Slice(tap.array, Index(0), 0)
+            where = (whole, ring.frames, ring.width, tap.frame.start, apart, tap.start)
+            arguments = ("taps", place, count, *where)
+            yield RoutineCall("edgernn_set_ring_taps", arguments, Effort(copied=2 * count))
+            place += count
+        else:
+            effort = Effort(inlined_moves=3 if ring else 1)
+            yield RoutineCall("edgernn_set_tap", ("taps", Index(place), tap), effort)
+            place += 1
+
+
+def _along_ring(taps: list[Slice]) -> tuple[int, int]:
+    """How many of the first taps differ only by going on so many frames each, and those frames."""
+    first = taps[0]
+    alike = takewhile(lambda tap: (tap.array, tap.start) == (first.array, first.start), taps)
+    steps = np.diff([tap.frame.start for tap in alike if tap.frame]).tolist()
+    if not steps or steps[0] <= 0:
+        return 1, 0
+    return 1 + len(list(takewhile(lambda step: step == steps[0], steps))), steps[0]

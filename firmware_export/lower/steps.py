@@ -72,9 +72,16 @@ def lower_step(
 
     for_states = set(stage.needed_for(stage.state_sizes))
     body += _layers(memory, [node for node in computed if node in for_states], stage)
-    head = _layers(memory, [node for node in computed if node not in for_states], stage)
-    routine = "edgernn_narrow" if is_narrow else "edgernn_copy"
-    head += memory.copies(Slice(OUTPUT, Index(0), 0), stage.output, routine)
+    for_output = [node for node in computed if node not in for_states]
+    last = for_output[-1] if for_output else None
+    # Unlike other routines, this one never writes past its result, so it can write to the caller's.
+    if isinstance(last, integer.Depthwise) and stage.output == last.output and not is_narrow:
+        memory.place(last.name, OUTPUT)
+        head = _layers(memory, for_output, stage)
+    else:
+        routine = "edgernn_narrow" if is_narrow else "edgernn_copy"
+        head = _layers(memory, for_output, stage)
+        head += memory.copies(Slice(OUTPUT, Index(0), 0), stage.output, routine)
     body.append(If(OUTPUT, tuple(head)))
     update_delays(memory, body, [node for node in stage.nodes if isinstance(node, Delay)])
 

@@ -31,8 +31,8 @@ WIDTH = 100  # columns
 
 def layer_function(layer: LayerFunction, name: str) -> str:
     """`name` is the export's."""
-    types = {"state": f"{name}_state *", "input": "const int16_t *", "work": "int16_t *"}
-    parameters = ", ".join(types[parameter] + parameter for parameter in _parameters(layer))
+    types = {"state": f"{name}_state *", "input": "const int16_t *"}
+    parameters = ", ".join(types.get(each, "int16_t *") + each for each in _parameters(layer))
     body = [*_pointers(_slices(layer.body)), *_scope(layer.body, ())]
     return "\n".join([f"EDGERNN_FUNCTION void {layer.name}({parameters})", *_braced("", body)])
 
@@ -211,9 +211,9 @@ def _pointers(slices: Iterable[Slice]) -> list[str]:
 
 
 def _parameters(layer: LayerFunction) -> list[str]:
-    homes = {used.array.home for used in _slices(layer.body)}
-    names = {"state": "state", "caller": "input", "work": "work"}
-    return [name for home, name in names.items() if home in homes]
+    arrays = [used.array for used in _slices(layer.body)]
+    needed = {array.name if array.home == "caller" else array.home for array in arrays}
+    return [name for name in ("state", "input", "work", "output") if name in needed]
 
 
 def _wrapped(opening: str, items: list[str], closing: str, room: int) -> list[str]:

@@ -23,6 +23,28 @@ EDGERNN_INLINE void edgernn_set_tap(const int16_t **taps, int32_t tap, const int
     taps[tap] = address;
 }
 
+/* For `count` taps from `tap` on, which lie `apart` frames apart in a ring, from `frame` on. */
+EDGERNN_INLINE void edgernn_set_ring_taps(const int16_t **taps, int32_t tap, int32_t count,
+                                          const int16_t *ring, int32_t frames, int32_t width,
+                                          int32_t frame, int32_t apart, int32_t start)
+{
+    int32_t place = edgernn_oldest(ring, frames, width) + frame;
+    EDGERNN_OPAQUE(place);
+#ifdef EDGERNN_HELIUM
+    const uint32x4_t lanes = {0, (uint32_t)apart, 2 * (uint32_t)apart, 3 * (uint32_t)apart};
+    const uint32x4_t first = vdupq_n_u32((uint32_t)(uintptr_t)(ring + start));
+    uint32x4_t places = vaddq_n_u32(lanes, (uint32_t)place);
+    for (; count >= 4; count -= 4, tap += 4, place += 4 * apart) {
+        const uint32x4_t within = vminq_u32(places, vsubq_n_u32(places, (uint32_t)frames));
+        vstrwq_u32((uint32_t *)(taps + tap), vmlaq_n_u32(first, within, 2 * (uint32_t)width));
+        places = vaddq_n_u32(places, 4 * (uint32_t)apart);
+    }
+#endif
+    for (; count > 0; count--, tap++, place += apart) {
+        taps[tap] = ring + start + width * (place < frames ? place : place - frames);
+    }
+}
+
 /* A block is one channel: its bias, its weights in whole words, its mantissa, its shift less 8. */
 EDGERNN_FUNCTION void edgernn_depthwise_in_c(const edgernn_depthwise_layer *layer,
                                              const int16_t *const *taps, int16_t *y)

@@ -200,7 +200,7 @@ EDGERNN_INLINE void edgernn_copy_few(int16_t *to, const int16_t *from, int32_t c
 EDGERNN_INLINE int32_t edgernn_oldest(const int16_t *ring, int32_t frames, int32_t width)
 {
     const int32_t oldest = (uint16_t)ring[frames * width];
-    return oldest < frames ? oldest : 0;
+    return oldest < frames ? oldest : frames - 1;
 }
 
 /* `frame` counts from the oldest. */

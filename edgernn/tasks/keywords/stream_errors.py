@@ -128,7 +128,4 @@ def detector_scores(model: IntegerModel, trials: list[StreamTrial]) -> np.ndarra
 def _probabilities(model: IntegerModel, features: np.ndarray) -> np.ndarray:
     assert model.spotter
     rows = encode(model.encodings[model.graph.inputs[0].name], features)[0]
-    network = Reference(model.graph.stages[0])
-    network.reset(len(rows))
-    steps = [network.step(rows[:, t]) for t in progress(range(rows.shape[1]), "Steps heard")]
-    return probabilities(model.spotter, stored(model, np.stack(steps, axis=1)))
+    return probabilities(model.spotter, stored(model, Reference(model.graph.stages[0]).run(rows)))
