@@ -9,16 +9,14 @@ from edgernn.errors import InputError, ToolError
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath, check_writable, replacing
 from edgernn.formats.record import Record
-from edgernn.graph.buffers import thinned
 from edgernn.hardware.boards import DEFAULT_BOARD
 from edgernn.messages import warn
+from edgernn.quantizer.trials import TRACED_RUNS, part_to_trace
 from edgernn.reports.charts import require_matplotlib
 from edgernn.reports.page import Facts, render_page
 from edgernn.tasks.choice import task_of
 from edgernn.tasks.evaluation import distance_on, evaluation_on
 from edgernn.tasks.inputs import unlabelled_inputs
-
-TRACED_SEQUENCES = 32
 
 
 class Page(Record):
@@ -42,9 +40,9 @@ def report(
     inputs, scores = opened.samples, opened.notes.shareable().validation
     distance = opened.manifest.distance_from_float
     if data is not None:
-        arrays = unlabelled_inputs(data, opened.notes, opened.input_width, most=TRACED_SEQUENCES)
+        arrays = unlabelled_inputs(data, opened.notes, opened.input_width, most=TRACED_RUNS)
         given = inputs_of(opened.model.graph, arrays)
-        inputs = thinned(input_buffers(opened.model.graph, given.read()), TRACED_SEQUENCES)
+        inputs = input_buffers(opened.model.graph, given.read())
         if targets is not None or Path(data).suffix.lower() != ".npy":
             scores = evaluation_on(opened, Path(data), Path(targets) if targets else None)
             distance = scores.distance_from_float
@@ -66,7 +64,7 @@ def report(
     facts = Facts(
         data=name, distance=distance, scores=scores, section=section, cost=cost, cost_note=cost_note
     )
-    page = render_page(opened, inputs, facts)
+    page = render_page(opened, part_to_trace(opened.float_graph, inputs), facts)
     with replacing(Path(out)) as new:
         new.write_text(page, encoding="utf-8")
     return Page(out=str(out))

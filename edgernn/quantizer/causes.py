@@ -20,9 +20,8 @@ from edgernn.quantizer.distance import (
     ruined_columns,
 )
 from edgernn.quantizer.search import Quantized
-from edgernn.quantizer.trials import quick_trial
+from edgernn.quantizer.trials import part_to_trace, quick_trial
 
-TRACED_SEQUENCES, TRACED_STEPS = 32, 8192  # at most, since every value of each is kept
 # A value is a stray if it is this many times further from its feature's median than this share are.
 STRAY_BEYOND, USUAL_SHARE = 30, 0.7
 STRAY_GAP = 10  # and there must be a gap of this ratio between the strays and the rest
@@ -202,9 +201,8 @@ def _rounded_input(case: Case) -> Cause | None:
 
 
 def _layer(case: Case) -> Cause:
-    steps = int(np.prod(next(iter(case.inputs.values())).shape[1:-1]))
-    traced = thinned(case.inputs, int(np.clip(TRACED_STEPS // steps, 1, TRACED_SEQUENCES)))
-    layer = worst_layer(case.graph, case.model, quick_trial(case.graph, traced))
+    traced = part_to_trace(case.graph, quick_trial(case.graph, case.inputs))
+    layer = worst_layer(case.graph, case.model, traced)
     other = "use --io int16" if case.model.io == "int8" else "train that layer with weight decay"
     cure = f"Calibrate on more data that is typical of what the model will get, or {other}."
     return Cause(layer, f"Layer {layer!r} loses most. {_steep_curve(case) or cure}")

@@ -11,7 +11,7 @@ from edgernn.engines.reference import Reference
 from edgernn.formats.export_folder import Export
 from edgernn.formats.record import Record
 from edgernn.formats.scores import Scores
-from edgernn.graph.buffers import Arrays
+from edgernn.graph.buffers import Arrays, input_length
 from edgernn.quantizer import distance
 from edgernn.reports import charts
 from edgernn.reports.section import Section
@@ -62,6 +62,7 @@ def render_page(export: Export, inputs: Arrays, facts: Facts) -> str:
     return _TEMPLATES.get_template("reports/page.html.jinja").render(
         manifest=export.manifest,
         sequences=len(int8[first]),
+        steps=input_length(graph, inputs),
         clipped=clipped,
         layers=layers,
         charts={place: _embedded(charts.svg(figure)) for place, figure in figures.items()},

@@ -163,12 +163,15 @@ class ReferenceSpotter:
         """All 0 for a step at which the gate is shut."""
         is_open = self._gate.is_open(steps) if self._gate else np.ones(len(steps), bool)
         logits = np.zeros((len(steps), len(self.scores)), np.int32)
+        rows, answers = list[np.ndarray](), []  # that the network takes, and which of them count
         for index, row in enumerate(encode_features(self._model, steps)):
-            if not is_open[index]:
+            if is_open[index]:
+                rows += [*self._waiting, row]
+                answers.append(len(rows) - 1)
+                self._waiting.clear()
+            else:
                 self._waiting.append(row)
-                continue
-            while self._waiting:
-                self.network.step(self._waiting.popleft()[None])
-            logits[index] = self.network.step(row[None])[0]
+        if rows:
+            logits[is_open] = self.network.go_on(np.array([rows]))[0, answers]
         heard: np.ndarray = probabilities(self._spotter, stored(self._model, logits))
         return heard * is_open[:, None]

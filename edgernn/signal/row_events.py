@@ -109,8 +109,7 @@ def moments(
             yield Moment(seen, scores, event)
         return
     assert spotter
-    for seen, logits in _answers(model, network, spotter, rows):
-        scores = probabilities(spotter, logits)
+    for seen, scores in _answers(model, network, spotter, rows):
         label, start = int(scores.argmax()), seen - spotter.lead if seen > spotter.window else 0
         found = Event(start, seen - spotter.lag, label, int(scores[label]), 0, True)
         event = _followed(event, found, int(spotter.thresholds[label]), LABEL_HOLDS)
@@ -131,40 +130,32 @@ def _followed(latest: Event, found: Event, threshold: int, holds: int) -> Event:
     return replace(latest, is_open=False)
 
 
-def _steps(
-    model: IntegerModel, network: Reference, rows: np.ndarray
-) -> Iterator[tuple[int, np.ndarray]]:
-    network.reset(1)
-    for place in progress(range(len(rows)), "Rows"):
-        yield place + 1, stored(model, network.step(rows[place, None]))[0].astype(np.int64)
+def _outputs(model: IntegerModel, network: Reference, rows: np.ndarray) -> np.ndarray:
+    """After each row, from one reset."""
+    outputs = network.run(rows[None])[0] if len(rows) else np.zeros((0, 1))
+    return stored(model, outputs).astype(np.int64)
 
 
 def _answers(
     model: IntegerModel, network: Reference, spotter: Windows, rows: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
-    """The rows so far, and the logits, at the end of each window."""
+    """The rows so far, and the probabilities, at the end of each window."""
     if not spotter.window:
-        yield from _steps(model, network, rows)
+        yield from enumerate(probabilities(spotter, _outputs(model, network, rows)), 1)
     if not 0 < spotter.window <= len(rows):
         return
-    windows = sliding_window_view(rows, spotter.window, axis=0)[:: spotter.stride]
+    windows = sliding_window_view(rows, spotter.window, axis=0)[:: spotter.stride].swapaxes(1, 2)
     for first in progress(range(0, len(windows), WINDOWS_AT_ONCE), "Windows"):
-        batch = windows[first : first + WINDOWS_AT_ONCE]
-        network.reset(len(batch))
-        for step in range(spotter.window):
-            logits = stored(model, network.step(batch[..., step]))
-        yield from zip(
-            range(first * spotter.stride + spotter.window, len(rows) + 1, spotter.stride),
-            logits,
-            strict=False,
-        )
+        logits = stored(model, network.run(windows[first : first + WINDOWS_AT_ONCE])[:, -1])
+        ends = range(first * spotter.stride + spotter.window, len(rows) + 1, spotter.stride)
+        yield from zip(ends, probabilities(spotter, logits), strict=False)
 
 
 def _alarm_scores(
     model: IntegerModel, network: Reference, alarm: Alarm, rows: np.ndarray
 ) -> Iterator[tuple[int, np.ndarray]]:
     levels, sizes = np.zeros_like(alarm.usual_sizes), alarm.usual_sizes << AVERAGE_BITS
-    for seen, departures in _steps(model, network, rows):
+    for seen, departures in enumerate(_outputs(model, network, rows), 1):
         if seen > alarm.warm_up:
             levels += ((departures << AVERAGE_BITS) - levels) >> SMOOTHING_BITS
             sizes += ((np.abs(departures) << AVERAGE_BITS) - sizes) >> SMOOTHING_BITS
