@@ -27,7 +27,7 @@ CURVES: dict[str, Callable[[np.ndarray, float], np.ndarray]] = {
     "gelu_tanh": lambda x, _: x * _sigmoid(math.sqrt(8 / math.pi) * (x + 0.044715 * x**3)),
     "hard_swish": lambda x, _: x * np.clip(x / 6 + 0.5, 0, 1),
     "log": lambda x, _: np.log(x),
-    "log_of_square": lambda x, floor: np.log(x * x + floor),
+    "log_of_square": lambda x, floor: np.log(x * x + floor),  # only in saved graphs
     "mish": lambda x, _: x * np.tanh(np.logaddexp(0, x)),
     "power": lambda x, exponent: x**exponent,
     "selu": lambda x, _: SELU_SCALE * _elu(x, SELU_ALPHA),

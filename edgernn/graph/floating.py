@@ -296,6 +296,11 @@ class Curve(Node):
     function: str  # a key of CURVES
     parameter: float = 1
 
+    @property
+    def is_steep(self) -> bool:
+        """Near 0, so that faint values matter as much as loud ones."""
+        return self.function == "log" or (self.function == "power" and self.parameter < 1)
+
     def of(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(all="ignore"):  # calibration names a layer that gives no finite number
             return CURVES[self.function](x, self.parameter)

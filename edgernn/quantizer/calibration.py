@@ -12,7 +12,7 @@ from edgernn.engines.floating import InspectingEngine
 from edgernn.errors import CheckError
 from edgernn.graph.buffers import Arrays, gather, input_length, thinned, with_padding
 from edgernn.graph.cells.gru import FloatGru
-from edgernn.graph.floating import Affine, Magnitude, Standardize
+from edgernn.graph.floating import Affine, Curve, Magnitude, Standardize
 from edgernn.graph.model import FloatGraph, FloatNode
 from edgernn.graph.structure import Delay, Node, Recurrent, Stage, Vector
 from edgernn.quantizer.formats import ARGUMENT_BITS, HEADROOM
@@ -161,7 +161,10 @@ def unbounded_grus(graph: FloatGraph) -> list[str]:
 
 def _has_wide_range(graph: FloatGraph, statistics: Statistics) -> bool:
     states = [c for node in graph.nodes for c in node.values[1:]] + unbounded_grus(graph)
-    has_spectrum = any(isinstance(node, Magnitude) for node in graph.nodes)
+    has_spectrum = any(
+        isinstance(node, Magnitude) or (isinstance(node, Curve) and node.is_steep)
+        for node in graph.nodes
+    )
     return has_spectrum or max(map(statistics.peak, states), default=0) > LARGE_STATE
 
 

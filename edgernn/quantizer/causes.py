@@ -26,7 +26,7 @@ from edgernn.quantizer.trials import part_to_trace, quick_trial
 STRAY_BEYOND, USUAL_SHARE = 30, 0.7
 STRAY_GAP = 10  # and there must be a gap of this ratio between the strays and the rest
 RUNAWAY_BEYOND = 300  # times a state's median size
-STEEP_CURVES = {"log": "logarithm", "log_of_square": "logarithm", "power": "root or inverse"}
+STEEP_CURVES = {"log": "logarithm", "power": "root or inverse"}
 WIDEST_RATIO = 1000  # of the peak of such a curve's input to the faintest tenth of it
 MAIN_SHARE = 0.5  # of the distance, that a cause must account for
 
@@ -212,9 +212,7 @@ def _steep_curve(case: Case) -> str | None:
     """As the logarithm of a spectrum is, whose faint bins are smaller than a step of int16."""
     statistics = case.quantized.calibrated.statistics
     for node in case.graph.nodes:
-        if not isinstance(node, floating.Curve) or node.function not in STEEP_CURVES:
-            continue
-        if node.function == "power" and node.parameter >= 1:
+        if not isinstance(node, floating.Curve) or not node.is_steep:
             continue
         faint = float(np.quantile(np.abs(statistics.samples[f"{node.name}:x"]), 0.1))
         peak, what = statistics.peak(node.inputs[0]), STEEP_CURVES[node.function]

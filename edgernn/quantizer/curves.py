@@ -5,7 +5,8 @@ import numpy as np
 from edgernn.engines.fixed_point import rescale
 from edgernn.graph import floating
 from edgernn.graph.integer import Activation
-from edgernn.quantizer.formats import HEADROOM, bits_for
+from edgernn.graph.structure import Vector
+from edgernn.quantizer.formats import HEADROOM, INT16_MAX, Format, bits_for
 from edgernn.quantizer.stage_builder import StageBuilder
 
 FEWEST_SEGMENTS, MOST_SEGMENTS = 16, 1024
@@ -14,17 +15,47 @@ TRIAL_VALUES = 20_000  # that the tolerance is measured on
 # A logarithm or a root is too steep near zero for any line. Where this share of its inputs lies
 # within so many integers of zero, a third table mends the result for each of those.
 PATCH_SHARE, PATCHED = 0.01, 256
+FRACTION_BITS = 15
 POINTS = np.linspace(-0.5, 0.5, 9)  # across a segment, that its line is fitted to
 
 
 def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
-    statistics, given = build.statistics, node.inputs[0]
-    bits, output_bits = build.plain_bits(given), bits_for(statistics.peak(node.name))
-    x, step = build.with_bits(given, bits), 2.0**-bits
-    low, high, limits = _domain(node, statistics.range(given), step)
-    seen = np.random.default_rng(0).choice(
-        statistics.samples[f"{node.name}:x"].ravel(), TRIAL_VALUES
-    )
+    given, stored = node.inputs[0], build.format_of(node.inputs[0])
+    ranges, seen = build.statistics.range(given), build.statistics.samples[f"{node.name}:x"]
+    output_bits = bits_for(build.statistics.peak(node.name))
+    if not (node.is_steep and np.ptp(stored.scale) and ranges.min() >= 0):
+        bits = build.plain_bits(given)
+        x = build.with_bits(given, bits)
+        _tabulate(build, node, x, bits, output_bits, ranges, seen, node.name)
+        return
+    # A faint element keeps its finer scale s, since log(s x) = log(s) + log(x), and likewise for a
+    # power. So one table serves for the integers of all, which are read as fractions.
+    x = build.in_format(given, Format.of_scales(stored.scale))
+    units = stored.scale * 2.0**FRACTION_BITS
+    ranges, seen = (ranges / units).clip(max=1), seen / units
+    peak = np.abs(node.of(ranges.clip(min=2.0**-FRACTION_BITS / 4))).max()
+    bits = bits_for(peak, HEADROOM, INT16_MAX)
+    unscaled = _tabulate(build, node, x, FRACTION_BITS, bits, ranges, seen)
+    gain, offset = (1.0, node.of(units)) if node.function == "log" else (node.of(units), 0.0)
+    room = bits_for(np.abs(gain * peak).max() + np.abs(offset).max(), 1, INT16_MAX)
+    result = Format.of_bits(min(output_bits, room), node.size)
+    build.affine(unscaled, gain, offset, result, node.name)
+
+
+def _tabulate(
+    build: StageBuilder,
+    node: floating.Curve,
+    x: Vector,
+    bits: int,
+    output_bits: int,
+    ranges: np.ndarray,
+    samples: np.ndarray,
+    name: str = "",
+) -> Vector:
+    """The integers of x are taken to have `bits` fraction bits."""
+    step = 2.0**-bits
+    low, high, limits = _domain(node, ranges, step)
+    seen = np.random.default_rng(0).choice(samples.ravel(), TRIAL_VALUES)
     exact, is_low = node.of(seen) * 2.0**output_bits, seen < PATCHED * step
     has_patch = limits[0] >= 0 and is_low.mean() > PATCH_SHARE
 
@@ -58,14 +89,12 @@ def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
     rise = build.lookup(rows, table(rises), output_bits)
     climb = build.elementwise("multiply", along, rise, output_bits, shift)
     height = build.lookup(rows, table(heights), output_bits)
-    lines = build.elementwise(
-        "add", height, climb, output_bits, name="" if has_patch else node.name
-    )
-    if has_patch:
-        inputs = np.arange(PATCHED) * step
-        missing = np.append(curve(inputs) - _along(inputs / step, shift, first, heights, rises), 0)
-        patch = build.lookup(x, table(missing), output_bits)
-        build.elementwise("add", lines, patch, output_bits, name=node.name)
+    if not has_patch:
+        return build.elementwise("add", height, climb, output_bits, name=name)
+    lines, inputs = build.elementwise("add", height, climb, output_bits), np.arange(PATCHED) * step
+    missing = np.append(curve(inputs) - _along(inputs / step, shift, first, heights, rises), 0)
+    patch = build.lookup(x, table(missing), output_bits)
+    return build.elementwise("add", lines, patch, output_bits, name=name)
 
 
 def _along(

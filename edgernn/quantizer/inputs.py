@@ -23,6 +23,7 @@ COARSEST = 32  # times the finest scale that its range allows; 512 levels still 
 COARSEST_IF_WIDE = 8
 MAGNITUDE_MIDDLE = 0.9  # the share of the negative integers that a magnitude's values take
 INT8_LARGEST_GAIN = 128
+SPIKY_RANGE, SPIKY_ROOM = 12, 2.5  # deviations, which no normal feature spans; times the room
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ def plan_input(
     moves_offset = has_wide_range and io == "int16" and not grid and not port.padded
     is_magnitude = moves_offset & (low >= 0) & (low < high / 100)
     reach = np.where(is_magnitude, HEADROOM * high / (1 + MAGNITUDE_MIDDLE), reach)
+
+    # A peak that a few frames set, as in a bin of a spectrum, says little of the next one. Such a
+    # feature gets more room, up to that of the widest.
+    is_spiky = (io == "int16") & (high - low > SPIKY_RANGE * frames.std(axis=0))
+    reach = np.where(is_spiky, np.minimum(SPIKY_ROOM * reach, reach.max()), reach)
 
     # A feature that never moved sets no limit for the others, and may move in use.
     constant = reach <= np.abs(offset) * 1e-6

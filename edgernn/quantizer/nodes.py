@@ -8,13 +8,13 @@ import numpy as np
 from edgernn.graph import floating
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS, Activation
 from edgernn.graph.model import FloatNode
-from edgernn.graph.structure import Delay, Node, Select, whole
+from edgernn.graph.structure import Delay, Node, Select, size_of, whole
 from edgernn.quantizer.cells import quantize_cell
 from edgernn.quantizer.curves import quantize_curve
 from edgernn.quantizer.delays import quantize_delay
 from edgernn.quantizer.dense import activation_of, quantize_dense
 from edgernn.quantizer.depthwise import quantize_depthwise
-from edgernn.quantizer.formats import ARGUMENT_BITS, Format, bits_for
+from edgernn.quantizer.formats import ARGUMENT_BITS, INT16_MAX, Format, bits_for
 from edgernn.quantizer.magnitude import quantize_magnitude
 from edgernn.quantizer.precision import Precision
 from edgernn.quantizer.products import quantize_scaled_product
@@ -62,10 +62,14 @@ def quantize_node(build: StageBuilder, node: FloatNode, is_free: bool) -> None:
             addend = node.gain * build.format_of(x).offset + node.offset
             peak = build.statistics.peak(node.name)
             # The product, which is the result less the addend, must fit too.
-            bits = min(bits_for(peak), bits_for(2 * peak + np.abs(addend).max(), 1, 32767))
+            bits = min(bits_for(peak), bits_for(2 * peak + np.abs(addend).max(), 1, INT16_MAX))
             build.affine(x, node.gain, node.offset, Format.of_bits(bits, node.size), node.name)
         case floating.Elementwise(operation="multiply") if node.name in build.uses:
             quantize_scaled_product(build, node)
+        case floating.Elementwise(operation="maximum" | "minimum") if _keeps_scales(build, node):
+            stored = Format.of_scales(build.format_of(node.inputs[0]).scale)
+            a, b = (build.in_format(x, stored) for x in node.inputs)
+            build.elementwise(node.operation, a, b, stored, name=node.name)
         case floating.Elementwise():
             _elementwise(build, node)
         case floating.Lookup():
@@ -104,6 +108,16 @@ def _leaky_relu(build: StageBuilder, node: floating.LeakyRelu) -> None:
         leak = build.affine(build.elementwise("minimum", x, zero, stored), node.slopes, 0.0, stored)
         positive = build.elementwise("maximum", x, zero, stored)
         build.elementwise("add", positive, leak, stored, name=node.name)
+
+
+def _keeps_scales(build: StageBuilder, node: floating.Elementwise) -> bool:
+    """A constant bound can be had in any format that holds it."""
+    x, bound = node.inputs
+    if node.name not in build.uses or not build.is_fixed(bound) or size_of(bound) < node.size:
+        return False
+    stored = build.format_of(x)
+    has_room = build.uses[node.name].limit == INT16_MAX or not stored.offset.any()
+    return has_room and build.holds(bound, Format.of_scales(stored.scale))
 
 
 def _elementwise(build: StageBuilder, node: floating.Elementwise) -> None:

@@ -12,7 +12,7 @@ from edgernn.graph.buffers import Arrays, gather
 from edgernn.graph.integer import OPERAND_LIMIT
 from edgernn.graph.model import FloatNode
 from edgernn.graph.structure import Delay, Node, Stage, Vector
-from edgernn.quantizer.formats import ARGUMENT_BITS, element_ranges
+from edgernn.quantizer.formats import ARGUMENT_BITS, INT16_MAX, element_ranges
 
 ANY_SCALE = -1  # of padding, and of inputs, whose scales are chosen to suit
 
@@ -33,7 +33,7 @@ class Use:
 
 def uses_of(stage: Stage[FloatNode], outputs: set[str]) -> dict[str, Use]:
     """`outputs` are the values that only the user reads."""
-    limits = dict.fromkeys(outputs, 32767)
+    limits = dict.fromkeys(outputs, INT16_MAX)
     for node in reversed(stage.nodes):
         vectors, limit = _takes_any_scale(node, limits.get(node.name))
         for span in (span for vector in vectors for span in vector):
@@ -98,8 +98,12 @@ def _takes_any_scale(node: Node, result_limit: int | None) -> tuple[tuple[Vector
             return node.inputs, OPERAND_LIMIT
         case Delay() | floating.LeakyRelu() if result_limit:
             return node.inputs, result_limit
+        case floating.Curve(is_steep=True):
+            return node.inputs, INT16_MAX
+        case floating.Elementwise(operation="maximum" | "minimum") if result_limit:
+            return node.inputs[:1], result_limit
         case floating.Elementwise(operation="multiply") if result_limit:
-            return node.inputs, 32767
+            return node.inputs, INT16_MAX
     return (), 0
 
 

@@ -3,30 +3,51 @@
 import numpy as np
 
 from edgernn.importers.tensors.graph import TensorGraph
+from edgernn.importers.tensors.ids import are_constants, constants_of, ids_of_constants
 from edgernn.importers.tensors.in_frame import Apply, Combine, Hypotenuse, Reduce, Scale
+from edgernn.importers.tensors.operation import Operation
 
 NEGLIGIBLE_FLOOR = 1e-11  # under a square root, where it only keeps a gradient finite
 
 
 def magnitude(graph: TensorGraph, operation: Apply) -> np.ndarray | None:
-    """sqrt(a * a + b * b)  ->  Hypotenuse(a, b)
+    """sqrt(a * a + b * b)  ->  m = Hypotenuse(a, b)
 
-    log(a * a + b * b + floor)  ->  log_of_square(Hypotenuse(a, b), floor), also without b.
+    log(a * a + b * b)  ->  2 * log(m), and (a * a + b * b) ** p  ->  m ** (2 * p)
+    A floor that is added makes m Hypotenuse(m, sqrt(floor)), and a clamp makes it a maximum.
     """
-    if not operation.is_power(0.5) and operation.function != "log":
+    if operation.function not in ("log", "power"):
         return None
-    squares, floor = operation.operands[0], 0.0
-    source = graph.source_of(squares)
-    if isinstance(source, Scale) and (source.gain == 1).all() and not np.ptp(source.offset):
-        squares, floor = source.operands[0], float(source.offset[0])
+    squares, floor, is_clamp = _without_floor(graph, operation.operands[0])
     roots = _roots(graph, squares)
-    if not roots or floor < 0:
+    if not roots or floor < 0 or (len(roots) == 1 and operation.function == "power"):
         return None
-    if operation.is_power(0.5):
-        is_plain = len(roots) == 2 and floor < NEGLIGIBLE_FLOOR
-        return graph.add(Hypotenuse(tuple(roots)), like=operation) if is_plain else None
-    size = graph.add(Hypotenuse(tuple(roots)), like=operation) if len(roots) == 2 else roots[0]
-    return graph.add(Apply((size,), "log_of_square", np.full(size.shape, floor)), like=operation)
+
+    def add(new: Operation) -> np.ndarray:
+        return graph.add(new, like=operation)
+
+    ones = np.ones(squares.shape)
+    size = add(Hypotenuse(tuple(roots)) if len(roots) == 2 else Apply(tuple(roots), "abs", ones))
+    if floor > (NEGLIGIBLE_FLOOR if operation.is_power(0.5) else 0):
+        pair = size, ids_of_constants(np.sqrt(floor) * ones)
+        size = add(Combine(pair, "maximum") if is_clamp else Hypotenuse(pair))
+    if operation.function == "log":
+        return add(Scale((add(Apply((size,), "log", ones)),), 2 * ones, 0 * ones))
+    return (
+        size if operation.is_power(0.5) else add(Apply((size,), "power", 2 * operation.parameter))
+    )
+
+
+def _without_floor(graph: TensorGraph, ids: np.ndarray) -> tuple[np.ndarray, float, bool]:
+    """x and the floor of x + floor or of max(x, floor), and whether it is the second."""
+    source = graph.source_of(ids)
+    if isinstance(source, Scale) and (source.gain == 1).all() and not np.ptp(source.offset):
+        return source.operands[0], float(source.offset[0]), False
+    if isinstance(source, Combine) and source.how == "maximum":
+        x, bound = source.operands
+        if are_constants(bound) and not np.ptp(bound):
+            return x, float(constants_of(bound)[0]), True
+    return ids, 0, False
 
 
 def _roots(graph: TensorGraph, ids: np.ndarray) -> list[np.ndarray]:
