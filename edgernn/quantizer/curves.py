@@ -4,8 +4,8 @@ import numpy as np
 
 from edgernn.engines.fixed_point import rescale
 from edgernn.graph import floating
-from edgernn.graph.integer import Activation
-from edgernn.graph.structure import Vector
+from edgernn.graph.integer import Activation, Dense, Linear
+from edgernn.graph.structure import Select, Vector, size_of
 from edgernn.quantizer.formats import HEADROOM, INT16_MAX, Format, bits_for
 from edgernn.quantizer.stage_builder import StageBuilder
 
@@ -16,6 +16,7 @@ TRIAL_VALUES = 20_000  # that the tolerance is measured on
 # within so many integers of zero, a third table mends the result for each of those.
 PATCH_SHARE, PATCHED = 0.01, 256
 FRACTION_BITS = 15
+SILENCE = 1e-3  # of a step
 POINTS = np.linspace(-0.5, 0.5, 9)  # across a segment, that its line is fitted to
 
 
@@ -32,6 +33,7 @@ def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
     # power. So one table serves for the integers of all, which are read as fractions.
     x = build.in_format(given, Format.of_scales(stored.scale))
     units = stored.scale * 2.0**FRACTION_BITS
+    silent = seen[(seen < SILENCE * stored.scale).all(axis=1)]
     ranges, seen = (ranges / units).clip(max=1), seen / units
     peak = np.abs(node.of(ranges.clip(min=2.0**-FRACTION_BITS / 4))).max()
     bits = bits_for(peak, HEADROOM, INT16_MAX)
@@ -39,7 +41,22 @@ def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
     gain, offset = (1.0, node.of(units)) if node.function == "log" else (node.of(units), 0.0)
     room = bits_for(np.abs(gain * peak).max() + np.abs(offset).max(), 1, INT16_MAX)
     result = Format.of_bits(min(output_bits, room), node.size)
-    build.affine(unscaled, gain, offset, result, node.name)
+    if not len(silent):
+        build.affine(unscaled, gain, offset, result, node.name)
+        return
+    # A 0 among other values stands for a faint one. All zeros are digital silence, which is far
+    # fainter still.
+    sound = build.affine(unscaled, gain, offset, result)
+    choice = _is_any_positive(build, x), sound, build.fixed(node.of(silent[0]), result)
+    build.add(Select(node.name, node.layer, node.size, choice), result)
+
+
+def _is_any_positive(build: StageBuilder, x: Vector) -> Vector:
+    """The sum of integers that are never negative, as (2 . 2x + 1) * 128 / 2**9."""
+    weights = np.full((1, 1, size_of(x)), 2, np.int8)
+    linear = Linear(weights, np.ones((1, 1), np.int32), np.array([128]), np.array([9]))
+    name, identity = build.helper_name(), Activation("linear", 0, 0)
+    return build.add(Dense(name, build.source.layer, 1, (x,), linear, identity), 0)
 
 
 def _tabulate(
