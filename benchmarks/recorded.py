@@ -8,13 +8,14 @@ import tempfile
 from pathlib import Path
 
 import edgernn
-from benchmarks.layers import export_layer
+from benchmarks.layers import export_depthwise, export_layer
 
 TABLE = Path(__file__).with_name("recorded.json")
 COMPILER = "12.2.1"  # the version of arm-none-eabi-gcc that the table is for
 KEYWORD_MODEL = Path(__file__).parents[1] / "examples" / "keywords" / "model.keras"
+LAYERS = ("gru", "lstm", "depthwise")
 CASES = [
-    *(f"{cell} on qemu-{core}" for cell in ("gru", "lstm") for core in ("m0", "m3", "m4", "m55")),
+    *(f"{layer} on qemu-{core}" for layer in LAYERS for core in ("m0", "m3", "m4", "m55")),
     "keywords on qemu-m4",
 ]
 KEYS = ("instructions_per_step", "code_bytes", "stack_bytes")
@@ -22,11 +23,13 @@ KEYWORD_KEYS = (*KEYS, "instructions_per_second", "flash_bytes", "ram_bytes")
 
 
 def measure(case: str) -> dict[str, int]:
-    """A cell is one layer of 16 inputs and 64 units."""
+    """A cell is one layer of 16 inputs and 64 units. The depthwise layer is 64 by 9 taps."""
     model, device = case.split(" on ")
     with tempfile.TemporaryDirectory() as folder:
         if model == "keywords":
             export = edgernn.export(KEYWORD_MODEL, out=folder)["out"]
+        elif model == "depthwise":
+            export = export_depthwise(Path(folder), 64, (9,), bands=1)
         else:
             export = export_layer(Path(folder), model, 16, 64)
         report = edgernn.bench(export, device=device)

@@ -60,6 +60,8 @@ def test_same_bits_from_every_build(device, compiler, flags, tmp_path):
         build.cell(kind, build.between(1, 70), build.between(1, 70))
     build.cell(build.pick(CELLS), build.between(1, 40), build.between(1, 40), usual=False)
     build.dense(3, 203, gains=True)
+    build.dense(1, 21)
+    build.depthwise(build.history(build.pick([5, 26]), build.vector(19)), 19)
     model = build.model()
     rows = hard_rows(model, 0)
     plain = [flag for flag in flags if flag != CPP]

@@ -8,13 +8,17 @@ import numpy as np
 import pytest
 
 import edgernn
+from edgernn.graph.structure import join, whole
 from edgernn.importers import ops
 from edgernn.quantizer.calibration import calibrate
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.inputs import plan_input
 from edgernn.quantizer.precision import FormatChoice, Precision
 from edgernn.quantizer.translate import translate
-from tests.engines.random_models import SEEDS, assert_same_steps, case, hard_rows
+from firmware_export.costs import footprint
+from firmware_export.kernels import TUNED
+from firmware_export.lower import make_plan
+from tests.engines.random_models import SEEDS, Builder, assert_same_steps, case, hard_rows
 from tests.firmware_export.program import Program
 from tests.hardware.models import export_pooled
 from tests.importers.programs import float_graph_of
@@ -109,3 +113,16 @@ def test_any_names_of_layers_give_c_that_compiles(cpp, tmp_path):
     nodes = [replace(n, layer=names[i % len(names)]) for i, n in enumerate(stage.nodes)]
     model = replace(model, graph=model.graph.with_stages([replace(stage, nodes=tuple(nodes))]))
     assert_same_steps(model, rows, Program(model, tmp_path, "qemu-m4", cpp=cpp).steps(rows))
+
+
+def test_a_history_is_a_ring_only_where_that_saves_copying():
+    build = Builder(0, input_size=96)
+    for frames, width in [(2, 16), (20, 96)]:
+        build.dense(4, (frames + 1) * width, x=join(build.history(frames, build.vector(width))))
+    assert list(make_plan(build.model()).ring_widths.values()) == [96]
+
+
+def test_a_matrix_of_one_row_is_not_padded():
+    build = Builder(0, input_size=400)
+    build.dense(1, 400, x=whole("x", 400))
+    assert footprint(make_plan(build.model()), TUNED).weights_bytes == 2 * 400

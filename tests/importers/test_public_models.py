@@ -9,6 +9,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import edgernn
+from benchmarks.models import spectra
 from edgernn.data.arrays import read_arrays
 from examples import audio_streams as audio
 from tests.importers import checks
@@ -99,6 +100,7 @@ OTHER_MODELS = {
     "dtln/model_quant_1.tflite": (magnitudes, 0.055, 362_000),
     "micro_wake_word/alexa_v1.tflite": (band_levels, 0.0028, 137_000),
     "micro_wake_word/alexa_v2.tflite": (band_levels_in_threes, 0.0032, 101_500),
+    "gtcrn/gtcrn_simple.onnx": (spectra, 0.05, 1_500_000),
     "tflm_digits/lstm_float.tflite": (blots, 0.016, 6_750),
     "tflm_digits/lstm_int8.tflite": (blots, 0.0051, 10_700),
 }

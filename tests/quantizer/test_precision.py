@@ -5,7 +5,7 @@ import pytest
 
 from edgernn.graph import floating
 from edgernn.graph.cells.gru import FloatGru
-from edgernn.graph.structure import part
+from edgernn.graph.structure import part, split
 from edgernn.quantizer import calibration
 from edgernn.quantizer.calibrated import Calibrated
 from edgernn.quantizer.calibration_data import CalibrationData
@@ -110,3 +110,42 @@ def test_a_mask_that_is_faint_in_some_bins_keeps_their_bits():
     graph = sketch.graph(sketch.add(floating.Dense, "head", 8, [masked], *head))
     model = model_at(graph, noise(8, 50, 8, seed=1), Precision.SCALED)
     assert distance(*both_outputs(graph, model, noise(4, 50, 8, seed=2) / 4)) < 0.016
+
+
+def test_room_for_a_tone_is_not_handed_on_through_squares():
+    sketch = Sketch(400)
+    normal = sketch.add(floating.Standardize, "norm", 400, [sketch.x], 1e-3)
+    near = sketch.add(floating.Dense, "near", 8, [part(normal, 0, 8)], np.eye(8), np.zeros(8))
+    square = sketch.add(floating.Elementwise, "square", 8, [near, near], "multiply")
+    graph = sketch.graph(sketch.add(floating.Elementwise, "y", 8, [square, square], "multiply"))
+    model = model_at(graph, noise(8, 50, 400), Precision.BALANCED)
+    assert distance(*both_outputs(graph, model, noise(4, 50, 400, seed=1) / 2)) < 0.025
+
+
+def test_a_leaky_relu_hands_on_the_scales_of_its_rows():
+    sketch, levels = Sketch(8), np.geomspace(1, 1 / 60, 8)
+    rows = sketch.add(
+        floating.Dense, "rows", 8, [sketch.x], noise(8, 8) * levels[:, None], 0 * levels
+    )
+    bent = sketch.add(floating.LeakyRelu, "bent", 8, [rows], np.full(8, 0.1))
+    head = noise(4, 8, seed=1) / levels / 10, np.zeros(4), "tanh"
+    graph = sketch.graph(sketch.add(floating.Dense, "head", 4, [bent], *head))
+    model = model_at(graph, noise(8, 50, 8, seed=2), Precision.SCALED)
+    assert np.ptp(np.log2(model.scales["bent"])) > 4
+    assert distance(*both_outputs(graph, model, noise(4, 50, 8, seed=3))) < 0.01
+
+
+def test_a_mean_by_weights_has_no_error_of_gain():
+    sketch, x = Sketch(33), np.abs(noise(4, 50, 1)) * np.ones(33)
+    taps, mean = split(sketch.x, 1), (np.full((33, 1), 1 / 33), np.zeros(1))
+    graph = sketch.graph(sketch.add(floating.Depthwise, "mean", 1, taps, *mean))
+    (weights,) = np.unique(model_at(graph, x, Precision.BALANCED).graph.nodes[-1].weights)
+    assert weights > 90
+
+
+def test_a_spiky_feature_has_room_for_a_higher_spike():
+    sketch, x = Sketch(2), noise(10, 100, 2) * [100, 1]
+    x[0, 0, 1] = 30
+    graph = sketch.graph(sketch.add(floating.Activate, "y", 2, [sketch.x], "relu"))
+    encoding = model_at(graph, x, Precision.BALANCED).encodings["x"]
+    assert encoding.high * encoding.scale[1] > 4 * 30
