@@ -15,8 +15,8 @@ from edgernn.graph.model import FloatGraph, FloatNode
 from edgernn.graph.structure import Delay, Port, Stage
 from edgernn.quantizer.calibration_data import CalibrationData
 
-MOST_COPIES = 16  # sequences; each moves its own share of the constant features
-# A feature moves by 1, or by its own size if that is more. If a layer's values then grow more than
+MOST_COPIES = 16  # sequences; each moves another share of the constant features
+# A feature moves by 1, or by its size if that is more. If a layer's values then grow more than
 # this, as after a division by a variance of 0, it moves only as far as doubles them.
 LARGEST_GROWTH = 64
 
@@ -72,7 +72,7 @@ def with_room(graph: FloatGraph, data: CalibrationData) -> CalibrationData:
 
 
 def _moved(runs: Arrays, moves: Arrays) -> Arrays:
-    """Each run, with its own move added to every frame."""
+    """Each run, with its move added to every frame."""
     return {
         name: x + moves[name].reshape(len(x), *[1] * (x.ndim - 2), -1) for name, x in runs.items()
     }

@@ -17,7 +17,7 @@ LEAST_CELL_PEAK = 4  # with headroom, this takes the range that the finest of a 
 
 def quantize_delay(build: StageBuilder, node: Delay) -> None:
     if isinstance(node, floating.Feedback):
-        # A decoder's own output. Each feature has a scale, but no offset, to start at zero.
+        # A decoder's output, fed back. Each feature has a scale, but no offset, to start at zero.
         peaks = np.abs(build.statistics.range(node.inputs[0])).max(axis=0).clip(1e-30)
         build.add(Delay(**vars(node)), Format.of_scales(HEADROOM * peaks / OPERAND_LIMIT))
         return

@@ -14,7 +14,7 @@ from edgernn.quantizer.row_scales import row_scales
 from edgernn.quantizer.stage_builder import StageBuilder
 
 STRAIGHT_WITHIN = {"tanh": 0.2, "sigmoid": 0.4}  # here each is 1.3% from its tangent at 0
-LARGEST_SPREAD = 256  # an output that moves this much less than the largest gets its own scale
+LARGEST_SPREAD = 256  # an output that moves this much less than the largest gets a separate scale
 
 
 def activation_of(function: floating.Function, input_bits: int, output_bits: int) -> Activation:

@@ -17,7 +17,7 @@ LEAST_PROBABILITY_SPREAD = 0.02
 # An output has run away if it is this many times further out than this share of all outputs are.
 RUNAWAY_BEYOND, ORDINARY_SHARE = 100, 0.9
 # An output of a few values may hold unlike quantities, or a small change on a large level. One
-# that is this far off by its own deviation counts alone, if there are rows enough to show that.
+# that is this far off by its deviation counts alone, if there are rows enough to show that.
 NARROW_OUTPUT, RUINED_BEYOND, FEWEST_ROWS = 16, 0.2, 16
 
 
@@ -117,7 +117,7 @@ def largest_error(actual: Arrays, expected: Arrays) -> float:
 
 
 def feature_distance(model: IntegerModel, actual: Arrays, expected: Arrays) -> float:
-    """As output_distance, with each element standardized where each has units of its own."""
+    """As output_distance, with each element standardized where each has separate units."""
     distances = [0.0]
     for name, values in expected.items():
         scale = model.encodings[name].scale

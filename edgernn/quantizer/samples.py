@@ -1,4 +1,4 @@
-"""The sequences that a model file or an export keeps, in place of the user's own."""
+"""The sequences that a model file or an export keeps, in place of the user's data."""
 
 from collections.abc import Sequence
 

@@ -53,7 +53,7 @@ TRIAL_SEQUENCES = 256
 class Quantized:
     model: IntegerModel
     distance: float  # from float, on the data that set its formats
-    largest_error: float  # of any output value, in its own units
+    largest_error: float  # of any output value, in the model's units
     # Stricter than the distance: a faint probability, and each output that has separate units,
     # is judged by its spread alone.
     loss: float

@@ -60,7 +60,7 @@ def lower_step(
     body = _take_input(memory, stage, is_narrow)
     for member in state:
         memory.place(member.value, member.array)
-    computed = []
+    computed: list[IntegerNode] = []
     for node in stage.nodes:
         memory.layer = node.layer
         if isinstance(node, integer.Constant):
