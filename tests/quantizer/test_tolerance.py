@@ -36,7 +36,7 @@ def test_the_command_exits_1_and_leaves_the_earlier_export(tmp_path, cli):
     assert json.loads(done.stdout)["worst_layer"] == "input" and "-9999" in done.stderr
 
 
-def test_a_tight_tolerance_buys_refinements_before_it_fails(tmp_path):
+def test_a_tight_tolerance_buys_precision_before_it_fails(tmp_path):
     model = export_model(tmp_path / "net").with_suffix(".keras")
     plain = edgernn.export(model, out=tmp_path / "net")
     percent = 100 * plain.distance_from_float
