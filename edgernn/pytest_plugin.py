@@ -18,6 +18,7 @@ import edgernn
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
+    from edgernn.commands.bench import Benchmark
     from edgernn.commands.verify import Verdict
     from edgernn.data.arrays import ArrayData
     from edgernn.formats.files import AnyPath
@@ -44,6 +45,13 @@ class DeviceUnderTest:
         """The detections in a file or an array, each with its label, score and time or rows."""
         return self._call(edgernn.spot, export, audio).detections
 
+    def bench(self, export: "AnyPath", **options: Any) -> "Benchmark":
+        """Fails the test if the model is beyond a `max_` limit, or cannot keep up with `clock`."""
+        report: Benchmark = self._call(edgernn.bench, export, **options)
+        if report.failures:
+            pytest.fail(" ".join(report.failures), pytrace=False)
+        return report
+
     def _call(self, command: Any, *arguments: Any, **options: Any) -> Any:
         try:
             return command(*arguments, **options, **self._options)
@@ -63,7 +71,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def edgernn_device(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator[DeviceUnderTest]:
-    """The device that the --edgernn options name, with verify(), run() and spot().
+    """The device that the --edgernn options name, with a method for each command.
 
     A test that parametrizes this fixture with `indirect=True` runs on those devices instead.
     """

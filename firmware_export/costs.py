@@ -5,12 +5,11 @@ to linked images and to an emulator's counts.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from edgernn.graph.front_ends import WINDOW
 from edgernn.graph.integer import Depthwise, Linear
-from edgernn.graph.spotter import GATE_GROUP_BANDS, Spotter
 from firmware_export.kernels.kernel import TILE, Bytes, Instructions, Kernel
+from firmware_export.parts import Part, Work
 from firmware_export.plan import (
     Array,
     Body,
@@ -24,8 +23,6 @@ from firmware_export.plan import (
     walk,
 )
 
-FRONT_END_STACK_BYTES = 4 * WINDOW + 200
-GATE_CODE_BYTES = 320
 CALLER_STACK_BYTES = 64  # of a function between the user's call and the step
 MOVE_INSTRUCTIONS, MOVE_BYTES = 2, 6  # of an inlined load and store
 DEPTHWISE_STRUCT_BYTES = 28
@@ -54,31 +51,66 @@ class Footprint:
         return padded(self.stack_bytes + (256 if optimized else 1280))
 
 
-def footprint(plan: Plan, kernels: Sequence[Kernel]) -> Footprint:
-    tables = sum(table.nbytes for table in plan.tables.values())
-    filters = list(plan.filters.values())
-    flashes = [
-        (
-            tables + sum(_weight_bytes(plan, kernel).values()),
-            _code_bytes(plan, kernel.bytes) + kernel.depthwise.total_code_bytes(filters),
-        )
-        for kernel in kernels
-    ]
-    stack = max(_stack_bytes(plan, kernel) for kernel in kernels)
-    return Footprint(*max(flashes, key=sum), _state_bytes(plan), stack)
+def footprint(plan: Plan, kernels: Sequence[Kernel], parts: Sequence[Part] = ()) -> Footprint:
+    """`parts` are the front end and the back end, if the model has them."""
+    each = [_footprint_on(plan, kernel, parts) for kernel in kernels]
+    largest = max(each, key=lambda sizes: sizes.flash_bytes)
+    return replace(largest, stack_bytes=max(sizes.stack_bytes for sizes in each))
 
 
-def instructions(plan: Plan, kernel: Kernel) -> int | None:
-    """For a step with an output, or for the longest sequence of a model that cannot stream."""
+def _footprint_on(plan: Plan, kernel: Kernel, parts: Sequence[Part]) -> Footprint:
+    costs = [part.cost(kernel) for part in parts]
+    weights = sum(table.nbytes for table in plan.tables.values())
+    weights += sum(_weight_bytes(plan, kernel).values())
+    code = _code_bytes(plan, kernel.bytes) + sum(cost.code_bytes for cost in costs)
+    code += kernel.depthwise.total_code_bytes(list(plan.filters.values()))
+    states = 1 + sum(cost.more_states for cost in costs)
+    state = 2 * (states * plan.state_size + plan.scratch_size)
+    state += sum(cost.state_bytes for cost in costs)
+    state += -state % 4 if parts else 0  # the spotter has members of 32 bits
+    stack = max([_stack_bytes(plan, kernel), *(cost.passing_stack_bytes for cost in costs)])
+    stack += sum(cost.stack_bytes for cost in costs)
+    stack += CALLER_STACK_BYTES if parts or plan.passes else 0
+    return Footprint(weights, code, state, stack)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Instructions. A model that cannot stream takes its longest sequence as one step."""
+
+    network_step: int
+    mean_step: int  # with any front end and back end
+    worst_call: int
+
+
+def instructions(plan: Plan, kernel: Kernel, parts: Sequence[Part] = ()) -> Estimate | None:
+    """None for a kernel whose core is unknown."""
     if (prices := kernel.instructions) is None:
         return None
-    total = sum(times * _instructions(effort, kernel, prices) for effort, times in _efforts(plan))
     moves = sum(each.most_steps * len(each.fetches + each.keeps) for each in plan.passes)
-    return round(total + (CALLS_IN_A_MOVE - 1) * prices.call * moves)
+    step, step_without_output = (
+        sum(times * _instructions(effort, kernel, prices) for effort, times in _efforts(plan, n))
+        + (CALLS_IN_A_MOVE - 1) * prices.call * moves
+        for n in (1, 0)
+    )
+
+    def total(works: list[Work]) -> int:
+        return round(
+            sum(
+                work.instructions
+                + work.outputs * step
+                + (work.network_steps - work.outputs) * step_without_output
+                for work in works or [Work(0, 1, 1)]
+            )
+        )
+
+    costs = [part.cost(kernel) for part in parts]
+    mean_step, worst_call = [c.mean_step for c in costs], [c.worst_call for c in costs]
+    return Estimate(round(step), total(mean_step), total(worst_call))
 
 
 def weight_bytes_read(plan: Plan, kernel: Kernel) -> int:
-    """Over as long as `instructions` counts."""
+    """For one step with an output, or for the longest sequence of a model that cannot stream."""
     sizes, total = _weight_bytes(plan, kernel), 0
     for effort, times in _efforts(plan):
         total += times * (
@@ -97,10 +129,10 @@ def _weight_bytes(plan: Plan, kernel: Kernel) -> dict[Linear | Depthwise, int]:
     return sizes
 
 
-def _efforts(plan: Plan) -> Iterator[tuple[Effort, int]]:
-    """Each call's effort, and how often it is made."""
+def _efforts(plan: Plan, outputs: int = 1) -> Iterator[tuple[Effort, int]]:
+    """Each call's effort, and how often it is made. A streaming step may give 0 outputs."""
     if not plan.passes:
-        yield from _repeated(plan.steps[0].body, 1, 1)
+        yield from _repeated(plan.steps[0].body, 1, outputs)
     for each in plan.passes:
         outputs = 1 if each.only_last_output else each.most_steps
         yield from _repeated(
@@ -142,20 +174,6 @@ def _instructions(effort: Effort, kernel: Kernel, prices: Instructions) -> float
     return total
 
 
-def _state_bytes(plan: Plan) -> int:
-    elements = plan.state_size + plan.scratch_size
-    return 2 * (elements + (_spotter_elements(plan.spotter) if plan.spotter else 0))
-
-
-def _spotter_elements(spotter: Spotter) -> int:
-    framing, labels = spotter.framing, len(spotter.thresholds)
-    elements = WINDOW + framing.width + (framing.smoothing_steps + 2) * labels + 4
-    if spotter.gate:
-        groups = framing.front_end.bands // GATE_GROUP_BANDS
-        elements += 2 + spotter.lead_steps * framing.width + 4 * groups
-    return elements + elements % 2  # the struct ends in 32 bits
-
-
 def _stack_bytes(plan: Plan, kernel: Kernel) -> int:
     def declared(scope: Scope) -> int:
         sizes = {
@@ -169,15 +187,11 @@ def _stack_bytes(plan: Plan, kernel: Kernel) -> int:
         operands = 2 * sum(columns) + kernel.bytes.operand * len(columns)
         return 2 * sums + operands + 4 * sum(sizes["TAPS"])
 
-    stack = kernel.bytes.stack + max(
+    return kernel.bytes.stack + max(
         2 * step.work_size
         + max((declared(s) for s in walk(step.body) if isinstance(s, Scope)), default=0)
         for step in plan.steps
     )
-    if spotter := plan.spotter:  # the FFT's arrays have gone before the network runs
-        stack = max(stack, FRONT_END_STACK_BYTES)
-        stack += 2 * spotter.framing.width + 4 * len(spotter.thresholds)
-    return stack + (CALLER_STACK_BYTES if plan.spotter or plan.passes else 0)
 
 
 def _code_bytes(plan: Plan, prices: Bytes) -> int:
@@ -191,9 +205,6 @@ def _code_bytes(plan: Plan, prices: Bytes) -> int:
         code += prices.dot
     if plan.passes:
         code += prices.chain + prices.loop * sum(len(p.fetches + p.keeps) for p in plan.passes)
-    if spotter := plan.spotter:
-        code += prices.spotter[spotter.framing.front_end.name] + 4 * spotter.framing.width
-        code += GATE_CODE_BYTES if spotter.gate else 0
     return code
 
 

@@ -12,7 +12,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from edgernn.graph.integer import Depthwise, Linear
-from edgernn.graph.spotter import Spotter
 from edgernn.graph.structure import Length
 
 VECTOR = 8  # elements that the widest kernel stores at once
@@ -223,7 +222,6 @@ class Plan:
     matrices: dict[str, Linear]
     filters: dict[str, Depthwise]
     tables: dict[str, np.ndarray]
-    spotter: Spotter | None
 
     @property
     def state_size(self) -> int:

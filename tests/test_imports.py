@@ -12,6 +12,7 @@ ORDER = [
     "errors messages graph",
     "formats engines tflite firmware_export",
     "data signal voices",
+    "pipeline",
     "quantizer hardware",
     "importers exporter reports",
     "training",

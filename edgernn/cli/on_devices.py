@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from edgernn.cli.calls import call, table
-from edgernn.cli.options import Baud, Device, Export, Json, Port, Timeout
+from edgernn.cli.options import (
+    Baud,
+    Device,
+    Export,
+    Json,
+    MaxFlash,
+    MaxInstructions,
+    MaxRam,
+    Port,
+    Timeout,
+)
 
 if TYPE_CHECKING:  # a command loads only when it is run
     from edgernn.commands.bench import Benchmark
@@ -57,13 +67,17 @@ def bench(
     wait_states: Annotated[
         int | None, Option(help="Estimate cycles with this many for each read of flash.")
     ] = None,
+    max_flash: MaxFlash = None,
+    max_ram: MaxRam = None,
+    max_instructions: MaxInstructions = None,
     port: Port = None,
     baud: Baud = None,
     timeout: Timeout = None,
     as_json: Json = False,
 ) -> None:
     """Count instructions, estimate cycles, and measure flash and RAM."""
-    call("bench", locals(), _costs)
+    if not call("bench", locals(), _costs).passed:
+        raise Exit(1)
 
 
 def _costs(report: "Benchmark") -> str:

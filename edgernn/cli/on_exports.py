@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from edgernn.cli.calls import call, kilobytes, score, table
-from edgernn.cli.options import Baud, Device, Export, Json, Port, Timeout
+from edgernn.cli.options import (
+    Baud,
+    Device,
+    Export,
+    Json,
+    MaxFlash,
+    MaxInstructions,
+    MaxRam,
+    Port,
+    Timeout,
+)
 from edgernn.errors import InputError
 
 if TYPE_CHECKING:  # a command loads only when it is run
@@ -63,11 +73,14 @@ def export(
     gate: Annotated[
         bool | None, Option(help="A keyword model: rest the network while all is quiet.")
     ] = None,
+    max_flash: MaxFlash = None,
+    max_ram: MaxRam = None,
+    max_instructions: MaxInstructions = None,
     as_json: Json = False,
 ) -> None:
     """Quantize a model to int8, and write it as a .tflite and a C library.
 
-    An option that you leave out is as in the last export into that folder.
+    An option that you leave out is as in the last export into that folder. Limits are not kept.
     """
     call(
         "export",

@@ -13,3 +13,8 @@ Device = Annotated[
 Port = Annotated[str | None, Option(help="A real board's serial port, or any pyserial URL.")]
 Baud = Annotated[int | None, Option(help="With --port: its speed.  [default: 115200]")]
 Timeout = Annotated[float | None, Option(help="Seconds to wait for a reply.  [default: 10]")]
+MaxFlash = Annotated[float | None, Option(metavar="KB", help="Exit 1 if it takes more flash.")]
+MaxRam = Annotated[float | None, Option(metavar="KB", help="Exit 1 if it takes more RAM.")]
+MaxInstructions = Annotated[
+    int | None, Option(metavar="N", help="Exit 1 if a step, or the worst call, takes more.")
+]

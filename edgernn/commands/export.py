@@ -1,5 +1,6 @@
 """edgernn export"""
 
+import hashlib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
@@ -7,12 +8,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 from edgernn.data.arrays import ArrayData
-from edgernn.errors import InputError
+from edgernn.errors import CheckError, InputError
+from edgernn.exporter.budget import Budget
 from edgernn.exporter.contents import export_contents
 from edgernn.exporter.options import WIRING, Options, as_typed, held_options
 from edgernn.exporter.writing import check_replaceable, last_manifest, write_folder
 from edgernn.formats.files import AnyPath
-from edgernn.formats.manifest import Summary
+from edgernn.formats.manifest import Manifest, Summary
 from edgernn.formats.notes import Notes, read_notes
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.front_ends import FRONT_ENDS
@@ -26,6 +28,9 @@ from edgernn.messages import note, warn
 from edgernn.quantizer.calibration_data import MOST_SEQUENCES
 from edgernn.tasks.compiling import compile_model
 from edgernn.tasks.inputs import unlabelled_inputs
+from firmware_export.kernels import TARGETS
+
+USUAL_CORE = "cortex-m4"  # of a target that has several; bench's default device has it too
 
 
 class Exported(Summary):
@@ -48,6 +53,9 @@ def export(
     set: Mapping[str, Any] | None = None,
     state: Mapping[str, str] | None = None,
     gate: bool | None = None,
+    max_flash: float | None = None,
+    max_ram: float | None = None,
+    max_instructions: float | None = None,
 ) -> Exported:
     """Quantize a model file or a live Keras model, and write it as a .tflite and a C library.
 
@@ -57,9 +65,10 @@ def export(
     `feedback` names a decoder's input that, on the device, is its own previous output.
     `set` fixes inputs, as {"sr": 16000}. `state` names the output that is each input's next value.
     `gate` makes a keyword spotter rest its network in quiet.
+    Beyond `max_flash` or `max_ram`, in KB, or `max_instructions`, it raises CheckError.
 
-    An option that is not given is as in the last export into `out`. In a new folder, the target is
-    "cortex-m", `io` is "int16", the name is "net" and the tolerance is 5.
+    Any other option that is not given is as in the last export into `out`. In a new folder, the
+    target is "cortex-m", `io` is "int16", the name is "net" and the tolerance is 5.
     """
     arguments = locals()
     given = {f.name: arguments[f.name] for f in fields(Options) if arguments[f.name] is not None}
@@ -68,6 +77,12 @@ def export(
     earlier = last_manifest(folder)
     held = held_options(earlier, given)
     options = Options(**held, **given)
+    budget = Budget(max_flash, max_ram, max_instructions)
+    if max_instructions is not None and not any(k.instructions for k in TARGETS[options.target]):
+        raise InputError(
+            f"The target {options.target} names no core to estimate instructions for. Give "
+            "--max-instructions to `edgernn bench`, or choose another --target."
+        )
     if held:
         note(f"Keeping the options of the last export into {folder}: {as_typed(held)}")
 
@@ -107,7 +122,8 @@ def export(
         note(f"This model does not take {as_typed(held_wiring)}, so that is dropped.")
 
     compiled, refined_layers = compile_model(checked, notes, options, calibration is None)
-    manifest, contents = export_contents(compiled, options.name, options.target)
+    manifest, contents = export_contents(compiled, options.name, options.target, _sha256(model))
+    _hold_to(budget, manifest)
     kept = write_folder(folder, contents)
     if not compiled.graph.streams:
         note(
@@ -116,6 +132,29 @@ def export(
         )
     summary = {key.name: getattr(manifest, key.name) for key in fields(Summary)}
     return Exported(**summary, out=str(folder), refined_layers=refined_layers, kept_files=kept)
+
+
+def _sha256(model: Path | Any) -> str | None:
+    if not isinstance(model, Path):
+        return None
+    with model.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _hold_to(budget: Budget, manifest: Manifest) -> None:
+    excesses = budget.memory_excesses(manifest.flash_bytes, manifest.ram_bytes)
+    if budget.instructions is not None:
+        steps = manifest.estimated_total_instructions_per_step
+        core = manifest.target if manifest.target in steps else USUAL_CORE
+        if core != manifest.target:
+            note(f"--max-instructions is held for {core}. For another core, name it as --target.")
+        worst_call = manifest.estimated_worst_call_instructions[core]
+        excesses += budget.instruction_excesses(steps[core], worst_call, core)
+    if excesses:
+        raise CheckError(
+            f"The model is over its budget, so nothing was exported. {' '.join(excesses)} These "
+            "are estimates; `edgernn bench` takes the same limits, and measures."
+        )
 
 
 def _read_notes(model: Path | Any) -> tuple[Notes, Arrays | None]:

@@ -151,7 +151,8 @@ def _in_rows(
 
 
 def _events_on(device: Device, rows: np.ndarray) -> list[Event]:
-    return events_in(device.feed_row(row)[1] for row in progress(list(rows), "Rows"))
+    latest = (device.feed(row)[0]["event"] for row in progress(list(rows), "Rows"))
+    return events_in(Event(*fields.tolist()) for fields in latest)
 
 
 class _Listener:
@@ -211,4 +212,5 @@ def _with_samples(blocks: Iterator[np.ndarray], source: object) -> Iterator[np.n
 
 def _feed_device(device: Device, samples: np.ndarray) -> list[Detection]:
     hops = (samples[start : start + HOP] for start in range(0, len(samples), HOP))
-    return [detection for hop in hops for detection in device.feed(hop)[2]]
+    found = (Detection(*device.feed(hop)[0]["detection"].tolist()) for hop in hops)
+    return [detection for detection in found if detection.milliseconds]

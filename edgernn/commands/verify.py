@@ -20,27 +20,21 @@ from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.hardware.boards import DEFAULT_BOARD
-from edgernn.hardware.comparison import (
-    Difference,
-    Differs,
-    Tally,
-    compare_audio,
-    compare_rows,
-    compare_sequence,
-)
+from edgernn.hardware.comparison import Difference, Differs, compare_sequence, compare_stream
 from edgernn.hardware.connect import check_link_options, connect
 from edgernn.hardware.conversions import compare_conversions
 from edgernn.hardware.device import Device, sequences_of
 from edgernn.hardware.link import Refused
-from edgernn.hardware.stimuli import hard_audio, hard_rows, stored_vectors
 from edgernn.hardware.tflite_comparison import TfliteFiles
 from edgernn.messages import progress, warn
+from edgernn.pipeline.pipeline import Pipeline
+from edgernn.pipeline.stimuli import stored_vectors
 from edgernn.tasks.inputs import unlabelled_inputs
 
 LONGEST_AUDIO_SECONDS = 3600
 ENCODED = "encoded:"  # marks arrays in a replay file, which hold integers that no float maps to
 
-Stimulus = Arrays | np.ndarray  # one encoded sequence, or audio samples
+Stimulus = Arrays | np.ndarray  # an encoded sequence for the network, or a stream for the pipeline
 
 
 class Mismatch(Difference):
@@ -99,18 +93,24 @@ def verify(
 
 
 def stimuli_for(export: Export, inputs: ArrayData | None) -> list[Stimulus]:
-    model = export.model
+    model, pipeline = export.model, Pipeline.of(export.model)
+    takes_samples = pipeline.front_end.takes_samples
     if inputs is None:
-        audio = [hard_audio(model.spotter)] if model.spotter else []
-        return [*sequences_of(stored_vectors(export)), *audio]
+        streams = [pipeline.front_end.hard_input(export)] if pipeline.back_end else []
+        return [*sequences_of(stored_vectors(export)), *streams]
     path = Path(inputs) if isinstance(inputs, str | os.PathLike) else Path()
-    if model.spotter and path.suffix.lower() in SUFFIXES:
+    if takes_samples and path.suffix.lower() in SUFFIXES:
         return [read_clip(path, LONGEST_AUDIO_SECONDS)]
     saved = read_arrays(path) if path.suffix == ".npz" else {}
     if any(key.startswith(ENCODED) for key in saved):
-        return [*sequences_of(_replayed(export, saved, path))]
-    buffers = load_inputs(model.graph, unlabelled_inputs(inputs, export.notes, export.input_width))
-    return [*sequences_of(encode_inputs(model, buffers)[0])]
+        encoded = _replayed(export, saved, path)
+    else:
+        arrays = unlabelled_inputs(inputs, export.notes, export.input_width)
+        encoded = encode_inputs(model, load_inputs(model.graph, arrays))[0]
+    if takes_samples or not pipeline.back_end:
+        return [*sequences_of(encoded)]
+    (sequences,) = encoded.values()  # the spotter gets their rows end to end
+    return [*sequences_of(encoded), sequences.reshape(-1, sequences.shape[-1])]
 
 
 def _replayed(export: Export, saved: Arrays, path: Path) -> Arrays:
@@ -128,20 +128,18 @@ def _replayed(export: Export, saved: Arrays, path: Path) -> Arrays:
 
 
 def _verify_device(device: Device, stimuli: list[Stimulus], name: str) -> Verdict:
-    tallies, mismatch, converted, spotted = [], None, 0, Tally()
+    tallies, mismatch, converted = [], None, 0
     for index, stimulus in enumerate(progress(stimuli, "Verifying")):
         try:
             if isinstance(stimulus, dict):
                 tallies.append(device.from_reset(partial(compare_sequence, device, stimulus)))
             else:
-                tallies.append(device.from_reset(partial(compare_audio, device, stimulus)))
+                tallies.append(device.from_reset(partial(compare_stream, device, stimulus)))
         except Differs as differs:
-            mismatch = _mismatch(differs, index, stimulus)
+            mismatch = _mismatch(differs, index, _saved(device.export, stimulus))
             break
     else:
         try:
-            if device.export.model.row_spotter:
-                spotted = device.from_reset(partial(compare_rows, device, hard_rows(device.export)))
             converted = device.from_reset(partial(compare_conversions, device)).values
         except Differs as differs:
             mismatch = _mismatch(differs)
@@ -154,7 +152,7 @@ def _verify_device(device: Device, stimuli: list[Stimulus], name: str) -> Verdic
         mismatch=mismatch,
         sequences=len(tallies),
         steps=sum(tally.steps for tally in tallies),
-        device_values=sum(tally.values for tally in [*tallies, spotted]),
+        device_values=sum(tally.values for tally in tallies),
         converted_values=converted,
         repeated_requests=device.link.repeats,
         device_resets=device.restarts,
@@ -175,16 +173,19 @@ def _with_tflite(verdict: Verdict, export: Export, stimuli: list[Stimulus]) -> V
         try:
             values += files.compare(sequence).values
         except Differs as differs:
-            return replace(verdict, passed=False, mismatch=_mismatch(differs, index, sequence))
+            mismatch = _mismatch(differs, index, _saved(export, sequence))
+            return replace(verdict, passed=False, mismatch=mismatch)
     return replace(verdict, tflite_values=values)
 
 
-def _mismatch(differs: Differs, sequence: int = 0, stimulus: Stimulus | None = None) -> Mismatch:
-    replay = None if stimulus is None else _save(stimulus)
+def _mismatch(differs: Differs, sequence: int = 0, replay: str | None = None) -> Mismatch:
     return Mismatch(**differs.difference, sequence=sequence, replay=replay)
 
 
-def _save(stimulus: Stimulus) -> str:
+def _saved(export: Export, stimulus: Stimulus) -> str:
+    """A file that `verify` takes as its inputs."""
+    if isinstance(stimulus, np.ndarray) and stimulus.ndim == 2:  # rows, and not samples
+        stimulus = {export.model.graph.inputs[0].name: stimulus[None]}
     suffix = ".npz" if isinstance(stimulus, dict) else ".wav"
     with tempfile.NamedTemporaryFile(
         prefix="edgernn-mismatch-", suffix=suffix, delete=False

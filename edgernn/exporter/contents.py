@@ -7,6 +7,7 @@ from importlib.resources import files
 
 import numpy as np
 
+from edgernn import __version__
 from edgernn.formats import graphs
 from edgernn.formats import manifest as entries
 from edgernn.formats.export_folder import FLOAT_GRAPH, INTEGER_GRAPH, MANIFEST, SAMPLES
@@ -17,6 +18,7 @@ from edgernn.graph.front_ends import HOP, SAMPLE_RATE, WINDOW
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.spotter import Spotter
 from edgernn.graph.structure import Length, Node, Stage
+from edgernn.pipeline.pipeline import Pipeline
 from edgernn.tflite.writer import build_tflite
 from firmware_export import costs, interface
 from firmware_export.kernels import TARGETS
@@ -41,7 +43,7 @@ class Compiled:
 
 
 def export_contents(
-    compiled: Compiled, name: str, target: str
+    compiled: Compiled, name: str, target: str, model_sha256: str | None = None
 ) -> tuple[Manifest, dict[str, bytes]]:
     """The manifest, and each file by its path."""
     model, stages = compiled.model, compiled.model.graph.stages
@@ -52,7 +54,7 @@ def export_contents(
     library = Library(
         model=model,
         plan=plan,
-        footprint=costs.footprint(plan, TARGETS[target]),
+        footprint=costs.footprint(plan, TARGETS[target], Pipeline.of(model).parts),
         name=name,
         target=target,
         fingerprint=hashlib.sha256(stored_model).hexdigest()[:16],
@@ -70,15 +72,23 @@ def export_contents(
     contents |= {f"extras/runner/{file}": (runner / file).read_bytes() for file in RUNNER_FILES}
     for file in (*RUNNER_FILES, "edgernn_runner_model.h"):  # Arduino builds what lies by a sketch
         contents[f"examples/Verify/{file}"] = contents[f"extras/runner/{file}"]
-    manifest = _manifest(compiled, library, arenas, sorted([*contents, MANIFEST]))
+    manifest = _manifest(compiled, library, arenas, sorted([*contents, MANIFEST]), model_sha256)
     return manifest, contents | {MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n"}
 
 
 def _manifest(
-    compiled: Compiled, library: Library, arenas: dict[str, int], paths: list[str]
+    compiled: Compiled,
+    library: Library,
+    arenas: dict[str, int],
+    paths: list[str],
+    model_sha256: str | None,
 ) -> Manifest:
     model, graph, plan, notes = compiled.model, compiled.model.graph, library.plan, compiled.notes
-    counts = {k.target: costs.instructions(plan, k) for k in TARGETS[library.target]}
+    kernels, parts = (
+        sorted(TARGETS[library.target], key=lambda k: k.target),
+        Pipeline.of(model).parts,
+    )
+    counts = {k.target: n for k in kernels if (n := costs.instructions(plan, k, parts))}
     steps = 1 if graph.streams else graph.length
     return Manifest(
         **compiled.findings,
@@ -105,8 +115,14 @@ def _manifest(
         flash_bytes=library.footprint.flash_bytes,
         ram_bytes=library.footprint.ram_bytes,
         estimated_instructions_per_step={
-            core: round(n / steps) for core, n in sorted(counts.items()) if n
+            core: round(n.network_step / steps) for core, n in counts.items()
         },
+        estimated_total_instructions_per_step={
+            core: round(n.mean_step / steps) for core, n in counts.items()
+        },
+        estimated_worst_call_instructions={core: n.worst_call for core, n in counts.items()},
+        edgernn_version=__version__,
+        model_sha256=model_sha256,
         tflite_micro_arena_bytes=max(arenas.values()),
         code=entries.CodeEntry(
             layers={layer.name: layer.title for layer in plan.layers},

@@ -120,7 +120,12 @@ class Summary(Findings):
     weights_bytes: int
     state_bytes: int
     stack_bytes: int
-    estimated_instructions_per_step: dict[str, int] = field(default_factory=dict)  # by target
+    # By target. The first is the network's alone, and the others add any front end and back end.
+    estimated_instructions_per_step: dict[str, int] = field(default_factory=dict)
+    estimated_total_instructions_per_step: dict[str, int] = field(default_factory=dict)
+    estimated_worst_call_instructions: dict[str, int] = field(default_factory=dict)
+    edgernn_version: str | None = None
+    model_sha256: str | None = None  # of the file; a live Keras model has none
 
 
 class Manifest(Summary):

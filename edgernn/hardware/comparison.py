@@ -1,7 +1,6 @@
 """Run a device beside the reference, and find the first place where they differ."""
 
-from dataclasses import astuple, dataclass
-from itertools import cycle
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,16 +9,10 @@ from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
 from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
-from edgernn.graph.front_ends import HOP
 from edgernn.graph.structure import Delay, Node, Stage
 from edgernn.hardware.device import Device, step_rows
 from edgernn.messages import progress
-from edgernn.signal.detector import ReferenceSpotter
-from edgernn.signal.row_events import Event, Moment, moments
 from firmware_export.interface import output_slots
-
-# Samples in each request, a hop at most. Frames then end at every kind of place in a chunk.
-CHUNK_SIZES = (HOP, HOP, 1, HOP - 1, 7, HOP, HOP // 2, HOP)
 
 
 class Difference(Record):
@@ -123,37 +116,20 @@ def compare_sequence(device: Device, sequence: Arrays) -> Tally:
     return tally
 
 
-def compare_audio(device: Device, samples: np.ndarray) -> Tally:
-    """Features, state, scores and detections, after every chunk of samples."""
-    reference, tally = ReferenceSpotter(device.export.model), Tally()
-    head = _output_layer(device, device.export.model.graph.outputs[0].name)
-    sizes, ends = cycle(CHUNK_SIZES), [0]
-    while ends[-1] < len(samples):
-        ends.append(ends[-1] + next(sizes))
-    for chunk in progress(np.split(samples, ends[1:-1]), "Chunks of audio"):
-        expected = reference.feed(chunk)
-        features, scores, detections, reply = device.feed(chunk)
-        step = max(reference.steps - 1, 0)
-        tally.compare(step, "front end", "feature", reference.features, features)
-        tally.compare_states(step, reference.network, reply.states)
-        tally.compare(step, head, "score", reference.scores, scores)
-        wanted, found = (
-            np.array(astuple(d[0]) if d else (0, 0, 0)) for d in (expected, detections)
-        )
-        tally.compare(step, "detector", "time, label or score", wanted, found)
-    tally.steps = reference.steps
-    return tally
-
-
-def compare_rows(device: Device, rows: np.ndarray) -> Tally:
-    """The row spotter's scores and latest event, after every row."""
-    model, tally = device.export.model, Tally()
-    head = _output_layer(device, model.graph.outputs[0].name)
-    answers = {moment.rows: moment for moment in moments(model, rows)}
-    expected = Moment(0, np.zeros(model.graph.outputs[0].width, int), Event())
-    for step, row in enumerate(progress(list(rows), "Rows")):
-        expected, (scores, event) = answers.get(step + 1, expected), device.feed_row(row)
-        tally.compare(step, head, "score", expected.scores, scores)
-        wanted, found = (np.array(astuple(own)) for own in (expected.event, event))
-        tally.compare(step, "spotter", "event", wanted, found)
+def compare_stream(device: Device, stream: np.ndarray) -> Tally:
+    """All that the pipeline shows, and any state that the device sends, after every chunk."""
+    pipeline, graph, tally = device.pipeline, device.export.model.graph, Tally()
+    head, network = _output_layer(device, graph.outputs[0].name), Reference(graph.stages[0])
+    layers = {reading.what: reading.layer or head for reading in pipeline.readings}
+    chunks = pipeline.front_end.awkward_chunks(stream)
+    expected = pipeline.follow(chunks, network)
+    for chunk, moment in zip(progress(chunks, "Feeding"), expected, strict=True):
+        (shown, reply), step = device.feed(chunk), max(moment.steps - 1, 0)
+        for what, values in moment.front_end.items():
+            tally.compare(step, layers[what], what, values, shown[what])
+        if reply.states:
+            tally.compare_states(step, network, reply.states)
+        for what, values in moment.back_end.items():
+            tally.compare(step, layers[what], what, values, shown[what])
+        tally.steps = moment.steps
     return tally

@@ -1,54 +1,26 @@
 """Count what an export's calls take: instructions on an emulator, or cycles on a board."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from edgernn.engines.encoding import encode_inputs
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.record import Record
-from edgernn.graph.buffers import input_length
-from edgernn.graph.front_ends import HOP
-from edgernn.graph.spotter import Spotter
 from edgernn.hardware.boards import Board
 from edgernn.hardware.connect import NANOSECONDS_PER_INSTRUCTION, built, started
 from edgernn.hardware.cycles import OTHER, read_trace, trace_options
-from edgernn.hardware.device import MEASURE_STACK, Device, Reply, sequences_of, step_rows
+from edgernn.hardware.device import MEASURE_STACK, Device
 from edgernn.hardware.link import SerialLink
+from edgernn.hardware.workloads import Workload, workloads_of
 from edgernn.messages import note
 
-STEPS = 49  # that the count is averaged over
 TRACED_INSTRUCTIONS = 100_000  # calls are traced until they come to this many
+LONGEST_TRACED_WARM_UP = 500_000  # instructions; if it is longer, the first calls are traced
 LONGEST_TRACE = 5_000_000  # instructions; a longer call gets no breakdown or cycle estimate
 TRACING_PATIENCE = 120  # seconds for one reply
-SOUND_LEVEL = 1000  # RMS of noise which, after a reset, holds a gate open for seconds
-MEASURED = "measured cycles"
-
-
-@dataclass(frozen=True)
-class Workload:
-    """A series of calls to one function of the export, from a reset."""
-
-    function: str
-    call: Callable[[Device, int, int], Reply]  # makes the nth call, with these flags
-    warm_up: int  # calls that do less than their full work, and so are not counted
-    count: int = STEPS
-    steps: int = 1  # time steps in a call
-    parts: int = 1  # calls of the function that count as one, since only the last ends a step
-
-    def run(self, device: Device, count: int, flags: int = 0) -> list[Reply]:
-        indices = range((self.warm_up + count) * self.parts)
-        replies = device.from_reset(lambda: [self.call(device, i, flags) for i in indices])
-        return replies[self.warm_up * self.parts :]
-
-
-@dataclass(frozen=True)
-class Measurement:
-    ticks: float  # of the board's timer, for the mean call
-    stack_bytes: int  # for the deepest
 
 
 class LayerCost(Record):
@@ -58,131 +30,114 @@ class LayerCost(Record):
 
 
 @dataclass(frozen=True)
-class Counts:
-    steps: int  # in a call of the network
+class Amounts:
+    """Of instructions or of cycles. Both are 0 where they are not known."""
+
+    mean_step: float = 0
+    worst_call: float = 0
+
+    def times(self, factor: float) -> "Amounts":
+        return Amounts(factor * self.mean_step, factor * self.worst_call)
+
+
+@dataclass(frozen=True)
+class Cost:
+    """What one workload took."""
+
     stack_bytes: int
-    network_cycles: float  # for that call; 0 for an emulated core with no timing model
-    whole_step_cycles: float  # with any front end and detector
-    basis: str  # of that figure
-    instructions: list[float] = field(default_factory=list)  # for a call of each workload
+    instructions: Amounts = Amounts()  # on an emulator
+    cycles: Amounts = Amounts()  # estimated on an emulator, and measured on a board
     layers: list[LayerCost] = field(default_factory=list)  # for a step
-    cycles: list[float] = field(default_factory=list)  # likewise; 0 where there is no estimate
+
+
+@dataclass(frozen=True)
+class Counts:
+    costs: dict[str, Cost]  # by workload
+    steps_per_run: int | None  # of a model that cannot stream
+
+    @property
+    def network(self) -> Cost:
+        return self.costs["network"]
+
+    @property
+    def total(self) -> Cost:
+        """Of all that firmware calls. The worst call may come after a quiet."""
+        usual = self.costs.get("pipeline", self.network)
+        quiet = self.costs.get("quiet", usual)
+
+        def with_worst(amounts: Amounts, other: Amounts) -> Amounts:
+            return replace(amounts, worst_call=max(amounts.worst_call, other.worst_call))
+
+        instructions = with_worst(usual.instructions, quiet.instructions)
+        stack_bytes = max(cost.stack_bytes for cost in self.costs.values())
+        return Cost(stack_bytes, instructions, with_worst(usual.cycles, quiet.cycles), usual.layers)
 
 
 def count_on_board(device: Device, board: Board) -> Counts:
-    workloads = _workloads(device.export)
-    measured, steps = _measure(device, workloads), workloads[0].steps
-    if not measured[0].ticks:
-        raise InputError("This firmware has no timer: its edgernn_port has no lap function.")
-    cycles = [m.ticks * (board.clock_hz or board.timer_hz) / board.timer_hz for m in measured]
-    stack = max(m.stack_bytes for m in measured)
-    return Counts(steps, stack, cycles[0], cycles[-1] / steps, MEASURED, cycles=cycles)
+    workloads, costs = workloads_of(device.export), {}
+    cycles_per_tick = (board.clock_hz or board.timer_hz) / board.timer_hz
+    for name, workload in workloads.items():
+        ticks, stack_bytes = _measure(device, workload)
+        if not ticks.mean_step:
+            raise InputError("This firmware has no timer: its edgernn_port has no lap function.")
+        costs[name] = Cost(stack_bytes, cycles=ticks.times(cycles_per_tick))
+    return Counts(costs, _steps_per_run(workloads["network"]))
 
 
 def count_emulated(export: Export, board: Board, timeout: float) -> Counts:
     """The emulator's clock advances by instructions."""
-    workloads = _workloads(export)
+    workloads, costs = workloads_of(export), {}
+    instructions_per_tick = 1e9 / board.timer_hz / NANOSECONDS_PER_INSTRUCTION
     with built(export, board) as image:
         with started(board, image) as (line, check_alive):
-            measured = _measure(Device(SerialLink(line, timeout, check_alive), export), workloads)
-        counts = [m.ticks * 1e9 / board.timer_hz / NANOSECONDS_PER_INSTRUCTION for m in measured]
-        layers = [
-            _trace(export, board, image, *pair) for pair in zip(workloads, counts, strict=True)
-        ]
-    cycles = [float(sum(layer.estimated_cycles or 0 for layer in rows)) for rows in layers]
-    steps, stack = workloads[0].steps, max(m.stack_bytes for m in measured)
-    layers_per_step = [
-        LayerCost(
-            layer=cost.layer,
-            instructions=round(cost.instructions / steps),
-            estimated_cycles=cost.estimated_cycles and round(cost.estimated_cycles / steps),
-        )
-        for cost in layers[-1]
-    ]
-    basis = "estimated cycles" if cycles[-1] else "one instruction a cycle"
-    return Counts(
-        steps,
-        stack,
-        cycles[0],
-        (cycles[-1] or counts[-1]) / steps,
-        basis,
-        counts,
-        layers_per_step,
-        cycles,
-    )
+            device = Device(SerialLink(line, timeout, check_alive), export)
+            measured = {name: _measure(device, workload) for name, workload in workloads.items()}
+        for name, (ticks, stack_bytes) in measured.items():
+            instructions = ticks.times(instructions_per_tick)
+            layers = _trace(export, board, image, workloads[name], instructions.mean_step)
+            cycles = sum(layer.estimated_cycles or 0 for layer in layers)
+            estimate = instructions.times(cycles / instructions.mean_step)
+            costs[name] = Cost(stack_bytes, instructions, estimate, layers)
+    return Counts(costs, _steps_per_run(workloads["network"]))
 
 
-def _workloads(export: Export) -> list[Workload]:
-    """The last is all that the device must do for a step. Before it comes any step in quiet."""
-    if not (spotter := export.model.spotter):
-        return [_network(export)]
-    levels = [0, SOUND_LEVEL] if spotter.gate else [SOUND_LEVEL]
-    return [_network(export), *(_audio(spotter, level) for level in levels)]
+def _steps_per_run(network: Workload) -> int | None:
+    return round(network.steps_per_call) if network.function == "run" else None
 
 
-def _network(export: Export) -> Workload:
-    graph = export.model.graph
-    inputs = encode_inputs(export.model, export.samples)[0]
-    for port in graph.inputs:
-        if port.mask_value is not None:  # a masked step is nearly free, and would flatter the mean
-            inputs[port.name][..., -1] = 1
-    sequences = sequences_of(inputs)
-    if not graph.streams:
-        return Workload(
-            "run",
-            lambda device, _, flags: device.run_whole(sequences[0], flags)[1],
-            warm_up=0,
-            count=1,
-            steps=input_length(graph, inputs),
-        )
-    rows = np.vstack([step_rows(export, sequence) for sequence in sequences])
-    return Workload(
-        "step",
-        lambda device, index, flags: device.step(rows[index % len(rows)], flags)[1],
-        warm_up=max(result.skip for result in graph.stages[0].results),
-    )
-
-
-def _audio(spotter: Spotter, level: float) -> Workload:
-    hops = spotter.framing.frames_per_step
-    count = STEPS // hops
-    noise = np.random.default_rng(0).normal(0, level, ((count + 1) * hops, HOP)).astype(np.int16)
-    return Workload(
-        "spotter_feed",
-        lambda device, index, flags: device.feed(noise[index], flags)[3],
-        warm_up=1,  # one hop is short of a window
-        count=count,
-        parts=hops,
-    )
-
-
-def _measure(device: Device, workloads: list[Workload]) -> list[Measurement]:
-    series = [workload.run(device, workload.count, MEASURE_STACK) for workload in workloads]
-    return [
-        Measurement(sum(r.ticks for r in replies) / own.count, max(r.stack_bytes for r in replies))
-        for own, replies in zip(workloads, series, strict=True)
-    ]
+def _measure(device: Device, workload: Workload) -> tuple[Amounts, int]:
+    """The ticks of the board's timer, and the deepest stack."""
+    replies = workload.run(device, len(workload.inputs), MEASURE_STACK)
+    ticks = np.array([reply.ticks for reply in replies], float)
+    mean_step = float(ticks[workload.counted].mean()) / workload.steps_per_call
+    return Amounts(mean_step, float(ticks.max())), max(reply.stack_bytes for reply in replies)
 
 
 def _trace(
-    export: Export, board: Board, image: Path, workload: Workload, instructions: float
+    export: Export, board: Board, image: Path, workload: Workload, mean_step: float
 ) -> list[LayerCost]:
-    """What each layer takes in the mean call."""
-    if instructions > LONGEST_TRACE:
+    """What each layer takes in the mean step. A trace of a few calls gives their shares of it."""
+    mean_call = mean_step * workload.steps_per_call
+    if mean_call > LONGEST_TRACE:
         note("A call is too long to trace, so there are no layers and no estimated cycles.")
         return []
-    count = int(np.clip(TRACED_INSTRUCTIONS // instructions, 1, workload.count))
+    calls_per_step = math.ceil(1 / workload.steps_per_call)
+    steps = max(int(TRACED_INSTRUCTIONS // (calls_per_step * mean_call)), 1)
+    count, warm_up = min(calls_per_step * steps, len(workload.counted)), workload.counted.start
+    warm_up = warm_up if warm_up * mean_call <= LONGEST_TRACED_WARM_UP else 0
     log = image.with_name("trace.log")
     with started(board, image, trace_options(image, log)) as (line, check_alive):
-        workload.run(Device(SerialLink(line, TRACING_PATIENCE, check_alive), export), count)
+        device = Device(SerialLink(line, TRACING_PATIENCE, check_alive), export)
+        workload.run(device, warm_up + count)
     layers = {"edgernn_log_mel": "(front end)"} | export.code.layers
     entry = f"{export.name}_{workload.function}"
-    calls = read_trace(image, log, entry, layers, board.cycle_model)[-count * workload.parts :]
+    calls = read_trace(image, log, entry, layers, board.cycle_model)[-count:]
+    scale = mean_step / sum(cost.instructions for call in calls for cost in call.values())
     return [
         LayerCost(
             layer=layer,
-            instructions=round(sum(call[layer].instructions for call in calls) / count),
-            estimated_cycles=round(sum(call[layer].cycles for call in calls) / count) or None,
+            instructions=round(scale * sum(call[layer].instructions for call in calls)),
+            estimated_cycles=round(scale * sum(call[layer].cycles for call in calls)) or None,
         )
         for layer in dict.fromkeys([*layers.values(), OTHER])
         if any(layer in call for call in calls)

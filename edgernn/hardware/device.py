@@ -14,14 +14,13 @@ from edgernn.formats.export_folder import Export
 from edgernn.graph.buffers import Arrays, input_length
 from edgernn.hardware.link import Command, DeviceRestarted, SerialLink
 from edgernn.messages import progress, warn
-from edgernn.signal.detector import Detection
-from edgernn.signal.row_events import Event
+from edgernn.pipeline.parts import Shown
+from edgernn.pipeline.pipeline import Pipeline
 from firmware_export import interface
 
 SKIP_HEAD, MEASURE_STACK = 1, 2
 MOST_RESTARTS = 3  # in one sequence
-COST, DETECTION = struct.Struct("<II"), struct.Struct("<IHH")
-EVENT = struct.Struct("<IIHHHH")
+COST = struct.Struct("<II")
 
 Result = TypeVar("Result")
 
@@ -37,7 +36,7 @@ class Reply:
 class Device:
     def __init__(self, link: SerialLink, export: Export) -> None:
         self.link, self.export = link, export
-        self.restarts = 0
+        self.pipeline, self.restarts = Pipeline.of(export.model), 0
         self._graph = export.model.graph
         self._io = np.dtype(export.model.io).newbyteorder("<")
         self._offsets, self._state_size = export.code.state_offsets, export.code.state_size
@@ -87,24 +86,22 @@ class Device:
         }
         return outputs, reply
 
-    def feed(
-        self, samples: np.ndarray, flags: int = 0
-    ) -> tuple[np.ndarray, np.ndarray, list[Detection], Reply]:
-        """At most one hop of samples. Gives the spotter's latest features and scores."""
-        bands, labels = self._inputs[0].size, self._outputs[0].size
-        size = 2 * (bands + labels) + DETECTION.size
-        reply = self._call(Command.FEED, samples.astype("<i2").tobytes(), flags, size)
-        detection = Detection(*DETECTION.unpack(reply.rest[-DETECTION.size :]))
-        features = np.frombuffer(reply.rest, "<i2", bands)
-        scores = np.frombuffer(reply.rest, "<u2", labels, 2 * bands)
-        return features, scores, [detection] if detection.milliseconds else [], reply
-
-    def feed_row(self, row: np.ndarray) -> tuple[np.ndarray, Event]:
-        """The row spotter's latest scores and event."""
-        size = COST.size + EVENT.size + 2 * self._outputs[0].size
-        data = self._request(Command.FEED_ROW, row.astype(self._io).tobytes(), 0, size)
-        event = Event(*EVENT.unpack_from(data, COST.size))
-        return np.frombuffer(data, "<u2", offset=COST.size + EVENT.size), event
+    def feed(self, chunk: np.ndarray, flags: int = 0) -> tuple[Shown, Reply]:
+        """One call of NAME_spotter_feed, with a row or at most one hop of samples."""
+        layouts = {r.what: struct.Struct(f"<{r.layout}") for r in self.pipeline.readings}
+        size = sum(layout.size for layout in layouts.values())
+        if self.pipeline.front_end.takes_samples:
+            reply = self._call(Command.FEED, chunk.astype("<i2").tobytes(), flags, size)
+        else:  # a row spotter may have several states, and sends none
+            payload = chunk.astype(self._io).tobytes()
+            data = self._request(Command.FEED_ROW, payload, flags, COST.size + size)
+            ticks, stack_bytes = COST.unpack_from(data)
+            reply = Reply(ticks, stack_bytes, {}, data[COST.size :])
+        shown, offset = {}, 0
+        for what, layout in layouts.items():
+            shown[what] = np.array(layout.unpack_from(reply.rest, offset))
+            offset += layout.size
+        return shown, reply
 
     def quantize(self, values: np.ndarray) -> tuple[np.ndarray, int]:
         """NAME_quantize of one row's floats: the row, and how many were clipped."""

@@ -8,6 +8,7 @@ from edgernn.formats.export_folder import Export
 from edgernn.hardware.boards import Board
 from edgernn.hardware.firmware import C_FLAGS, link, model_sources, section_sizes, symbols
 from edgernn.hardware.tools import CROSS_COMPILER, run_tool
+from edgernn.pipeline.pipeline import Pipeline
 
 
 @dataclass(frozen=True)
@@ -20,13 +21,8 @@ class ImageSizes:
 
 
 def measure_image(export: Export, board: Board) -> ImageSizes:
-    name, model = export.name, export.model
-    if model.spotter:
-        calls, kept = ["spotter_reset", "spotter_feed"], ["spotter"]
-    elif model.graph.streams:
-        calls, kept = ["reset", "step"], ["state"]
-    else:
-        calls, kept = ["run"], ["state", "scratch"]
+    name, pipeline = export.name, Pipeline.of(export.model)
+    calls, kept = pipeline.entry_points, pipeline.memory_types
     with tempfile.TemporaryDirectory(prefix="edgernn-") as path:
         folder, image = Path(path), Path(path, "model.elf")
         owner = folder / "edgernn_owner.c"

@@ -6,14 +6,22 @@ so it is taken to come from a cache or a prefetch buffer.
 
 from edgernn.graph.model import IntegerModel
 from edgernn.hardware.boards import Board
+from edgernn.hardware.counting import Amounts
+from edgernn.pipeline.pipeline import Pipeline
 from firmware_export.costs import weight_bytes_read
 from firmware_export.kernels import TARGETS
 from firmware_export.lower import make_plan
 
 
-def flash_wait_cycles(model: IntegerModel, cycle_model: str, flash: Board) -> float:
-    """For one step, or for one whole sequence of a model that cannot stream."""
+def flash_waits(
+    model: IntegerModel, board: Board, flash: Board, steps_per_call: int
+) -> tuple[float, Amounts]:
+    """The cycles for one step of the network, and those for the whole pipeline."""
     # Cores with no cycle model have weights of much the same size as the M4's.
-    (kernel,) = TARGETS.get(cycle_model.removesuffix("plus"), TARGETS["cortex-m4"])
+    (kernel,) = TARGETS.get(board.cycle_model.removesuffix("plus"), TARGETS["cortex-m4"])
     read = weight_bytes_read(make_plan(model), kernel)
-    return read / flash.flash_read_bytes * flash.flash_wait_states
+    call = read / flash.flash_read_bytes * flash.flash_wait_states
+    costs = [part.cost(kernel) for part in Pipeline.of(model).parts]
+    mean_steps = sum(cost.mean_step.network_steps for cost in costs) or 1
+    most_steps = sum(cost.worst_call.network_steps for cost in costs) or 1
+    return call / steps_per_call, Amounts(mean_steps * call / steps_per_call, most_steps * call)

@@ -23,7 +23,7 @@ from edgernn.graph.spotter import (
     Gate,
     Spotter,
 )
-from edgernn.signal.front_end import in_steps, integer_features
+from edgernn.signal.front_end import RunningFrontEnd
 from edgernn.signal.gate import RunningGate
 
 
@@ -101,30 +101,23 @@ def fire(
     return events
 
 
-class ReferenceSpotter:
-    """The numpy twin of NAME_spotter_feed. Its memory does not grow with the stream."""
+class RunningDetector:
+    """From steps of Q8 features to detections. Its memory does not grow with the stream."""
 
-    def __init__(self, model: IntegerModel, network: Reference | None = None) -> None:
+    def __init__(self, model: IntegerModel, network: Reference) -> None:
         assert model.spotter
         self._model, self._spotter, self._framing = model, model.spotter, model.spotter.framing
-        self.network = network or Reference(model.graph.stages[0])
-        self.network.reset(1)
+        self._network = network
+        network.reset(1)
         labels, bands = len(model.spotter.thresholds), self._framing.front_end.bands
         self._gate = model.spotter.gate and RunningGate(model.spotter.gate, bands)
         self._waiting: deque[np.ndarray] = deque(maxlen=model.spotter.lead_steps)
-        self._samples = np.zeros(0, np.int16)
         self._recent = np.zeros((self._framing.smoothing_steps, labels), np.int64)
-        self._frames = self._ready_at = 0
-        # The latest frame in each place of a step, and the latest step's scores.
-        self.features = np.zeros(self._framing.width, np.int16)
-        self.scores = np.zeros(labels, np.int64)
+        self._steps = self._ready_at = 0
+        self.scores = np.zeros(labels, np.int64)  # the latest step's
 
-    @property
-    def steps(self) -> int:
-        return self._frames // self._framing.frames_per_step
-
-    def feed(self, samples: np.ndarray) -> list[Detection]:
-        first, scores = self.steps, self.score(samples)
+    def detect(self, steps: np.ndarray) -> list[Detection]:
+        first, scores = self._steps, self.score(steps)
         refractory, length = self._spotter.refractory_steps, self._framing.samples_per_step
         events = fire(scores, self._spotter.thresholds, refractory, self._ready_at - first)
         if events:
@@ -138,26 +131,16 @@ class ReferenceSpotter:
             for step, label in events
         ]
 
-    def score(self, samples: np.ndarray) -> np.ndarray:
-        """The Q15 scores of each step that these samples complete."""
-        steps, smoothing = self._completed_steps(samples), self._framing.smoothing_steps
+    def score(self, steps: np.ndarray) -> np.ndarray:
+        """The Q15 scores of each step."""
         if not len(steps):
             return self._recent[:0]
+        smoothing = self._framing.smoothing_steps
         recent = np.vstack([self._recent, self._probabilities(steps)])
         scores = moving_sums(recent, smoothing)[smoothing:] // smoothing
         self._recent, self.scores = recent[-smoothing:], scores[-1]
+        self._steps += len(steps)
         return scores
-
-    def _completed_steps(self, samples: np.ndarray) -> np.ndarray:
-        self._samples = np.concatenate([self._samples, samples])
-        new = integer_features(self._samples, self._framing.front_end)
-        self._samples = self._samples[len(new) * HOP :]
-        places = self.features.reshape(self._framing.frames_per_step, -1).copy()
-        frames = np.vstack([places[: self._frames % len(places)], new])
-        for index in range(len(frames))[-len(places) :]:
-            places[index % len(places)] = frames[index]
-        self.features, self._frames = places.ravel(), self._frames + len(new)
-        return in_steps(frames, self._framing)
 
     def _probabilities(self, steps: np.ndarray) -> np.ndarray:
         """All 0 for a step at which the gate is shut."""
@@ -172,6 +155,21 @@ class ReferenceSpotter:
             else:
                 self._waiting.append(row)
         if rows:
-            logits[is_open] = self.network.go_on(np.array([rows]))[0, answers]
+            logits[is_open] = self._network.go_on(np.array([rows]))[0, answers]
         heard: np.ndarray = probabilities(self._spotter, stored(self._model, logits))
         return heard * is_open[:, None]
+
+
+class ReferenceSpotter:
+    """A keyword model's front end and detector, for audio in blocks of any length."""
+
+    def __init__(self, model: IntegerModel, network: Reference | None = None) -> None:
+        assert model.spotter
+        self._front_end = RunningFrontEnd(model.spotter.framing)
+        self._detector = RunningDetector(model, network or Reference(model.graph.stages[0]))
+
+    def feed(self, samples: np.ndarray) -> list[Detection]:
+        return self._detector.detect(self._front_end.completed_steps(samples))
+
+    def score(self, samples: np.ndarray) -> np.ndarray:
+        return self._detector.score(self._front_end.completed_steps(samples))

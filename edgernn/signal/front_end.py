@@ -45,3 +45,24 @@ def in_steps(frames: np.ndarray, framing: Framing) -> np.ndarray:
 def step_features(samples: np.ndarray, framing: Framing) -> np.ndarray:
     """What a model takes for this audio, from a reset."""
     return in_steps(features(samples, framing.front_end), framing)
+
+
+class RunningFrontEnd:
+    """Takes samples in chunks of any length, from a reset."""
+
+    def __init__(self, framing: Framing) -> None:
+        self._framing, self._samples, self._frames = framing, np.zeros(0, np.int16), 0
+        # The latest frame in each place of a step.
+        self.features = np.zeros(framing.width, np.int16)
+
+    def completed_steps(self, samples: np.ndarray) -> np.ndarray:
+        """The Q8 features of each step that these samples complete."""
+        self._samples = np.concatenate([self._samples, samples])
+        new = integer_features(self._samples, self._framing.front_end)
+        self._samples = self._samples[len(new) * HOP :]
+        places = self.features.reshape(self._framing.frames_per_step, -1).copy()
+        frames = np.vstack([places[: self._frames % len(places)], new])
+        for index in range(len(frames))[-len(places) :]:
+            places[index % len(places)] = frames[index]
+        self.features, self._frames = places.ravel(), self._frames + len(new)
+        return in_steps(frames, self._framing)

@@ -72,7 +72,6 @@ KERNEL = Kernel(
         sigmoid=62,
         rounding=18,
         chain=630,
-        spotter={"log-mel-1": 5640, "log-mel-2": 3400},
         stack=144,
     ),
     instructions=Instructions(

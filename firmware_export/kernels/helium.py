@@ -75,7 +75,6 @@ KERNEL = Kernel(
         sigmoid=110,
         rounding=40,
         chain=560,
-        spotter={"log-mel-1": 5660, "log-mel-2": 3400},
         stack=300,
         operand=28,
     ),

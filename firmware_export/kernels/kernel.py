@@ -1,7 +1,7 @@
 """What a kernel declares: where it runs, the order that it reads weights in, and what it costs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,9 +27,7 @@ class Bytes:
     dot: int  # the function for a matrix of one row
     sigmoid: int
     rounding: int
-    # What some models add.
-    chain: int
-    spotter: dict[str, int] = field(hash=False)  # by front end, with its tables
+    chain: int  # what a model that cannot stream adds
     stack: int  # saved registers and spills, from the step function down to the kernel
     operand: int = 16  # of stack, beside its elements
 

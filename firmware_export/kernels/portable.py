@@ -31,7 +31,6 @@ KERNEL = Kernel(
         sigmoid=118,
         rounding=14,
         chain=640,
-        spotter={"log-mel-1": 5680, "log-mel-2": 3800},
         stack=140,
     ),
     instructions=None,

@@ -42,7 +42,6 @@ KERNEL = Kernel(
         sigmoid=100,
         rounding=22,
         chain=1280,
-        spotter={"log-mel-1": 7320, "log-mel-2": 3850},
         stack=152,
     ),
     instructions=Instructions(

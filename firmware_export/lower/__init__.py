@@ -25,5 +25,4 @@ def make_plan(model: IntegerModel) -> Plan:
         symbols.matrices,
         symbols.filters,
         symbols.tables,
-        model.spotter,
     )

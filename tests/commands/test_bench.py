@@ -23,7 +23,7 @@ def test_added_instructions_are_counted_exactly(tmp_path):
 
 def test_layers_add_up_and_a_slow_model_is_called_slow(tmp_path, cli):
     export = export_model(tmp_path / "export")
-    done = cli("bench", export, "--device", "qemu-m0", "--clock", 1, "--rate", 1000, "--json")
+    done = cli("bench", export, "--device=qemu-m0", "--clock=1", "--rate=1000", "--json", status=1)
     report = json.loads(done.stdout)
     layers = {row["layer"]: row["instructions"] for row in report["layers"]}
     assert layers["memory"] > layers["head"] > 0
@@ -57,7 +57,7 @@ def test_size_stays_within_its_targets_and_near_what_export_states(cell, device,
 
 def test_a_second_of_audio_is_25_steps_and_in_quiet_has_no_network(tmp_path, monkeypatch):
     monkeypatch.setattr("edgernn.hardware.counting.TRACED_INSTRUCTIONS", 1)  # one call of each
-    monkeypatch.setattr("edgernn.hardware.counting.STEPS", 8)
+    monkeypatch.setattr("edgernn.hardware.workloads.STEPS", 8)
     export = export_model(tmp_path / "net", labels=["yes", "no"], units=32, gate=True)
     report, stated = edgernn.bench(export), json.loads((export / "edgernn.json").read_text())
     for unit in ("instructions", "estimated_cycles"):

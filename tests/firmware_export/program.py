@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.hardware.boards import find_board
+from edgernn.pipeline.pipeline import Pipeline
 from firmware_export import interface
 from firmware_export.costs import footprint
 from firmware_export.kernels import TARGETS
@@ -32,7 +33,8 @@ def write_sources(model, folder, name="net", target="cortex-m", labels=()):
     """Writes src/ alone, and returns the path of its C file."""
     plan = make_plan(model)
     known = {"name": name, "target": target, "fingerprint": "0", "labels": labels}
-    library = Library(model=model, plan=plan, footprint=footprint(plan, TARGETS[target]), **known)
+    sizes = footprint(plan, TARGETS[target], Pipeline.of(model).parts)
+    library = Library(model=model, plan=plan, footprint=sizes, **known)
     for path, content in render_library(library).items():
         if path.startswith("src/"):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)

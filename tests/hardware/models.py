@@ -8,7 +8,8 @@ import h5py
 import numpy as np
 
 import edgernn
-from edgernn.formats.notes import Notes, add_notes
+from edgernn.formats.notes import Normal, Notes, add_notes
+from edgernn.formats.recipe import Recipe
 from edgernn.graph.front_ends import LOG_MEL_2
 from edgernn.graph.spotter import Framing
 
@@ -23,6 +24,7 @@ def export_model(
     seed=0,
     both_ways=False,
     labels=(),
+    rows=None,
     framing=USUAL_FRAMING,
     nudge=None,
     **options,
@@ -31,9 +33,13 @@ def export_model(
 
     With `labels` it is a keyword model that fires on any sound, and with `both_ways` one that
     cannot stream. `nudge` is a layer and a unit, one of whose weights then moves a little.
+    With `rows` it gives events in rows at 50 Hz: from "windows" or a "carried" state, each with
+    `labels`, or as an "alarm".
     """
-    rng = np.random.default_rng(seed)
-    features, outputs = (framing.width, len(labels)) if labels else (FEATURES, OUTPUTS)
+    rng, hears = np.random.default_rng(seed), bool(labels) and not rows
+    features = framing.width if hears else FEATURES
+    outputs = FEATURES if rows == "alarm" else len(labels) or OUTPUTS
+    at_every_step = hears or rows in ("carried", "alarm")
     cell = [(features, 4 * units), (units, 4 * units), (4 * units,)]
     weights = {
         layer: [rng.normal(0, shape[0] ** -0.5, shape) for shape in shapes]
@@ -45,7 +51,7 @@ def export_model(
         kernel[np.abs(kernel[:, unit]).argmin(), unit] += np.abs(kernel).max() / 127  # an int8 step
 
     functions = {"activation": "tanh", "recurrent_activation": "sigmoid"}
-    memory = _layer("LSTM", "memory", units=units, return_sequences=bool(labels), **functions)
+    memory = _layer("LSTM", "memory", units=units, return_sequences=at_every_step, **functions)
     groups = ["lstm"]
     if both_ways:
         memory = _layer("Bidirectional", "memory", layer=memory, merge_mode="sum")
@@ -58,16 +64,27 @@ def export_model(
     arrays = {f"{group}/cell": weights["memory"] for group in groups} | {"dense": weights["head"]}
     model = out.with_name(f"{out.name}.keras")
     _save(model, _layer("Sequential", "model", layers=layers), arrays)
-    front_end, thresholds = framing.front_end.name if labels else None, [0.01] * len(labels)
-    notes = Notes(labels=list(labels), front_end=front_end, thresholds=thresholds)
+    notes = _row_notes(rows, labels) if rows else Notes()
+    if hears:
+        thresholds = [0.01] * len(labels)
+        notes = Notes(labels=list(labels), front_end=framing.front_end.name, thresholds=thresholds)
     x = rng.normal(0, 1, (8, STEPS, features)).astype(np.float32)
     # With its outputs, as from `train`, no export of the file has to start Keras.
-    add_notes(model, notes, {"x": x}, _outputs(weights, x, both_ways, bool(labels)))
+    add_notes(model, notes, {"x": x}, _outputs(weights, x, both_ways, at_every_step, bool(labels)))
     edgernn.export(model, out=out, **options)
     return out
 
 
-def _outputs(weights, x, both_ways, is_spotter):
+def _row_notes(kind, labels):
+    table = {"layout": "rows", "columns": [f"axis_{n}" for n in range(FEATURES)], "rate": 50.0}
+    if kind != "alarm":
+        recipe = Recipe(**table, target="label", window=STEPS, carry_state=kind == "carried")
+        return Notes(labels=list(labels), table=recipe)
+    usual = dict.fromkeys(("level_deviations", "usual_sizes", "size_deviations"), [0.1] * FEATURES)
+    return Notes(table=Recipe(**table), normal=Normal(**usual, threshold=5.5))
+
+
+def _outputs(weights, x, both_ways, at_every_step, has_softmax):
     kernel, recurrent, bias = weights["memory"]
 
     def states(sequences):
@@ -80,10 +97,10 @@ def _outputs(weights, x, both_ways, is_spotter):
             yield h
 
     h = np.stack(list(states(x)), axis=1)
-    if not is_spotter:
+    if not at_every_step:
         h = h[:, -1] + list(states(x[:, ::-1]))[-1] if both_ways else h[:, -1]
     y = h @ weights["head"][0] + weights["head"][1]
-    return np.exp(y) / np.exp(y).sum(axis=-1, keepdims=True) if is_spotter else y
+    return np.exp(y) / np.exp(y).sum(axis=-1, keepdims=True) if has_softmax else y
 
 
 def export_convolutions(out, nudged_filter=None):

@@ -1,0 +1,93 @@
+"""The front end of a keyword model: from samples to log-mel features."""
+
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, cycle, takewhile
+
+import numpy as np
+
+from edgernn.formats.export_folder import Export
+from edgernn.graph.front_ends import HOP, SAMPLE_RATE, WINDOW
+from edgernn.graph.spotter import Spotter
+from edgernn.pipeline.parts import FrontEnd, Reading, Shown
+from edgernn.signal.front_end import RunningFrontEnd
+from firmware_export.kernels.kernel import Kernel
+from firmware_export.parts import PartCost, Work
+
+CHUNK_SIZES = (HOP, HOP, 1, HOP - 1, 7, HOP, HOP // 2, HOP)  # a device takes a hop at most
+SOUND_LEVEL = 1000  # RMS of noise which, after a reset, holds a gate open for seconds
+FFT_STACK_BYTES = 4 * WINDOW + 200
+# By front end and kernel: the bytes of its code and tables, and the instructions for a frame.
+PRICES = {
+    "log-mel-1": {
+        "thumb1": (6820, 86_000),
+        "thumb2": (5180, 33_000),
+        "dsp": (5140, 26_200),
+        "helium": (5160, 25_700),
+        "portable": (5180, 0),
+    },
+    "log-mel-2": {
+        "thumb1": (3350, 48_400),
+        "thumb2": (3300, 16_300),
+        "dsp": (2900, 10_900),
+        "helium": (2900, 7_700),
+        "portable": (3300, 0),
+    },
+}
+
+
+class LogMel(FrontEnd):
+    takes_samples = True
+
+    def __init__(self, spotter: Spotter) -> None:
+        self._framing, self._gate = spotter.framing, spotter.gate
+        self.chunks_per_step = self._framing.frames_per_step
+        self.steps_per_second = SAMPLE_RATE / self._framing.samples_per_step
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [Reading("feature", f"{self._framing.width}h", "front end")]
+
+    def follow(self, chunks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, Shown]]:
+        running = RunningFrontEnd(self._framing)
+        for chunk in chunks:
+            steps = running.completed_steps(chunk)
+            yield steps, {"feature": running.features}
+
+    def cost(self, kernel: Kernel) -> PartCost:
+        code_bytes, per_frame = PRICES[self._framing.front_end.name][kernel.name]
+        return PartCost(
+            code_bytes=code_bytes,
+            state_bytes=2 * (WINDOW + self._framing.width) + 6,
+            passing_stack_bytes=FFT_STACK_BYTES,
+            mean_step=Work(per_frame * self.chunks_per_step),
+            worst_call=Work(per_frame),
+        )
+
+    def hard_input(self, export: Export) -> np.ndarray:
+        """A second of silence, a full-scale sweep and square wave, an offset, loud and faint noise.
+
+        A gate is shut at the start. It then gets time to shut again, and a sound that opens it.
+        """
+        rng, count = np.random.default_rng(0), SAMPLE_RATE // 6
+        time = np.arange(count) / count
+        parts = [
+            np.zeros(count),
+            32767 * np.sin(np.pi * count / 2 * time**2),
+            np.where(np.arange(count) // 40 % 2, 32767, -32768),
+            np.full(count, -32768),
+            rng.integers(-32768, 32768, count),
+            rng.integers(-3, 4, count),
+        ]
+        if self._gate:
+            pause = (self._gate.hold_frames + 16) * HOP  # its levels take some frames to fall
+            # The faintest noise leaves it shut, and makes each step that it keeps unlike the rest.
+            parts += [rng.normal(0, 0.4, pause).round(), rng.normal(0, 300, count)]
+        return np.concatenate(parts).astype(np.int16)
+
+    def awkward_chunks(self, stream: np.ndarray) -> list[np.ndarray]:
+        ends = takewhile(lambda end: end < len(stream), accumulate(cycle(CHUNK_SIZES)))
+        return np.split(stream, list(ends))
+
+    def usual_chunks(self, export: Export, steps: int) -> list[np.ndarray]:
+        shape = steps * self.chunks_per_step, HOP
+        return list(np.random.default_rng(0).normal(0, SOUND_LEVEL, shape).astype(np.int16))

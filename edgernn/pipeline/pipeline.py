@@ -1,0 +1,78 @@
+"""A model's front end, network and back end, as one thing to run and to price."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import tee
+from typing import Self
+
+import numpy as np
+
+from edgernn.engines.reference import Reference
+from edgernn.graph.model import IntegerModel
+from edgernn.graph.row_spotter import Alarm
+from edgernn.pipeline.keywords import KeywordDetector
+from edgernn.pipeline.log_mel import LogMel
+from edgernn.pipeline.parts import BackEnd, FrontEnd, Reading, Shown
+from edgernn.pipeline.row_events import AlarmEvents, LabelEvents
+from edgernn.pipeline.rows import Rows
+
+
+@dataclass(frozen=True)
+class Moment:
+    """After one chunk."""
+
+    steps: int  # so far
+    front_end: Shown
+    back_end: Shown
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """With a back end, firmware calls NAME_spotter_feed. Without one, it calls the network."""
+
+    front_end: FrontEnd
+    model: IntegerModel
+    back_end: BackEnd | None
+
+    @classmethod
+    def of(cls, model: IntegerModel) -> Self:
+        """The one place that knows which parts a stored model stands for."""
+        if model.spotter:
+            return cls(LogMel(model.spotter), model, KeywordDetector(model, model.spotter))
+        if isinstance(model.row_spotter, Alarm):
+            return cls(Rows(), model, AlarmEvents(model, model.row_spotter))
+        if model.row_spotter:
+            return cls(Rows(), model, LabelEvents(model, model.row_spotter))
+        return cls(Rows(), model, None)
+
+    @property
+    def parts(self) -> list[FrontEnd | BackEnd]:
+        return [self.front_end, self.back_end] if self.back_end else []
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [reading for part in self.parts for reading in part.readings]
+
+    @property
+    def entry_points(self) -> list[str]:
+        """The C functions that firmware calls, without the export's name."""
+        if self.back_end:
+            return ["spotter_reset", "spotter_feed"]
+        return ["reset", "step"] if self.model.graph.streams else ["run"]
+
+    @property
+    def memory_types(self) -> list[str]:
+        """Likewise, the C types of which firmware keeps one each."""
+        if self.back_end:
+            return ["spotter"]
+        return ["state"] if self.model.graph.streams else ["state", "scratch"]
+
+    def follow(self, chunks: Iterable[np.ndarray], network: Reference) -> Iterator[Moment]:
+        """The numpy twin of NAME_spotter_feed, from a reset."""
+        assert self.back_end
+        for_back_end, made = tee(self.front_end.follow(chunks))
+        answers = self.back_end.follow((steps for steps, _ in for_back_end), network)
+        count = 0
+        for (steps, shown), answer in zip(made, answers, strict=True):
+            count += len(steps)
+            yield Moment(count, shown, answer)

@@ -1,0 +1,84 @@
+"""The back ends that turn a stream of rows into events: a classifier's and an alarm's."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple
+
+import numpy as np
+
+from edgernn.engines.reference import Reference
+from edgernn.graph.model import IntegerModel
+from edgernn.graph.row_spotter import Alarm, Windows
+from edgernn.pipeline import prices
+from edgernn.pipeline.parts import BackEnd, Reading, Shown
+from edgernn.signal.row_events import Event, Moment, moments
+from firmware_export.kernels.kernel import Kernel
+from firmware_export.parts import PartCost, Work
+
+EVENT_BYTES, COUNTER_BYTES = 16, 4
+CODE_BYTES = 330  # that follows events
+PROBABILITIES_BYTES, LANES_BYTES, ALARM_BYTES = 260, 110, 160
+LANE_OPERATIONS, COLUMN_OPERATIONS = 22, 36
+
+
+class RowEvents(BackEnd):
+    def __init__(self, model: IntegerModel) -> None:
+        self._model, self._scores = model, model.graph.outputs[0].width
+
+    @property
+    def readings(self) -> list[Reading]:
+        return [Reading("event", "IIHHHH", "spotter"), Reading("score", f"{self._scores}H")]
+
+    def follow(self, steps: Iterable[np.ndarray], network: Reference) -> Iterator[Shown]:
+        chunks = list(steps)
+        answers = {m.rows: m for m in moments(self._model, np.concatenate(chunks), network)}
+        latest, rows = Moment(0, np.zeros(self._scores, int), Event()), 0
+        for chunk in chunks:
+            for _ in chunk:
+                rows += 1
+                latest = answers.get(rows, latest)
+            yield {"score": latest.scores, "event": np.array(astuple(latest.event))}
+
+    def _shared_state_bytes(self, labels: int) -> int:
+        """The event, the scores, the thresholds, the network's output and two counters."""
+        return EVENT_BYTES + 4 * self._scores + 2 * labels + 2 * COUNTER_BYTES
+
+
+class LabelEvents(RowEvents):
+    def __init__(self, model: IntegerModel, windows: Windows) -> None:
+        super().__init__(model)
+        self._windows = windows
+        self.warm_up_steps, self.period = windows.window, windows.stride
+
+    def cost(self, kernel: Kernel) -> PartCost:
+        windows, labels = self._windows, self._scores
+        stepping = prices.scalar(kernel, LANE_OPERATIONS * windows.lanes)
+        answering = prices.probabilities(kernel, labels) + prices.choice(kernel, labels)
+        mean_steps, answers = windows.window / windows.stride or 1, 1 / windows.stride
+        lanes_bytes = LANES_BYTES if windows.window else 0
+        return PartCost(
+            code_bytes=CODE_BYTES + PROBABILITIES_BYTES + lanes_bytes + 2 * labels,
+            state_bytes=self._shared_state_bytes(labels)
+            + 2 * labels
+            + COUNTER_BYTES
+            + 4 * (labels % 2),
+            more_states=windows.lanes - 1,
+            mean_step=Work(stepping + answers * answering, mean_steps, answers),
+            worst_call=Work(stepping + answering, windows.lanes, 1),
+        )
+
+
+class AlarmEvents(RowEvents):
+    def __init__(self, model: IntegerModel, alarm: Alarm) -> None:
+        super().__init__(model)
+        self.warm_up_steps = alarm.warm_up
+
+    def cost(self, kernel: Kernel) -> PartCost:
+        columns = self._scores
+        scoring = prices.scalar(kernel, COLUMN_OPERATIONS * columns)
+        work = Work(scoring + prices.choice(kernel, columns), 1, 1)
+        return PartCost(
+            code_bytes=CODE_BYTES + ALARM_BYTES + 6 * columns,
+            state_bytes=self._shared_state_bytes(labels=1) + 8 * columns,
+            mean_step=work,
+            worst_call=work,
+        )

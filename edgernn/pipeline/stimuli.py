@@ -1,0 +1,35 @@
+"""What `verify` sends to the network by default: usual sequences, and ones made to find faults."""
+
+import numpy as np
+
+from edgernn.engines.encoding import encode_inputs
+from edgernn.formats.export_folder import Export
+from edgernn.graph.buffers import Arrays
+
+LONGEST_STREAM = 64  # steps of each sequence, for a model that can stop anywhere
+
+
+def stored_vectors(export: Export) -> Arrays:
+    """Encoded buffers: the export's samples, the extremes of the type, and noise over all of it."""
+    model, rng = export.model, np.random.default_rng(0)
+    graph, limits = model.graph, np.iinfo(model.io)
+    vectors = {}
+    for port in graph.inputs:
+        samples = encode_inputs(model, {port.name: export.samples[port.name]})[0][port.name]
+        if graph.streams and not graph.fixed_length:
+            length = max(LONGEST_STREAM * graph.frames_per_step, 2 * graph.shortest_length)
+            samples = samples[:, :length]
+        shape = samples.shape[1:]
+        low, high = (-1, port.vocabulary) if port.vocabulary else (limits.min, limits.max)
+        thirds = np.array([high, low, 0])[np.arange(shape[0]) * 3 // shape[0]]
+        made = np.stack(
+            [
+                np.broadcast_to(thirds[:, None], shape),
+                rng.choice([low, high], shape),
+                rng.integers(low, high + 1, shape),
+            ]
+        ).clip(limits.min, limits.max)
+        if port.mask_value is not None:
+            made[..., -1] = rng.random(made.shape[:2]) < 0.8
+        vectors[port.name] = np.concatenate([samples, made])
+    return vectors

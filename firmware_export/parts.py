@@ -1,0 +1,32 @@
+"""What a front end or a back end adds to a network's C."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from firmware_export.kernels.kernel import Kernel
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a part does for one step, or in one call."""
+
+    instructions: float = 0  # beside the network's
+    network_steps: float = 0
+    outputs: float = 0  # how many of those steps also compute the output
+
+
+@dataclass(frozen=True, kw_only=True)
+class PartCost:
+    """On the cores of one kernel."""
+
+    code_bytes: int = 0
+    state_bytes: int = 0  # that it adds to NAME_spotter
+    more_states: int = 0  # of the network, beyond the first
+    stack_bytes: int = 0  # that it holds while the network runs
+    passing_stack_bytes: int = 0  # that it takes on top of that, but gives back first
+    mean_step: Work = Work()
+    worst_call: Work = Work()
+
+
+class Part(Protocol):
+    def cost(self, kernel: Kernel) -> PartCost: ...

@@ -1,0 +1,89 @@
+"""The limits that fail a build, and what an export records of its making."""
+
+import hashlib
+import json
+
+import pytest
+
+import edgernn
+from tests.hardware.models import export_model
+
+LABELS = ["rest", "walk", "run"]
+
+
+@pytest.fixture(scope="module")
+def windows(tmp_path_factory):
+    """A classifier at 50 Hz that has four windows under way."""
+    return export_model(tmp_path_factory.mktemp("budget") / "net", labels=LABELS, rows="windows")
+
+
+def stated(export):
+    return json.loads((export / "edgernn.json").read_text())
+
+
+def limits_of(flash_bytes, ram_bytes, instructions):
+    """Each limit that is just met, and the step to one that is just missed."""
+    return {
+        "max_flash": (flash_bytes / 1024, 1 / 1024),
+        "max_ram": (ram_bytes / 1024, 1 / 1024),
+        "max_instructions": (instructions, 1),
+    }
+
+
+def test_export_holds_each_limit_to_the_byte_and_leaves_the_folder_alone(windows, tmp_path):
+    figures, model = stated(windows), windows.with_suffix(".keras")
+    worst_call = figures["estimated_worst_call_instructions"]["cortex-m4"]
+    limits = limits_of(figures["flash_bytes"], figures["ram_bytes"], worst_call)
+    edgernn.export(model, out=tmp_path, **{option: met for option, (met, _) in limits.items()})
+    assert stated(tmp_path) == figures
+    for option, (met, step) in limits.items():
+        with pytest.raises(edgernn.CheckError, match=option.replace("_", "-")):
+            edgernn.export(model, out=tmp_path, name="other", **{option: met - step})
+    assert stated(tmp_path) == figures
+
+
+def test_exports_limit_of_instructions_is_for_the_targets_core(windows, tmp_path, cli):
+    limit = stated(windows)["estimated_worst_call_instructions"]["cortex-m4"]
+    command = "export", windows.with_suffix(".keras"), f"--max-instructions={limit}"
+    assert "On cortex-m0" in cli(*command, "--target=cortex-m0", cwd=tmp_path, status=1).stderr
+    with pytest.raises(edgernn.InputError, match="names no core"):
+        edgernn.export(command[1], out=tmp_path / "net", target="portable", max_instructions=limit)
+
+
+def test_bench_holds_each_limit_to_what_it_measures(windows, cli):
+    report = edgernn.bench(windows)
+    limits = limits_of(report.flash_bytes, report.ram_bytes, report.worst_call_instructions)
+    assert edgernn.bench(windows, **{option: met for option, (met, _) in limits.items()}).passed
+    missed = [f"--{name.replace('_', '-')}={met - step}" for name, (met, step) in limits.items()]
+    assert (
+        len(json.loads(cli("bench", windows, *missed, "--json", status=1).stdout)["failures"]) == 3
+    )
+
+
+def test_the_load_is_that_of_all_windows_at_the_models_rate(windows):
+    report = edgernn.bench(windows, clock=0.3)
+    assert report.real_time_share > 1 > 50 * report.estimated_cycles_per_step / 300_000
+    assert report.real_time_share == pytest.approx(report.estimated_cycles_per_second / 3e5, 1e-3)
+    assert not report.passed and "cannot keep up" in report.failures[0]
+
+
+def test_only_a_clock_that_was_given_can_fail_an_emulated_core(windows, capsys):
+    assert edgernn.bench(windows, device="qemu-m0", rate=10_000).passed
+    assert "cannot keep up" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("limit", [0, -1, float("nan"), float("inf"), "4"])
+def test_a_limit_that_could_never_fail_or_pass_is_refused(windows, limit):
+    with pytest.raises(edgernn.InputError, match="--max-ram must be a number above 0"):
+        edgernn.bench(windows, max_ram=limit)
+
+
+def test_the_fixture_fails_a_test_that_is_over_its_budget(windows, edgernn_device):
+    with pytest.raises(pytest.fail.Exception, match="bytes of flash"):
+        edgernn_device.bench(windows, max_flash=1)
+
+
+def test_an_export_names_the_release_and_the_model_that_made_it(windows):
+    assert stated(windows)["edgernn_version"] == edgernn.__version__
+    model = windows.with_suffix(".keras").read_bytes()
+    assert stated(windows)["model_sha256"] == hashlib.sha256(model).hexdigest()
