@@ -113,3 +113,46 @@ def test_microphone_prints_each_keyword(build):
     assert [(label, round(float(t) * 1000), round(float(s) * 32768)) for label, t, s in heard] == [
         (labels[found.label], found.milliseconds, found.score) for found in expected
     ]
+
+
+@pytest.fixture(scope="module")
+def keyword_export(tmp_path_factory):
+    return export_model(tmp_path_factory.mktemp("kws") / "net", labels=["yes", "no"], units=1)
+
+
+# In place of the model: prints the samples that it is fed.
+ECHO = """#include <net.h>
+#include <stdio.h>
+#define net_spotter_reset(spotter) (void)(spotter)
+#define net_spotter_feed(s, samples, count, handler, context) \\
+    ((void)handler, fwrite(samples, 2, count, stdout))
+const char *const net_labels[NET_LABEL_COUNT] = {};
+"""
+
+
+@pytest.mark.parametrize(
+    "board",
+    [
+        *("ARDUINO_ARCH_NRF52840", "ARDUINO_ARCH_NRF52", "ARDUINO_ARCH_RP2040"),
+        *("ARDUINO_NICLA_VISION", "ARDUINO_GIGA", "TARGET_PORTENTA_H7"),
+    ],
+)
+def test_microphone_amplifies_by_24_db_on_every_board_and_clips(board, keyword_export, tmp_path):
+    (tmp_path / "net_edgernn.h").write_text(ECHO)
+    core, program = MOCK / "cores" / "mock", tmp_path / "program"
+    includes = (tmp_path, keyword_export / "src", core, MOCK / "libraries" / "PDM")
+    flags = [*STRICT, f"-D{board}", *(f"-I{folder}" for folder in includes)]
+    sources = [core / "main.cpp", "-xc++", keyword_export / "examples/Microphone/Microphone.ino"]
+    subprocess.run(["c++", *flags, *sources, "-o", program], check=True)
+    fed = subprocess.check_output([program], input=np.int16([100, 5000, -5000]).tobytes())
+    quiet, *loud = np.frombuffer(fed, np.int16)
+    assert 20 * np.log10(quiet / 100) == pytest.approx(24, abs=1)
+    assert loud == [32767, -32768]
+
+
+def test_library_properties_has_every_field_that_arduino_requires(keyword_export):
+    lines = (keyword_export / "library.properties").read_text().splitlines()
+    fields = dict(line.split("=", 1) for line in lines)
+    assert all(fields.values())
+    assert {"name", "version", "author", "maintainer", "sentence", "paragraph"} <= set(fields)
+    assert re.fullmatch(r"https://\S+", fields["url"])

@@ -67,6 +67,32 @@ def test_the_zephyr_module_builds_on_a_stand_in(tmp_path):
     subprocess.run([tmp_path / "build" / "app"], check=True)
 
 
+@pytest.mark.parametrize("is_optimized", [True, False])
+def test_zephyrs_main_stack_is_made_large_enough_or_the_build_says_so(tmp_path, is_optimized):
+    export = export_model(tmp_path / "net", labels=["yes", "no"], units=1)
+    header, kconfig = ((export / name).read_text() for name in ("src/net.h", "zephyr/Kconfig"))
+    needed = int(re.findall(r"define NET_STACK_BYTES (\d+)", header)[not is_optimized])
+    defaults = re.findall(r"\tdefault (\d+) if EDGERNN_NET_IN_MAIN_THREAD", kconfig)
+    default = int(defaults[is_optimized])
+    assert default >= needed + 1024
+
+    def configure(stack, in_main_thread="y"):
+        options = {
+            "MAIN_STACK_SIZE": stack,
+            "NO_OPTIMIZATIONS": "" if is_optimized else "y",
+            "EDGERNN_NET": "y",
+            "EDGERNN_NET_IN_MAIN_THREAD": in_main_thread,
+        }
+        command = ["cmake", "-S", HERE / "zephyr_stand_in", "-B", tmp_path / "build"]
+        command += [f"-DMODULE_CMAKE_DIR={export / 'zephyr'}"]
+        command += [f"-DCONFIG_{name}={value}" for name, value in options.items()]
+        return subprocess.run(command, capture_output=True, text=True, check=False)
+
+    assert configure(default).returncode == configure(1024, in_main_thread="").returncode == 0
+    refused = configure(needed)
+    assert refused.returncode and "CONFIG_MAIN_STACK_SIZE" in refused.stderr
+
+
 @pytest.mark.parametrize(
     ("variables", "levels"),
     [({}, ["-O2"]), ({"CMAKE_BUILD_TYPE": "Debug"}, []), ({"CMAKE_C_FLAGS": "-Os"}, ["-Os"])],

@@ -1,6 +1,8 @@
 // As much of Arduino as the sketches use, with standard input and output as the serial port.
 #pragma once
 
+#define constrain(x, low, high) ((x) < (low) ? (low) : (x) > (high) ? (high) : (x))
+
 #include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
