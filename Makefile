@@ -5,7 +5,8 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 OLD_RUNTIME := .venv-tflite-runtime
 
 FIRMWARE_TOOLS := gcc gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
-TEST_TOOLS := $(FIRMWARE_TOOLS) espeak-ng clang lld cmake g++ libstdc++-arm-none-eabi-newlib arduino-builder
+RISCV_TOOLS := gcc-riscv64-unknown-elf qemu-system-riscv32
+TEST_TOOLS := $(FIRMWARE_TOOLS) $(RISCV_TOOLS) espeak-ng clang lld cmake g++ libstdc++-arm-none-eabi-newlib arduino-builder
 
 .PHONY: demo install test lint bench test-setup test-tools
 
@@ -18,7 +19,7 @@ demo: .venv/core
 
 # Everything that a user may want, in .venv/bin/edgernn.
 install: .venv/core
-	@scripts/need $(FIRMWARE_TOOLS) espeak-ng flite
+	@scripts/need $(FIRMWARE_TOOLS) $(RISCV_TOOLS) espeak-ng flite
 	$(PIP) -e ".[train,voices,onnx,plot,flash]"
 
 test-setup: test-tools .venv/test $(OLD_RUNTIME)/ready .tools/gcc8 .tools/renode
@@ -35,7 +36,7 @@ test: test-setup lint
 	    $(BIN)/pytest -n auto --dist worksteal
 
 bench: .venv/core
-	@scripts/need $(FIRMWARE_TOOLS)
+	@scripts/need $(FIRMWARE_TOOLS) $(RISCV_TOOLS)
 	$(PIP) -e ".[plot]"
 	$(BIN)/python -m benchmarks.kernels
 	$(BIN)/python -m benchmarks.depthwise

@@ -5,14 +5,16 @@ ENTRY(reset_handler)
 SECTIONS
 {
     . = FLASH_ORIGIN;
+    .vectors : { KEEP(*(.vectors)) }
+    /* CODE_ORIGIN moves the rest, on an emulator that has too little memory at FLASH_ORIGIN. */
+    . = DEFINED(CODE_ORIGIN) ? MAX(., CODE_ORIGIN) : .;
     .text : {
-        KEEP(*(.vectors))
         *.harness.o(.text .text.*)
         /* The model, and the library functions that it may call, lie between these two. */
         traced_start = .;
         *(.text .text.*)
         traced_end = .;
-        *(.rodata .rodata.*)
+        *(.rodata .rodata.* .srodata .srodata.*)
     }
     .ARM.exidx : { *(.ARM.exidx*) }
     data_load = ALIGN(4);
@@ -20,14 +22,14 @@ SECTIONS
     . = RAM_ORIGIN;
     .data . : AT(data_load) {
         data_start = .;
-        *(.data .data.*)
+        *(.data .data.* .sdata .sdata.*)
         . = ALIGN(4);
         data_end = .;
     }
     .bss . (NOLOAD) : {
         . = ALIGN(4);
         bss_start = .;
-        *(.bss .bss.* COMMON)
+        *(.bss .bss.* .sbss .sbss.* COMMON)
         . = ALIGN(4);
         bss_end = .;
     }

@@ -7,8 +7,10 @@ from typing import Any, Literal
 
 import edgernn_devices
 from edgernn.errors import InputError
+from edgernn.formats.export_folder import Export
 from edgernn.formats.files import AnyPath
-from edgernn.hardware.tools import CROSS_COMPILER, EMULATOR, FLASHER, NATIVE_COMPILER, RENODE
+from edgernn.hardware.toolchains import ARM, RISCV, TOOLCHAINS, Toolchain
+from edgernn.hardware.tools import FLASHER, NATIVE_COMPILER, RENODE
 
 DEVICES = Path(edgernn_devices.__file__).parent
 DESCRIPTION = "board.toml"
@@ -37,6 +39,7 @@ class Board:
     sources: list[Path]
     description: str = ""
     native: bool = False  # built for this computer, and run as a program
+    toolchain: Toolchain = ARM
     cpu_flags: list[str] = field(default_factory=list)
     defines: dict[str, int | str] = field(default_factory=dict)
     flash_origin: int = 0
@@ -63,12 +66,18 @@ class Board:
     def tools(self) -> list[str]:
         if self.native:
             return [NATIVE_COMPILER]
-        runner = RENODE if self.renode_platform else EMULATOR if self.qemu_machine else FLASHER
-        return [CROSS_COMPILER, runner]
+        if self.renode_platform:
+            return [self.toolchain.compiler, RENODE]
+        return [self.toolchain.compiler, self.toolchain.emulator if self.qemu_machine else FLASHER]
 
 
 def board_names() -> list[str]:
     return sorted(path.parent.name for path in DEVICES.glob(f"*/{DESCRIPTION}"))
+
+
+def default_board(export: Export) -> str:
+    """The device where none is named."""
+    return "qemu-rv32" if export.manifest.target == RISCV.target else DEFAULT_BOARD
 
 
 def find_board(device: AnyPath) -> Board:
@@ -96,6 +105,9 @@ def _read(folder: Path) -> dict[str, Any]:
     if like is not None and like not in board_names():
         raise InputError(f"{path}: `like` must name one of {', '.join(board_names())}.")
     example = Board("", [])
+    toolchain = keys.pop("toolchain", None)
+    if toolchain is not None and toolchain not in list(TOOLCHAINS):
+        raise InputError(f"{path}: toolchain must be one of {', '.join(TOOLCHAINS)}.")
     for key, value in keys.items():
         if key == "name" or key not in {known.name for known in fields(Board)}:
             raise InputError(f"{path} has the unknown key {key!r}. docs/boards.md lists them.")
@@ -104,6 +116,8 @@ def _read(folder: Path) -> dict[str, Any]:
             raise InputError(f"{path}: {key} must be {TYPE_NAMES[wanted]}.")
         if key.endswith(("_kb", "_hz", "_bytes")) and value <= 0:
             raise InputError(f"{path}: {key} must be above 0.")
+    if toolchain:
+        keys["toolchain"] = TOOLCHAINS[toolchain]
     if "sources" in keys:
         keys["sources"] = [_source(folder, name) for name in keys["sources"]]
     if "renode_platform" in keys:

@@ -1,7 +1,7 @@
 """Cycle estimates from QEMU's execution trace and Arm's published instruction timings.
 
-They assume memory with no wait states and, on the M0+, the single-cycle multiplier. The timings are
-Arm's published ones for the Cortex-M0+, M3 and M4.
+They assume memory with no wait states and, on the M0 and M0+, the single-cycle multiplier. The
+timings are Arm's published ones for the Cortex-M0, M0+, M3 and M4.
 """
 
 import re
@@ -11,15 +11,18 @@ from dataclasses import dataclass
 from itertools import chain, groupby, pairwise
 from pathlib import Path
 
-from edgernn.hardware.firmware import symbols
+from edgernn.hardware.firmware import inspect_image, symbols
 from edgernn.hardware.qemu import single_stepping
-from edgernn.hardware.tools import run_tool
+from edgernn.hardware.toolchains import toolchain_of
 
 OTHER = "(other)"
+ARM_CONDITIONS = "(eq|ne|cs|cc|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)"
 
 
 @dataclass(frozen=True)
 class Instruction:
+    """Of Arm or of RISC-V, as objdump prints it."""
+
     size: int
     mnemonic: str
     operands: str
@@ -27,12 +30,16 @@ class Instruction:
 
     @property
     def calls(self) -> bool:
-        return re.fullmatch("blx?([a-z]{2})?", self.mnemonic) is not None
+        return re.fullmatch(f"blx?{ARM_CONDITIONS}?|jalr?", self.mnemonic) is not None
 
     @property
     def returns(self) -> bool:
         popped = self.moves_several and "pc" in self.operands
-        return popped or self.mnemonic.startswith("bx") or self.operands.startswith("pc, [sp]")
+        return (
+            popped
+            or self.mnemonic.startswith(("bx", "ret"))
+            or self.operands.startswith("pc, [sp]")
+        )
 
     @property
     def registers(self) -> int:
@@ -60,6 +67,11 @@ def _cortex_m0plus(now: Instruction, before: Instruction, jumped: bool) -> int:
     return 2 if now.moves_one or jumped else 1
 
 
+def _cortex_m0(now: Instruction, before: Instruction, jumped: bool) -> int:
+    """Its pipeline has a third stage, which every jump has to fill."""
+    return _cortex_m0plus(now, before, jumped) + jumped
+
+
 def _cortex_m4(now: Instruction, before: Instruction, jumped: bool) -> int:
     refill = 2 * jumped  # the manual gives 1 to 3
     if now.moves_several:
@@ -81,6 +93,7 @@ def _cortex_m3(now: Instruction, before: Instruction, jumped: bool) -> int:
 
 
 TIMINGS: dict[str, Callable[[Instruction, Instruction, bool], int]] = {
+    "cortex-m0": _cortex_m0,
     "cortex-m0plus": _cortex_m0plus,
     "cortex-m3": _cortex_m3,
     "cortex-m4": _cortex_m4,
@@ -91,7 +104,8 @@ def trace_options(image: Path, log: Path) -> list[str]:
     """QEMU options that log the address of each instruction that the model's code executes."""
     address = {name: start for name, start, _ in symbols(image)}
     span = f"{address['traced_start']:#x}..{address['traced_end'] - 1:#x}"
-    return [*single_stepping(), "-d", "exec,nochain", "-dfilter", span, "-D", str(log)]
+    stepping = single_stepping(toolchain_of(image).emulator)
+    return [*stepping, "-d", "exec,nochain", "-dfilter", span, "-D", str(log)]
 
 
 @dataclass
@@ -143,10 +157,10 @@ def _addresses(log: Path) -> Iterator[int]:
 
 def _disassemble(image: Path) -> dict[int, Instruction]:
     program, function = {}, ""
-    for line in run_tool("arm-none-eabi-objdump", "-d", image).splitlines():
+    for line in inspect_image("objdump", "-d", image=image).splitlines():
         if label := re.fullmatch(r"[0-9a-f]+ <([^.>]+).*>:", line):
             function = label[1]
-        elif found := re.match(r" *([0-9a-f]+):\t([0-9a-f]{4}( [0-9a-f]{4})?) *\t(\S*)(.*)", line):
+        elif found := re.match(r" *([0-9a-f]+):\t([0-9a-f]{4} ?([0-9a-f]{4})?) *\t(\S*)(.*)", line):
             size = 4 if found[3] else 2
             program[int(found[1], 16)] = Instruction(size, found[4], found[5].strip(), function)
     return program

@@ -1,19 +1,18 @@
 """Build test firmware from the C in an export folder, as it stands."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.hardware.boards import DEVICES, Board
-from edgernn.hardware.tools import CROSS_COMPILER, NATIVE_COMPILER, run_tool
+from edgernn.hardware.memory_maps import memory_map
+from edgernn.hardware.toolchains import flags_for_linking, toolchain_of
+from edgernn.hardware.tools import NATIVE_COMPILER, run_tool
 
 C_FLAGS = ("-std=c99", "-O2", "-Wall", "-Wextra", "-ffunction-sections", "-fdata-sections")
 RUNNER_STACK_BYTES = 512  # what the runner and an interrupt take beside the model
-NO_C_LIBRARY = dict.fromkeys(
-    ("nano.specs", "string.h: No such file", "stdint.h: No such file"),
-    f"{CROSS_COMPILER} has no C library. Debian: apt install libnewlib-arm-none-eabi",
-)
 
 
 def build_firmware(export: Export, board: Board, folder: Path) -> Path:
@@ -21,11 +20,11 @@ def build_firmware(export: Export, board: Board, folder: Path) -> Path:
     image, runner, common = folder / "firmware.elf", DEVICES / "runner", DEVICES / "common"
     export.read("extras/runner/edgernn_runner_model.h")
     includes = [runner, common, export.folder / "src", export.folder / "extras" / "runner"]
-    flags = [*C_FLAGS, *board.cpu_flags, *(f"-I{path.resolve()}" for path in includes)]
+    flags = [f"-I{path.resolve()}" for path in includes]
     flags += [f"-D{name}={value}" for name, value in board.defines.items()]
     model, harness = model_sources(export), [runner / "edgernn_runner.c", *board.sources]
     if board.native:
-        run_tool(NATIVE_COMPILER, *flags, *model, *harness, "-o", image)
+        run_tool(NATIVE_COMPILER, *C_FLAGS, *board.cpu_flags, *flags, *model, *harness, "-o", image)
         return image
     # Numbers keep sources of the same name apart, and firmware.ld goes by the suffixes.
     objects = {
@@ -33,8 +32,7 @@ def build_firmware(export: Export, board: Board, folder: Path) -> Path:
         for index, source in enumerate([*model, *harness, common / "startup.c"])
     }
     for target, source in objects.items():
-        options = [*flags, "-mthumb", "-c", str(source), "-o", str(target)]
-        run_tool(CROSS_COMPILER, *options, known_failures=NO_C_LIBRARY)
+        cross_compile(board, *flags, "-c", source, "-o", target)
     link(board, list(objects), image)
     _check_fits(export, board, image)
     return image
@@ -46,31 +44,43 @@ def model_sources(export: Export) -> list[Path]:
     return sorted((export.folder / "src").resolve().glob("[!.]*.c"))
 
 
-def link(board: Board, objects: Sequence[Path], image: Path, *options: str) -> None:
-    memory = {
-        "FLASH_ORIGIN": board.flash_origin,
-        "RAM_ORIGIN": board.ram_origin,
-        "RAM_SIZE": board.ram_kb << 10,
-    }
+def cross_compile(board: Board, *arguments: str | Path, folder: Path | None = None) -> None:
+    toolchain = board.toolchain
     run_tool(
-        CROSS_COMPILER,
-        *("-mthumb", *board.cpu_flags, "-nostartfiles", "--specs=nano.specs", "-Wl,--gc-sections"),
-        *(f"-Wl,--defsym={name}={value}" for name, value in memory.items()),
-        *("-T", str(DEVICES / "common" / "firmware.ld"), *options, "-o", str(image)),
-        *objects,
-        known_failures=NO_C_LIBRARY,
+        toolchain.compiler,
+        *(*C_FLAGS, *toolchain.flags, *board.cpu_flags, *arguments),
+        folder=folder,
+        known_failures=toolchain.known_failures,
     )
+
+
+def link(board: Board, objects: Sequence[Path], image: Path, *options: str) -> None:
+    memory = memory_map(board)
+    addresses = {"FLASH_ORIGIN": memory.start, "CODE_ORIGIN": memory.flash.origin}
+    addresses |= {"RAM_ORIGIN": memory.ram.origin, "RAM_SIZE": memory.ram.size}
+    cross_compile(
+        replace(board, cpu_flags=flags_for_linking(board.cpu_flags)),
+        *(f"-Wl,--defsym={name}={value}" for name, value in addresses.items()),
+        *("-Wl,--gc-sections", f"-T{DEVICES / 'common' / 'firmware.ld'}", *options, f"-o{image}"),
+        *(*objects, *board.toolchain.library_sources),
+        *board.toolchain.link_flags,
+    )
+
+
+def inspect_image(program: str, *options: str, image: Path) -> str:
+    """What one of the binutils prints."""
+    return run_tool(toolchain_of(image).program(program), *options, image)
 
 
 def section_sizes(image: Path) -> tuple[int, int]:
     """Bytes of flash, and of RAM without the stack."""
-    text, data, bss = map(int, run_tool("arm-none-eabi-size", image).splitlines()[1].split()[:3])
+    text, data, bss = map(int, inspect_image("size", image=image).splitlines()[1].split()[:3])
     return text + data, data + bss
 
 
 def symbols(image: Path) -> list[tuple[str, int, int]]:
     """Each symbol's name, address and size."""
-    listing = run_tool("arm-none-eabi-nm", "-P", "-t", "d", image)
+    listing = inspect_image("nm", "-P", "-t", "d", image=image)
     lines = [line.split() for line in listing.splitlines()]
     return [(line[0], int(line[2]), int(line[3]) if line[3:] else 0) for line in lines if line[2:]]
 
@@ -78,13 +88,15 @@ def symbols(image: Path) -> list[tuple[str, int, int]]:
 def _check_fits(export: Export, board: Board, image: Path) -> None:
     flash, ram = section_sizes(image)
     ram += export.manifest.stack_bytes + RUNNER_STACK_BYTES
-    for memory, needed, size in (
-        ("flash", flash, board.flash_kb << 10),
-        ("RAM", ram, board.ram_kb << 10),
+    memory = memory_map(board)
+    for kind, needed, size, stated_kb in (
+        ("flash", flash, memory.flash.size, board.flash_kb),
+        ("RAM", ram, memory.ram.size, board.ram_kb),
     ):
         if needed > size:
+            holder = board.name if size == stated_kb << 10 else f"the emulator of {board.name}"
             raise InputError(
                 f"The model and its test runner need {needed} bytes ({needed / 1024:.1f} KB) of "
-                f"{memory}, but {board.name} has {size} ({size >> 10} KB). Use a smaller model or "
+                f"{kind}, but {holder} has {size} ({size >> 10} KB). Use a smaller model or "
                 "a larger device."
             )

@@ -12,6 +12,7 @@ from typing import IO
 
 from edgernn.errors import ToolError
 from edgernn.hardware.boards import Board
+from edgernn.hardware.memory_maps import memory_map
 from edgernn.hardware.processes import running
 from edgernn.hardware.tools import RENODE, require
 
@@ -42,7 +43,7 @@ def started(
         folder = Path(name)
         shutil.copy(image, folder / "image.elf")
         shutil.copy(board.renode_platform, folder / "chip.repl")
-        (folder / "start.resc").write_text(SCRIPT.format(vectors=board.flash_origin))
+        (folder / "start.resc").write_text(SCRIPT.format(vectors=memory_map(board).start))
         # Without --console, it would listen for commands on a network port.
         command = [program, "--console", "--disable-gui", "--plain", "start.resc"]
         variables = _environment(Path(program)) | {"XDG_CONFIG_HOME": name, "TMPDIR": name}

@@ -8,17 +8,23 @@ from pathlib import Path
 
 from edgernn.errors import ToolError
 
-CROSS_COMPILER = "arm-none-eabi-gcc"
-EMULATOR = "qemu-system-arm"
+ARM_COMPILER = "arm-none-eabi-gcc"
+ARM_EMULATOR = "qemu-system-arm"
+RISCV_COMPILER = "riscv64-unknown-elf-gcc"  # which builds for 32 bits too
+RISCV_EMULATOR = "qemu-system-riscv32"
 RENODE = "renode"
 NATIVE_COMPILER = "cc"
 FLASHER = "pyocd"
 TIME_LIMIT = 600  # seconds
 
 CURES = {
-    CROSS_COMPILER: "Install the Arm GNU toolchain (Debian: apt install gcc-arm-none-eabi "
+    ARM_COMPILER: "Install the Arm GNU toolchain (Debian: apt install gcc-arm-none-eabi "
     "libnewlib-arm-none-eabi), or use --device host.",
-    EMULATOR: "Install QEMU (Debian: apt install qemu-system-arm), or use --device host.",
+    ARM_EMULATOR: "Install QEMU (Debian: apt install qemu-system-arm), or use --device host.",
+    RISCV_COMPILER: "Only RISC-V devices need it. Install a RISC-V GNU toolchain (Debian: apt "
+    "install gcc-riscv64-unknown-elf).",
+    RISCV_EMULATOR: "Only RISC-V devices need it. Install QEMU (Debian: apt install "
+    "qemu-system-riscv32).",
     RENODE: "Only the renode-* devices need it. Install it from renode.io, or with: conda install "
     "-c conda-forge renode-cli",
     NATIVE_COMPILER: "Install a C compiler (Debian: apt install gcc libc6-dev).",
@@ -33,8 +39,9 @@ def locate(tool: str) -> str | None:
 
 def require(tool: str) -> str:
     path = locate(tool)
-    if path is None:  # any tool with no cure of its own comes with the cross compiler
-        raise ToolError(f"{tool} was not found. {CURES.get(tool, CURES[CROSS_COMPILER])}")
+    if path is None:
+        cure = CURES.get(tool, "Install the binutils that go with the cross compiler.")
+        raise ToolError(f"{tool} was not found. {cure}")
     return path
 
 

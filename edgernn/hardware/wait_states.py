@@ -17,8 +17,10 @@ def flash_waits(
     model: IntegerModel, board: Board, flash: Board, steps_per_call: int
 ) -> tuple[float, Amounts]:
     """The cycles for one step of the network, and those for the whole pipeline."""
-    # Cores with no cycle model have weights of much the same size as the M4's.
-    (kernel,) = TARGETS.get(board.cycle_model.removesuffix("plus"), TARGETS["cortex-m4"])
+    target = board.cycle_model.removesuffix("plus") or board.toolchain.target
+    # A Cortex-M with no cycle model has weights of much the same size as the M4's.
+    kernels = TARGETS.get(target, ())
+    (kernel,) = kernels if len(kernels) == 1 else TARGETS["cortex-m4"]
     read = weight_bytes_read(make_plan(model), kernel)
     call = read / flash.flash_read_bytes * flash.flash_wait_states
     costs = [part.cost(kernel) for part in Pipeline.of(model).parts]

@@ -16,4 +16,5 @@ PORTABLE = portable.KERNEL
 TUNED = tuple(kernel for kernel in KERNELS if kernel is not PORTABLE)
 
 # The kernels that each target is meant for. Every export also carries the portable one.
-TARGETS = {"cortex-m": TUNED} | {k.target: (k,) for k in sorted(KERNELS, key=lambda k: k.target)}
+TARGETS = {"cortex-m": tuple(kernel for kernel in TUNED if kernel.target.startswith("cortex-m"))}
+TARGETS |= {kernel.target: (kernel,) for kernel in sorted(KERNELS, key=lambda k: k.target)}

@@ -52,7 +52,7 @@ class Kernel:
     name: str  # its header is edgernn_product_NAME.h, and EDGERNN_NAME is defined where it is used
     target: str
     cores: str
-    condition: str  # for the preprocessor, on a Cortex-M
+    condition: str  # for the preprocessor
     rank: int  # of several whose conditions hold, the lowest is used
     lanes: str = "scalar"  # its arithmetic is edgernn_lanes_LANES.h
     block_rows: int

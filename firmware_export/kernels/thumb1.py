@@ -22,7 +22,7 @@ KERNEL = Kernel(
     name="thumb1",
     target="cortex-m0",
     cores="Cortex-M0, M0+, M23",
-    condition="__ARM_ARCH_ISA_THUMB == 1",
+    condition="defined(EDGERNN_CORTEX_M) && __ARM_ARCH_ISA_THUMB == 1",
     rank=30,
     block_rows=8,
     row_multiple=8,

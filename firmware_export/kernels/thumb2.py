@@ -26,7 +26,7 @@ KERNEL = Kernel(
     name="thumb2",
     target="cortex-m3",
     cores="Cortex-M3",
-    condition="__ARM_ARCH_ISA_THUMB == 2",
+    condition="defined(EDGERNN_CORTEX_M) && __ARM_ARCH_ISA_THUMB == 2",
     rank=40,
     block_rows=8,
     row_multiple=8,

@@ -10,10 +10,32 @@
 
 #if defined(__GNUC__) && defined(__ARM_ARCH_PROFILE) && !defined(__ARM_BIG_ENDIAN)
 #if __ARM_ARCH_PROFILE == 'M'
+
+/* The Cortex-M kernels use every register, so an interrupt that expects r9 to hold the address of
+ * its data would find a sum there. Position-independent builds may reserve a register in that way,
+ * and no macro tells whether they do. Nor does any show -ffixed-r9. */
+#ifndef EDGERNN_RESERVED_REGISTER
+#if defined(__PIC__) || defined(__ARM_RWPI)
+#pragma message("edgernn: using portable C, which is slower. If this build reserves no register, as -msingle-pic-base does, define EDGERNN_RESERVED_REGISTER=0.")
+#define EDGERNN_RESERVED_REGISTER 1
+#else
+#define EDGERNN_RESERVED_REGISTER 0
+#endif
+#endif
+
+#if !EDGERNN_RESERVED_REGISTER
 #define EDGERNN_CORTEX_M /* with a compiler that takes the kernels' assembly */
+#endif
 #ifdef __ARM_FEATURE_DSP
 #define EDGERNN_DSP_INSTRUCTIONS /* cores with Helium have these too */
 #endif
+#endif
+#endif
+
+/* A little-endian RISC-V core with 32 registers and a multiplier, and likewise such a compiler. */
+#if defined(__GNUC__) && defined(__riscv_mul) && !defined(__riscv_32e) && !defined(__riscv_abi_rve)
+#if __riscv_xlen == 32 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__
+#define EDGERNN_RISCV32
 #endif
 #endif
 

@@ -74,21 +74,24 @@ EDGERNN_FUNCTION void edgernn_depthwise_in_c(const edgernn_depthwise_layer *laye
         EDGERNN_UNUSED const edgernn_depthwise_layer *layer,                                     \
         EDGERNN_UNUSED const int16_t *const *taps, EDGERNN_UNUSED int16_t *y)                    \
     {                                                                                            \
-        __asm__(".syntax unified\n"                                                              \
+        __asm__(EDGERNN_SYNTAX                                                                   \
                 ".set .Ltaps, " #count "\n.set .Lrelu, " #relu "\n.set .Lwide, " #wide "\n"      \
                 EDGERNN_DEPTHWISE_BODY);                                                         \
     }
 
-/* r1 goes through the taps' addresses. From 24 taps on, a loop takes eight in each of .Lpasses,
- * until r1 meets r12, which `mark_end` sets. */
+#ifdef EDGERNN_CORTEX_M /* r1 goes through the taps' addresses, and r12 marks the loop's end */
+#define EDGERNN_SYNTAX ".syntax unified\n"
+#define EDGERNN_NEXT_PASS "cmp r1, r12\n  bne 5b\n"
+#endif
+
+/* From 24 taps on, a loop takes eight in each of .Lpasses, up to the place that `mark_end` sets. */
 #define EDGERNN_ALL_TAPS(mark_end, four_taps, before_last_few, one_tap)                          \
     ".set .Lpasses, 0\n"                                                                         \
     ".if .Ltaps >= 24\n"                                                                         \
     ".set .Lpasses, .Ltaps / 8\n" mark_end                                                       \
     "5:\n"                                                                                       \
     ".rept 2\n" four_taps ".endr\n"                                                              \
-    "cmp r1, r12\n"                                                                              \
-    "bne 5b\n"                                                                                   \
+    EDGERNN_NEXT_PASS                                                                            \
     ".endif\n"                                                                                   \
     ".rept .Ltaps / 4 - 2 * .Lpasses\n" four_taps ".endr\n"                                      \
     ".if .Ltaps & 3\n" before_last_few ".rept .Ltaps & 3\n" one_tap ".endr\n"                    \

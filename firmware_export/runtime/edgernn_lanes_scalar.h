@@ -65,6 +65,10 @@ EDGERNN_INLINE int32_t edgernn_multiply(int32_t a, int32_t b, int shift)
             "asrs %1, %0, #31\n  adds %0, %0, %1\n  adds %0, %0, %1"
             : "+l"(x), "=l"(sign) : : "cc");
     return (x + ((int32_t)1 << (shift - 1)) + 1) >> shift;
+#elif defined(EDGERNN_RISCV32)
+    int32_t sign = x >> 31;
+    EDGERNN_OPAQUE(sign);
+    return (x + ((int32_t)1 << (shift - 1)) + 1 + 2 * sign) >> shift;
 #else
     /* With the half added first, the product is one multiply-add. Where that changes its sign, the
      * result is 0 either way. */
@@ -115,6 +119,16 @@ EDGERNN_INLINE int32_t edgernn_centred_sigmoid(int32_t x)
             : [middle] "l"(edgernn_sigmoid_table + 256)
             : "cc");
     return x;
+#elif defined(EDGERNN_RISCV32)
+    /* The plain C below, with a test that shares its work with the look-up. */
+    const int32_t argument = 3 * x, sign = argument >> 31;
+    uint32_t segment = (uint32_t)(argument >> 6) + 256;
+    EDGERNN_OPAQUE(segment);
+    if (EDGERNN_RARELY(segment >= 512)) {
+        return (sign ^ 16383) - sign;
+    }
+    const int16_t *entry = edgernn_sigmoid_table + segment;
+    return (64 * entry[0] + (argument & 63) * (entry[1] - entry[0]) + sign) >> 7;
 #else
     const int32_t argument = 3 * x, sign = argument >> 31; /* the table has an entry every 64 */
     if (argument >> 14 != sign) {
