@@ -24,7 +24,9 @@ CELLS: dict[str, tuple[str, str, int, dict[str, bool]]] = {
 }
 
 
-def export_layer(folder: Path, cell: str, features: int, units: int) -> Path:
+def export_layer(
+    folder: Path, cell: str, features: int, units: int, target: str = "cortex-m"
+) -> Path:
     kind, group, gates, options = CELLS[cell]
     rng, rows = np.random.default_rng(0), gates * units
     kernel = rng.uniform(-1, 1, (features, rows)) * np.sqrt(6 / (features + rows))
@@ -36,10 +38,14 @@ def export_layer(folder: Path, cell: str, features: int, units: int) -> Path:
     functions = {"activation": "tanh", "recurrent_activation": "sigmoid"}
     layer = {"class_name": kind, "config": {"name": cell, "units": units, **functions, **options}}
     weights = {f"{group}/cell": [kernel, orthogonal, bias]}
-    return _export(folder / f"{cell}_{features}x{units}", (features,), [layer], weights, rng)
+    return _export(
+        folder / f"{cell}_{features}x{units}", (features,), [layer], weights, rng, target
+    )
 
 
-def export_depthwise(folder: Path, channels: int, taps: tuple[int, ...], bands: int) -> Path:
+def export_depthwise(
+    folder: Path, channels: int, taps: tuple[int, ...], bands: int, target: str = "cortex-m"
+) -> Path:
     """It is causal along time. A second number of taps lies along the bands."""
     rng, kind = np.random.default_rng(0), f"{len(taps)}D"
     padding = [[taps[0] - 1, 0], *([count // 2] * 2 for count in taps[1:])]
@@ -58,7 +64,9 @@ def export_depthwise(folder: Path, channels: int, taps: tuple[int, ...], bands: 
     kernel = rng.uniform(-1, 1, (*taps, channels, 1)) / np.sqrt(np.prod(taps))
     weights = {f"depthwise_conv{kind.lower()}": [kernel, np.zeros(channels)]}
     frame = (bands, channels) if taps[1:] else (channels,)
-    return _export(folder / f"depthwise_{channels}_{np.prod(taps)}", frame, layers, weights, rng)
+    return _export(
+        folder / f"depthwise_{channels}_{np.prod(taps)}", frame, layers, weights, rng, target
+    )
 
 
 def _export(
@@ -67,6 +75,7 @@ def _export(
     layers: list[dict[str, Any]],
     weights: dict[str, list[np.ndarray]],
     rng: np.random.Generator,
+    target: str,
 ) -> Path:
     """`weights` are by their group in the weights file."""
     stored = io.BytesIO()
@@ -81,5 +90,5 @@ def _export(
         archive.writestr("metadata.json", json.dumps({"keras_version": "3.0.0"}))
         archive.writestr("model.weights.h5", stored.getvalue())
     calibration = rng.normal(size=(16, STEPS, np.prod(frame))).astype(np.float32)
-    edgernn.export(out.with_suffix(".keras"), calibration=calibration, out=out)
+    edgernn.export(out.with_suffix(".keras"), calibration=calibration, out=out, target=target)
     return out

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import edgernn
 from benchmarks.layers import export_depthwise, export_layer
+from benchmarks.results import target_for
 
 TABLE = Path(__file__).with_name("recorded.json")
 COMPILER = "12.2.1"  # the version of arm-none-eabi-gcc that the table is for
 KEYWORD_MODEL = Path(__file__).parents[1] / "examples" / "keywords" / "model.keras"
 LAYERS = ("gru", "lstm", "depthwise")
 CASES = [
-    *(f"{layer} on qemu-{core}" for layer in LAYERS for core in ("m0", "m3", "m4", "m55")),
+    *(f"{layer} on qemu-{core}" for layer in LAYERS for core in ("m0", "m3", "m4", "m55", "rv32")),
     "keywords on qemu-m4",
 ]
 KEYS = ("instructions_per_step", "code_bytes", "stack_bytes")
@@ -29,9 +30,9 @@ def measure(case: str) -> dict[str, int]:
         if model == "keywords":
             export = edgernn.export(KEYWORD_MODEL, out=folder)["out"]
         elif model == "depthwise":
-            export = export_depthwise(Path(folder), 64, (9,), bands=1)
+            export = export_depthwise(Path(folder), 64, (9,), bands=1, target=target_for(device))
         else:
-            export = export_layer(Path(folder), model, 16, 64)
+            export = export_layer(Path(folder), model, 16, 64, target_for(device))
         report = edgernn.bench(export, device=device)
     return {key: report[key] for key in (KEYWORD_KEYS if model == "keywords" else KEYS)}
 

@@ -52,9 +52,14 @@ class DeviceUnderTest:
             pytest.fail(" ".join(report.failures), pytrace=False)
         return report
 
-    def _call(self, command: Any, *arguments: Any, **options: Any) -> Any:
+    def _call(self, command: Any, export: "AnyPath", *arguments: Any, **options: Any) -> Any:
+        from edgernn.formats.export_folder import open_export
+        from edgernn.hardware.boards import default_board
+
         try:
-            return command(*arguments, **options, **self._options)
+            # With no device, run() would use the reference.
+            options["device"] = default_board(open_export(export))
+            return command(export, *arguments, **options | self._options)
         except edgernn.EdgernnError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
 
@@ -75,13 +80,10 @@ def edgernn_device(
 
     A test that parametrizes this fixture with `indirect=True` runs on those devices instead.
     """
-    from edgernn.hardware.boards import DEFAULT_BOARD
-
     names = ("device", "port", "baud", "timeout")
     options = {name: request.config.getoption(f"edgernn_{name}") for name in names}
     if hasattr(request, "param"):
         options |= {"device": request.param, "port": None, "baud": None}
-    options["device"] = options["device"] or DEFAULT_BOARD  # or run() would use the reference
     with ExitStack() as turn:
         if port := options["port"]:
             from filelock import FileLock

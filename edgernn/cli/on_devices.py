@@ -35,7 +35,10 @@ def verify(
     inputs: Annotated[str | None, Option(help="Your own inputs, or a saved mismatch.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Compare a device with the numpy reference, bit for bit. The default device is qemu-m4."""
+    """Compare a device with the numpy reference, bit for bit.
+
+    The default device is qemu-m4, or qemu-rv32 for the target riscv32.
+    """
     if not call("verify", locals(), _verdict).passed:
         raise Exit(1)
 

@@ -42,7 +42,10 @@ def export(
     ),
     target: Annotated[
         str | None,
-        Option(help="cortex-m (default), cortex-m0, cortex-m3, cortex-m4, cortex-m55 or portable."),
+        Option(
+            help="cortex-m (default), cortex-m0, cortex-m3, cortex-m4, cortex-m55, riscv32 or "
+            "portable."
+        ),
     ] = None,
     calibration: Annotated[
         Path | None, Option(help="Typical inputs. A model from `edgernn train` needs none.")

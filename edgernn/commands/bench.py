@@ -10,7 +10,7 @@ from edgernn.exporter.budget import Budget
 from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
-from edgernn.hardware.boards import DEFAULT_BOARD, Board, find_board
+from edgernn.hardware.boards import Board, default_board, find_board
 from edgernn.hardware.connect import check_link_options, connect
 from edgernn.hardware.counting import Amounts, Counts, LayerCost, count_emulated, count_on_board
 from edgernn.hardware.footprint import measure_image
@@ -74,7 +74,7 @@ class Benchmark(Record):
 def bench(
     export: AnyPath,
     *,
-    device: AnyPath = DEFAULT_BOARD,
+    device: AnyPath | None = None,
     clock: float | None = None,
     rate: float | None = None,
     flash_of: AnyPath | None = None,
@@ -95,9 +95,11 @@ def bench(
     `passed` is false if the model cannot keep up with the clock, or is beyond `max_flash` or
     `max_ram`, in KB, or `max_instructions`, for a step and for the worst call.
     """
+    opened = open_export(export)
+    device = device or default_board(opened)
     check_link_options(device, port, baud, timeout)
     budget = Budget(max_flash, max_ram, max_instructions)
-    opened, board = open_export(export), find_board(device)
+    board = find_board(device)
     if board.native:
         raise InputError(f"{board.name} has no counter. Choose an emulated or a real board.")
     if board.renode_platform and port is None:

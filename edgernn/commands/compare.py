@@ -240,7 +240,8 @@ class _CellTrial:
         return path
 
     def _costs(self, trained: Trained, path: Path) -> Candidate:
-        export(path, out=self._export, tolerance=ANY_DISTANCE)
+        target = find_board(self._device).toolchain.target
+        export(path, out=self._export, target=target, tolerance=ANY_DISTANCE)
         measured = bench(self._export, device=self._device)
         assert measured.instructions_per_step is not None  # the device is emulated
         return Candidate(

@@ -50,7 +50,7 @@ def flash(export: AnyPath, *, device: AnyPath, probe: str | None = None) -> Flas
     }
     with tempfile.TemporaryDirectory(prefix="edgernn-") as folder:
         image, binary = build_firmware(opened, board, Path(folder)), Path(folder, "firmware.bin")
-        run_tool("arm-none-eabi-objcopy", "-O", "binary", image, binary)
+        run_tool(board.toolchain.program("objcopy"), "-O", "binary", image, binary)
         options = ["--no-wait", f"--target={board.pyocd_target}"]
         options.append(f"--base-address={board.flash_origin:#x}")
         if probe:

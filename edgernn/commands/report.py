@@ -9,7 +9,6 @@ from edgernn.errors import InputError, ToolError
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath, check_writable, replacing
 from edgernn.formats.record import Record
-from edgernn.hardware.boards import DEFAULT_BOARD
 from edgernn.messages import warn
 from edgernn.quantizer.trials import TRACED_RUNS, part_to_trace
 from edgernn.reports.charts import require_matplotlib
@@ -51,7 +50,7 @@ def report(
     cost: Record = opened.manifest
     cost_note = ""
     try:
-        cost = bench(export, device=device or DEFAULT_BOARD)
+        cost = bench(export, device=device)
     except ToolError as error:
         if device is not None:
             raise

@@ -19,7 +19,7 @@ from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.front_ends import SAMPLE_RATE
-from edgernn.hardware.boards import DEFAULT_BOARD
+from edgernn.hardware.boards import default_board
 from edgernn.hardware.comparison import Difference, Differs, compare_sequence, compare_stream
 from edgernn.hardware.connect import check_link_options, connect
 from edgernn.hardware.conversions import compare_conversions
@@ -84,11 +84,12 @@ def verify(
     `passed` is the verdict. `mismatch` places the first difference, and names a file that replays
     it when given as `inputs`. A failure of the link or the device is a ToolError, not a verdict.
     """
-    check_link_options(device or DEFAULT_BOARD, port, baud, timeout)
     opened = open_export(export)
+    device = device or default_board(opened)
+    check_link_options(device, port, baud, timeout)
     stimuli = stimuli_for(opened, inputs)
     with connect(opened, device, port, baud, timeout) as connected:
-        verdict = _verify_device(connected, stimuli, port or str(device or DEFAULT_BOARD))
+        verdict = _verify_device(connected, stimuli, port or str(device))
     return _with_tflite(verdict, opened, stimuli) if verdict.passed else verdict
 
 

@@ -13,7 +13,7 @@ from edgernn.errors import InputError, ToolError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.files import AnyPath
 from edgernn.hardware import qemu, renode
-from edgernn.hardware.boards import DEFAULT_BOARD, Board, find_board
+from edgernn.hardware.boards import Board, default_board, find_board
 from edgernn.hardware.device import Device
 from edgernn.hardware.firmware import build_firmware
 from edgernn.hardware.link import PATIENCE, SerialLink
@@ -44,7 +44,7 @@ def connect(
     timeout: float | None = None,
 ) -> Iterator[Device]:
     """With a port, whatever firmware is on the other end is used as it is."""
-    board = find_board(device or DEFAULT_BOARD)
+    board = find_board(device or default_board(export))
     timeout = PATIENCE if timeout is None else timeout
     if not 0 < timeout < math.inf:
         raise InputError("--timeout must be a number of seconds above 0.")

@@ -6,8 +6,7 @@ from pathlib import Path
 
 from edgernn.formats.export_folder import Export
 from edgernn.hardware.boards import Board
-from edgernn.hardware.firmware import C_FLAGS, link, model_sources, section_sizes, symbols
-from edgernn.hardware.tools import CROSS_COMPILER, run_tool
+from edgernn.hardware.firmware import cross_compile, link, model_sources, section_sizes, symbols
 from edgernn.pipeline.pipeline import Pipeline
 
 
@@ -29,8 +28,8 @@ def measure_image(export: Export, board: Board) -> ImageSizes:
         owner.write_text(
             f'#include "{name}.h"\n' + "".join(f"{name}_{kind} own_{kind};\n" for kind in kept)
         )
-        flags = [*C_FLAGS, "-mthumb", *board.cpu_flags, f"-I{export.folder.resolve() / 'src'}"]
-        run_tool(CROSS_COMPILER, *flags, "-c", owner, *model_sources(export), folder=folder)
+        include = f"-I{export.folder.resolve() / 'src'}"
+        cross_compile(board, include, "-c", owner, *model_sources(export), folder=folder)
         roots = [f"{name}_{call}" for call in calls] + [f"own_{kind}" for kind in kept]
         options = [f"-Wl,-e,{roots[0]}", *(f"-Wl,-u,{root}" for root in roots)]
         link(board, sorted(folder.glob("*.o")), image, *options)

@@ -37,10 +37,10 @@ EDGERNN_INLINE int32_t edgernn_pair(const int16_t *values)
     return pair;
 }
 #else
-/* x * factor / 2^16. Only Thumb-2 is known to have a quick 64-bit product. */
+/* x * factor / 2^16. Only these cores are known to have a quick 64-bit product. */
 EDGERNN_INLINE int32_t edgernn_upper(int32_t x, int32_t factor)
 {
-#ifdef __thumb2__
+#if defined(__thumb2__) || defined(EDGERNN_RISCV32)
     return (int32_t)(((int64_t)x * (factor * 65536)) >> 32);
 #else
     return (x >> 16) * factor + (((int32_t)(uint16_t)x * factor) >> 16);
