@@ -5,7 +5,7 @@ from pathlib import Path
 import matplotlib
 from matplotlib.figure import Figure
 
-from benchmarks.results import CORES, PEER_SHAPES, PEERS, USUAL_SHAPE, Results
+from benchmarks.results import ARM_CORES, PEERS, USUAL_SHAPE, Results, peer_counts
 
 OURS, THEIRS, INK = "#1a66c2", "#b4bac2", "#24292f"
 # Text stays text, and the same figures give the same bytes.
@@ -15,11 +15,12 @@ STYLE = {"svg.fonttype": "none", "svg.hashsalt": "edgernn", "font.size": 10, "te
 def draw(results: dict[tuple[str, str], Results], path: Path) -> None:
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figure = Figure(figsize=(9.6, 3.0), layout="constrained")
-        for axes, (device, core) in zip(figure.subplots(1, len(CORES)), CORES.items(), strict=True):
+        panels = figure.subplots(1, len(ARM_CORES))  # only these cores have a peer for each cell
+        for axes, (device, core) in zip(panels, ARM_CORES.items(), strict=True):
             names, places = [], []
             for row, (cell, peers) in enumerate(PEERS.items()):
                 ours = results[cell, device][USUAL_SHAPE]["instructions_per_step"] / 1000
-                theirs = peers[device]["stated"][PEER_SHAPES.index(USUAL_SHAPE)] / 1000
+                theirs = peer_counts(peers[device])[USUAL_SHAPE] / 1000
                 places += [2.6 * row, 2.6 * row + 1]
                 names += [f"{cell.upper()}, edgernn", f"{cell.upper()}, {peers[device]['name']}"]
                 bars = axes.barh(places[-2:], [ours, theirs], 0.85, color=[OURS, THEIRS])

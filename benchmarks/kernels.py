@@ -12,13 +12,13 @@ from benchmarks.layers import CELLS
 from benchmarks.results import (
     CORES,
     ODD_SHAPE,
-    PEER_SHAPES,
     PEERS,
     USUAL_SHAPE,
     Results,
     label,
     measure,
     misses,
+    peer_counts,
 )
 from benchmarks.tables import table_of
 from edgernn.errors import EdgernnError
@@ -32,10 +32,10 @@ def speed_table(results: dict[tuple[str, str], Results]) -> Table:
     table = table_of("Instructions for one step", ("Cell", "Core", "Shape", "Peer"), headings)
     for cell, peers in PEERS.items():
         for device, peer in peers.items():
-            for index, shape in enumerate(PEER_SHAPES):
+            recounts = peer_counts(peer, "recounted")
+            for shape, stated in peer_counts(peer).items():
                 ours = results[cell, device][shape]["instructions_per_step"]
-                stated = peer["stated"][index]
-                recounted = f"{peer['recounted'][index]:,}" if "recounted" in peer else ""
+                recounted = f"{recounts[shape]:,}" if recounts else ""
                 figures = f"{ours:,}", f"{stated:,}", f"{stated / ours:.2f}", str(peer["target"])
                 table.add_row(cell, CORES[device], label(shape), peer["name"], *figures, recounted)
     return table

@@ -21,6 +21,21 @@ def test_added_instructions_are_counted_exactly(tmp_path):
     assert reports[1]["code_bytes"] - reports[0]["code_bytes"] == pytest.approx(2000, abs=8)
 
 
+def test_a_jump_takes_three_cycles_on_the_microbits_m0_and_two_on_an_m0_plus(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgernn.hardware.workloads.STEPS", 1)
+    plus = tmp_path / "plus"
+    plus.mkdir()
+    (plus / "board.toml").write_text('like = "qemu-m0"\ncycle_model = "cortex-m0plus"')
+    cycles = {}
+    for count in (0, 100):
+        export = export_model(tmp_path / str(count), units=1)
+        after_each_step(export, f'__asm__ volatile(".rept {count}\\n b 1f\\n nop\\n 1:\\n .endr");')
+        for device in ("qemu-m0", plus):
+            cycles[device, count] = edgernn.bench(export, device=device).estimated_cycles_per_step
+    for device, each in {"qemu-m0": 3, plus: 2}.items():
+        assert cycles[device, 100] - cycles[device, 0] == pytest.approx(100 * each, abs=10)
+
+
 def test_layers_add_up_and_a_slow_model_is_called_slow(tmp_path, cli):
     export = export_model(tmp_path / "export")
     done = cli("bench", export, "--device=qemu-m0", "--clock=1", "--rate=1000", "--json", status=1)

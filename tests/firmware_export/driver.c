@@ -1,24 +1,37 @@
 /* Calls an export named net as a script tells it to, and writes down what it answers.
- * On a Cortex-M the two files are reached through the emulator's semihosting. There it ends
+ * On an emulated core the two files are reached through semihosting. There it ends
  * with 97 if a stack protector trips, 98 if the stack outgrew NET_STACK_BYTES, and 99 at a fault. */
 #include "net.h"
 
-#ifdef __thumb__
+#if defined(__thumb__) || defined(__riscv)
 static uint32_t script, answers;
+
+#ifdef __thumb__
+#define OPERATION "r0"
+#define ARGUMENTS "r1"
+#define SEMIHOST "bkpt 0xab"
+#define READ_STACK_POINTER "mov %0, sp"
+#else
+#define OPERATION "a0"
+#define ARGUMENTS "a1"
+#define SEMIHOST /* three whole words, within one page */ \
+    ".balign 16\n.option push\n.option norvc\nslli x0, x0, 31\nebreak\nsrai x0, x0, 7\n.option pop"
+#define READ_STACK_POINTER "mv %0, sp"
+#endif
 
 static uint32_t semihost(uint32_t operation, uint32_t a, uint32_t b, uint32_t c)
 {
     const uint32_t arguments[] = {a, b, c};
-    register uint32_t r0 __asm__("r0") = operation;
-    register const uint32_t *r1 __asm__("r1") = arguments;
-    __asm__ volatile("bkpt 0xab" : "+r"(r0) : "r"(r1) : "memory");
-    return r0;
+    register uint32_t first __asm__(OPERATION) = operation;
+    register const uint32_t *second __asm__(ARGUMENTS) = arguments;
+    __asm__ volatile(SEMIHOST : "+r"(first) : "r"(second) : "memory");
+    return first;
 }
 
 static void get(void *to, size_t size) { semihost(6, script, (uint32_t)to, size); }
 static void put(const void *from, size_t size) { semihost(5, answers, (uint32_t)from, size); }
 static void leave(uint32_t status) { semihost(0x20, 0x20026, status, 0); }
-static void fault(void) { leave(99); }
+__attribute__((used, aligned(4))) void fault(void) { leave(99); }
 int main(void);
 
 uint32_t __stack_chk_guard __attribute__((used)) = 0x600dcafe;
@@ -29,7 +42,7 @@ __attribute__((used)) void __stack_chk_fail(void) { leave(97); }
 #define PAINT 0xc5c5c5c5u
 #define PAINT_STACK()                                            \
     volatile uint32_t *frame;                                    \
-    __asm__ volatile("mov %0, sp" : "=r"(frame) : : "memory");   \
+    __asm__ volatile(READ_STACK_POINTER : "=r"(frame) : : "memory"); \
     for (int word = 1; word <= PAINTED_WORDS; word++) {          \
         frame[-word] = PAINT;                                    \
     }
@@ -40,7 +53,7 @@ __attribute__((used)) void __stack_chk_fail(void) { leave(97); }
         }                                                                 \
     }
 
-void start(void)
+__attribute__((used)) void start(void)
 {
 #if defined(__ARM_FP) || defined(__ARM_FEATURE_MVE)
     *(volatile uint32_t *)0xe000ed88 |= 0xfu << 20; /* enables the FPU and Helium */
@@ -50,10 +63,24 @@ void start(void)
     leave((uint32_t)main());
 }
 
+#ifdef __riscv
+#define TEXT_OF(macro) TEXT(macro)
+#define TEXT(words) #words
+/* Sets the stack, gp, the address of traps (mtvec), and the FPU's bit in mstatus. */
+__attribute__((naked, section(".vectors"), used)) static void reset(void)
+{
+    __asm__("li sp, " TEXT_OF(STACK_TOP) "\n"
+            ".option push\n.option norelax\nlla gp, __global_pointer$\n.option pop\n"
+            "lla t0, fault\n  .insn i 0x73, 1, x0, t0, 0x305\n"
+            "li t0, 0x2000\n  .insn i 0x73, 2, x0, t0, 0x300\n"
+            "tail start");
+}
+#else
 __attribute__((section(".vectors"), used)) static const struct {
     uint32_t stack;
     void (*handlers[6])(void);
 } vectors = {STACK_TOP, {start, fault, fault, fault, fault, fault}};
+#endif
 #else
 #include <stdio.h>
 

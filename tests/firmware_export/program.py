@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.hardware.boards import find_board
+from edgernn.hardware.toolchains import ARM, RISCV, flags_for_linking
 from edgernn.pipeline.pipeline import Pipeline
 from firmware_export import interface
 from firmware_export.costs import footprint
@@ -19,6 +20,10 @@ from tests.tools import gcc_8
 WARNINGS = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wundef", "-Werror"]
 SANITIZERS = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 DRIVER = Path(__file__).with_name("driver.c")
+CLANG = {
+    ARM.compiler: ["clang", "--target=arm-none-eabi", "-fshort-enums"],
+    RISCV.compiler: ["clang", "--target=riscv32-unknown-elf"],
+}
 
 Order = IntEnum("Order", "RESET STEP SKIP_HEAD RUN QUANTIZE DEQUANTIZE FEED")
 
@@ -50,18 +55,18 @@ class Program:
     ):
         self.model, self.folder, self.rows, self.plan = model, folder, rows, make_plan(model)
         self.board = board = find_board(device)
+        toolchain = board.toolchain
+        options.setdefault("target", toolchain.target)
         source = write_sources(model, folder, **options)
         common = [f"-I{source.parent}", f"-DROWS={rows}", DRIVER, "-o", folder / "program"]
         if board.native:
             run(compiler, *WARNINGS, *SANITIZERS, *flags, source, *common)
             return
-        own_abi = any(flag.startswith("-mfloat-abi") for flag in flags)
-        cpu = [f for f in board.cpu_flags if not (own_abi and f.startswith("-mfloat-abi"))]
-        shared = ["-mthumb", *cpu, "-O2", *flags]
-        gcc = gcc_8() if compiler == "gcc 8" else "arm-none-eabi-gcc"
-        command = (
-            ["clang", "--target=arm-none-eabi", "-fshort-enums"] if "clang" in compiler else [gcc]
-        )
+        sets_abi = any(flag.startswith("-mfloat-abi") for flag in flags)
+        cpu = [f for f in board.cpu_flags if not (sets_abi and f.startswith("-mfloat-abi"))]
+        shared = [*toolchain.flags, *cpu, "-O2", *flags]
+        gcc = gcc_8() if compiler == "gcc 8" else toolchain.compiler
+        command = CLANG[toolchain.compiler] if compiler == "clang" else [gcc]
         as_cpp = ["-xc++", "-std=c++11", "-fno-exceptions", *WARNINGS[1:]]
         run(*command, *shared, *(as_cpp if cpp else WARNINGS), "-c", source, cwd=folder)
         if compiler == "clang" and "-flto" in flags:  # only its own linker reads such an object
@@ -69,10 +74,10 @@ class Program:
                 "ld.lld", "-r", (folder / "net.o").rename(folder / "net.bc"), "-o", folder / "net.o"
             )
         places = f"--section-start=.vectors={board.flash_origin:#x},-Tdata={board.ram_origin:#x}"
-        own_flags = ["-O0" if "-O0" in flags else "-O1", "-fno-stack-protector"]
+        driver_flags = ["-O0" if "-O0" in flags else "-O1", "-fno-stack-protector"]
         run(
-            *(gcc, *shared, *own_flags),
-            *(folder / "net.o", *common, "-nostartfiles", "--specs=nano.specs"),
+            *(gcc, *flags_for_linking(shared), *driver_flags),
+            *(folder / "net.o", *common, *toolchain.library_sources, *toolchain.link_flags),
             f"-Wl,-e,start,{places},-Ttext={board.flash_origin + 64:#x}",
             f"-DSTACK_TOP={board.ram_origin + (64 << 10)}",
         )
@@ -87,8 +92,10 @@ class Program:
             data = run(self.folder / "program", input=script)
         else:
             (self.folder / "script").write_bytes(script)
+            toolchain = self.board.toolchain
             run(
-                *("qemu-system-arm", "-M", self.board.qemu_machine, "-kernel", "program"),
+                *(toolchain.emulator, *toolchain.emulator_options),
+                *("-M", self.board.qemu_machine, "-kernel", "program"),
                 *("-display", "none", "-serial", "none", "-nic", "none", "-semihosting"),
                 *("-global", "nrf51-soc.sram-size=65536") * (self.board.ram_kb < 64),
                 cwd=self.folder,

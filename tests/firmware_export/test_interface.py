@@ -78,6 +78,8 @@ def test_quantize_and_dequantize_equal_numpy(keyword_model, device, tmp_path):
         (USUAL_FRAMING, {"device": "qemu-m4", "compiler": "gcc 8", "cpp": True}),
         (USUAL_FRAMING, {"device": "qemu-m0", "compiler": "clang", "cpp": True, "flags": ["-O0"]}),
         (Framing(LOG_MEL_1), {"device": "qemu-m0"}),
+        (USUAL_FRAMING, {"device": "qemu-rv32"}),
+        (Framing(LOG_MEL_1), {"device": "qemu-rv32", "compiler": "clang", "flags": ["-Os"]}),
         (
             Framing(LOG_MEL_1, 2),
             {"device": "qemu-m4", "compiler": "gcc 8", "flags": ["-Os", "-fstack-protector-all"]},

@@ -53,6 +53,7 @@ def test_every_kind_of_model_runs_on_the_smallest_board(edgernn_device, tmp_path
         ("nucleo-f411re", "steps"),
         ("nrf52840-dk", "audio"),
         ("qemu-m55", "steps"),
+        ("qemu-rv32", "audio"),
     ],
 )
 def test_firmware_compiles_without_a_warning(tmp_path, device, kind):
@@ -112,12 +113,54 @@ def test_a_model_that_is_too_big_is_refused_and_the_figure_is_enough(tmp_path, m
     assert needed == flash if memory == "flash" else needed > ram
 
 
+def with_ballast(export, flash_kb, ram_kb):
+    """Makes the export this much larger, and makes it fault unless the far ends are there."""
+    return after_each_step(
+        export,
+        f"""static const char constants[{flash_kb << 10}] = {{[{flash_kb << 10} - 1] = 7}};
+        static volatile char variables[{ram_kb << 10}];
+        volatile size_t last = sizeof constants - 1;
+        variables[sizeof variables - 1] = constants[last];
+        if (variables[sizeof variables - 1] != 7) __builtin_trap();""",
+    )
+
+
+@pytest.mark.parametrize(
+    ("device", "flash_kb", "ram_kb"),
+    [
+        ("qemu-m0", 300, 20),
+        ("qemu-m4", 4200, 1),
+        ("qemu-m7", 4200, 1),
+        ("qemu-m33", 4200, 1),
+        ("qemu-m55", 600, 600),
+        ("qemu-rv32", 4200, 1),
+    ],
+)
+def test_a_board_may_have_other_memory_than_its_emulator(
+    export, tmp_path, device, flash_kb, ram_kb
+):
+    keys = "flash_kb = 6000\nram_kb = 5000\nflash_origin = 0x42000000\nram_origin = 0x3fc80000"
+    board = own_board(tmp_path, f'like = "{device}"\n{keys}')
+    with connect(open_export(with_ballast(export, flash_kb, ram_kb)), board) as connected:
+        output, _ = connected.from_reset(lambda: connected.step(random_inputs()[0, 0]))
+    assert output.any()
+
+
+@pytest.mark.parametrize("device", ["qemu-stm32f4", "renode-stm32f4"])
+def test_memory_that_an_emulator_cannot_have_is_refused(export, tmp_path, device):
+    board = find_board(own_board(tmp_path, f'like = "{device}"\nflash_kb = 2048\nram_kb = 640'))
+    with pytest.raises(InputError, match="of flash, but the emulator of my board has"):
+        build_firmware(open_export(with_ballast(export, 1100, 1)), board, tmp_path)
+
+
 @pytest.mark.parametrize(
     ("description", "message"),
     [
         ("flash_kb = ", "not valid TOML"),
         ("flash_kb = 64", "must set sources, cpu_flags, flash_origin"),
         ('like = "toaster"', "`like` must name one of"),
+        ('like = "qemu-m4"\ntoolchain = "xtensa"', "toolchain must be one of arm, riscv"),
+        ('like = "qemu-m4"\ntoolchain = ["arm"]', "toolchain must be one of arm, riscv"),
         ('like = "qemu-m4"\nflash = 64', "unknown key 'flash'"),
         ('like = "qemu-m4"\nram_kb = "64K"', "ram_kb must be a whole number"),
         ('like = "qemu-m4"\ntimer_hz = 0', "timer_hz must be above 0"),

@@ -59,7 +59,7 @@ def test_each_qemu_is_asked_to_step_in_its_own_words(version, option, tmp_path, 
     program.write_text(f"#!{shutil.which('sh')}\necho QEMU emulator version {version}")
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert qemu.single_stepping()[0] == option
+    assert qemu.single_stepping("qemu-system-arm")[0] == option
 
 
 def test_export_and_verify_work_where_litert_has_no_wheel(tmp_path, cli):
