@@ -43,11 +43,13 @@ def assess(quantized: Quantized, demands: Demands) -> tuple[Quantized, Findings]
     graph = quantized.calibrated.graph
     worst, largest = _measured(quantized, demands)
     if worst.distance > demands.tolerance:
-        careful = more_careful(quantized)
-        if careful and careful.choice != quantized.choice:
-            second, second_largest = _measured(careful, demands)
-            if second.distance < worst.distance:
-                quantized, worst, largest = careful, second, second_largest
+        for careful in more_careful(quantized, worst.distance / demands.tolerance):
+            if careful.choice != quantized.choice:
+                second, second_largest = _measured(careful, demands)
+                if second.distance < worst.distance:
+                    quantized, worst, largest = careful, second, second_largest
+            if worst.distance <= demands.tolerance:
+                break
     culprit = _judged(worst, demands.tolerance)
 
     stream_distance = worst.distance if graph.stateful else None

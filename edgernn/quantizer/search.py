@@ -6,6 +6,7 @@ that helps. It then lowers the layers again that gain least for what they cost.
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
@@ -33,16 +34,17 @@ from edgernn.quantizer.trials import affordable_trials, quick_trial
 
 # The distance from float that calls for each precision. Unseen inputs can come out twice as far
 # off. A model with a wide range is touchier still, and has half of these.
-NEEDED_ABOVE = {Precision.SCALED: 0.01, Precision.RESIDUAL: 0.015}
+NEEDED_ABOVE = {Precision.SCALED: 0.012, Precision.RESIDUAL: 0.015}
 KEPT_SHARE = {Precision.SCALED: 0.85, Precision.RESIDUAL: 0.75}  # of the distance, to be worth it
 PLAIN_UP_TO = 0.02  # the distance that an always-on model takes rather than pay for any precision
 # Residuals double a layer's cost. A model with a higher price for them all than SMALL_MODEL gets
 # only this share, unless it would then be further off than LARGE_MODEL_UP_TO.
-SMALL_MODEL, RESIDUAL_SHARE, LARGE_MODEL_UP_TO = 100_000, 0.1, 0.03
+SMALL_MODEL, RESIDUAL_SHARE, LARGE_MODEL_UP_TO = 30_000, 0.1, 0.03
 CHEAP_SHARE = 0.1  # of its products, that a wide range may cost in scales without a trial
 NARROWINGS = (2, 4, 8, 16, 32, 64, 128)
 GIVE_BACK = 1.1  # layers are lowered again while the distance grows by no more than this
 FEWEST_GROUPS, MOST_GROUPS = 4, 16  # of layers that are lowered together, with a trial for each
+USUAL_TOLERANCE = 0.05  # that the figures above are chosen for
 UTMOST_CAUTION = 1000  # makes any loss large enough to call for every precision
 ALL_TRIED_ABOVE = 0.03  # a loss that is above every threshold, so the search has tried them all
 FEWEST_ANSWERS, SPREAD_STAND_INS = 4, 16  # values that show a spread; sequences to add to fewer
@@ -83,11 +85,15 @@ def quantize(
     return _search(Calibrated(graph, data, io, input_grid), is_always_on, caution=1)
 
 
-def more_careful(quantized: Quantized) -> Quantized | None:
-    """With every precision that helps, however close the model seems. None if all were tried."""
-    if quantized.loss > ALL_TRIED_ABOVE:
-        return None
-    return _search(quantized.calibrated, is_always_on=False, caution=UTMOST_CAUTION)
+def more_careful(quantized: Quantized, excess: float) -> Iterator[Quantized]:
+    """Dearer models, for one whose distance on unseen data is `excess` times the tolerance.
+
+    The first makes up for that much. The second has every precision that helps.
+    """
+    if quantized.loss <= ALL_TRIED_ABOVE:
+        enough = excess * USUAL_TOLERANCE / max(quantized.loss, 1e-9)
+        for caution in sorted({min(enough, UTMOST_CAUTION), UTMOST_CAUTION}):
+            yield _search(quantized.calibrated, is_always_on=False, caution=caution)
 
 
 class _Judge:

@@ -31,7 +31,9 @@ def save(table: pd.DataFrame, path: Path) -> None:
 
 
 def main(source: Path, out: Path) -> None:
-    tables = {path.relative_to(source): counts_of(path) for path in sorted(source.glob("*/*/*.csv"))}
+    tables = {
+        path.relative_to(source): counts_of(path) for path in sorted(source.glob("*/*/*.csv"))
+    }
     people = {part: sorted({p.name for p in tables if p.parts[0] == part}) for part in PARTS}
     if not all(people.values()):
         sys.exit(f"{source} must hold train/ACTIVITY/*.csv and test/ACTIVITY/*.csv.")

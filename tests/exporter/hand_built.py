@@ -10,10 +10,10 @@ from edgernn.graph.cells.simple_rnn import FloatSimpleRnn
 from edgernn.graph.floating import Dense
 from edgernn.graph.structure import size_of
 from edgernn.quantizer.accuracy import Demands, assess
-from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.samples import exported_samples
 from edgernn.quantizer.search import quantize
 from firmware_export.interface import Usage
+from tests.quantizer.graphs import data_of
 
 
 def dense(name, x, weights):
@@ -41,7 +41,7 @@ def leaky_sums(x):
 
 def export_graph(graph, x, folder, io="int16"):
     """All that `export` does once it has read a model. The graph's input is `x`."""
-    data = CalibrationData({"x": x}, {"x": x}, {"x": x})
+    data = data_of({"x": x})
     quantized, findings = assess(quantize(graph, data, io), Demands(0.05, False, False, ()))
     samples, options = exported_samples(graph, data, []), Options(io=io).entry(has_calibration=True)
     compiled = Compiled(quantized.model, graph, samples, Notes(), Usage(), findings, options, False)

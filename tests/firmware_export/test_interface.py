@@ -7,10 +7,12 @@ import pytest
 
 import edgernn
 from edgernn.engines.encoding import decode_outputs, encode, finish
+from edgernn.engines.reference import Reference
 from edgernn.formats.export_folder import open_export
 from edgernn.graph.front_ends import HOP, LOG_MEL_1, LOG_MEL_2, WINDOW
 from edgernn.graph.spotter import Framing
-from edgernn.signal.detector import ReferenceSpotter
+from edgernn.signal.detector import RunningDetector
+from edgernn.signal.front_end import RunningFrontEnd
 from tests.engines.random_models import Builder, case, expected_steps, hard_rows
 from tests.firmware_export.program import RESET, WARNINGS, Order, Program, run, write_sources
 from tests.hardware.models import OUTPUTS, STEPS, USUAL_FRAMING, export_model, random_inputs
@@ -96,13 +98,15 @@ def test_audio_in_chunks_of_any_length_gives_the_same_frames(framing, build, tmp
     noise[-3 * HOP :] >>= 6
     orders, expected, lasts = [], [], []
     for samples, chunks in ((noise, (1, 1000)), (noise[:-1], (7, 1000)), (noise[:-2], (1000,))):
-        reference = ReferenceSpotter(keyword_model)
-        detections = [tuple(vars(found).values()) for found in reference.feed(samples)]
+        front_end = RunningFrontEnd(framing)
+        detector = RunningDetector(keyword_model, Reference(keyword_model.graph.stages[0]))
+        found = detector.detect(front_end.completed_steps(samples))
+        detections = [tuple(vars(detection).values()) for detection in found]
         assert detections
         for chunk in chunks:
             pieces = np.split(samples, range(chunk, len(samples), chunk))
             orders += [RESET, *((Order.FEED, 0, piece) for piece in pieces)]
-            expected.append((detections, reference.features, reference.scores))
+            expected.append((detections, front_end.features, detector.scores))
             lasts.append(len(orders))
     answers = program.call(orders)
     for first, last, wanted in zip([0, *lasts], lasts, expected, strict=False):

@@ -11,7 +11,6 @@ import edgernn
 from edgernn.graph.structure import join, whole
 from edgernn.importers import ops
 from edgernn.quantizer.calibration import calibrate
-from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.inputs import plan_input
 from edgernn.quantizer.precision import FormatChoice, Precision
 from edgernn.quantizer.translate import translate
@@ -22,6 +21,7 @@ from tests.engines.random_models import SEEDS, Builder, assert_same_steps, case,
 from tests.firmware_export.program import Program
 from tests.hardware.models import export_pooled
 from tests.importers.programs import float_graph_of
+from tests.quantizer.graphs import data_of
 
 
 def many_frames(seed):
@@ -56,7 +56,7 @@ def many_frames(seed):
     rng = np.random.default_rng(seed)
     x = {"x": rng.normal(size=(2, 2400, graph.inputs[0].width)).astype(np.float32)}
     io = rng.choice(["int16", "int8"])
-    plans = {"x": plan_input(graph, graph.inputs[0], CalibrationData(x, x, x), io, 0)}
+    plans = {"x": plan_input(graph, graph.inputs[0], data_of(x), io, 0)}
     choice = FormatChoice({node.layer: Precision(rng.integers(1, 4)) for node in graph.nodes})
     return translate(graph, calibrate(graph, x), plans, io, choice)
 

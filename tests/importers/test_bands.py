@@ -152,5 +152,5 @@ def test_separable_convolutions_on_a_few_channels_keep_their_units(kind, tmp_pat
         converted(model, source)
     edgernn.export(source, calibration=seen, out=tmp_path / "net")
     expected = np.concatenate([model(x[None]) for x in later])
-    checks.assert_close(tmp_path / "net", later, [expected], limit=0.02)
-    checks.assert_engines_agree(tmp_path / "net", later)
+    checks.assert_close(tmp_path / "net", [later], [expected], limit=0.02)
+    checks.assert_engines_agree(tmp_path / "net", [later])

@@ -10,6 +10,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import tensorflow as tf
 import tf_keras
 from torch import nn
 from torch.nn import functional as F
@@ -49,6 +50,11 @@ KERAS_LAYERS = {
 @pytest.mark.parametrize("name", KERAS_LAYERS)
 @in_both_keras
 def test_keras_layer(package, name, lengths):
+    if name == "transposed_dilated":
+        try:
+            keras.layers.Conv1DTranspose(1, 2, dilation_rate=2)(np.zeros((1, 4, 1), np.float32))
+        except tf.errors.InvalidArgumentError:
+            pytest.skip("TensorFlow has this layer only with oneDNN, which some CPUs leave off")
     from_keras(KERAS_LAYERS[name], package, lengths).assert_read_exactly()
 
 

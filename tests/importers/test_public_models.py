@@ -17,7 +17,7 @@ from tests.importers import checks
 # The largest distance from Keras on unseen inputs, and the largest cost.
 KERAS_MODELS = {
     "mfcc_gru": (0.0135, 199_000),
-    "rnnoise": (0.028, 94_500),
+    "rnnoise": (0.028, 105_800),
     "traffic_gru": (0.0033, 44_600),
     "traffic_lstm": (0.0025, 55_200),
     "turbofan_autoencoder": (0.006, 60_100),
@@ -73,6 +73,10 @@ def magnitudes(speech):
     return np.abs(np.fft.rfft(blocks(speech)))
 
 
+def first_spectra(speech):
+    return spectra(speech[:, :8192])
+
+
 def band_levels(speech):
     """40 log energies every 10 ms, from 0 to 26 as the micro front end gives them."""
     power = np.abs(np.fft.rfft(audio.frames_of(speech[:, :7680], 480, 160) * np.hanning(480))) ** 2
@@ -93,14 +97,14 @@ def blots(_):
 
 # What makes the calibration data, the largest distance from float on it, and the largest cost.
 OTHER_MODELS = {
-    "silero_vad/silero_vad.onnx": (voice_frames, 0.022, 693_000),
-    "dtln/model_1.onnx": (magnitudes, 0.026, 534_000),
+    "silero_vad/silero_vad.onnx": (voice_frames, 0.037, 693_000),
+    "dtln/model_1.onnx": (magnitudes, 0.017, 534_000),
     "dtln/model_2.onnx": (blocks, 0.0105, 626_000),
-    "dtln/model_1.tflite": (magnitudes, 0.026, 534_000),
-    "dtln/model_quant_1.tflite": (magnitudes, 0.055, 362_000),
-    "micro_wake_word/alexa_v1.tflite": (band_levels, 0.0028, 137_000),
-    "micro_wake_word/alexa_v2.tflite": (band_levels_in_threes, 0.0032, 101_500),
-    "gtcrn/gtcrn_simple.onnx": (spectra, 0.05, 1_500_000),
+    "dtln/model_1.tflite": (magnitudes, 0.017, 534_000),
+    "dtln/model_quant_1.tflite": (magnitudes, 0.048, 362_000),
+    "micro_wake_word/alexa_v1.tflite": (band_levels, 0.0022, 81_600),
+    "micro_wake_word/alexa_v2.tflite": (band_levels_in_threes, 0.0046, 32_200),
+    "gtcrn/gtcrn_simple.onnx": (first_spectra, 0.03, 1_450_000),
     "tflm_digits/lstm_float.tflite": (blots, 0.016, 6_750),
     "tflm_digits/lstm_int8.tflite": (blots, 0.0051, 10_700),
 }
@@ -115,7 +119,6 @@ def test_an_onnx_or_tflite_model_agrees_with_its_runtime_and_exports_closely(
         real_data / "models" / name,
         calibration=np.float32(make_data(speech)),
         set={"sr": audio.RATE} if name.startswith("silero") else None,
-        tolerance=10,
         out=tmp_path,
     )
     assert report["checked_against"] == ["onnxruntime" if name.endswith(".onnx") else "litert"]

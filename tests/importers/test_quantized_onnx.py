@@ -233,7 +233,9 @@ def float_outputs(folder, x):
 
 def outputs_of_file(net, path, x):
     """The first output for each sequence, as onnxruntime computes it in integers."""
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.x64quantprecision", "1")  # or some CPUs saturate
+    session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
     if not isinstance(net, Step):
         return np.concatenate([session.run(None, {"x": sequence[None]})[0] for sequence in x])
     outputs = []

@@ -18,7 +18,9 @@ def exported(compress, calibration, folder):
     g = GraphWriter()
     real, imaginary = (g.Slice("x", [first], [first + 2], [2]) for first in (0, 2))
     power = g.Add(g.Mul(real, real), g.Mul(imaginary, imaginary))
-    path = g.save(folder / "model.onnx", [compress(g, power)])
+    path = g.save(
+        folder / "model.onnx", [g.MatMul(compress(g, power), np.eye(2, dtype=np.float32))]
+    )
     edgernn.export(path, calibration=calibration, out=folder / "net")
     return path
 

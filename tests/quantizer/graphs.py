@@ -31,8 +31,12 @@ class Sketch:
 
 
 def quantized(graph, x):
-    data = {"x": x.astype(np.float32)}
-    return quantize(graph, CalibrationData(data, data, data))
+    return quantize(graph, data_of({"x": x.astype(np.float32)}))
+
+
+def data_of(runs):
+    frames = {name: x.reshape(-1, x.shape[-1]) for name, x in runs.items()}
+    return CalibrationData(runs, runs, frames)
 
 
 def both_outputs(graph, model, x):

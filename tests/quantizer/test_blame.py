@@ -6,9 +6,8 @@ import pytest
 from edgernn.graph import floating
 from edgernn.quantizer import blame
 from edgernn.quantizer.calibrated import Calibrated
-from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.precision import FormatChoice
-from tests.quantizer.graphs import Sketch
+from tests.quantizer.graphs import Sketch, data_of
 
 LAYERS, WIDTH = 70, 4
 
@@ -27,7 +26,7 @@ def chain(faulty=None):
 @pytest.mark.parametrize("faulty", [0, 34, 35, LAYERS - 1])
 def test_the_worst_of_many_layers_is_found_in_few_runs(faulty, monkeypatch):
     x = np.random.default_rng(1).normal(size=(32, 1, WIDTH))
-    data = CalibrationData(*[{"x": x}] * 3)
+    data = data_of({"x": x})
     model, runs = Calibrated(chain(faulty), data, "int16", 0).model(FormatChoice({})), []
     run_chain = blame.run_chain
     monkeypatch.setattr(blame, "run_chain", lambda *given: runs.append(1) or run_chain(*given))

@@ -8,10 +8,9 @@ from edgernn.graph.cells.gru import FloatGru
 from edgernn.graph.structure import part, split
 from edgernn.quantizer import calibration
 from edgernn.quantizer.calibrated import Calibrated
-from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import distance
 from edgernn.quantizer.precision import FormatChoice, Precision
-from tests.quantizer.graphs import Sketch, assert_engines_agree, both_outputs, quantized
+from tests.quantizer.graphs import Sketch, assert_engines_agree, both_outputs, data_of, quantized
 
 
 def noise(*shape, seed=0):
@@ -70,7 +69,7 @@ def test_layer_normalization_holds_where_one_element_dominates(width, tmp_path):
 def model_at(graph, x, precision):
     data = {"x": x.astype(np.float32)}
     choice = FormatChoice({node.layer: precision for node in graph.nodes})
-    return Calibrated(graph, CalibrationData(data, data, data), "int16", 0).model(choice)
+    return Calibrated(graph, data_of(data), "int16", 0).model(choice)
 
 
 def test_a_second_matrix_holds_what_rounding_took_from_a_grus_recurrent_weights():
@@ -139,8 +138,8 @@ def test_a_mean_by_weights_has_no_error_of_gain():
     sketch, x = Sketch(33), np.abs(noise(4, 50, 1)) * np.ones(33)
     taps, mean = split(sketch.x, 1), (np.full((33, 1), 1 / 33), np.zeros(1))
     graph = sketch.graph(sketch.add(floating.Depthwise, "mean", 1, taps, *mean))
-    (weights,) = np.unique(model_at(graph, x, Precision.BALANCED).graph.nodes[-1].weights)
-    assert weights > 90
+    actual, expected = both_outputs(graph, model_at(graph, x, Precision.BALANCED), x)
+    assert actual.sum() == pytest.approx(expected.sum(), rel=5e-4)
 
 
 def test_a_spiky_feature_has_room_for_a_higher_spike():

@@ -8,7 +8,6 @@ import pytest
 from edgernn.engines.interpreters import LiteRt, TfliteMicro
 from edgernn.formats.graphs import from_bytes, to_bytes
 from edgernn.quantizer.calibration import calibrate
-from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.distance import distance, layer_values
 from edgernn.quantizer.inputs import plan_input
 from edgernn.quantizer.precision import FormatChoice, Precision
@@ -17,7 +16,7 @@ from edgernn.tflite.writer import build_tflite
 from tests.engines.random_models import SEEDS, assert_same_steps, hard_rows
 from tests.firmware_export.program import Program
 from tests.importers.checks import require_tflite_micro
-from tests.quantizer.graphs import both_outputs
+from tests.quantizer.graphs import both_outputs, data_of
 from tests.quantizer.random_graphs import random_graph
 
 
@@ -27,7 +26,7 @@ def case(seed):
     graph, rng = random_graph(seed), np.random.default_rng(seed)
     x = 0.3 + rng.normal(size=(24, 50, graph.inputs[0].width)).astype(np.float32)
     seen = {"x": x[:20]}
-    data = CalibrationData(seen, seen, seen)
+    data = data_of(seen)
     levels = rng.integers(1 + seed % 2, 3 + seed % 2, len(graph.nodes))
     choice = FormatChoice({n.layer: Precision(k) for n, k in zip(graph.nodes, levels, strict=True)})
     plans = {"x": plan_input(graph, graph.inputs[0], data, "int16", 0, seed % 2 == 1)}

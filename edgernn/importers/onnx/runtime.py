@@ -17,6 +17,7 @@ from edgernn.importers.wiring.program import INSPECTED
 IR_VERSION = 10
 # How it says that it lacks something itself, as for float64 cells or the newest operator set.
 RUNTIME_LIMITS = "not.implemented|not.support|unsupported|under development"
+INTEGER_PRODUCTS = "Integer|QLinear(Conv|MatMul)|QGemm|DynamicQuantize(LSTM|MatMul)"
 
 
 class OnnxSession:
@@ -35,6 +36,12 @@ class OnnxSession:
         respell(model.graph)
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        if any(re.search(INTEGER_PRODUCTS, node.op_type) for node in model.graph.node):
+            # Where an x86 has no VNNI, its int8 products saturate. This rewrite avoids them.
+            options.add_session_config_entry("session.x64quantprecision", "1")
+            options.graph_optimization_level = (
+                onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+            )
         options.log_severity_level = 4  # its errors are raised, so they need not be printed too
         options.intra_op_num_threads = 1
         try:
