@@ -71,9 +71,9 @@ def plan_input(
     reach = np.where(is_magnitude, HEADROOM * high / (1 + MAGNITUDE_MIDDLE), reach)
 
     # A peak that a few frames set, as in a bin of a spectrum, says little of the next one. Such a
-    # feature gets more room, up to that of the widest.
-    is_spiky = (io == "int16") & (high - low > SPIKY_RANGE * frames.std(axis=0))
-    reach = np.where(is_spiky, np.minimum(SPIKY_ROOM * reach, reach.max()), reach)
+    # feature gets more room, up to that of the widest. A magnitude needs its faint values more.
+    is_spiky = (io == "int16") & ~is_magnitude & (high - low > SPIKY_RANGE * frames.std(axis=0))
+    spike_reach = np.where(is_spiky, np.minimum(SPIKY_ROOM * reach, reach.max()), 0)
 
     # A feature that never moved sets no limit for the others, and may move in use.
     constant = reach <= np.abs(offset) * 1e-6
@@ -84,9 +84,8 @@ def plan_input(
         pull = np.maximum(pull, largest / max((largest * finest).max(), floor, 1e-30))
     finest = np.where(constant, np.maximum(np.abs(offset), 1e-3) / OPERAND_LIMIT / 4, finest)
     balanced = np.divide(1, pull, out=finest.copy(), where=pull > 0)
-    scale = np.minimum(balanced, (COARSEST_IF_WIDE if has_wide_range else COARSEST) * finest).clip(
-        1e-30
-    )
+    coarsest = (COARSEST_IF_WIDE if has_wide_range else COARSEST) * finest
+    scale = np.minimum(balanced, coarsest).clip(np.maximum(spike_reach / OPERAND_LIMIT, 1e-30))
 
     gain, limit = None, OPERAND_LIMIT
     if io == "int8":

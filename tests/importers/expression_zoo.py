@@ -144,6 +144,14 @@ def convolution_at_each_step(L, ops, x):
 
 
 @model(shape=(5, 8, 2))
+def cells_along_bands(L, ops, x):
+    y = L.TimeDistributed(L.Bidirectional(L.LSTM(2, return_sequences=True)))(x)
+    package = sys.modules[L.__name__.partition(".")[0]]
+    chain = package.Sequential([L.GRU(3, go_backwards=True), L.Dense(3)])
+    return L.GRU(4)(L.TimeDistributed(chain)(y))
+
+
+@model(shape=(5, 8, 2))
 def model_at_each_step(L, ops, x):
     package = sys.modules[L.__name__.partition(".")[0]]
     inner = package.Sequential([L.Conv1D(3, 3), L.Conv1D(2, 3), L.Flatten()])

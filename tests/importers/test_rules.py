@@ -102,6 +102,10 @@ MODELS = {
     "spelt_out_activation": (lambda x: arithmetic("multiply", x, function("sigmoid", x)), "Apply"),
     "choice_of_slopes": (parametric_relu, "Apply"),
     "magnitude": (size_of_pairs, "Hypotenuse"),
+    "compressed_parts": (
+        lambda x: arithmetic("divide", size_of_pairs(x), function("power", size_of_pairs(x), 0.7)),
+        "Hypotenuse Hypotenuse Apply Combine Combine",
+    ),
     "spelt_out_softmax_or_normalization": (lambda x: shares(x, FEATURES), "Softmax"),
     "pooled_steps": (pooled_backward_cell, "Reverse Scan PoolAll"),
     "rolled_up": (lambda x: ops.stack([function("tanh", y) for y in steps_of(x)], 1), "Apply"),

@@ -24,7 +24,7 @@ WRAPPABLE = {
     "Bidirectional": (*CELL_KINDS, "RNN"),
     "RNN": (*CELLS, STACK),
     STACK: CELLS,
-    "TimeDistributed": LAYERS.keys() - {*RECURRENT_KINDS, *CELLS, STACK, "Embedding", "Masking"},
+    "TimeDistributed": LAYERS.keys() - {*CELLS, STACK, "Embedding", "Masking"},
 }
 # A setting that a layer's entry does not list must be None, False or empty, or have this default.
 DEFAULTS: dict[str, Any] = {

@@ -115,12 +115,7 @@ def find_in_hdf5(layer: SavedLayer, datasets: Datasets) -> Found:
     found: Found = {}
     for leaf in leaves:
         of_leaf = [path for path in datasets if owner(path) == leaf.name]
-        if leaf.kind == "Bidirectional":
-            sides = zip(leaf.wrapped, _directions(leaf, of_leaf), strict=True)
-            groups = [group for side, paths in sides for group in _stacked(side, paths)]
-        else:
-            groups = _stacked(leaf, of_leaf)
-        for core, paths in zip(leaf.cores(), groups, strict=True):
+        for core, paths in zip(leaf.cores(), _by_core(leaf, of_leaf), strict=True):
             found[core] = {_name_in(path): datasets[path] for path in paths}
             if len(found[core]) < len(paths):
                 raise InputError(
@@ -130,8 +125,22 @@ def find_in_hdf5(layer: SavedLayer, datasets: Datasets) -> Found:
     return found
 
 
+def _by_core(layer: SavedLayer, paths: list[str]) -> list[list[str]]:
+    """The paths of each of the layer's cores."""
+    if layer.kind == "Bidirectional":
+        shares = _directions(layer, paths)
+    elif layer.kind == "TimeDistributed" and len(layer.wrapped) == 1:
+        shares = [paths]
+    elif layer.kind == "TimeDistributed":
+        shares = [[p for p in paths if part.name in p.split("/")[:-1]] for part in layer.wrapped]
+    else:
+        return _stacked(layer, paths)
+    parts = zip(layer.wrapped, shares, strict=True)
+    return [group for part, share in parts for group in _by_core(part, share)]
+
+
 def _stacked(layer: SavedLayer, paths: list[str]) -> list[list[str]]:
-    """The paths of each of the cells, or of the layers, that a layer stacks."""
+    """The paths of each of the cells that a layer stacks."""
     cells = layer.cores()
     if len(cells) == 1:
         return [paths]

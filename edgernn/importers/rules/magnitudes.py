@@ -38,6 +38,37 @@ def magnitude(graph: TensorGraph, operation: Apply) -> np.ndarray | None:
     )
 
 
+def compressed_parts(graph: TensorGraph, operation: Combine) -> np.ndarray | None:
+    """x * m ** p  ->  x * r * r, with r = m ** (p / 2), where m is a magnitude and p is negative
+
+    The whole power spans too many octaves for 16 bits, and has fewest where x is loudest.
+    """
+    if operation.how != "multiply":
+        return None
+    for x, factors in (operation.operands, operation.operands[::-1]):
+        distinct, places = np.unique(factors, return_inverse=True)
+        size, exponent = _base_and_exponent(graph, distinct)
+        if exponent < 0 and _is_magnitude(graph, size):
+            halves = np.full(size.shape, exponent / 2)
+            root = graph.add(Apply((size,), "power", halves), like=operation)[places]
+            once = graph.add(Combine((x, root), "multiply"), like=operation)
+            return graph.add(Combine((once, root), "multiply"), like=operation)
+    return None
+
+
+def _base_and_exponent(graph: TensorGraph, ids: np.ndarray) -> tuple[np.ndarray, float]:
+    """Through powers of powers, as in 1 / m ** 0.7."""
+    exponent = 1.0
+    while isinstance(source := graph.source_of(ids), Apply) and source.function == "power":
+        ids, exponent = source.operands[0], exponent * source.parameter[0]
+    return ids, exponent
+
+
+def _is_magnitude(graph: TensorGraph, ids: np.ndarray) -> bool:
+    size, floor, _ = _without_floor(graph, ids)
+    return floor >= 0 and isinstance(graph.source_of(size), Hypotenuse)
+
+
 def _without_floor(graph: TensorGraph, ids: np.ndarray) -> tuple[np.ndarray, float, bool]:
     """x and the floor of x + floor or of max(x, floor), and whether it is the second."""
     source = graph.source_of(ids)

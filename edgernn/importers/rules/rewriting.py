@@ -20,7 +20,7 @@ from edgernn.importers.rules import (
     stacks,
 )
 from edgernn.importers.rules.cell_runs import fuse_cells
-from edgernn.importers.rules.magnitudes import magnitude
+from edgernn.importers.rules.magnitudes import compressed_parts, magnitude
 from edgernn.importers.rules.masked_steps import hold_outputs
 from edgernn.importers.tensors import in_frame, in_time, moves
 from edgernn.importers.tensors.graph import TensorGraph
@@ -39,6 +39,7 @@ IDIOMS: list[tuple[Any, Rule]] = [
     (in_frame.ByElement, activations.spelt_out_activation),
     (in_frame.Where, activations.choice_of_slopes),
     (in_frame.Apply, magnitude),
+    (in_frame.Combine, compressed_parts),
 ]
 # These are slow to look for, and only a graph with a Reduce can have them.
 ROW_IDIOMS: list[tuple[Any, Rule]] = [(in_frame.Combine, rows.spelt_out_softmax_or_normalization)]

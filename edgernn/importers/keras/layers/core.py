@@ -3,6 +3,7 @@
 from edgernn.importers import ops
 from edgernn.importers.keras.config import SavedLayer
 from edgernn.importers.keras.layers.activations import activation
+from edgernn.importers.keras.layers.recurrent import RECURRENT_KINDS
 from edgernn.importers.keras.layers.table import (
     KERNEL_AND_BIAS,
     LAYERS,
@@ -10,6 +11,7 @@ from edgernn.importers.keras.layers.table import (
     general_layer,
     simple_layer,
 )
+from edgernn.importers.keras.mask_rules import MaskRules
 from edgernn.importers.keras.masks import Masked
 from edgernn.importers.ops import Operand, Tensor
 from edgernn.importers.refusals import Unsupported
@@ -62,8 +64,22 @@ def masking(layer: SavedLayer, inputs: list[Masked]) -> list[Masked]:
     return [Masked(*ops.masking(x, layer.numbers("mask_value").item()))]
 
 
-@simple_layer("TimeDistributed", always_saved="layer", keeps_mask=True)
-def time_distributed(layer: SavedLayer, x: Operand) -> Operand:
+@general_layer("TimeDistributed", always_saved="layer")
+def time_distributed(layer: SavedLayer, inputs: list[Masked]) -> list[Masked]:
+    """A wrapped recurrent layer runs along the axis after time, as over bands."""
+    x, cells = inputs[0], [inner for inner in layer.wrapped if inner.kind in RECURRENT_KINDS]
+    if cells and x.mask:
+        raise Unsupported("wraps a recurrent layer, and gets a mask", "Remove the mask.")
+    for cell in cells:
+        has_no_merge = cell.kind == "Bidirectional" and not cell.config.get("merge_mode")
+        shows_states = any(part.config.get("return_state") for part in (cell, *cell.wrapped))
+        if cell.is_stateful or shows_states or has_no_merge:
+            raise Unsupported("wraps a recurrent layer that is stateful or has several outputs")
+    mask = None if MaskRules(layer.saver).drops_mask_at(layer.kind) else x.mask
+    return [Masked(_at_each_step(layer, x.tensor), mask)]
+
+
+def _at_each_step(layer: SavedLayer, x: Operand) -> Operand:
     """The wrapped layers take each step for one more sequence of the batch."""
     if x.ndim < 3:
         raise Unsupported("needs a sequence, but gets a single vector")
