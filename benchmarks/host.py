@@ -39,7 +39,7 @@ class Case:
 
 CASES = {
     "small": Case(10_000, ("--cell", "gru", "--units", "24")),
-    "large": Case(100_000, ("--cell", "lstm", "--units", "256", "--layers", "2", "--carry-state")),
+    "large": Case(20_000, ("--cell", "lstm", "--units", "256", "--layers", "2", "--carry-state")),
 }
 
 
