@@ -44,6 +44,10 @@ class Notes(Record):
     # model whose calibration sequences are stand-ins has them; an older one holds real sequences.
     output_range: list[list[float]] | None = optional()
     seen: list[str] | None = optional()  # see data/marks.py
+    takes_counts: bool | None = optional()  # it was trained on whole numbers that fit int16
+    # Set for a classifier of windows that was also trained on a carried state: how many of a
+    # stream's latest rows its answer averages over.
+    averaged_rows: int | None = optional()
 
     @property
     def has_stand_ins(self) -> bool:

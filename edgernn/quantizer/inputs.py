@@ -16,8 +16,9 @@ from edgernn.graph.buffers import Arrays, gather
 from edgernn.graph.integer import OPERAND_LIMIT, TANH_BITS
 from edgernn.graph.model import Encoding, FloatGraph
 from edgernn.graph.structure import Delay, Port
+from edgernn.quantizer import counts
 from edgernn.quantizer.calibration_data import CalibrationData
-from edgernn.quantizer.formats import HEADROOM
+from edgernn.quantizer.formats import HEADROOM, Format
 
 COARSEST = 32  # times the finest scale that its range allows; 512 levels still cover the range
 COARSEST_IF_WIDE = 8
@@ -29,7 +30,7 @@ SPIKY_RANGE, SPIKY_ROOM = 12, 2.5  # deviations, which no normal feature spans; 
 @dataclass(frozen=True)
 class InputPlan:
     encoding: Encoding
-    gain: np.ndarray | None  # what int8 features are multiplied by on their way in
+    inside: Format | None = None  # what the network converts int8 features or counts to
 
 
 def plan_input(
@@ -45,7 +46,7 @@ def plan_input(
         if port.vocabulary > np.iinfo(io).max + 1:
             raise InputError(f"{port.vocabulary} token ids do not fit {io} inputs.")
         ones = np.ones(port.width, np.float32)
-        return InputPlan(Encoding(ones, 0 * ones, 0, port.vocabulary - 1), None)
+        return InputPlan(Encoding(ones, 0 * ones, 0, port.vocabulary - 1))
 
     frames = data.sequences[port.name].reshape(-1, port.buffer_width).astype(np.float64)
     if port.mask_value is not None and frames[:, -1].any():
@@ -75,6 +76,12 @@ def plan_input(
     is_spiky = (io == "int16") & ~is_magnitude & (high - low > SPIKY_RANGE * frames.std(axis=0))
     spike_reach = np.where(is_spiky, np.minimum(SPIKY_ROOM * reach, reach.max()), 0)
 
+    takes_counts = grid == counts.COUNTS
+    if takes_counts and port.padded:
+        reach = np.minimum(reach, -counts.LEAST)
+    elif takes_counts:
+        offset, reach = counts.within_int16(offset, reach)
+
     # A feature that never moved sets no limit for the others, and may move in use.
     constant = reach <= np.abs(offset) * 1e-6
     finest = np.where(constant, 0, reach / OPERAND_LIMIT)
@@ -91,7 +98,8 @@ def plan_input(
     if io == "int8":
         coarse = np.where(constant, scale * INT8_LARGEST_GAIN, reach / 127)
         gain, scale, limit = np.rint(coarse / scale).clip(1, INT8_LARGEST_GAIN), coarse, 127
-    scale = _exact_scale(scale) if grid else scale
+    if grid:
+        scale = counts.whole_factors(scale) if takes_counts else _exact_scale(scale)
     if moves_offset:  # a signal that falls silent then has no error
         offset = np.where(low * high < 0, np.rint(offset / scale) * scale, offset)
         offset = np.where(is_magnitude, MAGNITUDE_MIDDLE * OPERAND_LIMIT * scale, offset)
@@ -99,8 +107,15 @@ def plan_input(
     if port.mask_value is not None:
         scale, offset = np.append(scale, 1), np.append(offset, 0)
         gain = None if gain is None else np.append(gain, 1)
+    if takes_counts:
+        ones = np.ones(port.buffer_width, np.float32)
+        return InputPlan(Encoding(ones, 0 * ones, counts.LEAST, counts.MOST), Format(scale, offset))
     encoding = Encoding(scale.astype(np.float32), offset.astype(np.float32), -limit - 1, limit)
-    return InputPlan(encoding, gain)
+    if gain is None:
+        return InputPlan(encoding)
+    return InputPlan(
+        encoding, Format(encoding.scale.astype(float) / gain, encoding.offset.astype(float))
+    )
 
 
 def _exact_scale(scale: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from edgernn.errors import InputError
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
 from edgernn.messages import listed, note, warn
+from edgernn.quantizer.counts import are_counts
 from edgernn.tasks.anomaly import predictor
 from edgernn.tasks.anomaly.score import Departures
 from edgernn.tasks.anomaly.settings import AnomalySettings
@@ -68,7 +69,13 @@ class AlarmTrainer:
             predictor.windows_of(later, lags), predictor.fitted_taps(earlier, lags)
         )
         scores = Scores(examples=len(unseen), mae=float(np.abs(unseen / sizes).mean()))
-        notes = Notes(table=self._recipe, validation=scores, normal=normal, seen=self._seen)
+        notes = Notes(
+            table=self._recipe,
+            validation=scores,
+            normal=normal,
+            seen=self._seen,
+            takes_counts=all(map(are_counts, self._values)) or None,
+        )
 
         import keras  # only now, so that a mistake in the data is named at once
 
