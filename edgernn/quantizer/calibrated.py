@@ -8,7 +8,7 @@ import numpy as np
 
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.model import FloatGraph, IntegerModel
-from edgernn.quantizer.calibration import Statistics, calibrate, unbounded_grus
+from edgernn.quantizer.calibration import Statistics, calibrate, carried_ranges, unbounded_grus
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.constant_features import with_room
 from edgernn.quantizer.inputs import plan_input
@@ -28,6 +28,8 @@ class Calibrated:
         self._io, self._input_grid = io, input_grid
         widened = with_room(graph, data)
         statistics = calibrate(graph, widened.runs)
+        if data.restarted_layer:
+            statistics = statistics.widened(carried_ranges(graph, data.runs, data.restarted_layer))
         self.statistics = _with_output_ranges(graph, statistics, data.output_ranges)
         self._plans = {
             port.name: plan_input(graph, port, widened, io, input_grid, statistics.has_wide_range)

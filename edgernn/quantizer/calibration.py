@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +23,8 @@ SAMPLE_ELEMENTS = 4_000_000  # a wide node keeps fewer rows
 LARGE_STATE = 64  # from here on, a cell's state in one format has 6 fraction bits or fewer
 LARGEST_VALUE = 1e12
 PADDED_SEQUENCES = 48  # that are also run with masked frames, which the data may have none of
+CARRIED_SEQUENCES, CARRIED_WINDOWS = 32, 4  # that are also run on one state; times each
+RESTARTED_STEPS = 4  # an average over so few goes about as far as any can
 
 
 @dataclass(frozen=True)
@@ -129,6 +131,26 @@ class _SpikeObserver(_RangeObserver):
         # Nothing standardized is larger than the root of its size, so this needs no headroom.
         spikes[rows, turns // 2 % node.width] = (-1) ** turns * np.sqrt(node.width) / HEADROOM
         return [np.tile(spikes, node.bands)]
+
+
+class _RestartObserver(_RangeObserver):
+    """Restarts one layer all the time, as a row spotter does its average now and then."""
+
+    def __init__(self, stage: Stage[FloatNode], layer: str) -> None:
+        super().__init__(stage)
+        self._restarted = [s for node in stage.nodes if node.layer == layer for s in node.states]
+
+    def blocks(self, inputs: np.ndarray) -> Iterator[Arrays]:
+        for first in range(0, inputs.shape[1], RESTARTED_STEPS):
+            self.states |= {name: 0 * self.states[name] for name in self._restarted}
+            yield self.advance(inputs[:, first : first + RESTARTED_STEPS])
+
+
+def carried_ranges(graph: FloatGraph, inputs: Arrays, restarted_layer: str) -> Arrays:
+    """Each value's range where state runs on from window to window, but for one layer's."""
+    few = thinned(inputs, CARRIED_SEQUENCES)
+    runs = {name: np.tile(x, (1, CARRIED_WINDOWS, 1)) for name, x in few.items()}
+    return _ranges(graph, runs, (_RestartObserver(s, restarted_layer) for s in graph.stages))
 
 
 def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:

@@ -27,6 +27,8 @@ class CalibrationData:
     extremes: Arrays  # frames that together hold each element's least and greatest value
     # (2, width) for an output that is known to go further on other data, before any softmax.
     output_ranges: Arrays = field(default_factory=dict)
+    # Set where a spotter carries the state from one sequence to the next, except this layer's.
+    restarted_layer: str | None = None
 
     def with_runs(self, graph: FloatGraph, runs: Arrays) -> "CalibrationData":
         """As if these runs had been all the data."""

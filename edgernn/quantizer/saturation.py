@@ -19,6 +19,8 @@ class Watch:
 
     def __init__(self, graph: FloatGraph, model: IntegerModel) -> None:
         self._layers = {value: node.layer for node in graph.nodes for value in _unbounded(node)}
+        # Counts may lie anywhere in int16, and outgrow their format once they are scaled.
+        self._layers |= {feed.name: feed.buffer for stage in graph.stages for feed in stage.feeds}
         self._curves = {n.name: n.layer for n in graph.nodes if isinstance(n, floating.Curve)}
         self._watched = [
             _Watched(stage, self._layers, self._curves) for stage in model.graph.stages

@@ -83,18 +83,18 @@ def _without_idle_constants(stage: Stage[IntegerNode]) -> Stage[IntegerNode]:
 
 def _feed(build: StageBuilder, feed: Feed, frame: Format, plan: InputPlan | None) -> Feed:
     stored = frame.resized(feed.size)
-    if plan is None or plan.gain is None:
+    if plan is None or plan.inside is None:
         build.set_format(feed.name, stored)
         return feed
-    narrow = replace(feed, name=f"{feed.name}.int8")
-    build.set_format(narrow.name, stored)
+    given = replace(feed, name=f"{feed.name}.given")
+    build.set_format(given.name, stored)
     build.source = Node(feed.name, feed.buffer, feed.size, ())
-    gain = np.resize(plan.gain, feed.size)
-    wide = Format(stored.scale / gain, stored.offset)
-    build.elementwise(
-        "multiply", whole(narrow.name, feed.size), build.constant(gain), wide, name=feed.name
-    )
-    return narrow
+    x, inside = whole(given.name, feed.size), plan.inside.resized(feed.size)
+    if (middles := (inside.offset - stored.offset) / stored.scale).any():
+        centred = Format(stored.scale, inside.offset)
+        x = build.elementwise("subtract", x, build.constant(middles), centred)
+    build.affine(x, 1.0, 0.0, inside, feed.name)
+    return given
 
 
 def _result(build: StageBuilder, result: Result, free: bool, narrow: bool) -> Result:

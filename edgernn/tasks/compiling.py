@@ -9,9 +9,11 @@ from edgernn.exporter.options import Options
 from edgernn.formats.notes import Notes
 from edgernn.graph.front_ends import FEATURE_BITS
 from edgernn.graph.model import FloatGraph
+from edgernn.graph.row_spotter import AVERAGE_LAYER
 from edgernn.graph.spotter import Gate
 from edgernn.importers.checks.checked import CheckedModel
 from edgernn.importers.source import Source
+from edgernn.quantizer import counts
 from edgernn.quantizer.accuracy import Demands, assess, warn_of_idle_outputs
 from edgernn.quantizer.equalize import equalized
 from edgernn.quantizer.samples import exported_samples
@@ -28,9 +30,16 @@ def compile_model(
     source, graph, data = checked.source, checked.graph, checked.data
     if is_self_calibrated and notes.output_range:
         data = replace(data, output_ranges={graph.outputs[0].name: np.array(notes.output_range)})
+    if notes.averaged_rows:
+        data = replace(data, restarted_layer=AVERAGE_LAYER)
     is_spotter = notes.front_end is not None
     graph = equalized(graph) if is_spotter else graph
     input_grid = 2.0**-FEATURE_BITS if is_spotter else 0
+    if options.io == "int16" and not is_spotter:
+        if is_self_calibrated and notes.takes_counts:
+            data = counts.as_counts(data)
+        if counts.calibrates_counts(graph, data, bool(notes.takes_counts)):
+            input_grid = counts.COUNTS
     quantized = quantize(graph, data, options.io, input_grid, is_always_on=is_spotter)
     if not is_self_calibrated:  # stand-ins hold no keyword and no fault, and are not meant to
         warn_of_idle_outputs(graph, quantized.typical)
@@ -73,4 +82,5 @@ def _usage(source: Source, graph: FloatGraph, notes: Notes) -> Usage:
         estimates=table.outputs if table else (),
         rate=table.rate if table else None,
         ranges=list(map(str, table.ranges)) if table else (),
+        peaks=[None if r.is_whole else max(-r.low, r.high) for r in table.ranges] if table else (),
     )
