@@ -1,13 +1,17 @@
 """How a model's inputs and outputs lie in memory, for the C and for its callers."""
 
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgernn.graph.model import Encoding
+from edgernn.graph.model import Encoding, IntegerModel
 from edgernn.graph.structure import Graph, Node, Port
+
+LONGEST_LABEL_MACRO = 40  # characters of a label
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,17 @@ class Conversion:
         return np.float32(2) / self.encoding.scale[: self.slot.port.width]
 
     @property
+    def is_identity(self) -> bool:
+        """As for counts and token ids."""
+        return bool((self.encoding.scale == 1).all() and not self.encoding.offset.any())
+
+    @property
+    def whole_mask_value(self) -> int | None:
+        """The mask value, if a whole reading can equal it."""
+        value = self.slot.port.mask_value
+        return int(value) if value is not None and abs(value) < 2**31 and value % 1 == 0 else None
+
+    @property
     def is_uniform(self) -> bool:
         return not (np.ptp(self.encoding.scale) or np.ptp(self.encoding.offset))
 
@@ -51,6 +66,8 @@ class Usage:
     columns: Sequence[str] = ()  # of a frame, where a table named them
     rate: float | None = None  # frames a second in the training data, where that is known
     ranges: Sequence[str] = ()  # of each element of a frame in the training data: "-2 to 1.5"
+    # The largest size in each of those ranges, or None for whole numbers, whose unit may be any.
+    peaks: Sequence[float | None] = ()
 
 
 @dataclass(frozen=True)
@@ -79,6 +96,15 @@ def argmax_functions(graph: Graph[Node], name: str) -> dict[Slot, str]:
     }
 
 
+def takes_counts(model: IntegerModel) -> bool:
+    """Whether a row is just the readings. A masked row has an element more for each frame."""
+    return all(
+        Conversion(slot, model.encodings[slot.port.name]).is_identity
+        and slot.port.mask_value is None
+        for slot in input_slots(model.graph)
+    )
+
+
 def row_size(slots: list[Slot]) -> int:
     return sum(slot.size for slot in slots)
 
@@ -96,6 +122,35 @@ def macro_names(names: Sequence[str], taken: Sequence[str] = ()) -> list[str]:
     return macros
 
 
+def label_macros(labels: Sequence[str]) -> list[list[str]]:
+    """Each label as parts of identifiers: as it is spelt, and in capitals as a column is.
+
+    Accents are dropped. A label with no Latin letter or digit is named by its index, and one whose
+    name is taken has its index added. Labels that need no change have the first choice.
+    """
+    spellings = [_identifier_part(label) for label in labels]
+    taken = {"COUNT"}
+    macros: list[list[str]] = [[] for _ in labels]
+    for index in sorted(range(len(labels)), key=lambda n: spellings[n] != labels[n]):
+        macro = spellings[index] or str(index)
+        while macro in taken:
+            macro += f"_{index}"
+        taken.add(macro)
+        macros[index].append(macro)
+    capitals = Counter(names[0].upper() for names in macros)
+    for names in macros:
+        if (capital := names[0].upper()) not in taken and capitals[capital] == 1:
+            names.append(capital)
+    return macros
+
+
+def _identifier_part(text: str) -> str:
+    letters = "".join(
+        c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c)
+    )
+    return re.sub("[^A-Za-z0-9]+", "_", letters).strip("_")[:LONGEST_LABEL_MACRO]
+
+
 def _slots(ports: tuple[Port, ...], frames: int) -> list[Slot]:
     macros = macro_names([port.name for port in ports])
     slots, offset = [], 0
@@ -103,17 +158,6 @@ def _slots(ports: tuple[Port, ...], frames: int) -> list[Slot]:
         slots.append(Slot(port, offset, frames * port.buffer_width, macro))
         offset += slots[-1].size
     return slots
-
-
-def imu_reading(column: str) -> str:
-    """The sketch's C for a column, going by its name."""
-    for array, names in (
-        ("acceleration", "a|acc|accel|acceleration|accelerometer"),
-        ("rotation", "g|gyr|gyro|gyroscope"),
-    ):
-        if found := re.fullmatch(rf"(?:{names})[\W_]?([xyz])", column.casefold()):
-            return f"{array}[{'xyz'.index(found[1])}]"
-    return "0 /* put your reading here */"
 
 
 def named_states(

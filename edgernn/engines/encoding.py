@@ -10,7 +10,10 @@ from edgernn.graph.structure import Graph, Node, Port
 def encode(
     encoding: Encoding, values: np.ndarray, real: np.ndarray | bool = True
 ) -> tuple[np.ndarray, int]:
-    """The nearest integers, ties away from zero, and how many `real` values had to be clipped."""
+    """The nearest integers, ties away from zero, and how many `real` values had to be clipped.
+
+    Given whole numbers, this is also the twin of NAME_quantize_int32, which rounds as float32 does.
+    """
     # Counting in half steps lets C round with no float addition that a compiler could fuse.
     with np.errstate(over="ignore"):
         halves = (values.astype(np.float32) - encoding.offset) * (np.float32(2) / encoding.scale)
