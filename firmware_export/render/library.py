@@ -9,7 +9,7 @@ import numpy as np
 from edgernn.graph import front_ends, row_spotter, spotter
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.sigmoid_table import SIGMOID_TABLE
-from firmware_export import interface
+from firmware_export import imu, interface
 from firmware_export.costs import Footprint
 from firmware_export.kernels import PORTABLE, TARGETS
 from firmware_export.plan import Plan
@@ -98,12 +98,14 @@ def render_library(library: Library) -> dict[str, bytes]:
         "conversions": {
             s: interface.Conversion(s, model.encodings[s.port.name]) for s in inputs + outputs
         },
+        "takes_counts": interface.takes_counts(model),
         "argmax_functions": interface.argmax_functions(graph, library.name),
         "column_macros": interface.macro_names(library.usage.columns, taken=["COUNT"]),
         "flatbuffers": {
             stem: np.frombuffer(data, np.uint8) for stem, data in library.flatbuffers.items()
         },
         "interface": interface,
+        "imu": imu,
         "c": statements,
     }
     included |= {part for k in kernels for part in (f"product_{k.name}", f"lanes_{k.lanes}")}

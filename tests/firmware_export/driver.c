@@ -96,7 +96,7 @@ static void put(const void *from, size_t size) { fwrite(from, 1, size, stdout); 
     static __attribute__((aligned(8))) char name##_bytes[__alignof__(type) + sizeof(type[count])]; \
     type *const name = (type *)(void *)(name##_bytes + __alignof__(type))
 
-enum { STOP, RESET, STEP, SKIP_HEAD, RUN, QUANTIZE, DEQUANTIZE, FEED };
+enum { STOP, RESET, STEP, SKIP_HEAD, RUN, QUANTIZE, DEQUANTIZE, FEED, QUANTIZE_INT32 };
 
 #if NET_HAS_SPOTTER
 static void put_detection(const net_detection *detection, void *context)
@@ -156,6 +156,14 @@ int main(void)
             put(&status, sizeof status);
             put(row, sizeof *row * NET_INPUT_SIZE);
             break;
+        case QUANTIZE_INT32: {
+            static int32_t readings[NET_INPUT_SIZE];
+            get(readings, order.size);
+            status = net_quantize_int32(readings, row);
+            put(&status, sizeof status);
+            put(row, sizeof *row * NET_INPUT_SIZE);
+            break;
+        }
         case DEQUANTIZE:
             get(result, order.size);
             net_dequantize(result, values);

@@ -25,7 +25,7 @@ CLANG = {
     RISCV.compiler: ["clang", "--target=riscv32-unknown-elf"],
 }
 
-Order = IntEnum("Order", "RESET STEP SKIP_HEAD RUN QUANTIZE DEQUANTIZE FEED")
+Order = IntEnum("Order", "RESET STEP SKIP_HEAD RUN QUANTIZE DEQUANTIZE FEED QUANTIZE_INT32")
 
 
 def run(*command, **options):
@@ -131,6 +131,7 @@ class Program:
             Order.SKIP_HEAD: step,
             Order.RUN: [("i4", 1), (io, outputs * self.rows)],
             Order.QUANTIZE: [("i4", 1), (io, inputs)],
+            Order.QUANTIZE_INT32: [("i4", 1), (io, inputs)],
             Order.DEQUANTIZE: [("f4", outputs)],
             Order.FEED: [("i4", 1), ("u4,u2,u2", 1), ("i2", inputs), ("u2", outputs)],
         }[order]
