@@ -38,6 +38,22 @@ class Scores(Record):
         return float(getattr(self, self.metric))
 
 
+class FalseEvents(Record):
+    label: str
+    false_events: int
+    false_events_per_hour: float
+
+
+class BackgroundEvents(Record):
+    """What a row spotter finds in recordings that hold no event: in all, and for each label."""
+
+    rows: int
+    minutes: float
+    false_events: int
+    false_events_per_hour: float
+    labels: list[FalseEvents]
+
+
 class Epoch(Record):
     loss: float
     validation_accuracy: float | None = optional()

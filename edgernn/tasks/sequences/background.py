@@ -1,0 +1,56 @@
+"""Count a row spotter's false events, in recordings that hold no event."""
+
+from collections import Counter
+from pathlib import Path
+
+from edgernn.data.files import open_files
+from edgernn.data.splits import ARRAY_SUFFIXES, part_of
+from edgernn.errors import InputError
+from edgernn.formats.export_folder import Export
+from edgernn.formats.scores import BackgroundEvents, FalseEvents
+from edgernn.quantizer.saturation import Watch, warn_of_range
+from edgernn.signal.row_events import ANOMALY, events_in, is_quiet, moments
+from edgernn.tasks.sequences.events import encoded_rows, read_streams
+
+
+def background_events(export: Export, path: Path) -> BackgroundEvents:
+    """`path` is a table, a folder of them or a .npy file. Each stream runs from a reset."""
+    model, notes, part = export.model, export.notes, part_of(path, "test")
+    assert notes.table
+    if not notes.table.rate:
+        raise InputError(
+            "--background counts false events an hour, but the model's rate is not known: its "
+            "training data had no time column with a unit. Train it again with --rate HZ."
+        )
+    if not part.exists():
+        raise InputError(f"There is no file or folder at {part}.")
+    files = [table.path for table in open_files(path, "test").tables] if part.is_dir() else [part]
+    if not files or part.suffix.lower() in set(ARRAY_SUFFIXES) - {".npy"}:
+        raise InputError(
+            f"--background takes a table, a folder of them or a .npy file: not {part}."
+        )
+
+    rows, clipped, found = 0, 0, Counter[int]()
+    watch = Watch(export.float_graph, model)
+    for stream in (stream for file in files for stream in read_streams(export, file)):
+        encoded, outside = encoded_rows(model, stream.values)
+        events = events_in(moment.event for moment in moments(model, encoded, watch.engines[0]))
+        found.update(event.label for event in events)
+        rows, clipped = rows + len(encoded), clipped + outside
+    warn_of_range(clipped, watch.saturated_layers)
+    hours = rows / notes.table.rate / 3600
+    return BackgroundEvents(
+        rows=rows,
+        minutes=round(60 * hours, 2),
+        false_events=found.total(),
+        false_events_per_hour=round(found.total() / hours, 2),
+        labels=[
+            FalseEvents(
+                label=label,
+                false_events=found[place],
+                false_events_per_hour=round(found[place] / hours, 2),
+            )
+            for place, label in enumerate([ANOMALY] if notes.normal else notes.labels)
+            if not is_quiet(label)
+        ],
+    )
