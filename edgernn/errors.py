@@ -1,5 +1,7 @@
 """The failures that a user can cure. Each message names the cause and the cure."""
 
+from typing import Any
+
 
 class EdgernnError(Exception):
     """Base of every error that the command line reports without a traceback."""
@@ -8,9 +10,13 @@ class EdgernnError(Exception):
 
 
 class CheckError(EdgernnError):
-    """The result would not be good enough, so it was not written."""
+    """The result is not good enough, and nothing was written. `report` has any figures."""
 
     exit_status = 1
+
+    def __init__(self, message: str, report: Any = None) -> None:
+        super().__init__(message)
+        self.report = report
 
 
 class InputError(EdgernnError):

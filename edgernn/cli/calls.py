@@ -14,11 +14,20 @@ def call(name: str, parameters: dict[str, Any], describe: Callable[[Report], str
     """An option that was not given is left out, so each default stands once, in the function."""
     given = {key: value for key, value in parameters.items() if value is not None}
     as_json = given.pop("as_json")
-    report: Report = getattr(edgernn, name)(**given)
+    try:
+        report: Report = getattr(edgernn, name)(**given)
+    except edgernn.CheckError as error:
+        if error.report is not None:
+            _show(error.report, as_json, describe)
+        raise
+    _show(report, as_json, describe)
+    return report
+
+
+def _show(report: Report, as_json: bool, describe: Callable[[Report], str]) -> None:
     text = json.dumps(report, default=lambda array: array.tolist()) if as_json else describe(report)
     if text:
         print(text)
-    return report
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:

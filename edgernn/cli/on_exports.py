@@ -160,12 +160,16 @@ def evaluate(
     background: Annotated[
         Path | None,
         Option(
-            metavar="FOLDER",
-            help="Speech and noise, to count misses and false accepts on a stream.",
+            metavar="PATH",
+            help="Speech and noise, to count misses and false accepts on a stream; or tables that "
+            "hold no event, to count false events.",
         ),
     ] = None,
     plot: Annotated[
         Path | None, Option(help="Draw misses against false accepts in this .png or .svg file.")
+    ] = None,
+    min_accuracy: Annotated[
+        float | None, Option(metavar="PERCENT", help="Exit 1 if the int8 model scores under this.")
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -203,6 +207,10 @@ def _scores(report: "Evaluation") -> str:
     if report.events:
         found = [(e.label, e.events, e.missed, e.false_events) for e in report.events]
         lines += ["", "As a stream:", table([("label", "events", "missed", "false"), *found])]
+    if background := report.background:
+        false = [(e.label, e.false_events, e.false_events_per_hour) for e in background.labels]
+        title = f"In {background.minutes:g} min of background:"
+        lines += ["", title, table([("label", "false events", "an hour"), *false])]
     if streams := getattr(report, "streams", None):
         lines += ["", _stream_errors(streams)]
     return "\n".join(lines)

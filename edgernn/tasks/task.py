@@ -14,7 +14,7 @@ from edgernn.data.splits import Part
 from edgernn.formats.export_folder import Export
 from edgernn.formats.notes import Notes
 from edgernn.formats.record import Record, optional
-from edgernn.formats.scores import Scores
+from edgernn.formats.scores import BackgroundEvents, Scores
 from edgernn.reports.section import Section
 from edgernn.training.settings import TaskSettings
 from edgernn.training.trained import Trainer
@@ -50,6 +50,7 @@ class Evaluation(Scores):
     seen_in_training: bool | None = optional()
     events: list[EventScore] | None = optional()
     timeline: EventTimeline | None = optional()
+    background: BackgroundEvents | None = optional()
     # Of an alarm, by rows.
     f1: float | None = optional()
     false_alarm_rate: float | None = optional()
