@@ -1,5 +1,6 @@
 """From rows of sensor values to events, in the integers that the device uses."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -13,14 +14,15 @@ from edgernn.graph.model import IntegerModel
 from edgernn.graph.row_spotter import (
     ALARM_HOLDS,
     AVERAGE_BITS,
+    AVERAGE_LAYER,
     DEVIATION_ONE,
     HIGHEST_SCORE,
     LABEL_HOLDS,
-    LANES,
     SMOOTHING_BITS,
     Alarm,
     RowSpotter,
     Windows,
+    stride_for,
 )
 from edgernn.graph.spotter import NEVER, SCORE_ONE
 from edgernn.messages import progress
@@ -81,9 +83,14 @@ def make_row_spotter(model: IntegerModel, notes: Notes) -> RowSpotter | None:
         [NEVER if is_quiet(n) else round(THRESHOLD * SCORE_ONE) for n in notes.labels]
     )
     window = 0 if recipe.carry_state else graph.length
-    stride = -(-window // LANES) or 1
+    stride = stride_for(window)
     lead, lag = (stride, 0) if graph.answers_every_step else (window - window // 4, window // 4)
-    return Windows(window, stride, lead, lag, *logit_terms(model), thresholds)
+    spotter = Windows(window, stride, lead, lag, *logit_terms(model), thresholds)
+    if not notes.averaged_rows:
+        return spotter
+    average = [node for node in graph.nodes if node.layer == AVERAGE_LAYER]
+    restarted = tuple(state for node in average for state in node.states)
+    return replace(spotter, blocks=-(-notes.averaged_rows // stride), restarted=restarted)
 
 
 def _alarm(model: IntegerModel, normal: Normal) -> Alarm:
@@ -144,11 +151,28 @@ def _answers(
         yield from enumerate(probabilities(spotter, _outputs(model, network, rows)), 1)
     if not 0 < spotter.window <= len(rows):
         return
+    if spotter.blocks:
+        yield from _carried_answers(model, network, spotter, rows)
+        return
     windows = sliding_window_view(rows, spotter.window, axis=0)[:: spotter.stride].swapaxes(1, 2)
     for first in progress(range(0, len(windows), WINDOWS_AT_ONCE), "Windows"):
         logits = stored(model, network.run(windows[first : first + WINDOWS_AT_ONCE])[:, -1])
         ends = range(first * spotter.stride + spotter.window, len(rows) + 1, spotter.stride)
         yield from zip(ends, probabilities(spotter, logits), strict=False)
+
+
+def _carried_answers(
+    model: IntegerModel, network: Reference, spotter: Windows, rows: np.ndarray
+) -> Iterator[tuple[int, np.ndarray]]:
+    recent: deque[np.ndarray] = deque(maxlen=spotter.blocks)
+    network.reset(1)
+    for end in progress(range(spotter.first_block, len(rows) + 1, spotter.stride), "Rows"):
+        block = rows[None, max(end - spotter.stride, 0) : end]
+        recent.append(stored(model, network.go_on(block)[0, -1]).astype(np.int64))
+        network.states |= {name: 0 * network.states[name] for name in spotter.restarted}
+        if end >= spotter.window:
+            logits = np.sum(recent, axis=0) // spotter.blocks
+            yield end, probabilities(spotter, logits)
 
 
 def _alarm_scores(

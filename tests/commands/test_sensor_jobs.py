@@ -88,6 +88,14 @@ def alarm(tmp_path_factory):
     return export, write(folder / "later.csv", MACHINE, later)
 
 
+def test_gates_and_counts_that_do_not_apply_are_refused(alarm):
+    export, table = alarm
+    with pytest.raises(InputError, match="has no accuracy"):
+        edgernn.evaluate(export, table, min_accuracy=50)
+    with pytest.raises(InputError, match=r"rate is not known.*--rate HZ"):
+        edgernn.evaluate(export, table, background=table)
+
+
 def test_an_alarm_names_the_column_that_departs_and_ignores_a_drift(alarm, tmp_path):
     export, table = alarm
     events = edgernn.spot(export, table).detections
@@ -164,7 +172,7 @@ def gestures(tmp_path_factory):
             SENSORS,
             np.vstack([gesture(rng, label) for _ in range(12)]),
         )
-    export = trained(folder / "data", folder, units=8, filters=8, epochs=12)
+    export = trained(folder / "data", folder, units=8, filters=8, epochs=12, rate=100)
     parts = [
         part
         for label in ("twist", "swipe", "swipe")
@@ -182,6 +190,20 @@ def test_gestures_are_events_and_the_rest_between_them_is_none(gestures, tmp_pat
     scores = edgernn.evaluate(export, export.with_name("data"))
     assert [(e.label, e.events, e.missed) for e in scores.events] == [(g, 12, 0) for g in GESTURES]
     assert "Events in a stream" in page_of(export, export.with_name("data"), tmp_path)
+
+
+def test_a_gesture_that_is_repeated_at_once_is_an_event_each_time(gestures):
+    export, _ = gestures
+    events = edgernn.spot(export, export.with_name("data") / "swipe.csv").detections
+    assert [event.label for event in events] == ["swipe"] * 12
+
+
+def test_an_alarms_false_events_are_counted_in_each_machines_rows(fleet):
+    export, table = fleet
+    background = edgernn.evaluate(export, table, background=table).background
+    (alarms,) = background.labels
+    assert (background.rows, alarms.label) == (599, "anomaly")
+    assert alarms.false_events == len(edgernn.spot(export, table).detections) > 0
 
 
 @pytest.mark.parametrize(("job", "device"), [("alarm", "qemu-m4"), ("gestures", "qemu-m0")])
@@ -216,7 +238,9 @@ def test_a_layer_that_saturates_on_rows_is_named(gestures, tmp_path, monkeypatch
 
 def test_the_sketch_prints_the_start_and_the_end_of_each_event(gestures, tmp_path):
     export, table = gestures
-    with_compilers(export, export / "examples/Imu/Imu.ino", tmp_path)
+    sketch = tmp_path / "Imu.ino"  # the data turns too slowly to be sure of its unit
+    sketch.write_text("#define UNITS_PER_DPS 1\n" + (export / "examples/Imu/Imu.ino").read_text())
+    with_compilers(export, sketch, tmp_path)
     readings = table.read_text().partition("\n")[2].replace(",", " ")
     printed = subprocess.check_output([tmp_path / "program"], input=readings, text=True)
     assert printed.splitlines() == [

@@ -1,22 +1,27 @@
 """Train a classifier of tables or arrays."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+import keras
 import numpy as np
-from keras import layers, losses, ops
+from keras import layers, losses
 
 from edgernn.data.answers import Answers
 from edgernn.data.names import plain
 from edgernn.formats.options import names_in
 from edgernn.formats.scores import Scores
+from edgernn.graph.row_spotter import stride_for
 from edgernn.messages import note
-from edgernn.tasks.classify import between, score
+from edgernn.tasks.classify import between, score, streams
+from edgernn.tasks.classify.carried_network import carried_network, context_rows
 from edgernn.tasks.classify.settings import ClassifySettings
-from edgernn.tasks.sequences.augmentation import Variation, vector_columns
+from edgernn.tasks.sequences.augmentation import Augmenter, Variation, vector_columns
 from edgernn.tasks.sequences.examples import SequenceData
 from edgernn.tasks.sequences.networks import Architecture
 from edgernn.tasks.sequences.poses import worn_axis
-from edgernn.tasks.sequences.trainer import SequenceTrainer, window_architecture
+from edgernn.tasks.sequences.trainer import Built, SequenceTrainer, window_architecture
 from edgernn.training.loop import Batch
 
 FILTERS = 32
@@ -38,22 +43,54 @@ class ClassTrainer(SequenceTrainer[ClassifySettings]):
     def head(self, x: Any) -> Any:
         return layers.Dense(len(self.training.labels), activation="softmax", name="scores")(x)
 
+    def _is_carried(self, settings: ClassifySettings) -> bool:
+        """Whether windows are trained in streams. Lines and arrays come cut, and are no stream."""
+        is_stream = self._recipe.layout in ("folders", "rows") and not self.training.tokens
+        return is_stream and not (self._recipe.carry_state or settings.bidirectional)
+
+    def _averaged_rows(self, settings: ClassifySettings) -> int:
+        if not self.architecture(settings).average:
+            return 1
+        steps = self.training.steps
+        return stride_for(steps) if self._needs_rest else steps
+
+    def network(self, settings: ClassifySettings) -> Built:
+        averaged_rows = self._averaged_rows(settings) if self._is_carried(settings) else None
+        return replace(super().network(settings), averaged_rows=averaged_rows)
+
+    def taught_network(self, saved: keras.Model, settings: ClassifySettings) -> keras.Model:
+        if not self._is_carried(settings):
+            return super().taught_network(saved, settings)
+        model = carried_network(self.architecture(settings), self.shape)
+        model.set_weights(saved.get_weights())
+        return model
+
     def loss(self, settings: ClassifySettings) -> Any:
-        if not self._needs_rest:
-            return losses.sparse_categorical_crossentropy
+        if self._is_carried(settings):
+            return losses.CategoricalCrossentropy(from_logits=True)
+        return losses.sparse_categorical_crossentropy
 
-        def loss(true: Any, scores: Any) -> Any:
-            """A window with no gesture is to give every label the same probability."""
-            labelled = losses.sparse_categorical_crossentropy(ops.maximum(true, 0), scores)
-            uniform = -ops.mean(ops.log(ops.maximum(scores, 1e-7)), axis=-1)
-            return ops.where(ops.reshape(true, (-1,)) == between.NONE, uniform, labelled)
-
-        return loss
-
-    def as_taught(
-        self, batch: Batch, settings: ClassifySettings, rng: np.random.Generator
-    ) -> Batch:
-        return between.in_a_stream(batch, self.shape.inputs, rng) if self._needs_rest else batch
+    def batches(
+        self, settings: ClassifySettings, augmenter: Augmenter, rng: np.random.Generator
+    ) -> Iterator[Batch]:
+        windows = super().batches(settings, augmenter, rng)
+        if not self._is_carried(settings):
+            return windows
+        architecture, labels = self.architecture(settings), len(self.training.labels)
+        if self._needs_rest:
+            averaged_rows = self._averaged_rows(settings)
+            lessons = between.gesture_lessons(
+                windows, labels, self.shape.inputs, averaged_rows, rng
+            )
+        else:
+            padding = self.training.padding
+            if self._is_whole_measurement and padding is None:
+                windows = streams.faded(windows, rng)
+            lessons = (
+                streams.window_lesson(batch, labels, padding, architecture.average)
+                for batch in windows
+            )
+        return streams.carried(lessons, context_rows(architecture), rng)
 
     def judge(self, answers: Answers) -> tuple[Scores, float]:
         scores, merit = score.judge(answers)

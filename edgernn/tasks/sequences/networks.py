@@ -8,6 +8,7 @@ import keras
 from keras import layers
 
 from edgernn.data.tables.sequences import Sequences
+from edgernn.graph.row_spotter import AVERAGE_LAYER
 from edgernn.tasks.sequences.batches import Spread
 from edgernn.training.cells import CLASSES, DROPOUT, after_cell, start_remembering
 from edgernn.training.settings import NetworkSettings
@@ -68,18 +69,24 @@ def front(
             masking = layers.Masking(sequences.padding, name="mask")
             x, mask = masking(given), masking.compute_mask(given)
         x = normalization(shape.inputs, "scale_in")(x)
-    if architecture.filters:
-        for name, dilation in DILATIONS.items():
-            convolution = layers.Conv1D(
-                architecture.filters,
-                TAPS,
-                dilation_rate=dilation,
-                padding="causal",
-                activation="relu",
-                name=name,
-            )
-            x = convolution(x)
+    for convolution in convolutions(architecture):
+        x = convolution(x)
     return given, x, mask
+
+
+def convolutions(architecture: Architecture) -> list[keras.Layer]:
+    return [
+        layers.Conv1D(
+            architecture.filters,
+            TAPS,
+            dilation_rate=dilation,
+            padding="causal",
+            activation="relu",
+            name=name,
+        )
+        for name, dilation in DILATIONS.items()
+        if architecture.filters
+    ]
 
 
 def cell_layer(architecture: Architecture, name: str, **options: Any) -> keras.Layer:
@@ -109,7 +116,7 @@ def network(
         )
         x = after_cell(settings, name, architecture.dropout)(cell(x, mask=mask))
     if architecture.average:
-        x = layers.GlobalAveragePooling1D(name="average")(x, mask=mask)
+        x = layers.GlobalAveragePooling1D(name=AVERAGE_LAYER)(x, mask=mask)
     model = keras.Model(given, head(x))
     start_remembering(model)
     return model

@@ -13,6 +13,7 @@ from edgernn.data.marks import marks_of
 from edgernn.data.tables.sequences import Sequences
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
+from edgernn.quantizer.counts import are_counts
 from edgernn.tasks.sequences import batches, networks
 from edgernn.tasks.sequences.augmentation import Augmenter, Variation
 from edgernn.tasks.sequences.batches import BATCH, Spread
@@ -36,6 +37,7 @@ class Built:
     model: keras.Model
     as_deployed: Network  # the same layers, as the device will run them
     feedback: str | None = None  # as in Notes
+    averaged_rows: int | None = None  # as in Notes
 
 
 class SequenceTrainer(ABC, Generic[Settings]):
@@ -79,6 +81,12 @@ class SequenceTrainer(ABC, Generic[Settings]):
         model = networks.network(self.architecture(settings), self.shape, self.head)
         return Built(model, model.predict_on_batch)
 
+    def taught_network(self, saved: keras.Model, settings: Settings) -> keras.Model:
+        """A second model with the same weights, so that the saved one has no optimizer or loss."""
+        if self._recipe.carry_state:
+            return networks.network(self.architecture(settings), self.shape, self.head, BATCH)
+        return keras.Model(saved.input, saved.output)
+
     def as_taught(self, batch: Batch, settings: Settings, rng: np.random.Generator) -> Batch:
         """The batch in the shapes that the model and its loss take."""
         return batch
@@ -92,13 +100,8 @@ class SequenceTrainer(ABC, Generic[Settings]):
         variation, columns = self.variation(settings), self._recipe.columns
         augmenter = Augmenter(variation, self.training, columns, self.shape.inputs, settings.seed)
         result, as_deployed = self._build(settings)
-        if self._recipe.carry_state:
-            model = networks.network(self.architecture(settings), self.shape, self.head, BATCH)
-            examples = self.training.lengths.sum()
-        else:
-            # The same layers in a second model, so that the saved one has no optimizer or loss.
-            model = keras.Model(result.model.input, result.model.output)
-            examples = len(self.training)
+        model = self.taught_network(result.model, settings)
+        examples = self.training.lengths.sum() if self._recipe.carry_state else len(self.training)
 
         def validate() -> tuple[Scores, float]:
             result.model.set_weights(model.get_weights())
@@ -107,7 +110,7 @@ class SequenceTrainer(ABC, Generic[Settings]):
         history, scores = fit(
             model,
             self.loss(settings),
-            self._batches(settings, augmenter),
+            self.batches(settings, augmenter, np.random.default_rng(settings.seed)),
             settings.epochs or self.usual_epochs(),
             int(np.clip(examples // BATCH, *STEPS_PER_EPOCH)),
             validate,
@@ -122,13 +125,16 @@ class SequenceTrainer(ABC, Generic[Settings]):
             labels=self.training.labels,
             table=self._recipe,
             feedback=built.feedback,
+            averaged_rows=built.averaged_rows,
             seen=self._seen,
+            takes_counts=(not self.training.tokens and are_counts(self.training.values)) or None,
         )
         units = self.architecture(settings).units
         return Trained(built.model, notes, self._sample, units), built.as_deployed
 
-    def _batches(self, settings: Settings, augmenter: Augmenter) -> Iterator[Batch]:
-        rng = np.random.default_rng(settings.seed)
+    def batches(
+        self, settings: Settings, augmenter: Augmenter, rng: np.random.Generator
+    ) -> Iterator[Batch]:
         if self._recipe.carry_state:
             supply = batches.carried_batches(self.training, self._recipe.window or 1, rng)
         else:
