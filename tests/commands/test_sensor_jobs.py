@@ -172,7 +172,7 @@ def gestures(tmp_path_factory):
             SENSORS,
             np.vstack([gesture(rng, label) for _ in range(12)]),
         )
-    export = trained(folder / "data", folder, units=8, filters=8, epochs=12, rate=100)
+    export = trained(folder / "data", folder, units=8, filters=8, epochs=20, rate=100)
     parts = [
         part
         for label in ("twist", "swipe", "swipe")
