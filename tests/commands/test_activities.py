@@ -54,11 +54,19 @@ def assert_finds_the_activities(export, stream):
 
 def test_one_state_finds_the_events_and_windows_are_still_classified(wearable):
     export, stream = wearable
-    assert open_export(export).model.row_spotter.lanes == 1
     assert_finds_the_activities(export, stream)
     assert edgernn.verify(export, device="qemu-m0").passed
     scores = edgernn.evaluate(export, export.with_name("data"))
     assert scores.accuracy > 0.95 and scores.distance_from_float < 0.03
+
+
+def test_a_row_costs_about_one_step(wearable):
+    export, _ = wearable
+    measured, stated = edgernn.bench(export), open_export(export).manifest
+    assert measured.total_instructions_per_step < 1.1 * measured.instructions_per_step
+    assert measured.worst_call_instructions < 1.3 * measured.instructions_per_step
+    worst = stated.estimated_worst_call_instructions["cortex-m4"]
+    assert worst == pytest.approx(measured.worst_call_instructions, rel=0.1)
 
 
 def test_an_answer_is_the_mean_over_the_last_window(wearable):
