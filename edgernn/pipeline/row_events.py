@@ -18,6 +18,7 @@ EVENT_BYTES, COUNTER_BYTES = 16, 4
 CODE_BYTES = 330  # that follows events
 PROBABILITIES_BYTES, LANES_BYTES, ALARM_BYTES = 260, 110, 160
 LANE_OPERATIONS, COLUMN_OPERATIONS = 22, 36
+CLEARING_OPERATIONS, BLOCK_OPERATIONS = 8, 6  # for an element of the average; for a logit
 
 
 class RowEvents(BackEnd):
@@ -54,11 +55,17 @@ class LabelEvents(RowEvents):
         stepping = prices.scalar(kernel, LANE_OPERATIONS * windows.lanes)
         answering = prices.probabilities(kernel, labels) + prices.choice(kernel, labels)
         mean_steps, answers = windows.window / windows.stride or 1, 1 / windows.stride
+        earlier_logits = labels * max(windows.blocks - 1, 0)
+        if windows.blocks:
+            sizes = self._model.graph.stages[0].state_sizes
+            restarted = sum(sizes[name] for name in windows.restarted)
+            operations = CLEARING_OPERATIONS * restarted + BLOCK_OPERATIONS * earlier_logits
+            mean_steps, answering = 1, answering + prices.scalar(kernel, operations)
         lanes_bytes = LANES_BYTES if windows.window else 0
         return PartCost(
             code_bytes=CODE_BYTES + PROBABILITIES_BYTES + lanes_bytes + 2 * labels,
             state_bytes=self._shared_state_bytes(labels)
-            + 2 * labels
+            + 2 * (labels + earlier_logits + earlier_logits % 2)
             + COUNTER_BYTES
             + 4 * (labels % 2),
             more_states=windows.lanes - 1,

@@ -79,7 +79,8 @@ def _row_notes(kind, labels):
     table = {"layout": "rows", "columns": [f"axis_{n}" for n in range(FEATURES)], "rate": 50.0}
     if kind != "alarm":
         recipe = Recipe(**table, target="label", window=STEPS, carry_state=kind == "carried")
-        return Notes(labels=list(labels), table=recipe)
+        averaged_rows = STEPS if kind == "blocks" else None
+        return Notes(labels=list(labels), table=recipe, averaged_rows=averaged_rows)
     usual = dict.fromkeys(("level_deviations", "usual_sizes", "size_deviations"), [0.1] * FEATURES)
     return Notes(table=Recipe(**table), normal=Normal(**usual, threshold=5.5))
 

@@ -19,6 +19,7 @@ PIPELINES = {
     "keywords": {"labels": LABELS},
     "gated keywords": {"labels": LABELS, "gate": True},
     "windows": {"labels": LABELS, "rows": "windows"},
+    "blocks": {"labels": LABELS, "rows": "blocks"},
     "carried state": {"labels": LABELS, "rows": "carried"},
     "alarm": {"rows": "alarm"},
 }
