@@ -49,6 +49,11 @@ def test_every_engine_agrees_at_both_ends_of_int16(tmp_path):
     assert_engines_agree(model, x[:1], tmp_path)
 
 
+def test_stand_ins_are_made_counts():
+    made = counts.as_counts(data_of(np.array([[[0.4, 0.6, 32768.0]]])))
+    assert made.sequences["x"].tolist() == made.runs["x"].tolist() == [[[0, 1, 32767]]]
+
+
 def test_counts_far_beyond_calibration_are_noticed():
     x, graph = sensor_and_graph("a large offset")
     model = quantize(graph, data_of(x), input_grid=counts.COUNTS).model
