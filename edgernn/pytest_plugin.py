@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from edgernn.commands.verify import Verdict
     from edgernn.data.arrays import ArrayData
     from edgernn.formats.files import AnyPath
+    from edgernn.tasks.task import Evaluation
 
 
 @dataclass(frozen=True)
@@ -47,21 +48,21 @@ class DeviceUnderTest:
 
     def bench(self, export: "AnyPath", **options: Any) -> "Benchmark":
         """Fails the test if the model is beyond a `max_` limit, or cannot keep up with `clock`."""
-        report: Benchmark = self._call(edgernn.bench, export, **options)
-        if report.failures:
-            pytest.fail(" ".join(report.failures), pytrace=False)
-        return report
+        return self._call(edgernn.bench, export, **options)
 
-    def _call(self, command: Any, export: "AnyPath", *arguments: Any, **options: Any) -> Any:
-        from edgernn.formats.export_folder import open_export
-        from edgernn.hardware.boards import default_board
+    def evaluate(self, export: "AnyPath", data: "AnyPath", **options: Any) -> "Evaluation":
+        """Fails the test under `min_accuracy`. It runs on the reference, as the command does."""
+        return _failing_the_test(edgernn.evaluate, export, data, **options)
 
-        try:
-            # With no device, run() would use the reference.
-            options["device"] = default_board(open_export(export))
-            return command(export, *arguments, **options | self._options)
-        except edgernn.EdgernnError as error:
-            raise pytest.fail.Exception(str(error), pytrace=False) from None
+    def _call(self, command: Any, *arguments: Any, **options: Any) -> Any:
+        return _failing_the_test(command, *arguments, **options, **self._options)
+
+
+def _failing_the_test(command: Any, *arguments: Any, **options: Any) -> Any:
+    try:
+        return command(*arguments, **options)
+    except edgernn.EdgernnError as error:
+        raise pytest.fail.Exception(str(error), pytrace=False) from None
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:

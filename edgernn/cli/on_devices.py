@@ -79,8 +79,7 @@ def bench(
     as_json: Json = False,
 ) -> None:
     """Count instructions, estimate cycles, and measure flash and RAM."""
-    if not call("bench", locals(), _costs).passed:
-        raise Exit(1)
+    call("bench", locals(), _costs)
 
 
 def _costs(report: "Benchmark") -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from edgernn.errors import InputError
+from edgernn.errors import CheckError, InputError
 from edgernn.exporter.budget import Budget
 from edgernn.formats.export_folder import Export, open_export
 from edgernn.formats.files import AnyPath
@@ -30,8 +30,6 @@ class Benchmark(Record):
 
     device: str
     emulated: bool
-    passed: bool = True
-    failures: list[str] | None = optional()  # a sentence for each limit that it is beyond
     # All that firmware calls: the network, with any front end and back end.
     total_instructions_per_step: int | None = optional()
     total_estimated_cycles_per_step: int | None = optional()
@@ -92,7 +90,7 @@ def bench(
     An emulator has no slow flash. `flash_of` names a board whose flash to estimate cycles with, and
     `wait_states` sets or replaces its number of those.
 
-    `passed` is false if the model cannot keep up with the clock, or is beyond `max_flash` or
+    It raises CheckError if the model cannot keep up with `clock`, or is beyond `max_flash` or
     `max_ram`, in KB, or `max_instructions`, for a step and for the worst call.
     """
     opened = open_export(export)
@@ -138,11 +136,14 @@ def bench(
         if report.emulated and flash is None:
             note(f"Times assume {basis}, and memory with no wait states.")
 
-    excesses, delays = _excesses(report, budget), _delays(report, rate)
-    for sentence in excesses + delays:
-        warn(sentence)
-    failures = excesses + delays if must_keep_up else excesses
-    return replace(report, passed=not failures, failures=failures or None)
+    failures, delays = _excesses(report, budget), _delays(report, rate)
+    if must_keep_up:
+        failures += delays
+    elif delays:
+        warn(*delays)
+    if failures:
+        raise CheckError(" ".join(failures), report)
+    return report
 
 
 def _steps_per_second(export: Export, given: float | None) -> float:

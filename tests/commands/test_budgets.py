@@ -3,10 +3,11 @@
 import hashlib
 import json
 
+import numpy as np
 import pytest
 
 import edgernn
-from tests.hardware.models import export_model
+from tests.hardware.models import export_model, random_inputs
 
 LABELS = ["rest", "walk", "run"]
 
@@ -53,22 +54,22 @@ def test_exports_limit_of_instructions_is_for_the_targets_core(windows, tmp_path
 def test_bench_holds_each_limit_to_what_it_measures(windows, cli):
     report = edgernn.bench(windows)
     limits = limits_of(report.flash_bytes, report.ram_bytes, report.worst_call_instructions)
-    assert edgernn.bench(windows, **{option: met for option, (met, _) in limits.items()}).passed
+    edgernn.bench(windows, **{option: met for option, (met, _) in limits.items()})
     missed = [f"--{name.replace('_', '-')}={met - step}" for name, (met, step) in limits.items()]
-    assert (
-        len(json.loads(cli("bench", windows, *missed, "--json", status=1).stdout)["failures"]) == 3
-    )
+    done = cli("bench", windows, *missed, "--json", status=1)
+    assert json.loads(done.stdout) == report and done.stderr.count("--max-") == 3
 
 
 def test_the_load_is_that_of_all_windows_at_the_models_rate(windows):
-    report = edgernn.bench(windows, clock=0.3)
+    with pytest.raises(edgernn.CheckError, match="cannot keep up") as failure:
+        edgernn.bench(windows, clock=0.3)
+    report = failure.value.report
     assert report.real_time_share > 1 > 50 * report.estimated_cycles_per_step / 300_000
     assert report.real_time_share == pytest.approx(report.estimated_cycles_per_second / 3e5, 1e-3)
-    assert not report.passed and "cannot keep up" in report.failures[0]
 
 
 def test_only_a_clock_that_was_given_can_fail_an_emulated_core(windows, capsys):
-    assert edgernn.bench(windows, device="qemu-m0", rate=10_000).passed
+    assert edgernn.bench(windows, device="qemu-m0", rate=10_000).real_time_share > 1
     assert "cannot keep up" in capsys.readouterr().err
 
 
@@ -81,6 +82,14 @@ def test_a_limit_that_could_never_fail_or_pass_is_refused(windows, limit):
 def test_the_fixture_fails_a_test_that_is_over_its_budget(windows, edgernn_device):
     with pytest.raises(pytest.fail.Exception, match="bytes of flash"):
         edgernn_device.bench(windows, max_flash=1)
+
+
+def test_the_fixture_fails_a_test_whose_model_scores_too_little(windows, edgernn_device, tmp_path):
+    x = random_inputs(6)
+    np.savez(tmp_path / "data.npz", x=x, y=2 * LABELS)
+    assert edgernn_device.evaluate(windows, tmp_path / "data.npz").accuracy < 1
+    with pytest.raises(pytest.fail.Exception, match="under --min-accuracy 100"):
+        edgernn_device.evaluate(windows, tmp_path / "data.npz", min_accuracy=100)
 
 
 def test_an_export_names_the_release_and_the_model_that_made_it(windows):

@@ -10,6 +10,7 @@ import edgernn
 from edgernn.formats.export_folder import open_export
 from edgernn.graph import floating
 from edgernn.graph.structure import Recurrent
+from edgernn.pipeline.stimuli import stored_vectors
 from tests.importers import checks
 from tests.importers.conversion import converted, graph_of
 from tests.importers.onnx_graphs import CHANNELS, GraphWriter, sequences
@@ -91,6 +92,12 @@ def test_each_layer_is_one_node(denoisers):
     assert [len(n.inputs) for n in nodes if isinstance(n, floating.Depthwise)] == [9, 33]
     # The batch normalization is folded in, although its input was cropped.
     assert nodes[-2].function == "tanh" and isinstance(nodes[-2], floating.Dense)
+
+
+def test_verify_sends_fewer_steps_of_a_large_state(denoisers, monkeypatch):
+    monkeypatch.setattr("edgernn.pipeline.stimuli.STATE_VALUES_A_SEQUENCE", 20_000)
+    few, many = (stored_vectors(open_export(export))["x"].shape[1] for export, *_ in denoisers)
+    assert few > 2 * many and many == 16
 
 
 def test_the_cache_is_one_ring(denoisers):
