@@ -18,7 +18,8 @@ from rich.console import Console
 
 import edgernn
 from benchmarks.tables import table_of
-from edgernn.quantizer.distance import distance
+from edgernn.formats.export_folder import open_export
+from edgernn.quantizer.distance import output_distance
 from examples import audio_streams as audio
 
 DEVICES = ("qemu-m4", "qemu-m55")
@@ -54,6 +55,15 @@ MODELS = {
 }
 
 
+def distance_on(export: str, x: np.ndarray) -> float:
+    graph = open_export(export).float_graph
+    actual, expected = (
+        {graph.outputs[0].name: edgernn.run(export, x, engine=engine).outputs}
+        for engine in ("reference", "float")
+    )
+    return output_distance(graph, actual, expected)
+
+
 def main(models: Path, sounds: Path) -> int:
     figures = ("M4", "M55", "Flash", "RAM", "Stated", "Unseen", "Export, s")
     table, is_met = table_of("Instructions a step, bytes and distance", ("Model",), figures), True
@@ -63,7 +73,7 @@ def main(models: Path, sounds: Path) -> int:
             start = time.process_time()
             report = edgernn.export(models / model.path, calibration=model.features(seen), out=out)
             seconds, x = time.process_time() - start, model.features(unseen)
-            gap = distance(*(edgernn.run(out, x, engine=e).outputs for e in ("reference", "float")))
+            gap = distance_on(out, x)
             costs = [edgernn.bench(out, device=device) for device in DEVICES]
             is_met &= all(edgernn.verify(out, device=device).passed for device in DEVICES)
         counts = [cost.instructions_per_step for cost in costs]
