@@ -35,7 +35,9 @@ def export_layer(
     if cell == "lstm":
         bias[units : 2 * units] = 1  # of the forget gate
 
-    functions = {"activation": "tanh", "recurrent_activation": "sigmoid"}
+    functions = {"activation": "tanh"}
+    if kind != "SimpleRNN":
+        functions["recurrent_activation"] = "sigmoid"
     layer = {"class_name": kind, "config": {"name": cell, "units": units, **functions, **options}}
     weights = {f"{group}/cell": [kernel, orthogonal, bias]}
     return _export(

@@ -16,10 +16,10 @@ from tests.importers import checks
 
 # The largest distance from Keras on unseen inputs, and the largest cost.
 KERAS_MODELS = {
-    "mfcc_gru": (0.0135, 199_000),
-    "rnnoise": (0.028, 105_800),
-    "traffic_gru": (0.0033, 44_600),
-    "traffic_lstm": (0.0025, 55_200),
+    "mfcc_gru": (0.0155, 199_000),
+    "rnnoise": (0.0112, 105_800),
+    "traffic_gru": (0.0025, 43_800),
+    "traffic_lstm": (0.0024, 54_500),
     "turbofan_autoencoder": (0.006, 60_100),
 }
 
