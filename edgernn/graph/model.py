@@ -38,3 +38,10 @@ class IntegerModel:
     # What a step of each element is worth, for values that were given a scale by element.
     scales: dict[str, np.ndarray] = field(default_factory=dict)
     row_spotter: RowSpotter | None = None
+    # Of an updatable export: what the quantizer decided, which its updates must keep to.
+    decisions: dict[str, int] | None = None
+    fixed_shifts: tuple[str, ...] = ()  # the nodes whose shifts it keeps the same in all of them
+
+    @property
+    def is_updatable(self) -> bool:
+        return self.decisions is not None
