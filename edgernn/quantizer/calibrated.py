@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.quantizer.calibration import Statistics, calibrate, carried_ranges, unbounded_grus
 from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.constant_features import with_room
+from edgernn.quantizer.decisions import Decisions
 from edgernn.quantizer.inputs import plan_input
 from edgernn.quantizer.precision import FormatChoice
 from edgernn.quantizer.translate import translate
@@ -23,8 +25,12 @@ class Calibrated:
         data: CalibrationData,
         io: Literal["int16", "int8"],
         input_grid: float,
+        is_updatable: bool = False,
+        earlier: Mapping[str, int] | None = None,
     ) -> None:
+        """`earlier` has an export's decisions, if the graph is to be an update of it."""
         self.graph, self.data = graph, data
+        self._is_updatable, self.earlier = is_updatable, earlier
         self._io, self._input_grid = io, input_grid
         widened = with_room(graph, data)
         statistics = calibrate(graph, widened.runs)
@@ -38,14 +44,19 @@ class Calibrated:
 
     def on(self, runs: Arrays) -> Calibrated:
         data = self.data.with_runs(self.graph, runs)
-        return Calibrated(self.graph, data, self._io, self._input_grid)
+        settings = self._io, self._input_grid, self._is_updatable, self.earlier
+        return Calibrated(self.graph, data, *settings)
 
     def model(self, choice: FormatChoice) -> IntegerModel:
         statistics = self.statistics
         if choice.narrowing > 1:
             for cell in unbounded_grus(self.graph):
                 statistics = statistics.narrowed(cell, choice.narrowing)
-        return translate(self.graph, statistics, self._plans, self._io, choice)
+        decisions: Decisions | None = Decisions(self._is_updatable, self.earlier)
+        while decisions:
+            model = translate(self.graph, statistics, self._plans, self._io, choice, decisions)
+            decisions = decisions.for_another_try()
+        return model
 
 
 def _with_output_ranges(graph: FloatGraph, statistics: Statistics, ranges: Arrays) -> Statistics:

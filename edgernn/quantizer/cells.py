@@ -13,7 +13,13 @@ from edgernn.graph.cells.lstm import LONGEST_CELL_SHIFT, FloatLstm, IntegerLstm
 from edgernn.graph.cells.simple_rnn import FloatSimpleRnn, IntegerSimpleRnn
 from edgernn.graph.integer import GATE_BITS, OPERAND_LIMIT, TANH_BITS, Activation, Linear
 from edgernn.graph.structure import Vector, size_of
-from edgernn.quantizer.dense import activation_of, argument_bits, result_bits, stays_straight
+from edgernn.quantizer.dense import (
+    activation_of,
+    argument_bits,
+    result_bits,
+    stays_straight,
+    sum_bits,
+)
 from edgernn.quantizer.formats import (
     ARGUMENT_BITS,
     FLAT_BEYOND,
@@ -27,7 +33,7 @@ from edgernn.quantizer.formats import (
 from edgernn.quantizer.matrices import Operand, finest_output_bits, quantize_linear
 from edgernn.quantizer.operands import LEAST_SPREAD, input_operand
 from edgernn.quantizer.precision import Precision
-from edgernn.quantizer.stage_builder import StageBuilder
+from edgernn.quantizer.stage_builder import SETTLED, StageBuilder
 
 LEAST_STATE_RMS = 256  # integer steps; a state's rounding builds up, so it stays this fine
 # For a c with a format for each unit. Its rounding builds up while the forget gate stays open, and
@@ -54,7 +60,8 @@ def quantize_cell(build: StageBuilder, node: FloatCell) -> None:
 def _simple_rnn(build: StageBuilder, node: FloatSimpleRnn) -> None:
     x, operand, h_bits = _shared_operand(build, node)
     weights = np.concatenate([node.weights, node.recurrent_weights], axis=2)
-    bits = min(ARGUMENT_BITS.get(node.function, h_bits), finest_output_bits(weights, operand))
+    finest = finest_output_bits(weights, operand)
+    bits = sum_bits(build, node.function, ARGUMENT_BITS.get(node.function, h_bits), finest)
     linear = _linear(build, weights, node.bias, operand, [bits])
     activation = activation_of(node.function, bits, h_bits)
     _add(build, node, IntegerSimpleRnn, x, [Format.of_bits(h_bits, node.units)], linear, activation)
@@ -67,16 +74,20 @@ def _lstm(build: StageBuilder, node: FloatLstm) -> None:
     finest = finest_output_bits(weights, operand)
     c_peak = max(_unit_peaks(build, node, state=1).max(), 2.0**-10)
     c_bits, shifts = bits_for(c_peak, STATE_HEADROOM, INT16_MAX), np.zeros(node.units, int)
-    is_scaled = build.precision >= Precision.SCALED
+    is_scaled, has_shifts = build.precision >= Precision.SCALED, False
     if node.function in ARGUMENT_BITS:  # finer than the function takes costs a rounding step
         finest_c = ARGUMENT_BITS[node.function] + (FINER_CELL_BITS if is_scaled else 0)
-        c_bits = min(c_bits, finest_c)
+        c_bits = min(c_bits, ARGUMENT_BITS[node.function] if build.is_updatable else finest_c)
         if is_scaled and node.gate_function in ARGUMENT_BITS:
-            # The squash is flat beyond what these bits hold.
-            c_bits, shifts = finest_c, _cell_shifts(build, node, finest_c)
+            wanted = _cell_shifts(build, node, finest_c)
+            has_shifts = bool(build.settled("cell shifts", wanted.any()))
+            if has_shifts or not build.is_updatable:  # else an update's c could not grow
+                c_bits, shifts = finest_c, wanted  # the squash is flat beyond what these bits hold
 
-    gate_bits = min(argument_bits(node.gate_function, peak(f"{node.name}:gates")), finest)
-    g_bits = min(argument_bits(node.function, peak(f"{node.name}:candidate")), finest)
+    gate_bits, g_bits = (
+        sum_bits(build, function, argument_bits(function, peak(f"{node.name}:{part}")), finest)
+        for function, part in ((node.gate_function, "gates"), (node.function, "candidate"))
+    )
     gate = _gate(node.gate_function, gate_bits)
     # These limits keep the two shifts that follow from them within 0..30.
     g_result_bits = min(result_bits(node.function, g_bits), c_bits + 15)
@@ -88,7 +99,7 @@ def _lstm(build: StageBuilder, node: FloatLstm) -> None:
     formats = [Format.of_bits(h_bits, node.units), Format.of_scales(2.0 ** (shifts - c_bits))]
     candidate = activation_of(node.function, g_bits, g_result_bits)
     squash = activation_of(node.function, c_bits, squash_bits)
-    cell_shifts = tuple(shifts.tolist()) if shifts.any() else ()
+    cell_shifts = tuple(shifts.tolist()) if has_shifts else ()
     _add(build, node, IntegerLstm, x, formats, linear, gate, candidate, squash, h_bits, cell_shifts)
 
 
@@ -115,13 +126,17 @@ def _gru(build: StageBuilder, node: FloatGru) -> None:
     h_samples = np.vstack([build.statistics.samples[f"{node.name}:{part}"] for part in parts])
     h_operand = Operand.of(h_format, h_samples)
     finest = min(finest_output_bits(x_weights, x_operand), finest_output_bits(h_weights, h_operand))
-    gate_bits, n_bits = (min(bits, finest) for bits in _term_bits(build, node, row_gain))
+    gate_bits, n_bits = _term_bits(build, node, row_gain)
+    gate_bits = sum_bits(build, node.gate_function, gate_bits, finest)
+    n_bits = sum_bits(build, node.function, n_bits, finest)
     bits = [gate_bits, gate_bits, n_bits]
     from_x = _linear(build, x_weights, node.bias * row_gain, x_operand, bits)
     from_h = _linear(build, h_weights, node.recurrent_bias * row_gain, h_operand, bits)
     gate = _gate(node.gate_function, gate_bits)
     candidate = activation_of(node.function, n_bits, h_bits)
     _add(build, node, IntegerGru, x, [h_format], from_x, from_h, gate, candidate, node.reset_after)
+    if node.function in ARGUMENT_BITS and node.gate_function in ARGUMENT_BITS:
+        build.set_origins(node.name, {SETTLED})
 
 
 def _unit_scales(build: StageBuilder, node: FloatGru) -> np.ndarray:
@@ -169,7 +184,7 @@ def _state_bits(build: StageBuilder, node: floating.Cell) -> int:
     """The finest format for h."""
     initial = build.statistics.peak(node.inputs[3]) if node.inputs[3] else 0.0
     if node.function in ARGUMENT_BITS and node.gate_function in ARGUMENT_BITS:
-        return TANH_BITS if initial <= 1 else bits_for(initial)
+        return build.settled("state bits", TANH_BITS if initial <= 1 else bits_for(initial))
     return bits_for(max(build.statistics.peak(node.name), initial), STATE_HEADROOM)
 
 
@@ -183,6 +198,7 @@ def _shared_operand(build: StageBuilder, node: floating.Cell) -> tuple[Vector, O
     h_rms = np.sqrt(np.mean(h_samples**2)) * 2.0**h_bits
     least_rms = LEAST_SPREAD if build.statistics.has_wide_range else LEAST_STATE_RMS
     h_bits -= math.floor(math.log2(max(min(1.2 * x_step / h_step, h_rms / least_rms), 1)))
+    h_bits = build.adjustable(h_bits)
     return x, x_operand.then(Operand.of(Format.of_bits(h_bits, node.units), h_samples)), h_bits
 
 
@@ -204,8 +220,9 @@ def _add(
 ) -> None:
     """`formats` are those of each state in one band, and `fields` those of the kind of cell."""
     _, mask, start, *initial = node.inputs
+    given = {span.value for vector in initial for span in vector}
     initial = [
-        build.in_format(vector, wanted.resized(size_of(vector))) if vector else ()
+        build.in_format(vector, wanted.resized(size_of(vector)), given) if vector else ()
         for vector, wanted in zip(initial, formats, strict=True)
     ]
     common = node.name, node.layer, node.size, (x, mask, start, *initial)

@@ -10,6 +10,7 @@ from edgernn.quantizer.formats import HEADROOM, INT16_MAX, Format, bits_for
 from edgernn.quantizer.stage_builder import StageBuilder
 
 FEWEST_SEGMENTS, MOST_SEGMENTS = 16, 1024
+SPARE_SEGMENTS = 3  # times those that it needs, which an updatable export has room for
 TOLERANCE = 0.001  # of the result's deviation, as RMS on the calibration data
 TRIAL_VALUES = 20_000  # that the tolerance is measured on
 # A logarithm or a root is too steep near zero for any line. Where this share of its inputs lies
@@ -23,8 +24,9 @@ POINTS = np.linspace(-0.5, 0.5, 9)  # across a segment, that its line is fitted 
 def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
     given, stored = node.inputs[0], build.format_of(node.inputs[0])
     ranges, seen = build.statistics.range(given), build.statistics.samples[f"{node.name}:x"]
-    output_bits = bits_for(build.statistics.peak(node.name))
-    if not (node.is_steep and np.ptp(stored.scale) and ranges.min() >= 0):
+    output_bits = build.adjustable(bits_for(build.statistics.peak(node.name)))
+    has_scales = bool(node.is_steep and np.ptp(stored.scale) and ranges.min() >= 0)
+    if not build.settled("scales", has_scales):
         bits = build.plain_bits(given)
         x = build.with_bits(given, bits)
         _tabulate(build, node, x, bits, output_bits, ranges, seen, node.name)
@@ -41,13 +43,14 @@ def quantize_curve(build: StageBuilder, node: floating.Curve) -> None:
     gain, offset = (1.0, node.of(units)) if node.function == "log" else (node.of(units), 0.0)
     room = bits_for(np.abs(gain * peak).max() + np.abs(offset).max(), 1, INT16_MAX)
     result = Format.of_bits(min(output_bits, room), node.size)
-    if not len(silent):
+    if not build.settled("silence", len(silent) > 0):
         build.affine(unscaled, gain, offset, result, node.name)
         return
     # A 0 among other values stands for a faint one. All zeros are digital silence, which is far
     # fainter still.
     sound = build.affine(unscaled, gain, offset, result)
-    choice = _is_any_positive(build, x), sound, build.fixed(node.of(silent[0]), result)
+    silence = silent[0] if len(silent) else SILENCE * stored.scale
+    choice = _is_any_positive(build, x), sound, build.fixed(node.of(silence), result)
     build.add(Select(node.name, node.layer, node.size, choice), result)
 
 
@@ -74,27 +77,41 @@ def _tabulate(
     low, high, limits = _domain(node, ranges, step)
     seen = np.random.default_rng(0).choice(samples.ravel(), TRIAL_VALUES)
     exact, is_low = node.of(seen) * 2.0**output_bits, seen < PATCHED * step
-    has_patch = limits[0] >= 0 and is_low.mean() > PATCH_SHARE
+    has_patch = bool(build.settled("patch", limits[0] >= 0 and is_low.mean() > PATCH_SHARE))
 
     def curve(x: np.ndarray) -> np.ndarray:
         return (np.nan_to_num(node.of(x.clip(*limits))) * 2.0**output_bits).clip(-32767, 32767)
 
-    # A segment is 2**shift integers wide. The widest that are close enough make the least table.
+    def segments(shift: int, count: int = 0) -> tuple[int, np.ndarray, np.ndarray]:
+        """The first one's place, and each one's height at its centre and rise from end to end.
+
+        They are 2**shift integers wide, and fitted by least squares. The first and last are level.
+        """
+        width = step * 2**shift
+        first, last = round(low / width) - 1, round(high / width) + 1
+        if count:  # too few take from the headroom, but not from a steep end at zero
+            first += max(last - first + 1 - count, 0) // 2 * (limits[0] < 0)
+            last = first + count - 1
+        places = np.arange(first, last + 1)[:, None] + POINTS * bool(shift)
+        values = curve(places.clip(first + 0.5, last - 0.5) * width)
+        return first, values.mean(axis=1), values @ POINTS / (POINTS @ POINTS)
+
+    # The widest segments that are close enough make the least table.
     widest, narrowest = (
         max(int(np.log2((high - low) / step / n)), 0) for n in (FEWEST_SEGMENTS, MOST_SEGMENTS / 2)
     )
     for shift in range(widest, narrowest - 1, -1):
-        width = step * 2**shift
-        first, last = round(low / width) - 1, round(high / width) + 1  # both of which are level
-        # Each segment's height at its centre and its rise from end to end, by least squares.
-        places = np.arange(first, last + 1)[:, None] + POINTS * bool(shift)
-        values = curve(places.clip(first + 0.5, last - 0.5) * width)
-        heights, rises = values.mean(axis=1), values @ POINTS / (POINTS @ POINTS)
+        first, heights, rises = segments(shift)
         errors = np.where(
             has_patch & is_low, 0, _along(seen / step, shift, first, heights, rises) - exact
         )
         if np.mean(errors**2) <= TOLERANCE**2 * exact.var():
             break
+    if build.is_updatable:
+        # A value's bits follow its range, so segments of as many integers suit an update too.
+        shift = build.settled("segment width", shift)
+        count = build.settled("segments", SPARE_SEGMENTS * len(heights))
+        first, heights, rises = segments(shift, count)
 
     def table(entries: np.ndarray) -> np.ndarray:
         return np.rint(entries).clip(-32768, 32767).astype(np.int16)[:, None]
@@ -105,6 +122,7 @@ def _tabulate(
     rows = build.elementwise("subtract", index, build.constant(first, bits - shift), 0)
     rise = build.lookup(rows, table(rises), output_bits)
     climb = build.elementwise("multiply", along, rise, output_bits, shift)
+    build.with_fixed_shift(index + centre + climb)
     height = build.lookup(rows, table(heights), output_bits)
     if not has_patch:
         return build.elementwise("add", height, climb, output_bits, name=name)

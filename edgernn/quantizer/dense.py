@@ -6,12 +6,13 @@ import numpy as np
 
 from edgernn.graph import floating, integer
 from edgernn.graph.integer import TANH_BITS, Activation, Linear
+from edgernn.quantizer.decisions import Misfit
 from edgernn.quantizer.formats import ARGUMENT_BITS, HEADROOM, Format, bits_for
 from edgernn.quantizer.matrices import Operand, finest_output_bits, quantize_linear, stacked
 from edgernn.quantizer.operands import input_operand
 from edgernn.quantizer.precision import Precision
 from edgernn.quantizer.row_scales import row_scales
-from edgernn.quantizer.stage_builder import StageBuilder
+from edgernn.quantizer.stage_builder import SETTLED, StageBuilder
 
 STRAIGHT_WITHIN = {"tanh": 0.2, "sigmoid": 0.4}  # here each is 1.3% from its tangent at 0
 LARGEST_SPREAD = 256  # an output that moves this much less than the largest gets a separate scale
@@ -30,7 +31,7 @@ def quantize_dense(build: StageBuilder, node: floating.Dense, is_output: bool) -
         slope, level = (1 / 4, 1 / 2) if node.function == "sigmoid" else (1, 0)
         node = replace(node.with_result_scaled(np.full(rows, slope), level), function="linear")
     x, operand = input_operand(build, node)
-    if _has_row_scales(build, node, is_output):
+    if build.settled("row scales", _has_row_scales(build, node, is_output)):
         scales = row_scales(build, node, operand)
         linear = _linear_in_groups(build, node.with_result_scaled(1 / scales), operand, 0, False)
         result = Format.of_scales(scales)
@@ -38,13 +39,18 @@ def quantize_dense(build: StageBuilder, node: floating.Dense, is_output: bool) -
     else:
         centre, unit, peak = _units(build, node, operand, is_output)
         in_units = node.with_result_scaled(1 / unit, -centre / unit)
-        bits = min(argument_bits(node.function, peak), finest_output_bits(in_units.matrix, operand))
+        finest = finest_output_bits(in_units.matrix, operand)
+        bits = sum_bits(build, node.function, argument_bits(node.function, peak), finest)
+        if node.function not in ARGUMENT_BITS:
+            bits = build.adjustable(bits)
         has_gains = build.precision >= Precision.SCALED and rows > node.groups
         linear = _linear_in_groups(build, in_units, operand, bits, has_gains)
         activation = activation_of(node.function, bits, result_bits(node.function, bits))
         result = Format(unit * 2.0**-activation.output_bits, centre)
     dense = integer.Dense(node.name, node.layer, node.size, (x,), linear, activation)
     build.add(dense, result.resized(node.size))
+    if node.function in ARGUMENT_BITS:
+        build.set_origins(node.name, {SETTLED})
 
 
 def _units(
@@ -91,10 +97,22 @@ def _has_row_scales(build: StageBuilder, node: floating.Dense, is_output: bool) 
 
 def stays_straight(build: StageBuilder, node: floating.Dense | floating.Cell) -> bool:
     """Whether the function's argument is so faint that a line is closer than the table's steps."""
+    if build.is_updatable:  # the next model's may not be
+        return False
     arguments = [f"{node.name}:candidate", *node.values[1:]]  # a cell state goes through it too
     limit = STRAIGHT_WITHIN.get(node.function, 0) if build.precision >= Precision.SCALED else 0
     is_gated_sigmoid = node.function == "sigmoid" and isinstance(node, floating.Cell)
     return max(map(build.statistics.peak, arguments)) < limit and not is_gated_sigmoid
+
+
+def sum_bits(build: StageBuilder, function: floating.Function, wanted: int, finest: int) -> int:
+    """For a matrix's sums. Before a bounded function they fix a shift in the C's inner loop."""
+    if function not in ARGUMENT_BITS:
+        return min(wanted, finest)
+    bits = build.settled("argument bits", min(wanted, finest))
+    if bits > finest:
+        raise Misfit(build.source.layer, f"{2 ** (bits - finest)} times the range for its sums")
+    return bits
 
 
 def argument_bits(function: floating.Function, peak: float) -> int:

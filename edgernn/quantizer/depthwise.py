@@ -35,4 +35,4 @@ def _result_scales(build: StageBuilder, node: floating.Depthwise, operand: Opera
         for_range = build.uses[node.name].finest_scales(build.statistics.peaks(node.name))
         return np.maximum(for_range.reshape(-1, len(steps)).max(axis=0), finest)
     bits = min(bits_for(build.statistics.peak(node.name)), math.floor(-math.log2(finest.max())))
-    return Format.of_bits(bits, len(steps)).scale
+    return Format.of_bits(build.adjustable(bits), len(steps)).scale

@@ -15,17 +15,20 @@ FACTOR_BITS = 14
 def quantize_magnitude(build: StageBuilder, node: floating.Magnitude) -> None:
     """It keeps the format of its parts, whose headroom is more than the √2 that it can add."""
     stored = _shared_format(build, node)
+    parts = tuple(span for x in node.inputs if not build.is_fixed(x) for span in x)
+    kept = {span.value for span in parts} if len(build.origins(parts)) > 1 else set()
 
     def times(x: Vector, factor: float, bits: int = FACTOR_BITS) -> Vector:
         constant = build.constant(np.array(factor * 2**bits), bits)
-        return build.elementwise("multiply", x, constant, stored, bits)
+        return build.with_fixed_shift(build.elementwise("multiply", x, constant, stored, bits))
 
     def absolute(part: Vector) -> Vector:
-        x = build.in_format(part, stored)
+        x = build.in_format(part, stored, kept)
         return build.elementwise("maximum", x, times(x, -1, 0), stored)
 
     x, floor = node.inputs
-    if build.is_fixed(floor) and (build.statistics.peaks(floor) <= stored.scale).all():
+    is_faint = build.is_fixed(floor) and (build.statistics.peaks(floor) <= stored.scale).all()
+    if build.settled("faint floor", is_faint):
         # It only matters within a step of zero, where the larger of the two is as close.
         build.elementwise(
             "maximum", absolute(x), build.in_format(floor, stored), stored, 0, node.name

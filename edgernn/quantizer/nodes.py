@@ -18,7 +18,7 @@ from edgernn.quantizer.formats import ARGUMENT_BITS, INT16_MAX, Format, bits_for
 from edgernn.quantizer.magnitude import quantize_magnitude
 from edgernn.quantizer.precision import Precision
 from edgernn.quantizer.products import quantize_scaled_product
-from edgernn.quantizer.stage_builder import StageBuilder
+from edgernn.quantizer.stage_builder import SETTLED, StageBuilder
 from edgernn.quantizer.standardize import quantize_standardize
 
 SMALL_TABLE = 2048  # entries; up to here, int16 costs too little flash to weigh
@@ -46,8 +46,10 @@ def quantize_node(build: StageBuilder, node: FloatNode, is_free: bool) -> None:
         case Select():
             flag, a, b = node.inputs
             bits = min(build.plain_bits(a), build.plain_bits(b))
-            inputs = (flag, build.with_bits(a, bits), build.with_bits(b, bits))
-            build.add(replace(node, inputs=inputs), bits)
+            origins = build.origins(a + b)
+            a, b = (build.with_bits(x, bits, may_change=len(origins) > 1) for x in (a, b))
+            build.add(replace(node, inputs=(flag, a, b)), bits)
+            build.set_origins(node.name, origins)
         case floating.Activate():
             bits = build.plain_bits(node.inputs[0])
             output_bits = bits
@@ -55,6 +57,8 @@ def quantize_node(build: StageBuilder, node: FloatNode, is_free: bool) -> None:
                 bits, output_bits = min(bits, 20), TANH_BITS
             x = build.with_bits(node.inputs[0], bits)
             build.activate(x, activation_of(node.function, bits, output_bits), node.name)
+            is_bounded = node.function in ARGUMENT_BITS
+            build.set_origins(node.name, {SETTLED} if is_bounded else build.origins(x))
         case floating.LeakyRelu():
             _leaky_relu(build, node)
         case floating.Affine():
@@ -63,10 +67,13 @@ def quantize_node(build: StageBuilder, node: FloatNode, is_free: bool) -> None:
             peak = build.statistics.peak(node.name)
             # The product, which is the result less the addend, must fit too.
             bits = min(bits_for(peak), bits_for(2 * peak + np.abs(addend).max(), 1, INT16_MAX))
-            build.affine(x, node.gain, node.offset, Format.of_bits(bits, node.size), node.name)
+            result = Format.of_bits(build.adjustable(bits), node.size)
+            build.affine(x, node.gain, node.offset, result, node.name, is_learnt=True)
         case floating.Elementwise(operation="multiply") if node.name in build.uses:
             quantize_scaled_product(build, node)
-        case floating.Elementwise(operation="maximum" | "minimum") if _keeps_scales(build, node):
+        case floating.Elementwise(operation="maximum" | "minimum") if build.settled(
+            "scales", _keeps_scales(build, node)
+        ):
             stored = Format.of_scales(build.format_of(node.inputs[0]).scale)
             a, b = (build.in_format(x, stored) for x in node.inputs)
             build.elementwise(node.operation, a, b, stored, name=node.name)
@@ -88,8 +95,10 @@ def _constant(build: StageBuilder, node: floating.Constant) -> None:
     stored = Format.of_bits(bits_for(np.abs(node.elements).max()), node.size)
     if node.shares_format:
         shared = build.format_of(node.inputs[0]).resized(node.size)
-        if (np.abs(node.elements - shared.offset) <= OPERAND_LIMIT * shared.scale).all():
+        fits = (np.abs(node.elements - shared.offset) <= OPERAND_LIMIT * shared.scale).all()
+        if build.settled("shared format", fits):
             stored = shared
+            build.set_origins(node.name, build.origins(node.inputs[0]))
     build.fixed(np.broadcast_to(node.elements, node.size), stored, node.name)
 
 
@@ -97,10 +106,12 @@ def _leaky_relu(build: StageBuilder, node: floating.LeakyRelu) -> None:
     """It commutes with a scale, so it keeps its input's format where that has room."""
     x, steepest = node.inputs[0], np.abs(node.slopes).max()
     stored = build.format_of(x)
-    if stored.offset.any() or steepest > 1 or not (stored.is_plain or node.name in build.uses):
+    is_usable = not stored.offset.any() and (stored.is_plain or node.name in build.uses)
+    if build.has("a format of its own", steepest > 1 or not is_usable):
         bits = min(build.plain_bits(x), bits_for(build.statistics.peak(node.name)))
-        x, stored = build.with_bits(x, bits), Format.of_bits(bits, node.size)
-    if (node.slopes <= 1).all():
+        x, stored = build.with_bits(x, bits, may_change=True), Format.of_bits(bits, node.size)
+    build.set_origins(node.name, build.origins(x))
+    if not build.has("slopes above 1", (node.slopes > 1).any()):
         leak = build.affine(x, node.slopes, 0.0, stored)
         build.elementwise("maximum", x, leak, stored, name=node.name)
     else:
@@ -124,23 +135,30 @@ def _elementwise(build: StageBuilder, node: floating.Elementwise) -> None:
     a, b = node.inputs
     a_bits, b_bits = build.plain_bits(a), build.plain_bits(b)
     bits, shift = bits_for(build.statistics.peak(node.name)), 0
+    may_change = False
     if node.operation == "multiply":
-        shift = min(max(a_bits + b_bits - bits, 0), 30)
+        shift = min(max(a_bits + b_bits - build.adjustable(bits), 0), 30)
         bits = a_bits + b_bits - shift
     elif node.operation in ("add", "subtract"):
-        bits = a_bits = b_bits = min(a_bits, b_bits, bits)
+        bits = min(a_bits, b_bits, build.adjustable(bits))
+        a, b = build.as_term(a, bits), build.as_term(b, bits)
+        build.elementwise(node.operation, a, b, bits, name=node.name)
+        return
     elif build.is_fixed(b):  # a bound that is out of reach may saturate
         bits = a_bits = b_bits = min(a_bits, max(b_bits, bits))
+        build.set_origins(node.name, build.origins(a))
     else:
         bits = a_bits = b_bits = min(a_bits, b_bits)
-    a, b = build.with_bits(a, a_bits), build.with_bits(b, b_bits)
+        may_change = len(build.origins(a + b)) > 1
+        build.set_origins(node.name, build.origins(a + b))
+    a, b = build.with_bits(a, a_bits, may_change), build.with_bits(b, b_bits, may_change)
     build.elementwise(node.operation, a, b, bits, shift, node.name)
 
 
 def _lookup(build: StageBuilder, node: floating.Lookup) -> None:
     peak = float(np.abs(node.table).max())
     if build.precision >= Precision.SCALED or not is_large_table(node):
-        bits = bits_for(peak, 1, OPERAND_LIMIT + 1)
+        bits = build.adjustable(bits_for(peak, 1, OPERAND_LIMIT + 1))
         build.lookup(
             node.inputs[0], np.rint(node.table * 2.0**bits).astype(np.int16), bits, node.name
         )
@@ -157,6 +175,8 @@ def _counter(build: StageBuilder, node: floating.Counter) -> None:
     if node.mask:
         step = build.elementwise("minimum", node.mask, step, 0)
     before = build.add(Delay(build.helper_name(), node.layer, 1, (whole(node.name, 1),)), 0)
+    for value in (node.name, before[0].value):
+        build.set_origins(value, {SETTLED})
     if node.restarts:
         choice = (node.inputs[-1], build.constant(0), before)
         before = build.add(Select(build.helper_name(), node.layer, 1, choice), 0)

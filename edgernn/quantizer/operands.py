@@ -11,7 +11,7 @@ import numpy as np
 
 from edgernn.graph import floating
 from edgernn.graph.integer import OPERAND_LIMIT
-from edgernn.graph.structure import Vector, size_of
+from edgernn.graph.structure import Vector, size_of, split
 from edgernn.quantizer.formats import STATE_HEADROOM
 from edgernn.quantizer.matrices import SUM_LIMIT, Operand
 from edgernn.quantizer.precision import Precision
@@ -51,9 +51,17 @@ def alike_in_every_band(build: StageBuilder, x: Vector, width: int) -> Vector:
     given, bands, is_computed = build.format_of(x), size_of(x) // width, ~build.are_fixed(x)
     first = is_computed.reshape(bands, width).argmax(axis=0) * width + np.arange(width)
     shared = given[np.tile(first, bands)]
-    if given[is_computed] == shared[is_computed] and build.holds(x, shared):
+    is_alike = given[is_computed] == shared[is_computed] and build.holds(x, shared)
+    may_differ = build.is_updatable and given.is_plain and _are_alike_by_chance(build, x, width)
+    if not build.has("one format for all bands", not is_alike, may_differ):
         return build.in_format(x, shared)
     return build.with_bits(x, build.plain_bits(x))
+
+
+def _are_alike_by_chance(build: StageBuilder, x: Vector, width: int) -> bool:
+    """Whether the bands have their formats from different values."""
+    computed = (tuple(s for s in band if not build.is_fixed((s,))) for band in split(x, width))
+    return len({frozenset(build.origins(band)) for band in computed if band}) > 1
 
 
 def _emphasis(samples: np.ndarray) -> np.ndarray:
@@ -93,7 +101,8 @@ def _balancing_gain(
     needed = WORTHWHILE_IF_SCALED if build.precision >= Precision.SCALED else WORTHWHILE
     if size_of(node.inputs[0]) > node.width:  # beside a few rows in each band, the pass is dear
         needed *= 1 + FEW_ROWS / len(weights)
-    return gain if needed * noise(gain) < noise(np.ones_like(gain)) else None
+    is_worthwhile = needed * noise(gain) < noise(np.ones_like(gain))
+    return gain if build.settled("column gains", is_worthwhile) else None
 
 
 def _excess(weights: np.ndarray, step: float) -> float:

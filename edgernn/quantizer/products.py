@@ -32,9 +32,11 @@ def quantize_scaled_product(build: StageBuilder, node: floating.Elementwise) -> 
         for x, scale in zip(node.inputs, scales, strict=True)
     ]
     bits_won = [np.log2(gain).mean() for gain in gains]
-    if max(bits_won) > LEAST_BITS_WON:
-        which = int(np.argmax(bits_won))
+    if build.settled("finer factor", max(bits_won) > LEAST_BITS_WON):
+        which = build.settled("which factor", int(np.argmax(bits_won)))
         finer = Format.of_scales(scales[which] / gains[which])
-        factors[which], result = build.in_format(factors[which], finer), result / gains[which]
+        values = {span.value for span in factors[which]}
+        factors[which] = build.in_format(factors[which], finer, kept=values)
+        result = result / gains[which]
     a, b = factors
     build.elementwise("multiply", a, b, Format.of_scales(result), shift, node.name)

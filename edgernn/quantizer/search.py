@@ -6,7 +6,7 @@ that helps. It then lowers the layers again that gain least for what they cost.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
@@ -80,9 +80,15 @@ def quantize(
     io: Literal["int16", "int8"] = "int16",
     input_grid: float = 0,
     is_always_on: bool = False,
+    is_updatable: bool = False,
+    earlier: Mapping[str, int] | None = None,
 ) -> Quantized:
-    """A model that `is_always_on` gives up a little accuracy to save instructions."""
-    return _search(Calibrated(graph, data, io, input_grid), is_always_on, caution=1)
+    """A model that `is_always_on` gives up a little accuracy to save instructions.
+
+    `earlier` has the decisions of an updatable export, if the graph is to be an update of it.
+    """
+    calibrated = Calibrated(graph, data, io, input_grid, is_updatable, earlier)
+    return _search(calibrated, is_always_on, caution=1)
 
 
 def more_careful(quantized: Quantized, excess: float) -> Iterator[Quantized]:
@@ -90,7 +96,7 @@ def more_careful(quantized: Quantized, excess: float) -> Iterator[Quantized]:
 
     The first makes up for that much. The second has every precision that helps.
     """
-    if quantized.loss <= ALL_TRIED_ABOVE:
+    if quantized.loss <= ALL_TRIED_ABOVE and quantized.calibrated.earlier is None:
         enough = excess * USUAL_TOLERANCE / max(quantized.loss, 1e-9)
         for caution in sorted({min(enough, UTMOST_CAUTION), UTMOST_CAUTION}):
             yield _search(quantized.calibrated, is_always_on=False, caution=caution)
@@ -137,6 +143,8 @@ def _cheapest(judge: _Judge, is_always_on: bool) -> Quantized:
     def all_at(precision: Precision) -> FormatChoice:
         return FormatChoice(dict.fromkeys(layers, precision))
 
+    if judge.calibrated.earlier is not None:  # whose precisions take the place of any others
+        return _with_best_range(judge, judge.attempt(all_at(Precision.PLAIN)))
     if is_always_on and (plain := judge.attempt(all_at(Precision.PLAIN))).distance <= PLAIN_UP_TO:
         return plain
     best, allowed = judge.attempt(all_at(Precision.BALANCED)), 0.0

@@ -28,8 +28,10 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     bits = min(build.plain_bits(node.inputs[0]), bits_for(peak(centred_name)))
     is_wide = node.width > WIDEST_UNDAMPED
     if build.precision >= Precision.SCALED or is_wide:  # it magnifies a quiet band's rounding
-        bits = bits_for(max(peak(centred_name), peak(node.inputs[0])), HEADROOM, 32767)
-    x = build.with_bits(node.inputs[0], bits)
+        finest = bits_for(max(peak(centred_name), peak(node.inputs[0])), HEADROOM, 32767)
+        is_finer = build.settled("finer input", finest > build.plain_bits(node.inputs[0]))
+        bits = finest if is_finer else min(finest, build.plain_bits(node.inputs[0]))
+    x = build.with_bits(node.inputs[0], bits, may_change=True)
     mean = _mean(build, node, x, bits, build.statistics.samples[f"{node.name}:x"])
     centred = build.elementwise("subtract", x, mean, bits)
 
@@ -51,6 +53,7 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
 
     shift = 2 * SCALED_BITS - VARIANCE_BITS
     squares = build.elementwise("multiply", scaled, scaled, VARIANCE_BITS, shift)
+    build.with_fixed_shift(squares)
     epsilon = build.lookup(index, _table(node.epsilon * coarse**2, VARIANCE_BITS), VARIANCE_BITS)
     for _ in range(2 if damping else 0):
         epsilon = build.elementwise("multiply", epsilon, damping, VARIANCE_BITS, DAMPING_BITS)
@@ -59,7 +62,7 @@ def quantize_standardize(build: StageBuilder, node: floating.Standardize) -> Non
     )
     fine = (np.maximum(np.arange(FINE_ENTRIES), 0.5) / 2**VARIANCE_BITS) ** -0.5
     gain = build.lookup(variance, _table(fine, SCALED_BITS), SCALED_BITS)
-    output_bits = min(bits_for(peak(node.name)), 2 * SCALED_BITS)
+    output_bits = build.adjustable(min(bits_for(peak(node.name)), 2 * SCALED_BITS))
     build.elementwise(
         "multiply", scaled, gain, output_bits, 2 * SCALED_BITS - output_bits, node.name
     )

@@ -10,6 +10,7 @@ from edgernn.graph.integer import Constant
 from edgernn.graph.model import Encoding, FloatGraph, IntegerModel, IntegerNode
 from edgernn.graph.structure import Delay, Feed, Node, Result, Stage, whole
 from edgernn.quantizer.calibration import Statistics
+from edgernn.quantizer.decisions import Decisions
 from edgernn.quantizer.delays import close_loops
 from edgernn.quantizer.formats import Format
 from edgernn.quantizer.inputs import InputPlan
@@ -25,7 +26,10 @@ def translate(
     plans: dict[str, InputPlan],
     io: Literal["int16", "int8"],
     choice: FormatChoice,
+    decisions: Decisions | None = None,
 ) -> IntegerModel:
+    decisions = decisions or Decisions(is_updatable=False)
+    choice = _settled(graph, choice, decisions)
     encodings = {name: plan.encoding for name, plan in plans.items()}
     buffers = {
         name: Format(e.scale.astype(float), e.offset.astype(float)) for name, e in encodings.items()
@@ -46,7 +50,8 @@ def translate(
         } - read
         uses = uses_of(stage, free if io == "int16" else set())
         scaled = {node.name for node in stage.nodes if choice.of(node.layer) >= Precision.SCALED}
-        build = StageBuilder(statistics, choice, {n: use for n, use in uses.items() if n in scaled})
+        uses = {name: use for name, use in uses.items() if name in scaled}
+        build = StageBuilder(statistics, choice, uses, decisions)
         feeds = tuple(_feed(build, f, buffers[f.buffer], plans.get(f.buffer)) for f in stage.feeds)
         for node in stage.nodes:
             build.source = node
@@ -70,7 +75,20 @@ def translate(
         bits |= {name: value_format.nominal_bits for name, value_format in build.formats.items()}
         formats = {node.name: build.formats[node.name] for node in stage.nodes}
         scales |= {name: stored.scale for name, stored in formats.items() if not stored.is_plain}
-    return IntegerModel(graph.with_stages(stages), encodings, bits, io, scales=scales)
+    model = IntegerModel(graph.with_stages(stages), encodings, bits, io, scales=scales)
+    if not decisions.is_updatable:
+        return model
+    return replace(model, decisions=decisions.answers, fixed_shifts=tuple(decisions.fixed_shifts))
+
+
+def _settled(graph: FloatGraph, choice: FormatChoice, decisions: Decisions) -> FormatChoice:
+    """An update has its export's precisions."""
+    precisions = {
+        node.layer: Precision(decisions.settled(node, "precision", choice.of(node.layer)))
+        for node in graph.nodes
+        if node.layer in choice.precisions
+    }
+    return replace(choice, precisions=precisions)
 
 
 def _without_idle_constants(stage: Stage[IntegerNode]) -> Stage[IntegerNode]:
@@ -90,7 +108,8 @@ def _feed(build: StageBuilder, feed: Feed, frame: Format, plan: InputPlan | None
     build.set_format(given.name, stored)
     build.source = Node(feed.name, feed.buffer, feed.size, ())
     x, inside = whole(given.name, feed.size), plan.inside.resized(feed.size)
-    if (middles := (inside.offset - stored.offset) / stored.scale).any():
+    middles, are_counts = (inside.offset - stored.offset) / stored.scale, (stored.scale == 1).all()
+    if build.has("an offset", middles.any(), may_be_needed=bool(are_counts)):
         centred = Format(stored.scale, inside.offset)
         x = build.elementwise("subtract", x, build.constant(middles), centred)
     build.affine(x, 1.0, 0.0, inside, feed.name)
