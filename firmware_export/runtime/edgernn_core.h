@@ -95,6 +95,12 @@ EDGERNN_INLINE int32_t edgernn_clamp(int32_t x, int32_t low, int32_t high)
     return x < low ? low : x > high ? high : x;
 }
 
+/* An export's sums always fit. Those of a forged update may not, and must still be defined. */
+EDGERNN_INLINE int32_t edgernn_wrapping_add(int32_t a, int32_t b)
+{
+    return (int32_t)((uint32_t)a + (uint32_t)b);
+}
+
 /* Four bytes, low first, whatever the core's own byte order. */
 EDGERNN_INLINE int32_t edgernn_word(const int8_t *bytes)
 {

@@ -55,7 +55,7 @@ EDGERNN_FUNCTION void edgernn_depthwise_in_c(const edgernn_depthwise_layer *laye
             const int32_t place = band * layer->stride + channel;
             int32_t sum = edgernn_word(block);
             for (int32_t tap = 0; tap < layer->taps; tap++) {
-                sum += (int32_t)block[4 + tap] * taps[tap][place];
+                sum = edgernn_wrapping_add(sum, (int32_t)block[4 + tap] * taps[tap][place]);
             }
             block += 12 + ((layer->taps + 3) & ~3);
             sum = edgernn_scaled(sum, (uint8_t)block[-8], block[-4] + 8);

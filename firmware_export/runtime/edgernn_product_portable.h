@@ -37,10 +37,10 @@ EDGERNN_FUNCTION void edgernn_product(const edgernn_weight *w, const edgernn_ope
         int32_t c = edgernn_word(w + 8), d = edgernn_word(w + 12);
         w += 16;
         for (const int16_t *element = x->elements; element != end; element++, w += 4) {
-            a += (int32_t)w[0] * *element;
-            b += (int32_t)w[1] * *element;
-            c += (int32_t)w[2] * *element;
-            d += (int32_t)w[3] * *element;
+            a = edgernn_wrapping_add(a, (int32_t)w[0] * *element);
+            b = edgernn_wrapping_add(b, (int32_t)w[1] * *element);
+            c = edgernn_wrapping_add(c, (int32_t)w[2] * *element);
+            d = edgernn_wrapping_add(d, (int32_t)w[3] * *element);
         }
         int32_t multiplier = edgernn_word(w);
         sums[0] = edgernn_scale_sum(a, multiplier);
