@@ -26,6 +26,7 @@ from firmware_export.plan import (
 CALLER_STACK_BYTES = 64  # of a function between the user's call and the step
 MOVE_INSTRUCTIONS, MOVE_BYTES = 2, 6  # of an inlined load and store
 DEPTHWISE_STRUCT_BYTES = 28
+LOADER_BYTES, LOADER_STATE_BYTES, UPDATE_SPILL_BYTES = 700, 12, 40
 CALLS_IN_A_MOVE = 3  # what fetching or keeping a frame of a chain costs, beside its elements
 
 
@@ -68,8 +69,11 @@ def _footprint_on(plan: Plan, kernel: Kernel, parts: Sequence[Part]) -> Footprin
     state = 2 * (states * plan.state_size + plan.scratch_size)
     state += sum(cost.state_bytes for cost in costs)
     state += -state % 4 if parts else 0  # the spotter has members of 32 bits
+    if plan.members:  # it is updatable
+        code += LOADER_BYTES
+        state += LOADER_STATE_BYTES + (4 if parts else 0)  # a spotter notes the weights' id
     stack = max([_stack_bytes(plan, kernel), *(cost.passing_stack_bytes for cost in costs)])
-    stack += sum(cost.stack_bytes for cost in costs)
+    stack += sum(cost.stack_bytes for cost in costs) + _update_stack_bytes(plan)
     stack += CALLER_STACK_BYTES if parts or plan.passes else 0
     return Footprint(weights, code, state, stack)
 
@@ -172,6 +176,21 @@ def _instructions(effort: Effort, kernel: Kernel, prices: Instructions) -> float
         if linear.gain is not None:
             total += rows * (5 * prices.operation + prices.rounding)
     return total
+
+
+def _update_stack_bytes(plan: Plan) -> int:
+    """Numbers that are no constants take registers, and a filter's struct is built on the stack."""
+    if not plan.members:
+        return 0
+    filters = (
+        {
+            s.arguments[0]
+            for s in walk(layer.body)
+            if isinstance(s, RoutineCall) and s.effort.depthwise
+        }
+        for layer in plan.layers
+    )
+    return UPDATE_SPILL_BYTES + DEPTHWISE_STRUCT_BYTES * max(map(len, filters), default=0)
 
 
 def _stack_bytes(plan: Plan, kernel: Kernel) -> int:

@@ -14,7 +14,7 @@ ORDER = [
     "data signal voices",
     "pipeline",
     "quantizer hardware",
-    "importers exporter reports",
+    "importers exporter reports updates",
     "training",
     "tasks",
     "commands",

@@ -53,6 +53,7 @@ def export(
     set: Mapping[str, Any] | None = None,
     state: Mapping[str, str] | None = None,
     gate: bool | None = None,
+    updatable: bool | None = None,
     max_flash: float | None = None,
     max_ram: float | None = None,
     max_instructions: float | None = None,
@@ -65,6 +66,7 @@ def export(
     `feedback` names a decoder's input that, on the device, is its own previous output.
     `set` fixes inputs, as {"sr": 16000}. `state` names the output that is each input's next value.
     `gate` makes a keyword spotter rest its network in quiet.
+    `updatable` lets the firmware take a retrained model's numbers, from `update`.
     Beyond `max_flash` or `max_ram`, in KB, or `max_instructions`, it raises CheckError.
 
     Any other option that is not given is as in the last export into `out`. In a new folder, the
@@ -88,7 +90,7 @@ def export(
 
     model = Path(model) if isinstance(model, str | os.PathLike) else model
     wired = open_model(model)
-    notes, stored_calibration = _read_notes(model)
+    notes, stored_calibration = read_model_notes(model)
     if (
         calibration is None
         and stored_calibration
@@ -105,7 +107,7 @@ def export(
 
     def read(options: Options) -> tuple[CheckedModel, Notes]:
         noted = replace(notes, feedback=options.feedback or notes.feedback)
-        data = _calibration_data(wired, noted, calibration, stored_calibration)
+        data = calibration_data(wired, noted, calibration, stored_calibration)
         wiring = Wiring(GivenData(data), options.set, options.state, noted.feedback)
         return checked_model(model, wired(wiring), noted, data, stored_calibration, expected), noted
 
@@ -157,7 +159,7 @@ def _hold_to(budget: Budget, manifest: Manifest) -> None:
         )
 
 
-def _read_notes(model: Path | Any) -> tuple[Notes, Arrays | None]:
+def read_model_notes(model: Path | Any) -> tuple[Notes, Arrays | None]:
     notes, stored_calibration = read_notes(model)
     if notes.front_end not in (None, *FRONT_ENDS):
         raise InputError(f"The model needs the front end {notes.front_end!r}. Upgrade edgernn.")
@@ -169,7 +171,7 @@ def _read_notes(model: Path | Any) -> tuple[Notes, Arrays | None]:
     return notes, stored_calibration
 
 
-def _calibration_data(
+def calibration_data(
     wired: Callable[[Wiring], Source], notes: Notes, given: ArrayData | None, stored: Arrays | None
 ) -> ArrayData:
     width = _audio_width(wired, notes.front_end) if notes.front_end else 0

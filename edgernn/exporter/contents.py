@@ -8,6 +8,7 @@ from importlib.resources import files
 import numpy as np
 
 from edgernn import __version__
+from edgernn.exporter.known_answer import known_answer
 from edgernn.formats import graphs
 from edgernn.formats import manifest as entries
 from edgernn.formats.export_folder import FLOAT_GRAPH, INTEGER_GRAPH, MANIFEST, SAMPLES
@@ -21,7 +22,8 @@ from edgernn.graph.structure import Length, Node, Stage
 from edgernn.pipeline.pipeline import Pipeline
 from edgernn.tflite.writer import build_tflite
 from firmware_export import costs, interface
-from firmware_export.kernels import TARGETS
+from firmware_export.blob import layout_checksums
+from firmware_export.kernels import PORTABLE, TARGETS
 from firmware_export.lower import make_plan
 from firmware_export.render.library import Library, render_library
 
@@ -58,6 +60,7 @@ def export_contents(
         name=name,
         target=target,
         fingerprint=hashlib.sha256(stored_model).hexdigest()[:16],
+        known_answer=known_answer(model),
         labels=compiled.notes.labels,
         usage=compiled.usage,
         flatbuffers={stem: file.to_bytes() for stem, file in built.items()},
@@ -69,8 +72,9 @@ def export_contents(
     contents |= {INTEGER_GRAPH: stored_model, FLOAT_GRAPH: graphs.to_bytes(compiled.graph)}
     contents[SAMPLES] = graphs.to_bytes(list(compiled.samples.items()))
     runner = files("edgernn_devices") / "runner"
-    contents |= {f"extras/runner/{file}": (runner / file).read_bytes() for file in RUNNER_FILES}
-    for file in (*RUNNER_FILES, "edgernn_runner_model.h"):  # Arduino builds what lies by a sketch
+    runner_files = (*RUNNER_FILES, *(["edgernn_runner_weights.h"] if model.is_updatable else []))
+    contents |= {f"extras/runner/{file}": (runner / file).read_bytes() for file in runner_files}
+    for file in (*runner_files, "edgernn_runner_model.h"):  # Arduino builds what lies by a sketch
         contents[f"examples/Verify/{file}"] = contents[f"extras/runner/{file}"]
     manifest = _manifest(compiled, library, arenas, sorted([*contents, MANIFEST]), model_sha256)
     return manifest, contents | {MANIFEST: json.dumps(manifest, indent=1).encode() + b"\n"}
@@ -89,6 +93,7 @@ def _manifest(
         Pipeline.of(model).parts,
     )
     counts = {k.target: n for k in kernels if (n := costs.instructions(plan, k, parts))}
+    built_kernels = [*kernels, PORTABLE]
     steps = 1 if graph.streams else graph.length
     return Manifest(
         **compiled.findings,
@@ -129,6 +134,7 @@ def _manifest(
             state_offsets={member.value: member.array.offset for member in plan.state},
             state_size=plan.state_size,
             ring_widths=plan.ring_widths,
+            layout_checksums=layout_checksums(model, built_kernels) if model.is_updatable else {},
         ),
         training=notes.shareable(),
         options=compiled.options,

@@ -22,6 +22,7 @@ class Options:
     name: str = "net"
     tolerance: float = 5  # percent
     gate: bool = False
+    updatable: bool = False
     feedback: str | None = None
     set: Mapping[str, Any] = field(default_factory=dict)
     state: Mapping[str, str] = field(default_factory=dict)
@@ -43,6 +44,7 @@ class Options:
             set={name: np.asarray(value).tolist() for name, value in self.set.items()},
             state=dict(self.state),
             calibration=has_calibration,
+            updatable=self.updatable,
         )
 
 

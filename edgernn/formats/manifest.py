@@ -84,6 +84,8 @@ class CodeEntry(Record):
     state_size: int
     # The width of a frame of each history that is a ring. The next element names its oldest frame.
     ring_widths: dict[str, int] = field(default_factory=dict)
+    # If it is updatable: by kernel, a CRC-32 of the built-in numbers as a blob would hold them.
+    layout_checksums: dict[str, int] = field(default_factory=dict)
 
 
 class OptionsEntry(Record):
@@ -94,6 +96,7 @@ class OptionsEntry(Record):
     set: dict[str, Any]
     state: dict[str, str]
     calibration: bool  # whether it was given any
+    updatable: bool = False
 
 
 class Findings(Record):

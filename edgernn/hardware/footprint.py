@@ -34,9 +34,10 @@ def measure_image(export: Export, board: Board) -> ImageSizes:
         options = [f"-Wl,-e,{roots[0]}", *(f"-Wl,-u,{root}" for root in roots)]
         link(board, sorted(folder.glob("*.o")), image, *options)
         flash, state = section_sizes(image)
+        not_weights = ("edgernn_", f"{name}_use_weights")
         weights = sum(
             size
             for symbol, _, size in symbols(image)
-            if symbol.endswith(("_weights", "_table")) and not symbol.startswith("edgernn_")
+            if symbol.endswith(("_weights", "_table")) and not symbol.startswith(not_weights)
         )
     return ImageSizes(flash - weights, weights, state)

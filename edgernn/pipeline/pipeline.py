@@ -56,9 +56,10 @@ class Pipeline:
     @property
     def entry_points(self) -> list[str]:
         """The C functions that firmware calls, without the export's name."""
+        loader = ["use_weights"] if self.model.is_updatable else []
         if self.back_end:
-            return ["spotter_reset", "spotter_feed"]
-        return ["reset", "step"] if self.model.graph.streams else ["run"]
+            return ["spotter_reset", "spotter_feed", *loader]
+        return ["reset", "step", *loader] if self.model.graph.streams else ["run", *loader]
 
     @property
     def memory_types(self) -> list[str]:
