@@ -14,6 +14,7 @@ import numpy as np
 from edgernn.graph.integer import Depthwise, Linear
 from edgernn.graph.structure import Length
 
+IN_USE = "in_use->"  # how the C of an updatable export reaches a number that an update may change
 VECTOR = 8  # elements that the widest kernel stores at once
 
 
@@ -69,6 +70,19 @@ class Struct:
     def of(cls, kind: str, /, **fields: int | str | Struct) -> Struct:
         """The fields go in the order that the runtime declares them, as C++ requires."""
         return cls(kind, tuple(fields.items()))
+
+    def leaves(self) -> Iterator[tuple[str, int | str]]:
+        """Each member that is no struct, with its path, such as "matrix.rows"."""
+        for name, value in self.fields:
+            if isinstance(value, Struct):
+                yield from ((f"{name}.{path}", leaf) for path, leaf in value.leaves())
+            else:
+                yield name, value
+
+    @property
+    def is_constant(self) -> bool:
+        """If not, it holds numbers of the update in use, and so is a variable of its layer."""
+        return not any(IN_USE in str(value) for _, value in self.leaves())
 
 
 @dataclass(frozen=True)
@@ -222,6 +236,7 @@ class Plan:
     matrices: dict[str, Linear]
     filters: dict[str, Depthwise]
     tables: dict[str, np.ndarray]
+    members: dict[str, str]  # if it is updatable: the name of each number in its struct, by key
 
     @property
     def state_size(self) -> int:

@@ -22,9 +22,20 @@ INTEGER_GRAPH, FLOAT_GRAPH, SAMPLES = (
 
 
 @dataclass(frozen=True)
+class Update:
+    """A file from `edgernn update`."""
+
+    path: Path
+    blob: bytes
+    model: IntegerModel  # that the export's C computes with it
+
+
+@dataclass(frozen=True)
 class Export:
     folder: Path
     manifest: Manifest
+    # If given, `model` is this one's. The float graph then has its layers, but not its weights.
+    update: Update | None = None
 
     @property
     def name(self) -> str:
@@ -51,7 +62,7 @@ class Export:
 
     @cached_property
     def model(self) -> IntegerModel:
-        model: IntegerModel = self._load(INTEGER_GRAPH)
+        model: IntegerModel = self.update.model if self.update else self._load(INTEGER_GRAPH)
         return model
 
     @cached_property

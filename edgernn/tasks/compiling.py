@@ -4,29 +4,41 @@ from dataclasses import replace
 
 import numpy as np
 
+from edgernn.errors import CheckError, InputError
 from edgernn.exporter.contents import Compiled
 from edgernn.exporter.options import Options
 from edgernn.formats.notes import Notes
 from edgernn.graph.front_ends import FEATURE_BITS
-from edgernn.graph.model import FloatGraph
+from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.row_spotter import AVERAGE_LAYER
 from edgernn.graph.spotter import Gate
 from edgernn.importers.checks.checked import CheckedModel
 from edgernn.importers.source import Source
 from edgernn.quantizer import counts
 from edgernn.quantizer.accuracy import Demands, assess, warn_of_idle_outputs
+from edgernn.quantizer.calibration_data import CalibrationData
 from edgernn.quantizer.equalize import equalized
 from edgernn.quantizer.samples import exported_samples
 from edgernn.quantizer.search import quantize
 from edgernn.signal.detector import make_spotter
 from edgernn.signal.row_events import make_row_spotter
-from firmware_export.interface import Usage
+from firmware_export.interface import Conversion, Usage, input_slots
+
+UPDATABLE_LIMIT = "--updatable leaves out what would suit only these weights, so try without it."
+UPDATES_LIMIT = "An update has only the precisions of its export, so a new export may come closer."
 
 
 def compile_model(
-    checked: CheckedModel, notes: Notes, options: Options, is_self_calibrated: bool
+    checked: CheckedModel,
+    notes: Notes,
+    options: Options,
+    is_self_calibrated: bool,
+    built_in: IntegerModel | None = None,
 ) -> tuple[Compiled, list[str]]:
-    """The integer model with all that is known of it, and the layers that were refined."""
+    """The integer model with all that is known of it, and the layers that were refined.
+
+    `built_in` is an updatable export's model, if this one is to be an update of it.
+    """
     source, graph, data = checked.source, checked.graph, checked.data
     if is_self_calibrated and notes.output_range:
         data = replace(data, output_ranges={graph.outputs[0].name: np.array(notes.output_range)})
@@ -38,15 +50,23 @@ def compile_model(
     if options.io == "int16" and not is_spotter:
         if is_self_calibrated and notes.takes_counts:
             data = counts.as_counts(data)
-        if counts.calibrates_counts(graph, data, bool(notes.takes_counts)):
+        if _takes_counts(graph, data, notes, built_in):
             input_grid = counts.COUNTS
-    quantized = quantize(graph, data, options.io, input_grid, is_always_on=is_spotter)
+    earlier = built_in.decisions if built_in else None
+    quantized = quantize(
+        graph, data, options.io, input_grid, is_spotter, options.updatable, earlier
+    )
     if not is_self_calibrated:  # stand-ins hold no keyword and no fault, and are not meant to
         warn_of_idle_outputs(graph, quantized.typical)
 
     usage, is_endless = _usage(source, graph, notes), _is_endless(source, graph, notes)
     demands = Demands(options.tolerance / 100, usage.runs_on, is_endless, usage.columns)
-    quantized, findings = assess(quantized, demands)
+    try:
+        quantized, findings = assess(quantized, demands)
+    except CheckError as error:
+        if not options.updatable:
+            raise
+        raise CheckError(f"{error} {UPDATES_LIMIT if built_in else UPDATABLE_LIMIT}") from error
     findings = replace(findings, checked_against=checked.checked_against)
     if (findings.distance_on_stream or 0) > demands.tolerance:
         usage = replace(usage, window=graph.length, runs_on=False)  # so its C says when to reset
@@ -61,6 +81,23 @@ def compile_model(
     entry = options.entry(has_calibration=not is_self_calibrated)
     compiled = Compiled(model, graph, samples, notes, usage, findings, entry, carries_state)
     return compiled, quantized.refined_layers
+
+
+def _takes_counts(
+    graph: FloatGraph, data: CalibrationData, notes: Notes, built_in: IntegerModel | None
+) -> bool:
+    """An update does as its export does, since firmware may feed it counts with no conversion."""
+    if built_in is None:
+        return counts.calibrates_counts(graph, data, bool(notes.takes_counts))
+    slots = input_slots(built_in.graph)
+    if not all(Conversion(slot, built_in.encodings[slot.port.name]).is_identity for slot in slots):
+        return False
+    if not counts.calibrates_counts(graph, data, was_trained_so=True):
+        raise InputError(
+            "The export takes a sensor's counts as they are, but the new model's data is not whole "
+            "numbers that fit int16. Train and calibrate it on such counts."
+        )
+    return True
 
 
 def _is_endless(source: Source, graph: FloatGraph, notes: Notes) -> bool:

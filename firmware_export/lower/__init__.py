@@ -4,11 +4,12 @@ from edgernn.graph.model import IntegerModel
 from firmware_export.lower.chain import lower_chain
 from firmware_export.lower.steps import lower_step, state_members
 from firmware_export.lower.symbols import Symbols
+from firmware_export.numbers import numbers_of
 from firmware_export.plan import Plan
 
 
 def make_plan(model: IntegerModel) -> Plan:
-    graph, symbols = model.graph, Symbols()
+    graph, symbols = model.graph, Symbols(numbers_of(model) if model.is_updatable else ())
     state = state_members(graph, symbols)
     is_narrow = graph.streams and model.io == "int8"  # stages of a chain pass int16
     steps = tuple(
@@ -25,4 +26,5 @@ def make_plan(model: IntegerModel) -> Plan:
         symbols.matrices,
         symbols.filters,
         symbols.tables,
+        symbols.members,
     )

@@ -14,7 +14,6 @@ from firmware_export.kernels.kernel import TILE
 from firmware_export.lower.efforts import loop_effort
 from firmware_export.lower.matrices import dense_call, with_operands
 from firmware_export.lower.memory import Memory
-from firmware_export.lower.symbols import activation_struct
 from firmware_export.plan import VECTOR, AddressOf, If, RoutineCall, Scope, Statement, Struct
 
 
@@ -75,7 +74,7 @@ def _step(memory: Memory, node: IntegerCell, x: Vector, states: list[Span]) -> S
     """It changes the states in place."""
     match node:
         case IntegerSimpleRnn():
-            call = dense_call(memory, node.linear, node.activation, memory.store(states[0]))
+            call = dense_call(memory, node, memory.store(states[0]))
             return with_operands(memory, call, x=(*x, states[0]))
         case IntegerLstm():
             return _lstm(memory, node, x, *states)
@@ -86,17 +85,17 @@ def _step(memory: Memory, node: IntegerCell, x: Vector, states: list[Span]) -> S
 
 
 def _lstm(memory: Memory, node: IntegerLstm, x: Vector, h: Span, c: Span) -> Scope:
-    factors = node.cell_factors if node.cell_shifts else None
+    symbols, factors = memory.symbols, node.cell_factors if node.cell_shifts else None
     struct = Struct.of(
         "edgernn_lstm_layer",
-        matrix=memory.symbols.matrix(node.layer, node.linear),
-        gate=activation_struct(node.gate),
-        candidate=activation_struct(node.candidate),
-        squash=activation_struct(node.squash),
+        matrix=symbols.matrix(node, node.linear),
+        gate=symbols.activation(node, node.gate, "gate"),
+        candidate=symbols.activation(node, node.candidate, "candidate"),
+        squash=symbols.activation(node, node.squash, "squash"),
         gate_bits=node.gate.output_bits,
-        write_shift=node.write_shift,
-        output_shift=node.output_shift,
-        cell_factors=memory.symbols.factors(node.layer, factors, "cell_table"),
+        write_shift=symbols.number(node, "write_shift", node.write_shift),
+        output_shift=symbols.number(node, "output_shift", node.output_shift),
+        cell_factors=symbols.factors(node, factors, "cell_table"),
     )
     activations = [node.gate, node.gate, node.gate, node.candidate, node.squash]
     operations, roundings = (18, 4) if node.cell_shifts else (12, 3)
@@ -111,10 +110,10 @@ def _lstm(memory: Memory, node: IntegerLstm, x: Vector, h: Span, c: Span) -> Sco
 def _gru(memory: Memory, node: IntegerGru, x: Vector, h: Span) -> Scope:
     struct = Struct.of(
         "edgernn_gru_layer",
-        from_x=memory.symbols.matrix(node.layer, node.input_linear, "x_weights"),
-        from_h=memory.symbols.matrix(node.layer, node.recurrent_linear, "h_weights"),
-        gate=activation_struct(node.gate),
-        candidate=activation_struct(node.candidate),
+        from_x=memory.symbols.matrix(node, node.input_linear, "x_weights"),
+        from_h=memory.symbols.matrix(node, node.recurrent_linear, "h_weights"),
+        gate=memory.symbols.activation(node, node.gate, "gate"),
+        candidate=memory.symbols.activation(node, node.candidate, "candidate"),
         gate_bits=node.gate.output_bits,
         bounded=int(_is_bounded(memory, node)),
     )
@@ -135,7 +134,8 @@ def _gru(memory: Memory, node: IntegerGru, x: Vector, h: Span) -> Scope:
 
 def _is_bounded(memory: Memory, node: IntegerGru) -> bool:
     """Whether h and the candidate stay within 16383 of zero, so that their mix cannot overflow."""
-    initial = [memory.constants.get(span.value) for span in node.inputs[3]]
+    known = {} if memory.is_updatable else memory.constants
+    initial = [known.get(span.value) for span in node.inputs[3]]
     starts_small = all(h is not None and abs(h.astype(int)).max() <= OPERAND_LIMIT for h in initial)
     tanh = node.candidate.function == "tanh" and node.candidate.output_shift >= 0
     return tanh and node.gate.function in ("sigmoid", "hard_sigmoid") and starts_small

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgernn.graph.integer import Activation, Dense, Linear
+from edgernn.graph.cells.simple_rnn import IntegerSimpleRnn
+from edgernn.graph.integer import Dense
 from edgernn.graph.structure import Span, Vector, size_of, split
 from firmware_export.kernels.kernel import TILE
 from firmware_export.lower.efforts import loop_effort
 from firmware_export.lower.memory import Memory
-from firmware_export.lower.symbols import activation_struct
+from firmware_export.numbers import is_one_row
 from firmware_export.plan import (
     AddressOf,
     Effort,
@@ -26,12 +27,12 @@ from firmware_export.plan import (
 def lower_dense(memory: Memory, node: Dense, result: Span) -> list[Statement]:
     """One band, group by group."""
     linear = node.linear
-    if linear.gates == linear.rows == 1 and linear.gain is None and not linear.residual:
+    if is_one_row(linear):
         return [_one_row(memory, node, memory.store(result))]
     statements: list[Statement] = []
     groups = zip(split(node.inputs[0], linear.columns), split((result,), linear.rows), strict=True)
     for group, (x, (y,)) in enumerate(groups):
-        call = dense_call(memory, linear, node.activation, memory.store(y), group)
+        call = dense_call(memory, node, memory.store(y), group)
         statements.append(with_operands(memory, call, x=x))
     return statements
 
@@ -47,13 +48,14 @@ def with_operands(memory: Memory, call: RoutineCall, **operands: Vector | int) -
 
 
 def dense_call(
-    memory: Memory, linear: Linear, activation: Activation, y: Slice, group: int = 0
+    memory: Memory, node: Dense | IntegerSimpleRnn, y: Slice, group: int = 0
 ) -> RoutineCall:
     """y = activation(linear x), for an operand called x."""
+    linear, activation = node.linear, node.activation
     struct = Struct.of(
         "edgernn_dense_layer",
-        matrix=memory.symbols.matrix(memory.layer, linear),
-        activation=activation_struct(activation),
+        matrix=memory.symbols.matrix(node, linear),
+        activation=memory.symbols.activation(node, activation),
         is_aligned=int(y.array.home == "work" and linear.rows % 2 == y.start.start % 2 == 0),
     )
     layer = memory.symbols.struct(memory.layer, "dense", struct)
@@ -65,18 +67,19 @@ def dense_call(
 def _one_row(memory: Memory, node: Dense, y: Slice) -> Scope:
     """It reads its input where that lies. A kernel would copy it, and pad the row to a block."""
     linear, calls = node.linear, list[Statement]()
-    weights = memory.symbols.table(node.layer, 2 * linear.weights.ravel().astype(np.int16), "row")
+    symbols, doubled = memory.symbols, 2 * linear.weights.ravel().astype(np.int16)
+    weights = symbols.table(node.name, node.layer, doubled, "row")
     for start, x in memory.long_slices(node.inputs[0], calls):
         arguments = (AddressOf("sum"), Slice(weights, Index(start), x.size), x, Index(x.size))
         calls.append(RoutineCall("edgernn_dot", arguments, Effort(dotted=x.size), "row"))
     struct = Struct.of(
         "edgernn_row_layer",
-        bias=int(linear.bias[0, 0]),
-        mantissa=int(linear.mantissa[0]),
-        shift=int(linear.shift[0]),
-        activation=activation_struct(node.activation),
+        bias=symbols.number(node, "bias", int(linear.bias[0, 0])),
+        mantissa=symbols.number(node, "mantissa", int(linear.mantissa[0])),
+        shift=symbols.number(node, "shift", int(linear.shift[0])),
+        activation=symbols.activation(node, node.activation),
     )
-    layer = memory.symbols.struct(node.layer, "dense", struct)
+    layer = symbols.struct(node.layer, "dense", struct)
     effort = loop_effort(1, [node.activation], operations=12)
     calls.append(RoutineCall("edgernn_finish_row", (layer, "sum", y), effort, "row"))
     return Scope((Local("SUM", "sum"),), tuple(calls))

@@ -33,6 +33,11 @@ class Memory:
         self._periods: dict[str, int] = {}  # of the constants
         self._places: dict[str, tuple[Array, int]] = {}  # where each value's element 0 is
 
+    @property
+    def is_updatable(self) -> bool:
+        """If so, nothing may depend on what a constant holds."""
+        return bool(self.symbols.members)
+
     def work_array(self) -> Array:
         """It gets its offset and its real name once the whole step is known."""
         array = Array(f"work{len(self.owners)}", "work")
@@ -43,7 +48,8 @@ class Memory:
         self._places[value] = array, start
 
     def place_constant(self, value: str, elements: np.ndarray) -> None:
-        self.constants[value], self._periods[value] = elements, _period(elements)
+        self.constants[value] = elements
+        self._periods[value] = len(elements) if self.is_updatable else _period(elements)
 
     def period(self, value: str) -> int:
         """After how many elements a constant repeats, as a gain for each channel does."""
@@ -54,7 +60,9 @@ class Memory:
         if span.value in self.constants:
             start = span.start % self.period(span.value)
             stored = self.constants[span.value][: max(self.period(span.value), start + span.size)]
-            return Slice(self.symbols.table(self.layer, stored), Index(start), span.size)
+            return Slice(
+                self.symbols.table(span.value, self.layer, stored), Index(start), span.size
+            )
         array, first = self._places[span.value]
         if not array.ring:
             return Slice(array, Index(first + span.start), span.size)

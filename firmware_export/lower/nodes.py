@@ -12,7 +12,6 @@ from firmware_export.lower.depthwise import lower_depthwise
 from firmware_export.lower.efforts import loop_effort
 from firmware_export.lower.matrices import lower_dense
 from firmware_export.lower.memory import Memory
-from firmware_export.lower.symbols import activation_struct
 from firmware_export.plan import Effort, If, Index, RoutineCall, Slice, Statement
 
 
@@ -30,20 +29,11 @@ def lower_node(memory: Memory, node: IntegerNode, start: int = 0) -> list[Statem
         case integer.Depthwise():
             calls += lower_depthwise(memory, node)
         case integer.Activate():
-            struct = memory.symbols.struct(
-                node.layer, "activation", activation_struct(node.activation)
-            )
-            arguments = (
-                struct,
-                memory.gathered(node.inputs[0], calls),
-                memory.store(result),
-                node.size,
-            )
-            effort = loop_effort(node.size, [node.activation], operations=2)
-            calls.append(RoutineCall("edgernn_activate_all", arguments, effort, sweeps=True))
+            x = memory.gathered(node.inputs[0], calls)
+            calls.append(_activation(memory, node, x, memory.store(result)))
         case integer.Elementwise():
             a, b = map(memory.gathered, node.inputs, (calls, calls), ("first", "second"))
-            calls.append(_elementwise(node, a, b, memory.store(result)))
+            calls.append(_elementwise(memory, node, a, b, memory.store(result)))
         case integer.Lookup():
             calls += _lookups(memory, node)
         case Select():
@@ -55,17 +45,29 @@ def lower_node(memory: Memory, node: IntegerNode, start: int = 0) -> list[Statem
     return calls
 
 
-def _elementwise(node: integer.Elementwise, a: Slice, b: Slice, y: Slice) -> RoutineCall:
+def _activation(memory: Memory, node: integer.Activate, x: Slice, y: Slice) -> RoutineCall:
+    struct = memory.symbols.activation(node, node.activation)
+    arguments = (memory.symbols.struct(node.layer, "activation", struct), x, y, node.size)
+    effort = loop_effort(node.size, [node.activation], operations=2)
+    return RoutineCall("edgernn_activate_all", arguments, effort, sweeps=True)
+
+
+def _elementwise(
+    memory: Memory, node: integer.Elementwise, a: Slice, b: Slice, y: Slice
+) -> RoutineCall:
     operation, one_b = f"EDGERNN_{node.operation.upper()}", int(b.size == 1)
     saturates = node.operation not in ("maximum", "minimum")
     effort = loop_effort(node.size, [], operations=4 + saturates, roundings=int(node.shift > 0))
-    arguments = (operation, node.shift, a, b, one_b, y, node.size)
+    shift = memory.symbols.number(node, "shift", node.shift)
+    arguments = (operation, shift, a, b, one_b, y, node.size)
     return RoutineCall("edgernn_elementwise", arguments, effort, sweeps=True)
 
 
 def _lookups(memory: Memory, node: integer.Lookup) -> list[Statement]:
     rows, width = node.table.shape
-    table = Slice(memory.symbols.table(node.layer, node.table), Index(0), node.table.size)
+    table = Slice(
+        memory.symbols.table(node.name, node.layer, node.table), Index(0), node.table.size
+    )
     if width == 1 and node.size > 1 and node.table.dtype == np.int16:
         calls: list[Statement] = []
         indices = memory.gathered(node.inputs[0], calls)

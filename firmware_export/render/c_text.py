@@ -1,5 +1,6 @@
 """Python values as C source text, and the templates that hold it."""
 
+import zlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -35,6 +36,19 @@ def string(text: str) -> str:
     return '"' + "".join(chr(byte) if byte in plain else f"\\{byte:03o}" for byte in data) + '"'
 
 
+def checksum(elements: np.ndarray | Iterable[int], dtype: str | None = None) -> str:
+    """What edgernn_checksum gives for an array of these elements."""
+    array = np.asarray(elements)
+    little_endian = np.dtype(dtype or array.dtype).newbyteorder("<")
+    return f"0x{zlib.crc32(array.astype(little_endian).tobytes()):08x}u"
+
+
+def text_checksum(text: str, size: int = 0) -> str:
+    """Of the literal that `string` gives, with zeros up to `size` bytes."""
+    data = text.encode(errors="replace") + b"\0"
+    return checksum(np.frombuffer(data.ljust(size, b"\0"), np.uint8))
+
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("firmware_export"),
     undefined=jinja2.StrictUndefined,
@@ -42,7 +56,7 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_TEMPLATES.filters |= {"numbers": numbers, "number": number, "string": string}
+_TEMPLATES.filters |= {f.__name__: f for f in (numbers, number, string, checksum, text_checksum)}
 
 
 def render(template: str, **values: Any) -> bytes:

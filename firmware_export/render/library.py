@@ -1,5 +1,6 @@
 """The files of an export that a firmware build uses: the C in src/, and its packaging."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -10,11 +11,15 @@ from edgernn.graph import front_ends, row_spotter, spotter
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.sigmoid_table import SIGMOID_TABLE
 from firmware_export import imu, interface
+from firmware_export.blob import blob_bytes
 from firmware_export.costs import Footprint
 from firmware_export.kernels import PORTABLE, TARGETS
 from firmware_export.plan import Plan
-from firmware_export.render import statements
+from firmware_export.render import constants, statements
 from firmware_export.render.c_text import render
+from firmware_export.trial import Trial
+
+STAMP = "\0stamp"  # no other text in the files has a zero byte
 
 # The template of each file that every export has.
 FILES = {
@@ -27,6 +32,8 @@ FILES = {
     "extras/{name}_tflite.h": "tflite.h",
     "extras/{name}_tflite.c": "tflite.c",
     "extras/runner/edgernn_runner_model.h": "runner_model.h",
+    "extras/several_models/{name}_runner.h": "shared_runner.h",
+    "extras/several_models/{name}_runner.c": "shared_runner.c",
     "examples/Basic/Basic.ino": "Basic.ino",
     "examples/Verify/Verify.ino": "Verify.ino",
     "extras/pico/CMakeLists.txt": "pico_CMakeLists.txt",
@@ -51,6 +58,7 @@ class Library:
     name: str
     target: str
     fingerprint: str
+    known_answer: int  # of the self-test
     labels: Sequence[str] = ()
     usage: interface.Usage = field(default_factory=interface.Usage)
     flatbuffers: dict[str, bytes] = field(default_factory=dict)  # by name without the suffix
@@ -62,7 +70,7 @@ def render_library(library: Library) -> dict[str, bytes]:
     model, graph = library.model, library.model.graph
     kernels = list(dict.fromkeys([*TARGETS[library.target], PORTABLE]))
     inputs, outputs = interface.input_slots(graph), interface.output_slots(graph)
-    headers = {"units", "vectors", *(call.header for call in library.plan.calls)}
+    headers = {"checksum", "units", "vectors", *(call.header for call in library.plan.calls)}
     templates = dict(FILES)
     included = {"core", "matrix"}  # by other headers
     if model.spotter:
@@ -78,6 +86,9 @@ def render_library(library: Library) -> dict[str, bytes]:
         templates["src/edgernn_probabilities.h"] = "probabilities.h"
     if model.row_spotter and library.usage.columns:
         templates["examples/Imu/Imu.ino"] = "Imu.ino"
+    if model.is_updatable:
+        headers.add("update")
+        included.add("varying")
     if library.micro and graph.streams:
         templates["extras/{name}_tflite_micro.h"] = "tflite_micro.h"
     values = {
@@ -107,18 +118,53 @@ def render_library(library: Library) -> dict[str, bytes]:
         "interface": interface,
         "imu": imu,
         "c": statements,
+        "constants": constants,
+        "c_for": constants.expressions(model, library.plan),
+        "stamp": STAMP,
+        "trial": Trial.of(model),
+        "runtime_checks": _runtime_checks(library, bool(has_probabilities)),
+        "texts": _texts(library, is_alarm),
+        "blob_bytes": model.is_updatable and max(blob_bytes(model, kernel) for kernel in kernels),
     }
     included |= {part for k in kernels for part in (f"product_{k.name}", f"lanes_{k.lanes}")}
     if library.plan.filters:
         included |= {f"depthwise_{kernel.name}" for kernel in kernels if kernel is not PORTABLE}
+    rendered = {
+        path.format(name=library.name): render(t, **values) for path, t in templates.items()
+    }
     runtime = files("firmware_export") / "runtime"
     return {
         **{
             f"src/edgernn_{h}.h": (runtime / f"edgernn_{h}.h").read_bytes()
             for h in sorted(included | headers)
         },
-        **{path.format(name=library.name): render(t, **values) for path, t in templates.items()},
+        **_stamped(rendered),
     }
+
+
+def _stamped(sources: dict[str, bytes]) -> dict[str, bytes]:
+    """Each STAMP becomes a hash of all the files that have one, which must be compiled together."""
+    mark = STAMP.encode()
+    together = b"".join(text for text in sources.values() if mark in text)
+    stamp = f"0x{hashlib.sha256(together).hexdigest()[:8]}u".encode()
+    return {path: text.replace(mark, stamp) for path, text in sources.items()}
+
+
+def _runtime_checks(library: Library, has_probabilities: bool) -> list[str]:
+    """The macros with which the self-test checks the runtime's tables that the model uses."""
+    is_used = {
+        "SIGMOID_TABLE": any(call.effort.sigmoids for call in library.plan.calls),
+        "HALVING_TABLE": has_probabilities,
+        "FRONT_END": library.model.spotter is not None,
+    }
+    return [f"EDGERNN_{what}_IS_INTACT" for what, used in is_used.items() if used]
+
+
+def _texts(library: Library, is_alarm: bool) -> dict[str, Sequence[str]]:
+    """The strings of NAME_labels, and of any NAME_columns."""
+    if is_alarm:
+        return {"label": ["anomaly"], "column": library.usage.columns}
+    return {"label": library.labels}
 
 
 def _sigmoid_tables() -> dict[str, np.ndarray]:

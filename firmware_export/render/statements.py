@@ -29,11 +29,15 @@ INDENT = "    "
 WIDTH = 100  # columns
 
 
-def layer_function(layer: LayerFunction, name: str) -> str:
+def layer_function(layer: LayerFunction, name: str, structs: dict[str, Struct]) -> str:
     """`name` is the export's."""
     types = {"state": f"{name}_state *", "input": "const int16_t *"}
     parameters = ", ".join(types.get(each, "int16_t *") + each for each in _parameters(layer))
-    body = [*_pointers(_slices(layer.body)), *_scope(layer.body, ())]
+    body = [
+        *_local_structs(layer, structs),
+        *_pointers(_slices(layer.body)),
+        *_scope(layer.body, ()),
+    ]
     return "\n".join([f"EDGERNN_FUNCTION void {layer.name}({parameters})", *_braced("", body)])
 
 
@@ -56,6 +60,16 @@ def passes(plan: Plan) -> str:
 
 def struct_definition(name: str, struct: Struct) -> str:
     return "\n".join(_initializer(f"EDGERNN_STRUCT {struct.kind} {name} = ", struct, ";", WIDTH))
+
+
+def _local_structs(layer: LayerFunction, structs: dict[str, Struct]) -> list[str]:
+    calls = (statement for statement in walk(layer.body) if isinstance(statement, RoutineCall))
+    names = dict.fromkeys(a.name for c in calls for a in c.arguments if isinstance(a, AddressOf))
+    lines = []
+    for name in (name for name in names if name in structs and not structs[name].is_constant):
+        opening = f"EDGERNN_LOCAL_STRUCT {structs[name].kind} {name} = "
+        lines += _initializer(opening, structs[name], ";", WIDTH - len(INDENT))
+    return lines
 
 
 def _initializer(opening: str, struct: Struct, closing: str, room: int) -> list[str]:

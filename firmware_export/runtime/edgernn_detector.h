@@ -6,12 +6,13 @@
 #include "edgernn_core.h"
 #include "edgernn_probabilities.h"
 
-/* (feature - offset) * gain / 2^14, rounded as the model's quantize function rounds. */
+/* (feature - offset) * gain / 2^14, rounded as the model's quantize function rounds. It wraps
+ * for numbers that no export has. */
 EDGERNN_INLINE int32_t edgernn_encode_feature(int32_t feature, int32_t offset, int32_t gain,
                                               int32_t high)
 {
-    const int32_t scaled = (feature - offset) * gain;
-    return edgernn_clamp((scaled + 8192 + (scaled >> 31)) >> 14, -high - 1, high);
+    const uint32_t scaled = (uint32_t)(feature - offset) * (uint32_t)gain;
+    return edgernn_clamp((int32_t)(scaled + 8192 - (scaled >> 31)) >> 14, -high - 1, high);
 }
 
 /* Averages the recent probabilities into scores. Returns the best label of those that reach their

@@ -51,7 +51,7 @@ EDGERNN_FUNCTION void edgernn_dot(int32_t *total, const int16_t *weights, const 
     }
 #endif
     while (values != end) {
-        sum += *weights++ * edgernn_clamp(*values++, -16384, 16383);
+        sum = edgernn_wrapping_add(sum, *weights++ * edgernn_clamp(*values++, -16384, 16383));
     }
 #endif
     *total = sum;
@@ -59,7 +59,8 @@ EDGERNN_FUNCTION void edgernn_dot(int32_t *total, const int16_t *weights, const 
 
 EDGERNN_INLINE void edgernn_finish_row(const edgernn_row_layer *layer, int32_t sum, int16_t *y)
 {
-    const int32_t scaled = edgernn_scaled(sum + layer->bias, layer->mantissa, layer->shift);
+    sum = edgernn_wrapping_add(sum, layer->bias);
+    const int32_t scaled = edgernn_scaled(sum, layer->mantissa, layer->shift);
     edgernn_store(y, edgernn_activate(&layer->activation, edgernn_all((int16_t)scaled), 0));
 }
 

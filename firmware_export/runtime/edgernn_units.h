@@ -101,7 +101,7 @@ EDGERNN_FUNCTION int32_t edgernn_encode_whole(int32_t reading, const float *offs
 /* exp(x) for x <= 0, to about 6 digits: whole halvings, and a series for the rest. */
 EDGERNN_INLINE float edgernn_exp(float x)
 {
-    const int halvings = x < -70.0f ? 101 : (int)(x * -1.44269504f);
+    const int halvings = x >= -70.0f ? (int)(x * -1.44269504f) : 101; /* also for NaN */
     float result = 1;
     if (halvings > 100) {
         return 0;

@@ -4,6 +4,9 @@
 #define EDGERNN_VECTORS_H
 
 #include "edgernn_kernel.h"
+#ifdef EDGERNN_UPDATABLE
+#include "edgernn_varying.h"
+#endif
 
 typedef enum {
     EDGERNN_LINEAR,
@@ -32,7 +35,11 @@ typedef enum {
 EDGERNN_INLINE edgernn_lanes edgernn_shift(edgernn_lanes x, int shift)
 {
     x = edgernn_rescale(x, shift);
+#ifdef EDGERNN_UPDATABLE /* to saturate costs less than to test a shift that varies */
+    return EDGERNN_SURELY(shift >= 0) ? x : edgernn_saturate(x);
+#else
     return shift < 0 ? edgernn_saturate(x) : x;
+#endif
 }
 
 /* x may be the sum of two values, not yet saturated. */

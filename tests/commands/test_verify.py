@@ -9,6 +9,7 @@ import soundfile
 
 import edgernn
 from edgernn import InputError
+from edgernn.formats.export_folder import open_export
 from tests.hardware.models import after_each_step, export_convolutions, export_model, random_inputs
 
 
@@ -21,6 +22,15 @@ def replay_files_in_tmp_path(tmp_path, monkeypatch):
 @pytest.fixture
 def export(tmp_path):
     return export_model(tmp_path / "an export")
+
+
+def copy_c(source, export):
+    """The other export's C, under this one's fingerprint."""
+    theirs, ours = (open_export(folder).manifest.fingerprint for folder in (source, export))
+    for file in ("net.h", "net.c", "net_weights.h"):
+        (export / "src" / file).write_text(
+            (source / "src" / file).read_text().replace(theirs, ours)
+        )
 
 
 def place(report):
@@ -61,7 +71,7 @@ def test_one_wrong_bit_is_placed(export, fault, expected):
 @pytest.mark.parametrize(("layer", "unit"), [("memory", 4), ("head", 1)])
 def test_a_changed_weight_in_the_c_is_caught(export, tmp_path, device, layer, unit):
     changed = export_model(tmp_path / "changed", nudge=(layer, unit))
-    shutil.copy(changed / "src" / "net_weights.h", export / "src")
+    copy_c(changed, export)
     mismatch = edgernn.verify(export, device=device)["mismatch"]
     assert (mismatch["layer"], mismatch["unit"]) == (layer, unit)
 
@@ -71,7 +81,7 @@ def test_a_difference_in_a_history_is_traced_to_the_layer_that_made_it(tmp_path)
         export_convolutions(tmp_path / "net"),
         export_convolutions(tmp_path / "new", 4),
     )
-    shutil.copy(changed / "src" / "net_weights.h", export / "src")
+    copy_c(changed, export)
     assert place(edgernn.verify(export, device="host"))[2:] == ("near", "output", 4)
 
 
@@ -92,7 +102,7 @@ def test_a_mismatch_explains_itself_and_replays(cli, export, tmp_path):
 def test_a_mismatch_in_a_model_that_cannot_stream(tmp_path):
     export = export_model(tmp_path / "net", both_ways=True)
     changed = export_model(tmp_path / "changed", both_ways=True, nudge=("head", 1))
-    shutil.copy(changed / "src" / "net_weights.h", export / "src")
+    copy_c(changed, export)
     report = edgernn.verify(export, device="host")
     assert place(report)[2:] == ("head", "output", 1)
     replayed = edgernn.verify(export, device="host", inputs=report["mismatch"]["replay"])
@@ -195,11 +205,9 @@ def test_a_gate_that_shuts_or_catches_up_wrongly_fails(tmp_path, right, wrong):
 )
 def test_a_wrong_constant_in_a_conversion_fails(tmp_path, labels, function, constant):
     export = export_model(tmp_path / "net", labels=labels)
-    text = (export / "src" / "net.c").read_text()
-    start = text.index(constant, text.index(f" net_{function}("))
-    number = re.compile(r"\d\.\d{8}e[-+]\d\df").search(text, start)
+    source = export / "src" / ("net_weights.h" if function == "quantize" else "net.c")
+    text = source.read_text()
+    number = re.compile(r"\d\.\d{8}e[-+]\d\df").search(text, text.index(constant))
     wrong = 1.01 * float(number[0][:-1]) + 0.01 * (constant == "offsets")
-    (export / "src" / "net.c").write_text(
-        f"{text[: number.start()]}{wrong:e}f{text[number.end() :]}"
-    )
+    source.write_text(f"{text[: number.start()]}{wrong:e}f{text[number.end() :]}")
     assert edgernn.verify(export, device="host")["mismatch"]["what"] == f"net_{function}"

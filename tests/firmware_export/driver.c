@@ -83,6 +83,7 @@ __attribute__((section(".vectors"), used)) static const struct {
 #endif
 #else
 #include <stdio.h>
+#include <stdlib.h>
 
 #define PAINT_STACK()
 #define CHECK_STACK()
@@ -97,6 +98,24 @@ static void put(const void *from, size_t size) { fwrite(from, 1, size, stdout); 
     type *const name = (type *)(void *)(name##_bytes + __alignof__(type))
 
 enum { STOP, RESET, STEP, SKIP_HEAD, RUN, QUANTIZE, DEQUANTIZE, FEED, QUANTIZE_INT32 };
+enum { SELF_TEST = QUANTIZE_INT32 + 1, FLIP, USE_WEIGHTS };
+
+#ifdef NET_BLOB_BYTES
+/* Takes a blob that starts so many bytes past a whole word. */
+static int32_t use_weights(size_t size, size_t misalignment)
+{
+#ifdef STACK_TOP
+    static uint32_t words[NET_BLOB_BYTES / 4 + 1];
+    char *const blob = (char *)words;
+#else /* with nothing after it to hide an overrun */
+    static char *blob;
+    free(blob);
+    blob = (char *)malloc(size + misalignment);
+#endif
+    get(blob + misalignment, size);
+    return (int32_t)net_use_weights(blob + misalignment, size);
+}
+#endif
 
 #if NET_HAS_SPOTTER
 static void put_detection(const net_detection *detection, void *context)
@@ -179,6 +198,27 @@ int main(void)
             put(&last, sizeof last);
             put(spotter.features, sizeof spotter.features);
             put(spotter.scores, sizeof spotter.scores);
+            break;
+        }
+#endif
+        case SELF_TEST: {
+            static net_test_memory memory;
+            status = net_self_test(&memory);
+            put(&status, sizeof status);
+            break;
+        }
+        case FLIP: { /* bits of the byte at an address, on a core whose flash is RAM */
+            uint8_t bits = 0;
+            get(&bits, 1);
+            *(volatile uint8_t *)(uintptr_t)order.argument ^= bits;
+            break;
+        }
+#ifdef NET_BLOB_BYTES
+        case USE_WEIGHTS: {
+            status = use_weights(order.size, order.argument);
+            const uint32_t id = net_weights_id();
+            put(&status, sizeof status);
+            put(&id, sizeof id);
             break;
         }
 #endif

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgernn.exporter.known_answer import known_answer
 from edgernn.hardware.boards import find_board
 from edgernn.hardware.toolchains import ARM, RISCV, flags_for_linking
 from edgernn.pipeline.pipeline import Pipeline
@@ -19,13 +20,17 @@ from tests.tools import gcc_8
 
 WARNINGS = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wundef", "-Werror"]
 SANITIZERS = ["-O1", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+FINGERPRINT = "0123456789abcdef"
 DRIVER = Path(__file__).with_name("driver.c")
 CLANG = {
     ARM.compiler: ["clang", "--target=arm-none-eabi", "-fshort-enums"],
     RISCV.compiler: ["clang", "--target=riscv32-unknown-elf"],
 }
 
-Order = IntEnum("Order", "RESET STEP SKIP_HEAD RUN QUANTIZE DEQUANTIZE FEED QUANTIZE_INT32")
+Order = IntEnum(
+    "Order",
+    "RESET STEP SKIP_HEAD RUN QUANTIZE DEQUANTIZE FEED QUANTIZE_INT32 SELF_TEST FLIP USE_WEIGHTS",
+)
 
 
 def run(*command, **options):
@@ -34,12 +39,13 @@ def run(*command, **options):
     return done.stdout
 
 
-def write_sources(model, folder, name="net", target="cortex-m", labels=()):
+def write_sources(model, folder, name="net", target="cortex-m", labels=(), **facts):
     """Writes src/ alone, and returns the path of its C file."""
     plan = make_plan(model)
-    known = {"name": name, "target": target, "fingerprint": "0", "labels": labels}
+    known = {"name": name, "target": target, "fingerprint": FINGERPRINT, "labels": labels}
+    known["known_answer"] = known_answer(model)
     sizes = footprint(plan, TARGETS[target], Pipeline.of(model).parts)
-    library = Library(model=model, plan=plan, footprint=sizes, **known)
+    library = Library(model=model, plan=plan, footprint=sizes, **known, **facts)
     for path, content in render_library(library).items():
         if path.startswith("src/"):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -110,9 +116,14 @@ class Program:
         assert start == len(data)
         return answers
 
-    def steps(self, rows):
-        """For each step from a reset, the output and then each state."""
-        answers = self.call([RESET, *((Order.STEP, 0, row) for row in rows)])[1:]
+    def steps(self, rows, first=()):
+        """For each step from a reset, the output and then each state. The self-test must pass too.
+
+        The orders in `first` come before the reset.
+        """
+        orders = [*first, RESET, *((Order.STEP, 0, row) for row in rows), SELF_TEST]
+        *answers, (status,) = self.call(orders)[len(first) + 1 :]
+        assert status == 0
         return [[output, *self.states(state)] for output, state in answers]
 
     def states(self, state):
@@ -134,7 +145,10 @@ class Program:
             Order.QUANTIZE_INT32: [("i4", 1), (io, inputs)],
             Order.DEQUANTIZE: [("f4", outputs)],
             Order.FEED: [("i4", 1), ("u4,u2,u2", 1), ("i2", inputs), ("u2", outputs)],
+            Order.SELF_TEST: [("i4", 1)],
+            Order.FLIP: [],
+            Order.USE_WEIGHTS: [("i4", 1), ("u4", 1)],
         }[order]
 
 
-RESET = (Order.RESET, 0, np.zeros(0))
+RESET, SELF_TEST = ((order, 0, np.zeros(0)) for order in (Order.RESET, Order.SELF_TEST))

@@ -1,0 +1,176 @@
+"""Check that a new model differs from an export only in what an update can change."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import fields, is_dataclass
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from edgernn.data.guessing.ranges import OTHER_UNITS
+from edgernn.errors import InputError
+from edgernn.formats.export_folder import Export
+from edgernn.formats.notes import Notes
+from edgernn.graph.cells.gru import IntegerGru
+from edgernn.graph.cells.lstm import IntegerLstm
+from edgernn.graph.floating import Affine
+from edgernn.graph.integer import Activation
+from edgernn.graph.model import FloatGraph, IntegerModel
+from edgernn.graph.structure import Node, Port
+from edgernn.messages import listed, warn
+from edgernn.quantizer.decisions import Misfit
+from firmware_export.blob import Blob, read_model, stored_elements
+from firmware_export.kernels import PORTABLE
+from firmware_export.numbers import numbers_of
+
+RATE_TOLERANCE = 0.02  # a rate is measured from the data's clock, so it is never quite the same
+USERS_NAMES = ("layer", "buffer")  # fields that change nothing that is computed
+
+
+def check_same_task(export: Export, notes: Notes) -> None:
+    """The firmware holds the names, and feeds the model as the export was trained."""
+    old, new = _task(export.notes), _task(notes)
+    for what in (what for what in old if old[what] != new[what]):
+        raise _other_shape(f"The export has {what} {old[what]}, and it has {new[what]}")
+    old_rate, new_rate = (n.table and n.table.rate for n in (export.notes, notes))
+    if old_rate and new_rate and not math.isclose(old_rate, new_rate, rel_tol=RATE_TOLERANCE):
+        raise _other_shape(f"The export takes {old_rate:g} rows a second, and it {new_rate:g}")
+
+
+def warn_of_other_units(export: Export, notes: Notes) -> None:
+    """Firmware goes on giving the units that the export was trained on."""
+    if not (old := export.notes.table) or not (new := notes.table):
+        return
+    changed = []
+    for name, ours, theirs in zip(old.input_names, old.ranges, new.ranges, strict=False):
+        smaller, larger = sorted(max(abs(usual.low), abs(usual.high)) for usual in (ours, theirs))
+        if larger > OTHER_UNITS * smaller > 0:
+            changed.append(f"{name} has {theirs}, and had {ours}")
+    if changed:
+        warn(
+            "Check that the new model takes the units that the firmware gives. In training, "
+            f"{listed(changed, 6, '; ')}."
+        )
+
+
+def check_same_layers(export: Export, graph: FloatGraph) -> None:
+    old = export.float_graph
+    lags, new_lags = (each.stages[0].results[0].skip for each in (old, graph))
+    if export.notes.normal and lags != new_lags:  # which training chooses by the data
+        raise _other_shape(f"It reads {new_lags} earlier rows, and so needs `train --lags {lags}`")
+    _check_ports("input", old.inputs, graph.inputs)
+    for ours, theirs in zip_longest(old.nodes, graph.nodes):
+        if _outline(ours, np.shape) != _outline(theirs, np.shape):
+            described = _described(ours), _described(theirs)
+            wiring = ", but with other inputs or options" if described[0] == described[1] else ""
+            cause = f"Where the export has {described[0]}, it has {described[1]}{wiring}"
+            if isinstance(theirs, Affine) and not isinstance(ours, Affine):
+                cause += ". An export leaves out a scale of 1, as an untrained normalization has"
+            raise _other_shape(cause)
+    _check_ports("output", old.outputs, graph.outputs)
+    stages = [[(s.feeds, s.results) for s in each.stages] for each in (old, graph)]
+    if _outline(stages[0], np.shape) != _outline(stages[1], np.shape):
+        raise _other_shape("Its layers take or give other time steps")
+
+
+def check_same_window(export: Export, window: int) -> None:
+    """Firmware resets the model where the export said to."""
+    if window and window != export.manifest.window:
+        old = (
+            f"every {export.manifest.window} frames" if export.manifest.window else "at no set time"
+        )
+        raise _other_shape(f"It needs a reset every {window} frames, and the export {old}")
+
+
+def check_same_numbers(built_in: IntegerModel, model: IntegerModel) -> None:
+    """Whether each number of the new model has a place in the firmware's struct."""
+    old, new = (
+        {n.key: (n, (n.limits, stored_elements(n, PORTABLE).shape)) for n in numbers_of(each)}
+        for each in (built_in, model)
+    )
+    for key, (number, _) in (old | new).items():
+        if key not in old or key not in new or old[key][1] != new[key][1]:
+            raise Misfit(number.layer, f"another {number.role.replace('_', ' ')}")
+
+
+def check_same_code(built_in: IntegerModel, model: IntegerModel, blob: Blob) -> None:
+    """The export's code with the blob's numbers must be the new model, in every detail."""
+    updated = read_model(blob, built_in)
+    for ours, theirs in zip_longest(updated.graph.nodes, model.graph.nodes):
+        if _outline(ours, np.ndarray.tolist) != _outline(theirs, np.ndarray.tolist):
+            raise Misfit((theirs or ours).layer, "other arithmetic")
+    old, new = (
+        [
+            each.spotter,
+            each.row_spotter,
+            [(stage.feeds, stage.results) for stage in each.graph.stages],
+            [each.encodings[port.name] for port in each.graph.inputs + each.graph.outputs],
+        ]
+        for each in (updated, model)
+    )
+    if _outline(old, np.ndarray.tolist) != _outline(new, np.ndarray.tolist):
+        raise _other_shape("Its inputs, outputs or events are timed or stored in another way")
+
+
+def _task(notes: Notes) -> dict[str, Any]:
+    table = notes.table
+    return {
+        "the labels": list(notes.labels),
+        "the front end": notes.front_end,
+        "the job": "of an alarm" if notes.normal else "of a plain model",
+        "the columns": list(table.columns) if table else [],
+        "the estimates": list(table.outputs) if table else [],
+        "the horizon": table.horizon if table else 0,
+    }
+
+
+def _check_ports(side: str, old: Sequence[Port], new: Sequence[Port]) -> None:
+    """They go by their order, since a framework may number their names anew."""
+    old_names, new_names = ([port.name for port in ports] for ports in (old, new))
+    if len(old) != len(new) or (old_names != new_names and set(old_names) == set(new_names)):
+        raise _other_shape(f"The export has the {side}s {old_names}, and it has {new_names}")
+    for ours, theirs in zip(old, new, strict=True):
+        for field in (field.name for field in fields(Port) if field.name != "name"):
+            if (wanted := getattr(ours, field)) != (found := getattr(theirs, field)):
+                what = field.replace("_", " ")
+                raise _other_shape(
+                    f"Its {side} {theirs.name!r} has the {what} {found}, and the export's {wanted}"
+                )
+
+
+def _outline(item: Any, of_array: Callable[[np.ndarray], Any]) -> Any:
+    """What the C of a node depends on, in a form that compares. Real numbers are left out."""
+    if isinstance(item, np.ndarray):
+        return of_array(item)
+    if isinstance(item, Activation):  # its bits count only through the shifts that they make
+        slope = item.slope and (item.slope, item.slope_shift)
+        return item.function, item.input_shift, item.output_shift, slope
+    if is_dataclass(item):
+        values = {f.name: getattr(item, f.name) for f in fields(item) if f.name not in USERS_NAMES}
+        if isinstance(item, IntegerGru | IntegerLstm):
+            values["gate_bits"] = item.gate.output_bits
+        if isinstance(item, IntegerLstm):
+            values["bits"] = item.write_shift, item.output_shift
+        return type(item), _outline(list(values.values()), of_array)
+    if isinstance(item, tuple | list):
+        return [_outline(part, of_array) for part in item]
+    return None if isinstance(item, float) else item
+
+
+def _described(node: Node | None) -> str:
+    """As in: the layer 'memory' (Gru, tanh, 8 values, weights of 3 x 8 x 5)"""
+    if node is None:
+        return "nothing more"
+    facts = [type(node).__name__.removeprefix("Float"), vars(node).get("function")]
+    facts.append(f"{node.size} values")
+    if (weights := vars(node).get("weights", vars(node).get("table"))) is not None:
+        facts.append(f"weights of {' x '.join(map(str, weights.shape))}")
+    return f"the layer {node.layer!r} ({', '.join(filter(None, facts))})"
+
+
+def _other_shape(cause: str) -> InputError:
+    return InputError(
+        f"The new model has another shape, so nothing was written. {cause}. Train it as the "
+        "export's model was trained, or ship new firmware from `edgernn export --updatable`."
+    )
