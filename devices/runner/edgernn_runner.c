@@ -6,12 +6,17 @@
 
 #include "edgernn_frames.h"
 #include "edgernn_runner_model.h" /* MODEL(step) is NAME_step, and MODEL_MACRO likewise */
+#ifdef MODEL_IS_UPDATABLE
+#include "edgernn_runner_weights.h"
+#endif
 
 #define PROTOCOL_VERSION 1
+#define REPLY 0x80
 
-enum { HELLO = 1, RESET, STEP, RUN, FEED, QUANTIZE, DEQUANTIZE, FEED_ROW, REPLY = 0x80 };
+enum { HELLO = 1, RESET, STEP, RUN, FEED, QUANTIZE, DEQUANTIZE, FEED_ROW };
+enum { STORE_WEIGHTS = 9, USE_WEIGHTS, NEXT_MODEL };
 enum { DONE, DAMAGED, NO_SESSION, BAD_REQUEST, FAULT };
-enum { SKIP_HEAD = 1, MEASURE_STACK = 2 };
+enum { SKIP_HEAD = 1, MEASURE_STACK = 2, GIVE_BACK = 4 };
 
 #if MODEL_MACRO(STREAMS)
 #define INPUT_ROWS 1
@@ -40,6 +45,12 @@ static struct {
 #if MODEL_MACRO(HAS_SPOTTER)
         int16_t samples[MODEL_MACRO(HOP)]; /* so a request completes one frame at most */
 #endif
+#ifdef MODEL_IS_UPDATABLE
+        struct {
+            uint32_t place; /* an offset to store at, or the size to use */
+            uint32_t words[BLOB_PIECE_BYTES / 4];
+        } blob;
+#endif
     } body;
     uint8_t room_for_crc[CRC_SIZE];
 } request;
@@ -60,6 +71,9 @@ static union {
 } converted;
 #ifdef MODEL_ARGMAXES
 static int32_t indices[MODEL_ARGMAX_COUNT];
+#endif
+#ifdef MODEL_IS_UPDATABLE
+static uint32_t weights_status;
 #endif
 
 #if MODEL_MACRO(HAS_SPOTTER)
@@ -170,6 +184,27 @@ static uint8_t carry_out(const edgernn_port *port, size_t size)
         }
 #endif
         return DONE;
+#ifdef MODEL_IS_UPDATABLE
+    case STORE_WEIGHTS:
+        if (size < 4 || size > sizeof request.body.blob ||
+            !store_piece(request.body.blob.place, request.body.blob.words, size - 4)) {
+            return BAD_REQUEST;
+        }
+        return DONE;
+    case USE_WEIGHTS:
+        if (size != 4) {
+            return BAD_REQUEST;
+        }
+        weights_status = use_stored(request.body.blob.place);
+        if (request.head.detail & GIVE_BACK) {
+            give_model_back();
+        }
+        return DONE;
+#endif
+#ifdef EDGERNN_RUNNER_IS_SHARED
+    case NEXT_MODEL:
+        return DONE;
+#endif
     default:
         return BAD_REQUEST;
     }
@@ -221,6 +256,13 @@ static void reply(const edgernn_port *port, header head, const uint32_t *fault_a
         frame_write(&writer, row_spotter.scores, sizeof row_spotter.scores);
     }
 #endif
+#ifdef MODEL_IS_UPDATABLE
+    if (command == USE_WEIGHTS) {
+        const uint32_t words[] = {weights_status, MODEL(weights_id)(), EDGERNN_RUNNER_BLOB_BYTES};
+        frame_write(&writer, words, sizeof words);
+        frame_write(&writer, MODEL(kernel_name)(), 8);
+    }
+#endif
     frame_end(&writer);
 }
 
@@ -242,7 +284,8 @@ static void answer(const edgernn_port *port, size_t size)
     reply(port, head, NULL);
 }
 
-void edgernn_runner_poll(const edgernn_port *port)
+/* Returns whether the host has asked for the next model. */
+static int poll_port(const edgernn_port *port)
 {
     static frame_reader reader;
     for (int byte; (byte = port->read_byte()) >= 0;) {
@@ -258,10 +301,31 @@ void edgernn_runner_poll(const edgernn_port *port)
         } else if (!(request.head.command & REPLY)) { /* a line that echoes must not start a loop */
             answer(port, size);
         }
+        if (in_session && answered.command == NEXT_MODEL && answered.detail == DONE) {
+            in_session = 0;
+            return 1;
+        }
     }
+    return 0;
 }
 
-void edgernn_runner_report_fault(const edgernn_port *port, uint32_t address)
+#ifdef EDGERNN_RUNNER_IS_SHARED
+#define REPORT_FAULT MODEL(runner_report_fault)
+
+int MODEL(runner_poll)(const edgernn_port *port)
+{
+    return poll_port(port);
+}
+#else
+#define REPORT_FAULT edgernn_runner_report_fault
+
+void edgernn_runner_poll(const edgernn_port *port)
+{
+    poll_port(port);
+}
+#endif
+
+void REPORT_FAULT(const edgernn_port *port, uint32_t address)
 {
     static const header fault = {0, 0, FAULT};
     reply(port, fault, &address);

@@ -4,7 +4,7 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import serial
@@ -20,6 +20,7 @@ from edgernn.hardware.link import PATIENCE, SerialLink
 from edgernn.hardware.ports import has_j_link, open_port
 from edgernn.hardware.processes import running
 from edgernn.hardware.tools import require
+from edgernn.hardware.weights import weights_given_back
 
 BAUD = 115200
 NANOSECONDS_PER_INSTRUCTION = 128  # of QEMU's virtual time: -icount shift=7
@@ -51,7 +52,9 @@ def connect(
     if port is not None:
         with open_port(port, BAUD if baud is None else baud) as line:
             is_j_link = board.probe == "j-link" or has_j_link(port)
-            yield Device(SerialLink(line, timeout, paced=is_j_link), export)
+            link = SerialLink(line, timeout, paced=is_j_link)
+            with weights_given_back(link) if export.model.is_updatable else nullcontext():
+                yield Device(link, export)
         return
     with built(export, board) as image, started(board, image) as (line, check_alive):
         yield Device(SerialLink(line, timeout, check_alive), export)

@@ -13,6 +13,7 @@ from edgernn.errors import InputError, ToolError
 from edgernn.formats.export_folder import Export
 from edgernn.graph.buffers import Arrays, input_length
 from edgernn.hardware.link import Command, DeviceRestarted, SerialLink
+from edgernn.hardware.weights import use_weights
 from edgernn.messages import progress, warn
 from edgernn.pipeline.parts import Shown
 from edgernn.pipeline.pipeline import Pipeline
@@ -43,20 +44,29 @@ class Device:
         self._ring_widths = export.code.ring_widths
         self._inputs = interface.input_slots(self._graph)
         self._outputs = interface.output_slots(self._graph)
-        link.handshake(export.manifest.fingerprint)
+        self._greet()
+
+    def _greet(self) -> None:
+        self.link.handshake(self.export.manifest.fingerprint)
+        if self.export.model.is_updatable:
+            use_weights(self.link, self.export.update)
 
     def from_reset(self, work: Callable[[], Result]) -> Result:
         """Reset the model and do the work; if the device restarts meanwhile, do both again."""
-        for _ in range(MOST_RESTARTS):
+
+        def attempt(has_restarted: bool) -> Result:
+            if has_restarted:
+                self._greet()
+            self.link.request(Command.RESET)
+            return work()
+
+        for restarts in range(MOST_RESTARTS):
             try:
-                self.link.request(Command.RESET)
-                return work()
+                return attempt(restarts > 0)
             except DeviceRestarted:
                 warn("The device was reset, so this sequence starts again.")
                 self.restarts += 1
-                self.link.handshake(self.export.manifest.fingerprint)
-        self.link.request(Command.RESET)
-        return work()
+        return attempt(has_restarted=True)
 
     def step(self, row: np.ndarray, flags: int = 0) -> tuple[np.ndarray, Reply]:
         size = interface.row_size(self._outputs) * self._io.itemsize

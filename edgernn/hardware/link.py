@@ -22,6 +22,7 @@ HEADER = struct.Struct("<HBB")  # number, command, and a request's flags or a re
 REPLY = 0x80
 PATIENCE = 10.0  # seconds without a good reply, beyond the time that the bytes take to travel
 SHORTEST_WAIT, FIRST_WAIT = 0.03, 0.25  # seconds for a reply, before sending again
+MOST_GREETINGS = 64  # and so the most models that one firmware can have
 WRITE_SIZE = 1024  # bytes at a time, since the port's write timeout is for a whole call
 # The J-Link on Nordic's kits damages what comes in more than one USB packet of 64 bytes, unless its
 # USB drive is switched off. So it gets less than a packet at a time, and time to pass that on.
@@ -37,6 +38,9 @@ class Command(IntEnum):
     QUANTIZE = 6
     DEQUANTIZE = 7
     FEED_ROW = 8
+    STORE_WEIGHTS = 9
+    USE_WEIGHTS = 10
+    NEXT_MODEL = 11
 
 
 class Status(IntEnum):
@@ -82,6 +86,33 @@ class SerialLink:
         self.repeats = 0
 
     def handshake(self, fingerprint: str) -> None:
+        """Firmware with several models is asked for one after another, until it has this one."""
+        others: list[str] = []
+        for _ in range(MOST_GREETINGS):
+            if (found := self._greet()) == fingerprint:
+                return
+            others.append(found)
+            # Two models may have one fingerprint, so one that comes again proves no full round.
+            if not self._ask_for_next_model():
+                break
+        others = list(dict.fromkeys(others))
+        has = "model has the fingerprint" if len(others) == 1 else "models have the fingerprints"
+        raise ToolError(
+            f"The firmware is stale: its {has} {', '.join(map(repr, others))}, and the export's "
+            f"is {fingerprint!r}. Flash it again."
+        )
+
+    def _ask_for_next_model(self) -> bool:
+        try:
+            self.request(Command.NEXT_MODEL)
+        except Refused:
+            return False
+        except DeviceRestarted:  # the reply was lost, and the next model got the repeat
+            pass
+        return True
+
+    def _greet(self) -> str:
+        """Starts a session, and gives the fingerprint of the model that answers."""
         reply = self.request(Command.HELLO)
         version, found = int.from_bytes(reply[:1]), reply[1:].decode("ascii", "replace")
         if version != PROTOCOL_VERSION:
@@ -89,11 +120,7 @@ class SerialLink:
                 f"The firmware speaks protocol version {version}, and this edgernn version "
                 f"{PROTOCOL_VERSION}. Export and flash it again with this edgernn."
             )
-        if found != fingerprint:
-            raise ToolError(
-                f"The firmware is stale: its model has the fingerprint {found!r}, and the export's "
-                f"is {fingerprint!r}. Flash it again."
-            )
+        return found
 
     def request(
         self, command: Command, payload: bytes = b"", flags: int = 0, reply_size: int = 0
