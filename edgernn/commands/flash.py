@@ -1,6 +1,7 @@
 """edgernn flash"""
 
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 from edgernn.errors import InputError
@@ -23,12 +24,16 @@ class Flashing(Record):
     image_bytes: int
 
 
-def flash(export: AnyPath, *, device: AnyPath, probe: str | None = None) -> Flashing:
+def flash(
+    export: AnyPath, *, device: AnyPath, probe: str | None = None, also: Sequence[AnyPath] = ()
+) -> Flashing:
     """Build the test firmware and write it to a real board, replacing the program that it has.
 
     `probe` is all or part of a debug probe's id, and is needed only where there are several.
+    `also` has more exports for the same firmware. `verify` then reaches each of them.
     """
     opened, board = open_export(export), find_board(device)
+    others = [open_export(other) for other in also]
     if board.kind != "real":
         raise InputError(f"{board.name} is not a real board: `edgernn verify` starts it itself.")
     if not board.pyocd_target:
@@ -49,7 +54,8 @@ def flash(export: AnyPath, *, device: AnyPath, probe: str | None = None) -> Flas
         f"pyocd pack install {board.pyocd_target}",
     }
     with tempfile.TemporaryDirectory(prefix="edgernn-") as folder:
-        image, binary = build_firmware(opened, board, Path(folder)), Path(folder, "firmware.bin")
+        image = build_firmware(opened, board, Path(folder), others)
+        binary = Path(folder, "firmware.bin")
         run_tool(board.toolchain.program("objcopy"), "-O", "binary", image, binary)
         options = ["--no-wait", f"--target={board.pyocd_target}"]
         options.append(f"--base-address={board.flash_origin:#x}")

@@ -9,7 +9,7 @@ import pytest
 import edgernn
 from edgernn import InputError, ToolError
 from tests.hardware.cable import cable_to_image
-from tests.hardware.models import export_model
+from tests.hardware.models import export_model, random_inputs
 
 PYOCD = """#!/bin/sh
 here=$(dirname "$0")
@@ -42,6 +42,13 @@ def test_the_flashed_image_runs_on_an_emulator(export, pyocd, board, emulator):
     edgernn.flash(export, device=board)
     with cable_to_image(pyocd / "flashed.bin", emulator) as port:
         assert edgernn.verify(export, device=board, port=port, timeout=120)["passed"]
+
+
+def test_one_image_serves_several_exports(export, pyocd, cli):
+    other = export_model(pyocd / "other", name="other", seed=1)
+    cli("flash", export, "--also", other, "--device", "microbit")
+    with cable_to_image(pyocd / "flashed.bin", "qemu-m0") as port:
+        assert edgernn.verify(other, port=port, timeout=120, inputs=random_inputs(1))["passed"]
 
 
 def test_a_board_reports_cycles_through_its_port(export, pyocd):
