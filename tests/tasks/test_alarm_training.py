@@ -1,16 +1,18 @@
 """An alarm's predictor and threshold suit the normal running that it is given."""
 
 import numpy as np
+import pytest
 
+from edgernn import InputError
 from edgernn.tasks.anomaly.settings import AnomalySettings
 from edgernn.tasks.anomaly.trainer import AlarmTrainer
 
 ROWS = 4000
 
 
-def trained_on(values, folder):
+def trained_on(values, folder, lags=None):
     np.savetxt(folder / "normal.csv", values, "%.4f", header="flow", comments="")
-    settings = AnomalySettings(anomaly=True)
+    settings = AnomalySettings(anomaly=True, lags=lags)
     return AlarmTrainer(folder / "normal.csv", settings).train(settings)
 
 
@@ -21,6 +23,13 @@ def lags_of(trained):
 def test_plain_noise_gets_the_fewest_lags_and_the_least_threshold(tmp_path):
     trained = trained_on(np.random.default_rng(0).normal(size=ROWS), tmp_path)
     assert (lags_of(trained), trained.notes.normal.threshold) == (4, 5.5)
+
+
+def test_the_lags_can_be_those_of_firmware_that_has_shipped(tmp_path):
+    values = np.random.default_rng(0).normal(size=ROWS)
+    assert lags_of(trained_on(values, tmp_path, lags=16)) == 16
+    with pytest.raises(InputError, match="--lags 32 needs longer recordings"):
+        trained_on(values[:120], tmp_path, lags=32)
 
 
 def test_a_long_cycle_gets_lags_enough_to_show_a_small_departure(tmp_path):

@@ -17,3 +17,9 @@ class AnomalySettings(TaskSettings):
     anomaly: bool = option(
         "Learn the table as normal running, and raise an alarm at anything else.", "Alarms", False
     )
+    lags: int | None = option(
+        "Earlier rows to predict from. By default, the data decides.",
+        "Alarms",
+        metavar="ROWS",
+        limits=(4, 32),
+    )

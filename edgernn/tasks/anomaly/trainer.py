@@ -56,7 +56,9 @@ class AlarmTrainer:
         cuts = [round(len(rows) * (1 - VALIDATION_SHARE)) for rows in self._standard]
         earlier = [rows[:cut] for rows, cut in zip(self._standard, cuts, strict=True)]
         later = [rows[cut:] for rows, cut in zip(self._standard, cuts, strict=True)]
-        lags = predictor.best_lags(earlier, later)
+        lags = settings.lags or predictor.best_lags(earlier, later)
+        if lags >= max(map(len, later)):
+            raise InputError(f"--lags {lags} needs longer recordings. Record more normal running.")
         taps = predictor.fitted_taps(self._standard, lags)
         departures = predictor.departures(predictor.windows_of(self._standard, lags), taps)
         sizes = predictor.rms(departures).clip(predictor.LEAST_DEPARTURE)
