@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from edgernn.commands.run import run
     from edgernn.commands.spot import spot
     from edgernn.commands.train import train
+    from edgernn.commands.update import update
     from edgernn.commands.verify import verify
 
 __version__ = "0.1.0"
@@ -39,6 +40,7 @@ __all__ = [
     "run",
     "spot",
     "train",
+    "update",
     "verify",
 ]
 

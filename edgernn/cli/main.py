@@ -26,6 +26,7 @@ app = typer.Typer(
 for command in (
     training.train,
     on_exports.export,
+    on_exports.update,
     on_exports.evaluate,
     on_devices.verify,
     on_devices.bench,

@@ -16,6 +16,7 @@ from edgernn.cli.options import (
     MaxRam,
     Port,
     Timeout,
+    Weights,
 )
 
 if TYPE_CHECKING:  # a command loads only when it is run
@@ -28,6 +29,7 @@ if TYPE_CHECKING:  # a command loads only when it is run
 
 def verify(
     export: Export,
+    weights: Weights = None,
     device: Device = None,
     port: Port = None,
     baud: Baud = None,
@@ -120,6 +122,9 @@ def flash(
     export: Export,
     device: Annotated[str, Option(help="A real board from `edgernn devices`, or your own folder.")],
     probe: Annotated[str | None, Option(help="The debug probe's id, if there are several.")] = None,
+    also: Annotated[
+        list[Path] | None, Option(metavar="EXPORT", help="Another model for the same firmware.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Build the test firmware, and write it to a board with pyOCD."""

@@ -16,6 +16,7 @@ from edgernn.cli.options import (
     MaxRam,
     Port,
     Timeout,
+    Weights,
 )
 from edgernn.errors import InputError
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:  # a command loads only when it is run
     from edgernn.commands.export import Exported
     from edgernn.commands.run import Outputs
     from edgernn.commands.spot import Heard, Keyword, Seen
+    from edgernn.commands.update import Updated
     from edgernn.tasks.keywords.stream_errors import StreamErrors
     from edgernn.tasks.task import Evaluation
 
@@ -76,6 +78,9 @@ def export(
     gate: Annotated[
         bool | None, Option(help="A keyword model: rest the network while all is quiet.")
     ] = None,
+    updatable: Annotated[
+        bool | None, Option(help="Let the firmware take new weights from `edgernn update`.")
+    ] = None,
     max_flash: MaxFlash = None,
     max_ram: MaxRam = None,
     max_instructions: MaxInstructions = None,
@@ -121,9 +126,45 @@ def _exported(report: "Exported") -> str:
     )
 
 
+def update(
+    export: Export,
+    model: Annotated[Path, Argument(metavar="NEW_MODEL", help="Retrained, with the same shape.")],
+    out: Annotated[Path, Option(help="The file to write.")] = Path("new.weights"),
+    calibration: Annotated[
+        Path | None, Option(help="Typical inputs. A model from `edgernn train` needs none.")
+    ] = None,
+    expected: Annotated[
+        Path | None, Option(help="The model's own outputs on the calibration data.")
+    ] = None,
+    target: Annotated[
+        str | None, Option(help="Serve one core alone, such as cortex-m4, in a smaller file.")
+    ] = None,
+    tolerance: Annotated[
+        float | None,
+        Option(metavar="PERCENT", help="Fail beyond this distance; the export's by default."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a retrained model's weights for the firmware of an export made with --updatable."""
+    call("update", locals(), _updated)
+
+
+def _updated(report: "Updated") -> str:
+    sizes = report.bytes_by_target
+    text = (
+        f"Wrote {report.out}: {kilobytes(report.size_bytes)}, with the id {report.weights_id}; "
+        f"distance from float {report.distance_from_float:.2%}."
+    )
+    if len(sizes) == 1:
+        return text
+    smaller = ", ".join(f"{target} {kilobytes(size)}" for target, size in sorted(sizes.items()))
+    return f"{text}\nIt serves several cores. With --target it takes less: {smaller}."
+
+
 def run(
     export: Export,
     inputs: Annotated[Path, Argument(help="A .npy or .npz file, or data as it was trained on.")],
+    weights: Weights = None,
     engine: Annotated[
         str | None, Option(help="reference (default), float, litert or tflm.")
     ] = None,
@@ -156,6 +197,7 @@ def _outputs(report: "Outputs") -> str:
 def evaluate(
     export: Export,
     data: Annotated[Path, Argument(help="Labelled data, laid out as for `edgernn train`.")],
+    weights: Weights = None,
     targets: Targets = None,
     background: Annotated[
         Path | None,
@@ -179,13 +221,14 @@ def evaluate(
 
 def _scores(report: "Evaluation") -> str:
     lines = [f"{report.examples:,} examples"]
+    prefixes = ("",) if report.distance_from_float is None else ("", "float_")
     rows = [
-        (key.replace("_", " "), *(score(metric, report[k]) for k in (key, f"float_{key}")))
+        (key.replace("_", " "), *(score(metric, report[prefix + key]) for prefix in prefixes))
         for metric in ("accuracy", "mae")
         for key in (metric, f"keyword_{metric}", f"unknown_{metric}")
         if report.get(key) is not None
     ]
-    lines += [table([("", "int8", "float"), *rows])] if rows else []
+    lines += [table([("", "int8", "float")[: 1 + len(prefixes)], *rows])] if rows else []
     if report.columns:
         errors = [
             (c.name, *(f"{e:.4g}" for e in (c.mae, c.rmse, c.largest_error)))
@@ -194,7 +237,8 @@ def _scores(report: "Evaluation") -> str:
         lines += ["", table([("int8", "mae", "rmse", "largest error"), *errors]), ""]
     if report.agreement is not None:
         lines.append(f"The two give the same top class on {report.agreement:.2%}.")
-    lines.append(f"Distance from float: {report.distance_from_float:.2%}")
+    if report.distance_from_float is not None:
+        lines.append(f"Distance from float: {report.distance_from_float:.2%}")
     if report.labels and report.confusion:
         counts = zip(report.labels, report.confusion, strict=True)
         header = ("true \\ int8", *report.labels)
@@ -245,6 +289,7 @@ def spot(
             help="A table, an audio file, or - to pipe in a WAV or raw 16 kHz 16-bit mono.",
         ),
     ],
+    weights: Weights = None,
     device: Device = None,
     port: Port = None,
     baud: Baud = None,

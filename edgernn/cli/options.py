@@ -18,3 +18,6 @@ MaxRam = Annotated[float | None, Option(metavar="KB", help="Exit 1 if it takes m
 MaxInstructions = Annotated[
     int | None, Option(metavar="N", help="Exit 1 if a step, or the worst call, takes more.")
 ]
+Weights = Annotated[
+    Path | None, Option(help="A file from `edgernn update`, to use in place of the export's own.")
+]

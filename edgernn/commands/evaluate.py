@@ -6,7 +6,6 @@ from pathlib import Path
 
 from edgernn.data.splits import part_of
 from edgernn.errors import CheckError, InputError
-from edgernn.formats.export_folder import open_export
 from edgernn.formats.files import AnyPath, check_writable, replacing
 from edgernn.reports import charts
 from edgernn.tasks.evaluation import evaluation_on
@@ -14,6 +13,7 @@ from edgernn.tasks.keywords.chart import detection_curves
 from edgernn.tasks.keywords.stream_errors import stream_errors
 from edgernn.tasks.keywords.task import KeywordEvaluation
 from edgernn.tasks.task import Evaluation
+from edgernn.updates.files import open_with_weights
 
 NO_ACCURACY = "--min-accuracy needs a classifier. This model gives values, and has no accuracy."
 
@@ -22,6 +22,7 @@ def evaluate(
     export: AnyPath,
     data: AnyPath,
     *,
+    weights: AnyPath | None = None,
     targets: AnyPath | None = None,
     background: AnyPath | None = None,
     plot: AnyPath | None = None,
@@ -35,8 +36,9 @@ def evaluate(
     `streams` has each keyword's misses and false accepts.
 
     If the int8 model's accuracy is under `min_accuracy` percent, it raises CheckError.
+    `weights` is a file from `update`. It holds no float model, so the float scores are None.
     """
-    opened = open_export(export)
+    opened = open_with_weights(export, weights)
     model, notes = opened.model, opened.notes
     if background is not None and not (
         model.row_spotter or (model.spotter and Path(data).is_dir())

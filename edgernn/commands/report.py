@@ -44,7 +44,7 @@ def report(
         inputs = input_buffers(opened.model.graph, given.read())
         if targets is not None or Path(data).suffix.lower() != ".npy":
             scores = evaluation_on(opened, Path(data), Path(targets) if targets else None)
-            distance = scores.distance_from_float
+            distance = scores.distance_from_float or 0
         else:
             scores, distance = None, distance_on(opened, given)
     cost: Record = opened.manifest

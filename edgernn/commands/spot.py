@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 from edgernn.data.audio.arrays import array_blocks
 from edgernn.data.audio.files import read_blocks, read_pipe
 from edgernn.errors import InputError
-from edgernn.formats.export_folder import Export, open_export
+from edgernn.formats.export_folder import Export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
 from edgernn.graph.front_ends import HOP, SAMPLE_RATE
@@ -28,6 +28,7 @@ from edgernn.quantizer.saturation import Watch, warn_of_range
 from edgernn.signal.detector import Detection, ReferenceSpotter
 from edgernn.signal.row_events import ANOMALY, Event, events_in, moments
 from edgernn.tasks.keywords.clip_scores import TAIL_SAMPLES
+from edgernn.updates.files import open_with_weights
 
 MICROPHONE = "-"
 
@@ -65,6 +66,7 @@ def spot(
     export: AnyPath,
     audio: AnyPath | ArrayLike,
     *,
+    weights: AnyPath | None = None,
     device: AnyPath | None = None,
     port: str | None = None,
     baud: int | None = None,
@@ -78,9 +80,10 @@ def spot(
 
     A model that was trained on tables takes a table instead, or an array of (rows, columns). Each
     of its `detections` has a row, an end_row, a label and a score.
+    `weights` is a file from `update`, which takes the place of the export's own.
     """
     check_link_options(device, port, baud, timeout)
-    opened, on_device = open_export(export), device is not None or port is not None
+    opened, on_device = open_with_weights(export, weights), device is not None or port is not None
     connection = partial(connect, opened, device, port, baud, timeout) if on_device else None
     source = Path(audio) if isinstance(audio, str | os.PathLike) else audio
     if opened.model.row_spotter:

@@ -14,7 +14,7 @@ from edgernn.data.arrays import ArrayData, load_inputs, read_arrays
 from edgernn.data.audio.files import SUFFIXES, read_clip
 from edgernn.engines.encoding import encode_inputs
 from edgernn.errors import InputError
-from edgernn.formats.export_folder import Export, open_export
+from edgernn.formats.export_folder import Export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
@@ -30,6 +30,7 @@ from edgernn.messages import progress, warn
 from edgernn.pipeline.pipeline import Pipeline
 from edgernn.pipeline.stimuli import stored_vectors
 from edgernn.tasks.inputs import unlabelled_inputs
+from edgernn.updates.files import open_with_weights
 
 LONGEST_AUDIO_SECONDS = 3600
 ENCODED = "encoded:"  # marks arrays in a replay file, which hold integers that no float maps to
@@ -71,6 +72,7 @@ class Verdict(Record):
 def verify(
     export: AnyPath,
     *,
+    weights: AnyPath | None = None,
     device: AnyPath | None = None,
     port: str | None = None,
     baud: int | None = None,
@@ -80,17 +82,19 @@ def verify(
     """Compare every output and all state on a device with the reference.
 
     The device's NAME_quantize and NAME_dequantize, and the folder's .tflite, are compared too.
+    `weights` is a file from `update`. It is sent to the running firmware, and has no .tflite.
 
     `passed` is the verdict. `mismatch` places the first difference, and names a file that replays
     it when given as `inputs`. A failure of the link or the device is a ToolError, not a verdict.
     """
-    opened = open_export(export)
+    opened = open_with_weights(export, weights)
     device = device or default_board(opened)
     check_link_options(device, port, baud, timeout)
     stimuli = stimuli_for(opened, inputs)
     with connect(opened, device, port, baud, timeout) as connected:
         verdict = _verify_device(connected, stimuli, port or str(device))
-    return _with_tflite(verdict, opened, stimuli) if verdict.passed else verdict
+    has_tflite = opened.update is None
+    return _with_tflite(verdict, opened, stimuli) if verdict.passed and has_tflite else verdict
 
 
 def stimuli_for(export: Export, inputs: ArrayData | None) -> list[Stimulus]:

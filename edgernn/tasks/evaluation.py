@@ -1,7 +1,7 @@
 """Put an export through labelled data, as int8 and as float."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
@@ -102,15 +102,23 @@ def examine(export: Export, examination: Examination) -> Evaluation:
     model, graph, watched = export.model, export.float_graph, WatchedRun(export)
     int8 = _Network(export, watched.outputs)
     original = _Network(export, partial(float_outputs, graph))
-    answers, float_answers = examination.answers(int8), examination.answers(original)
+    answers = examination.answers(int8)
+    float_answers = answers if export.update else examination.answers(original)
     if model.spotter and model.spotter.gate and isinstance(examination, ClipExamination):
         network = _Network(export, partial(reference_outputs, model))
         answers = examination.answers(partial(through_gate, model.spotter, network))
     watched.warn()
-    gap = output_distance(graph, int8.outputs, original.outputs)
+    gap = 0 if export.update else output_distance(graph, int8.outputs, original.outputs)
     task = task_of(replace(export.notes, labels=answers.labels))  # arrays may bring their own
     both = BothAnswers(answers, float_answers, gap, watched.clipped, export.notes)
-    return replace(task.evaluation(both), saturated_layers=watched.saturated_layers or None)
+    evaluation = replace(task.evaluation(both), saturated_layers=watched.saturated_layers or None)
+    return _without_float(evaluation) if export.update else evaluation
+
+
+def _without_float(evaluation: Evaluation) -> Evaluation:
+    """An update has no float model to compare with."""
+    names = [f.name for f in fields(evaluation) if "float" in f.name or f.name == "agreement"]
+    return replace(evaluation, **dict.fromkeys(names))  # type: ignore[arg-type]
 
 
 def _arrays(export: Export, data: Path, targets: Path | None) -> Examination:

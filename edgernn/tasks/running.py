@@ -34,11 +34,17 @@ class WatchedRun:
         self.clipped += clipped
         integers = run_chain(model.graph, watch.engines, encoded)
         if new := [name for name in watch.saturated_layers if name not in self.saturated_layers]:
-            with np.errstate(all="ignore"):
-                error = largest_error(real_outputs(model, integers), float_outputs(graph, buffers))
-            if not error <= HARMFUL_ERROR * (self._export.manifest.largest_error or 0):
-                self.saturated_layers += new
+            self.saturated_layers += new if self._may_be_harmed(buffers, integers) else []
         return integers
+
+    def _may_be_harmed(self, buffers: Arrays, integers: Arrays) -> bool:
+        export = self._export
+        if export.update:  # which has no float model to tell by
+            return True
+        with np.errstate(all="ignore"):
+            expected = float_outputs(export.float_graph, buffers)
+            error = largest_error(real_outputs(export.model, integers), expected)
+        return not error <= HARMFUL_ERROR * (export.manifest.largest_error or 0)
 
     def outputs(self, buffers: Arrays) -> Arrays:
         return real_outputs(self._export.model, self.integers(buffers))

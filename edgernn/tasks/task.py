@@ -44,7 +44,7 @@ class Evaluation(Scores):
     float_accuracy: float | None = optional()
     float_mae: float | None = optional()
     agreement: float | None = optional()  # the share of examples with the same top class in both
-    distance_from_float: float
+    distance_from_float: float | None  # None for the weights of an update
     clipped: int
     saturated_layers: list[str] | None = optional()
     seen_in_training: bool | None = optional()
