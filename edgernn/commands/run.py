@@ -16,7 +16,7 @@ from edgernn.engines.encoding import encode_inputs, keras_shape, real_outputs, s
 from edgernn.engines.interpreters import LiteRt, TfliteMicro
 from edgernn.engines.streams import call_by_call, each_call
 from edgernn.errors import InputError
-from edgernn.formats.export_folder import Export, open_export
+from edgernn.formats.export_folder import Export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
 from edgernn.graph.buffers import Arrays, joined
@@ -26,6 +26,7 @@ from edgernn.messages import note
 from edgernn.quantizer.distance import float_outputs
 from edgernn.tasks.inputs import unlabelled_inputs
 from edgernn.tasks.running import WatchedRun, check_averages
+from edgernn.updates.files import open_with_weights
 
 ENGINES = ("reference", "float", "litert", "tflm")
 
@@ -44,6 +45,7 @@ def run(
     export: AnyPath,
     inputs: ArrayData,
     *,
+    weights: AnyPath | None = None,
     engine: str | None = None,
     device: AnyPath | None = None,
     port: str | None = None,
@@ -59,18 +61,24 @@ def run(
     An output that ends in an argmax has its indices, or with `raw` the integers of its scores.
     With `stream`, the sequences are a stateful model's calls, with no reset between them. Without
     it each starts from a reset, unless it is one call of a model that is meant never to be reset.
+    `weights` is a file from `update`, which takes the place of the export's own.
     """
     check_link_options(device, port, baud, timeout)
-    opened, on_device = open_export(export), device is not None or port is not None
+    opened, on_device = open_with_weights(export, weights), device is not None or port is not None
     if engine not in (None, *ENGINES):
         raise InputError(f"There is no engine {engine!r}. Choose from {', '.join(ENGINES)}.")
     if engine and on_device:
         raise InputError("Give either --engine, or --device or --port.")
+    if weights is not None and engine not in (None, "reference"):
+        raise InputError(
+            f"--weights holds numbers for the C alone, so it has no --engine {engine}."
+        )
     if raw and engine == "float":
         raise InputError("The float engine has no integers, so --raw does not apply to it.")
     if out is not None:
         files = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else []
         files += [opened.folder / path for path in opened.manifest.files]
+        files += [opened.update.path] if opened.update else []
         check_output_path(Path(out), files)
     graph = opened.model.graph
     arrays = unlabelled_inputs(inputs, opened.notes, opened.input_width)
