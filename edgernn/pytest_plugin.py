@@ -31,20 +31,22 @@ class DeviceUnderTest:
 
     _options: dict[str, Any]
 
-    def verify(self, export: "AnyPath", inputs: "ArrayData | None" = None) -> "Verdict":
+    def verify(
+        self, export: "AnyPath", inputs: "ArrayData | None" = None, **options: Any
+    ) -> "Verdict":
         """Fails the test at the first value that differs from the reference's."""
-        verdict: Verdict = self._call(edgernn.verify, export, inputs=inputs)
+        verdict: Verdict = self._call(edgernn.verify, export, inputs=inputs, **options)
         if verdict.mismatch:
             pytest.fail(verdict.mismatch.description, pytrace=False)
         return verdict
 
-    def run(self, export: "AnyPath", inputs: "ArrayData", *, raw: bool = False) -> Any:
+    def run(self, export: "AnyPath", inputs: "ArrayData", **options: Any) -> Any:
         """The outputs: an array, or arrays by name if there are several."""
-        return self._call(edgernn.run, export, inputs, raw=raw).outputs
+        return self._call(edgernn.run, export, inputs, **options).outputs
 
-    def spot(self, export: "AnyPath", audio: "AnyPath | ArrayLike") -> Any:
+    def spot(self, export: "AnyPath", audio: "AnyPath | ArrayLike", **options: Any) -> Any:
         """The detections in a file or an array, each with its label, score and time or rows."""
-        return self._call(edgernn.spot, export, audio).detections
+        return self._call(edgernn.spot, export, audio, **options).detections
 
     def bench(self, export: "AnyPath", **options: Any) -> "Benchmark":
         """Fails the test if the model is beyond a `max_` limit, or cannot keep up with `clock`."""
@@ -54,8 +56,14 @@ class DeviceUnderTest:
         """Fails the test under `min_accuracy`. It runs on the reference, as the command does."""
         return _failing_the_test(edgernn.evaluate, export, data, **options)
 
-    def _call(self, command: Any, *arguments: Any, **options: Any) -> Any:
-        return _failing_the_test(command, *arguments, **options, **self._options)
+    def _call(self, command: Any, export: "AnyPath", *arguments: Any, **options: Any) -> Any:
+        from edgernn.formats.export_folder import open_export
+        from edgernn.hardware.boards import default_board
+
+        options |= self._options
+        if "device" not in options:  # or run() and spot() would use the reference
+            options["device"] = default_board(_failing_the_test(open_export, export))
+        return _failing_the_test(command, export, *arguments, **options)
 
 
 def _failing_the_test(command: Any, *arguments: Any, **options: Any) -> Any:

@@ -1,6 +1,6 @@
 """What a front end or a back end adds to a network's C."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from firmware_export.kernels.kernel import Kernel
@@ -28,5 +28,19 @@ class PartCost:
     worst_call: Work = Work()
 
 
+@dataclass(frozen=True)
+class PartCode:
+    """Runtime headers are named without `edgernn_` and `.h`."""
+
+    template: str  # with the macros that templates/spotter.*.jinja call
+    headers: tuple[str, ...] = ()  # that NAME.c includes
+    inner_headers: tuple[str, ...] = ()  # that those include
+    generated: dict[str, str] = field(default_factory=dict)  # further files' templates, by path
+    tables: tuple[str, ...] = ()  # that the self-test checks, as EDGERNN_table_IS_INTACT
+
+
 class Part(Protocol):
+    @property
+    def code(self) -> PartCode: ...
+
     def cost(self, kernel: Kernel) -> PartCost: ...

@@ -53,10 +53,12 @@ def export_contents(
     stems = [name] if len(stages) == 1 else [f"{name}_stage{index}" for index in range(len(stages))]
     built = {stem: build_tflite(model, stage) for stem, stage in zip(stems, stages, strict=True)}
     arenas = {stem: file.arena_bytes for stem, file in built.items()}
+    parts = Pipeline.of(model).parts
     library = Library(
         model=model,
         plan=plan,
-        footprint=costs.footprint(plan, TARGETS[target], Pipeline.of(model).parts),
+        footprint=costs.footprint(plan, TARGETS[target], parts),
+        parts=[part.code for part in parts],
         name=name,
         target=target,
         fingerprint=hashlib.sha256(stored_model).hexdigest()[:16],

@@ -8,11 +8,11 @@ import numpy as np
 from edgernn.engines.reference import Reference
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.spotter import GATE_GROUP_BANDS, Spotter
-from edgernn.pipeline import prices
+from edgernn.pipeline import prices, probabilities
 from edgernn.pipeline.parts import BackEnd, Reading, Shown
 from edgernn.signal.detector import Detection, RunningDetector
 from firmware_export.kernels.kernel import Kernel
-from firmware_export.parts import PartCost, Work
+from firmware_export.parts import PartCode, PartCost, Work
 
 CODE_BYTES, GATE_CODE_BYTES = 500, 320
 FEATURE_OPERATIONS = 13  # to put one feature into the network's format
@@ -37,12 +37,17 @@ class KeywordDetector(BackEnd):
             (detection,) = detector.detect(features) or [Detection(0, 0, 0)]
             yield {"score": detector.scores, "detection": np.array(astuple(detection))}
 
+    @property
+    def code(self) -> PartCode:
+        headers = ("detector", "gate") if self._spotter.gate else ("detector",)
+        return probabilities.added_to(PartCode("part_keywords.jinja", headers))
+
     def cost(self, kernel: Kernel) -> PartCost:
         framing, labels = self._spotter.framing, len(self._spotter.thresholds)
         code_bytes = CODE_BYTES + 4 * framing.width
-        elements = (framing.smoothing_steps + 2) * labels + 1
+        elements = (framing.smoothing_steps + 2) * labels + 3
         encoding = prices.scalar(kernel, FEATURE_OPERATIONS * framing.width)
-        deciding = prices.probabilities(kernel, labels) + prices.choice(kernel, labels)
+        deciding = probabilities.instructions(kernel, labels) + prices.choice(kernel, labels)
         catching_up = self._spotter.lead_steps  # the steps that a gate kept while it was shut
         if self._spotter.gate:
             code_bytes += GATE_CODE_BYTES

@@ -6,12 +6,12 @@ from itertools import accumulate, cycle, takewhile
 import numpy as np
 
 from edgernn.formats.export_folder import Export
-from edgernn.graph.front_ends import HOP, SAMPLE_RATE, WINDOW
+from edgernn.graph.front_ends import HOP, LOG_MEL_2, SAMPLE_RATE, WINDOW
 from edgernn.graph.spotter import Spotter
 from edgernn.pipeline.parts import FrontEnd, Reading, Shown
 from edgernn.signal.front_end import RunningFrontEnd
 from firmware_export.kernels.kernel import Kernel
-from firmware_export.parts import PartCost, Work
+from firmware_export.parts import PartCode, PartCost, Work
 
 CHUNK_SIZES = (HOP, HOP, 1, HOP - 1, 7, HOP, HOP // 2, HOP)  # a device takes a hop at most
 SOUND_LEVEL = 1000  # RMS of noise which, after a reset, holds a gate open for seconds
@@ -55,11 +55,26 @@ class LogMel(FrontEnd):
             steps = running.completed_steps(chunk)
             yield steps, {"feature": running.features}
 
+    @property
+    def code(self) -> PartCode:
+        stem = self._framing.front_end.name.replace("-", "_")
+        has_helium = self._framing.front_end is LOG_MEL_2
+        return PartCode(
+            "part_log_mel.jinja",
+            headers=(stem,),
+            inner_headers=("complex", f"{stem}_helium") if has_helium else ("complex",),
+            generated={
+                f"src/edgernn_{stem}_tables.h": f"{stem}_tables.h",
+                "examples/Microphone/Microphone.ino": "Microphone.ino",
+            },
+            tables=("FRONT_END",),
+        )
+
     def cost(self, kernel: Kernel) -> PartCost:
         code_bytes, per_frame = PRICES[self._framing.front_end.name][kernel.name]
         return PartCost(
             code_bytes=code_bytes,
-            state_bytes=2 * (WINDOW + self._framing.width) + 6,
+            state_bytes=2 * (WINDOW + self._framing.width) + 4,
             passing_stack_bytes=FFT_STACK_BYTES,
             mean_step=Work(per_frame * self.chunks_per_step),
             worst_call=Work(per_frame),

@@ -9,7 +9,7 @@ import numpy as np
 from edgernn.engines.reference import Reference
 from edgernn.formats.export_folder import Export
 from firmware_export.kernels.kernel import Kernel
-from firmware_export.parts import PartCost
+from firmware_export.parts import PartCode, PartCost
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,10 @@ class FrontEnd(ABC):
     @abstractmethod
     def follow(self, chunks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, Shown]]:
         """From a reset: the steps that each chunk completes, and what is shown after it."""
+
+    @property
+    @abstractmethod
+    def code(self) -> PartCode: ...
 
     @abstractmethod
     def cost(self, kernel: Kernel) -> PartCost: ...
@@ -71,6 +75,10 @@ class BackEnd(ABC):
     @abstractmethod
     def follow(self, steps: Iterable[np.ndarray], network: Reference) -> Iterator[Shown]:
         """From a reset: what is shown after each chunk's steps."""
+
+    @property
+    @abstractmethod
+    def code(self) -> PartCode: ...
 
     @abstractmethod
     def cost(self, kernel: Kernel) -> PartCost: ...

@@ -8,11 +8,11 @@ import numpy as np
 from edgernn.engines.reference import Reference
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.row_spotter import Alarm, Windows
-from edgernn.pipeline import prices
+from edgernn.pipeline import prices, probabilities
 from edgernn.pipeline.parts import BackEnd, Reading, Shown
 from edgernn.signal.row_events import Event, Moment, moments
 from firmware_export.kernels.kernel import Kernel
-from firmware_export.parts import PartCost, Work
+from firmware_export.parts import PartCode, PartCost, Work
 
 EVENT_BYTES, COUNTER_BYTES = 16, 4
 CODE_BYTES = 330  # that follows events
@@ -39,6 +39,10 @@ class RowEvents(BackEnd):
                 latest = answers.get(rows, latest)
             yield {"score": latest.scores, "event": np.array(astuple(latest.event))}
 
+    @property
+    def code(self) -> PartCode:
+        return PartCode("part_row_events.jinja")
+
     def _shared_state_bytes(self, labels: int) -> int:
         """The event, the scores, the thresholds, the network's output and two counters."""
         return EVENT_BYTES + 4 * self._scores + 2 * labels + 2 * COUNTER_BYTES
@@ -50,10 +54,14 @@ class LabelEvents(RowEvents):
         self._windows = windows
         self.warm_up_steps, self.period = windows.window, windows.stride
 
+    @property
+    def code(self) -> PartCode:
+        return probabilities.added_to(super().code)
+
     def cost(self, kernel: Kernel) -> PartCost:
         windows, labels = self._windows, self._scores
         stepping = prices.scalar(kernel, LANE_OPERATIONS * windows.lanes)
-        answering = prices.probabilities(kernel, labels) + prices.choice(kernel, labels)
+        answering = probabilities.instructions(kernel, labels) + prices.choice(kernel, labels)
         mean_steps, answers = windows.window / windows.stride or 1, 1 / windows.stride
         earlier_logits = labels * max(windows.blocks - 1, 0)
         if windows.blocks:
@@ -62,12 +70,10 @@ class LabelEvents(RowEvents):
             operations = CLEARING_OPERATIONS * restarted + BLOCK_OPERATIONS * earlier_logits
             mean_steps, answering = 1, answering + prices.scalar(kernel, operations)
         lanes_bytes = LANES_BYTES if windows.window else 0
+        logits, padding = labels + earlier_logits, 4 * (labels % 2) + 2 * (earlier_logits % 2)
         return PartCost(
             code_bytes=CODE_BYTES + PROBABILITIES_BYTES + lanes_bytes + 2 * labels,
-            state_bytes=self._shared_state_bytes(labels)
-            + 2 * (labels + earlier_logits + earlier_logits % 2)
-            + COUNTER_BYTES
-            + 4 * (labels % 2),
+            state_bytes=self._shared_state_bytes(labels) + 2 * logits + COUNTER_BYTES + padding,
             more_states=windows.lanes - 1,
             mean_step=Work(stepping + answers * answering, mean_steps, answers),
             worst_call=Work(stepping + answering, windows.lanes, 1),

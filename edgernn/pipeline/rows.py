@@ -9,7 +9,7 @@ from edgernn.formats.export_folder import Export
 from edgernn.pipeline.parts import FrontEnd, Reading, Shown
 from edgernn.pipeline.stimuli import LONGEST_STREAM, stored_vectors
 from firmware_export.kernels.kernel import Kernel
-from firmware_export.parts import PartCost
+from firmware_export.parts import PartCode, PartCost
 
 
 class Rows(FrontEnd):
@@ -19,6 +19,10 @@ class Rows(FrontEnd):
 
     def follow(self, chunks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, Shown]]:
         return ((row[None], {}) for row in chunks)
+
+    @property
+    def code(self) -> PartCode:
+        return PartCode("part_rows.jinja")
 
     def cost(self, kernel: Kernel) -> PartCost:
         return PartCost()

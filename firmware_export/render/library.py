@@ -14,6 +14,7 @@ from firmware_export import imu, interface
 from firmware_export.blob import blob_bytes
 from firmware_export.costs import Footprint
 from firmware_export.kernels import PORTABLE, TARGETS
+from firmware_export.parts import PartCode
 from firmware_export.plan import Plan
 from firmware_export.render import constants, statements
 from firmware_export.render.c_text import render
@@ -59,6 +60,7 @@ class Library:
     target: str
     fingerprint: str
     known_answer: int  # of the self-test
+    parts: Sequence[PartCode] = ()  # the front end and the back end, if the model has them
     labels: Sequence[str] = ()
     usage: interface.Usage = field(default_factory=interface.Usage)
     flatbuffers: dict[str, bytes] = field(default_factory=dict)  # by name without the suffix
@@ -73,17 +75,11 @@ def render_library(library: Library) -> dict[str, bytes]:
     headers = {"checksum", "units", "vectors", *(call.header for call in library.plan.calls)}
     templates = dict(FILES)
     included = {"core", "matrix"}  # by other headers
-    if model.spotter:
-        front_end = model.spotter.framing.front_end
-        stem = front_end.name.replace("-", "_")
-        headers |= {stem, "detector", *(["gate"] if model.spotter.gate else [])}
-        included |= {"complex", *([f"{stem}_helium"] if front_end is front_ends.LOG_MEL_2 else [])}
-        templates[f"src/edgernn_{stem}_tables.h"] = f"{stem}_tables.h"
-        templates["examples/Microphone/Microphone.ino"] = "Microphone.ino"
+    for part in library.parts:
+        headers.update(part.headers)
+        included.update(part.inner_headers)
+        templates |= part.generated
     is_alarm = isinstance(model.row_spotter, row_spotter.Alarm)
-    has_probabilities = model.spotter or isinstance(model.row_spotter, row_spotter.Windows)
-    if has_probabilities:
-        templates["src/edgernn_probabilities.h"] = "probabilities.h"
     if model.row_spotter and library.usage.columns:
         templates["examples/Imu/Imu.ino"] = "Imu.ino"
     if model.is_updatable:
@@ -101,7 +97,7 @@ def render_library(library: Library) -> dict[str, bytes]:
         "NAME": library.name.upper(),
         "graph": graph,
         "kernels": kernels,
-        "headers": sorted(headers | {"probabilities"} if has_probabilities else headers),
+        "headers": sorted(headers),
         "rows": row_spotter,
         "is_alarm": is_alarm,
         "inputs": inputs,
@@ -122,7 +118,7 @@ def render_library(library: Library) -> dict[str, bytes]:
         "c_for": constants.expressions(model, library.plan),
         "stamp": STAMP,
         "trial": Trial.of(model),
-        "runtime_checks": _runtime_checks(library, bool(has_probabilities)),
+        "runtime_checks": _runtime_checks(library),
         "texts": _texts(library, is_alarm),
         "blob_bytes": model.is_updatable and max(blob_bytes(model, kernel) for kernel in kernels),
     }
@@ -137,6 +133,7 @@ def render_library(library: Library) -> dict[str, bytes]:
         **{
             f"src/edgernn_{h}.h": (runtime / f"edgernn_{h}.h").read_bytes()
             for h in sorted(included | headers)
+            if f"src/edgernn_{h}.h" not in rendered
         },
         **_stamped(rendered),
     }
@@ -150,14 +147,12 @@ def _stamped(sources: dict[str, bytes]) -> dict[str, bytes]:
     return {path: text.replace(mark, stamp) for path, text in sources.items()}
 
 
-def _runtime_checks(library: Library, has_probabilities: bool) -> list[str]:
+def _runtime_checks(library: Library) -> list[str]:
     """The macros with which the self-test checks the runtime's tables that the model uses."""
-    is_used = {
-        "SIGMOID_TABLE": any(call.effort.sigmoids for call in library.plan.calls),
-        "HALVING_TABLE": has_probabilities,
-        "FRONT_END": library.model.spotter is not None,
-    }
-    return [f"EDGERNN_{what}_IS_INTACT" for what, used in is_used.items() if used]
+    tables = [table for part in library.parts for table in part.tables]
+    if any(call.effort.sigmoids for call in library.plan.calls):
+        tables.append("SIGMOID_TABLE")
+    return [f"EDGERNN_{table}_IS_INTACT" for table in tables]
 
 
 def _texts(library: Library, is_alarm: bool) -> dict[str, Sequence[str]]:

@@ -44,6 +44,7 @@ def write_sources(model, folder, name="net", target="cortex-m", labels=(), **fac
     plan = make_plan(model)
     known = {"name": name, "target": target, "fingerprint": FINGERPRINT, "labels": labels}
     known["known_answer"] = known_answer(model)
+    known["parts"] = [part.code for part in Pipeline.of(model).parts]
     sizes = footprint(plan, TARGETS[target], Pipeline.of(model).parts)
     library = Library(model=model, plan=plan, footprint=sizes, **known, **facts)
     for path, content in render_library(library).items():

@@ -3,6 +3,7 @@
 import io
 import json
 import zipfile
+from dataclasses import replace
 
 import h5py
 import numpy as np
@@ -14,6 +15,7 @@ from edgernn.graph.front_ends import LOG_MEL_2
 from edgernn.graph.spotter import Framing
 
 FEATURES, OUTPUTS, STEPS = 5, 3, 12
+COUNTS_DEVIATION = 4000
 USUAL_FRAMING = Framing(LOG_MEL_2, frames_per_step=2)
 
 
@@ -25,6 +27,7 @@ def export_model(
     both_ways=False,
     labels=(),
     rows=None,
+    counts=(),
     framing=USUAL_FRAMING,
     nudge=None,
     **options,
@@ -34,10 +37,10 @@ def export_model(
     With `labels` it is a keyword model that fires on any sound, and with `both_ways` one that
     cannot stream. `nudge` is a layer and a unit, one of whose weights then moves a little.
     With `rows` it gives events in rows at 50 Hz: from "windows" or a "carried" state, each with
-    `labels`, or as an "alarm".
+    `labels`, or as an "alarm". `counts` names columns that it takes as a sensor's counts.
     """
     rng, hears = np.random.default_rng(seed), bool(labels) and not rows
-    features = framing.width if hears else FEATURES
+    features = framing.width if hears else len(counts) or FEATURES
     outputs = FEATURES if rows == "alarm" else len(labels) or OUTPUTS
     at_every_step = hears or rows in ("carried", "alarm")
     cell = [(features, 4 * units), (units, 4 * units), (4 * units,)]
@@ -45,6 +48,9 @@ def export_model(
         layer: [rng.normal(0, shape[0] ** -0.5, shape) for shape in shapes]
         for layer, shapes in {"memory": cell, "head": [(units, outputs), (outputs,)]}.items()
     }
+    if counts:  # a steep head gives events
+        weights["memory"][0] /= COUNTS_DEVIATION
+        weights["head"][0] *= 20
     if nudge:
         layer, unit = nudge
         kernel = weights[layer][0]
@@ -69,6 +75,9 @@ def export_model(
         thresholds = [0.01] * len(labels)
         notes = Notes(labels=list(labels), front_end=framing.front_end.name, thresholds=thresholds)
     x = rng.normal(0, 1, (8, STEPS, features)).astype(np.float32)
+    if counts:
+        notes = replace(notes, takes_counts=True, table=replace(notes.table, columns=list(counts)))
+        x = np.rint(x * COUNTS_DEVIATION)
     # With its outputs, as from `train`, no export of the file has to start Keras.
     add_notes(model, notes, {"x": x}, _outputs(weights, x, both_ways, at_every_step, bool(labels)))
     edgernn.export(model, out=out, **options)

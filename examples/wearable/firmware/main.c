@@ -56,9 +56,9 @@ int main(void)
     uint32_t active_rows = 0;
     for (imu_sample sample; board_read(imu, &sample, sizeof sample) == sizeof sample;) {
         const motion_input_t row[MOTION_INPUT_SIZE] = { /* the counts go in as they are */
-            [MOTION_COLUMN_acc_x] = sample.acc[0],   [MOTION_COLUMN_acc_y] = sample.acc[1],
-            [MOTION_COLUMN_acc_z] = sample.acc[2],   [MOTION_COLUMN_gyro_x] = sample.gyro[0],
-            [MOTION_COLUMN_gyro_y] = sample.gyro[1], [MOTION_COLUMN_gyro_z] = sample.gyro[2],
+            [MOTION_COLUMN_ACC_X] = sample.acc[0],   [MOTION_COLUMN_ACC_Y] = sample.acc[1],
+            [MOTION_COLUMN_ACC_Z] = sample.acc[2],   [MOTION_COLUMN_GYRO_X] = sample.gyro[0],
+            [MOTION_COLUMN_GYRO_Y] = sample.gyro[1], [MOTION_COLUMN_GYRO_Z] = sample.gyro[2],
         };
         motion_spotter_feed(&memory.spotter, row, 1, on_event, NULL);
         active_rows += is_active(&memory.spotter.latest);
