@@ -59,7 +59,7 @@ def update(
     notes, stored = read_model_notes(model)
     notes = replace(notes, feedback=options.feedback or notes.feedback)
     shape.check_same_task(opened, notes)
-    shape.warn_of_other_units(opened, notes)
+    shape.check_same_units(opened, notes)
     had_calibration = opened.manifest.options and opened.manifest.options.calibration
     if calibration is None and stored and had_calibration:
         warn("The export had --calibration. This update is calibrated on what the model carries.")

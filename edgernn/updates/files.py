@@ -6,8 +6,6 @@ from pathlib import Path
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export, Update, open_export
 from edgernn.formats.files import AnyPath
-from edgernn.formats.notes import Notes
-from edgernn.formats.recipe import UsualRange
 from firmware_export.blob import BadBlob, Blob, layout_checksums, read_model
 from firmware_export.kernels import KERNELS
 
@@ -48,13 +46,6 @@ def open_with_weights(path: AnyPath, weights: AnyPath | None) -> Export:
         raise InputError(f"Cannot read {file}: {error.strerror}.") from error
     except BadBlob as error:
         raise InputError(f"{file} {error}. Make it again with `edgernn update`.") from error
-    manifest = replace(export.manifest, training=_without_training_data(export.notes))
+    # The marks of the export's training data say nothing of an update's.
+    manifest = replace(export.manifest, training=replace(export.notes, seen=None))
     return Export(export.folder, manifest, Update(file, blob.to_bytes(), model))
-
-
-def _without_training_data(notes: Notes) -> Notes:
-    """What the export knows of its own training data says nothing of an update's."""
-    if table := notes.table:
-        unknown = UsualRange(low=0, high=0, is_whole=False)  # no data is held to an empty range
-        table = replace(table, ranges=[unknown] * len(table.ranges), output_ranges=[])
-    return replace(notes, table=table, seen=None)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from edgernn.data.guessing.ranges import OTHER_UNITS
+from edgernn.data.guessing.ranges import in_other_units
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.notes import Notes
@@ -18,7 +18,7 @@ from edgernn.graph.floating import Affine
 from edgernn.graph.integer import Activation
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.structure import Node, Port
-from edgernn.messages import listed, warn
+from edgernn.messages import listed
 from edgernn.quantizer.decisions import Misfit
 from firmware_export.blob import Blob, read_model, stored_elements
 from firmware_export.kernels import PORTABLE
@@ -38,19 +38,20 @@ def check_same_task(export: Export, notes: Notes) -> None:
         raise _other_shape(f"The export takes {old_rate:g} rows a second, and it {new_rate:g}")
 
 
-def warn_of_other_units(export: Export, notes: Notes) -> None:
+def check_same_units(export: Export, notes: Notes) -> None:
     """Firmware goes on giving the units that the export was trained on."""
-    if not (old := export.notes.table) or not (new := notes.table):
+    old, new = export.notes.table, notes.table
+    if not (old and new and len(old.ranges) == len(new.ranges)):
         return
-    changed = []
-    for name, ours, theirs in zip(old.input_names, old.ranges, new.ranges, strict=False):
-        smaller, larger = sorted(max(abs(usual.low), abs(usual.high)) for usual in (ours, theirs))
-        if larger > OTHER_UNITS * smaller > 0:
-            changed.append(f"{name} has {theirs}, and had {ours}")
+    changed = [
+        f"{old.input_names[place]} has {new.ranges[place]}, and had {old.ranges[place]}"
+        for place in in_other_units(old.ranges, new.ranges)
+    ]
     if changed:
-        warn(
-            "Check that the new model takes the units that the firmware gives. In training, "
-            f"{listed(changed, 6, '; ')}."
+        raise InputError(
+            "The new model seems to take other units than the firmware gives, so nothing was "
+            f"written. In training, {listed(changed, 6, '; ')}. Train it on data in the export's "
+            "units, or ship new firmware from `edgernn export --updatable`."
         )
 
 

@@ -145,20 +145,22 @@ def test_a_keyword_spotter_hears_with_the_new_weights(tmp_path):
         edgernn.update(export, model_file(export_model(tmp_path / "b", labels=LABELS[::-1])))
 
 
-def test_an_alarm_in_other_units_is_warned_of_and_takes_data_in_them(tmp_path, capsys, monkeypatch):
+def test_an_alarm_is_updated_only_in_the_firmwares_units(tmp_path, monkeypatch):
     exports, weights = [], tmp_path / "new.weights"
-    for seed, peak in enumerate((0.001, 3)):
+    for seed, peak in enumerate((2, 3, 20)):
         ranges = [UsualRange(low=-peak, high=peak, is_whole=False)] * 5
         monkeypatch.setattr("tests.hardware.models.Recipe", partial(Recipe, ranges=ranges))
         exports.append(export_model(tmp_path / f"{seed}", rows="alarm", seed=seed, updatable=True))
+    with pytest.raises(InputError, match="other units than the firmware gives"):
+        edgernn.update(exports[0], model_file(exports[2]), out=weights)
     edgernn.update(exports[0], model_file(exports[1]), out=weights)
-    assert "takes the units that the firmware gives" in capsys.readouterr().err
 
     table, rows = tmp_path / "rows.csv", np.random.default_rng(0).normal(size=(60, 5))
     columns = ",".join(open_export(exports[0]).notes.table.columns)
-    np.savetxt(table, rows, delimiter=",", header=columns, comments="")
+    np.savetxt(table, 1000 * rows, delimiter=",", header=columns, comments="")
     with pytest.raises(InputError, match="other units"):
-        edgernn.spot(exports[0], table)
+        edgernn.spot(exports[0], table, weights=weights)
+    np.savetxt(table, rows, delimiter=",", header=columns, comments="")
     expected = edgernn.spot(exports[1], table).detections
     assert expected
     assert edgernn.spot(exports[0], table, weights=weights, device="host").detections == expected

@@ -1,6 +1,7 @@
 """Each input's usual range: noted in training, and a check on the units of later files."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -80,11 +81,7 @@ def hold_to_ranges(
     were_counts = np.array([usual.is_whole and not now.is_whole for usual, now in pairs])
     is_apart = is_judged & np.array([_are_apart(usual, now) for usual, now in pairs])
 
-    def convincing(is_off: np.ndarray) -> np.ndarray:
-        """A sensor's axes change their unit together. One column of many may have drifted."""
-        is_far_off = is_off & ((ratio > FAR_OFF) | (ratio < 1 / FAR_OFF))
-        return is_off if 3 * is_off.sum() >= is_judged.sum() else is_far_off
-
+    convincing = partial(_convincing, ratio, is_judged)
     is_wrong = is_smaller & were_counts
     if is_like_training:
         is_wrong |= convincing(is_smaller)
@@ -105,6 +102,22 @@ def hold_to_ranges(
         is_odd |= is_apart
     if is_odd.any():
         warn(f"Check the units of {source} against the training data: {described(is_odd)}.")
+
+
+def in_other_units(ranges: list[UsualRange], others: list[UsualRange]) -> list[int]:
+    """The places of the inputs that two sets of training data must have in different units."""
+    peak, other_peak = (np.array([_peak(r) for r in each]) for each in (ranges, others))
+    is_judged = (peak > 0) & (other_peak > 0)
+    ratio = np.divide(other_peak, peak, out=np.ones(len(peak)), where=is_judged)
+    is_larger = _convincing(ratio, is_judged, ratio > OTHER_UNITS)
+    is_smaller = _convincing(ratio, is_judged, ratio < 1 / OTHER_UNITS)
+    return np.flatnonzero(is_larger | is_smaller).tolist()
+
+
+def _convincing(ratio: np.ndarray, is_judged: np.ndarray, is_off: np.ndarray) -> np.ndarray:
+    """A sensor's axes change their unit together. One column of many may have drifted."""
+    is_far_off = is_off & ((ratio > FAR_OFF) | (ratio < 1 / FAR_OFF))
+    return is_off if 3 * is_off.sum() >= is_judged.sum() else is_far_off
 
 
 def has_lost_its_decimals(table: Table, recipe: Recipe) -> bool:
