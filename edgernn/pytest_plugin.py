@@ -62,7 +62,8 @@ class DeviceUnderTest:
 
         options |= self._options
         if "device" not in options:  # or run() and spot() would use the reference
-            options["device"] = default_board(_failing_the_test(open_export, export))
+            opened = _failing_the_test(open_export, export)
+            options["device"] = default_board(opened, options.get("port"))
         return _failing_the_test(command, export, *arguments, **options)
 
 

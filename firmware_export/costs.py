@@ -166,7 +166,8 @@ def _instructions(effort: Effort, kernel: Kernel, prices: Instructions) -> float
         node, bands = effort.depthwise
         total += bands * kernel.depthwise.instructions(node)
     each = prices.operation * effort.operations + prices.rounding * effort.roundings
-    total += effort.elements * (each + prices.sigmoid * effort.sigmoids)
+    elements = effort.elements + -effort.elements % kernel.lane_count
+    total += elements * (each + prices.sigmoid * effort.sigmoids)
     for linear in effort.products:
         rows = linear.gates // effort.groups * kernel.stored_rows(linear.rows)
         total += rows // kernel.block_rows * prices.block(linear.columns)

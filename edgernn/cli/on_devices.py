@@ -39,7 +39,7 @@ def verify(
 ) -> None:
     """Compare a device with the numpy reference, bit for bit.
 
-    The default device is qemu-m4, or qemu-rv32 for the target riscv32.
+    The default device emulates the core of the export's target, or else is qemu-m4.
     """
     if not call("verify", locals(), _verdict).passed:
         raise Exit(1)

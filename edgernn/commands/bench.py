@@ -94,7 +94,7 @@ def bench(
     `max_ram`, in KB, or `max_instructions`, for a step and for the worst call.
     """
     opened = open_export(export)
-    device = device or default_board(opened)
+    device = device or default_board(opened, port)
     check_link_options(device, port, baud, timeout)
     budget = Budget(max_flash, max_ram, max_instructions)
     board = find_board(device)
@@ -113,7 +113,11 @@ def bench(
         raise InputError("A real board counts cycles, so --max-instructions needs an emulator.")
     if rate is not None and not clock:
         raise InputError("--rate does not apply without --clock, the core's speed in MHz.")
-    rate = _steps_per_second(opened, rate)
+    is_rate_given, rate = rate is not None, _steps_per_second(opened, rate)
+    if must_keep_up and clock and not rate:
+        warn("The model's rate is not known. Give --rate to check that it keeps up.")
+    elif rate and not is_rate_given and _needs_windows(opened):
+        note("The load is for windows that do not overlap. For others, give their steps as --rate.")
 
     if port is None:
         counts = count_emulated(opened, board, timeout or PATIENCE)
@@ -154,12 +158,14 @@ def _steps_per_second(export: Export, given: float | None) -> float:
         raise InputError(
             f"--rate does not apply to a keyword model, which takes {fixed:g} steps a second."
         )
-    # Without a back end, firmware chooses how often to run a model that needs a whole window.
-    takes_each_row_once = pipeline.back_end or (
-        export.manifest.streams and not export.manifest.window
-    )
-    rows_per_second = recipe.rate if recipe and takes_each_row_once else None
+    rows_per_second = recipe.rate if recipe else None
     return given or fixed or (rows_per_second or 0) / export.manifest.frames_per_step
+
+
+def _needs_windows(export: Export) -> bool:
+    """Whether firmware chooses how often to run the model over its latest rows."""
+    is_cut = bool(export.manifest.window) or not export.manifest.streams
+    return is_cut and not Pipeline.of(export.model).back_end
 
 
 def _benchmark(export: Export, board: Board, counts: Counts, rate: float) -> Benchmark:

@@ -77,7 +77,8 @@ def update(
     blob = make_blob(new, opened.manifest.fingerprint, kernels, known_answer(new))
     shape.check_same_code(opened.model, new, blob)
 
-    with replacing(file) as staged:
+    # An earlier blob may be the only copy of what devices in the field have.
+    with replacing(file, supersedes=lambda new, old: False) as staged:
         size = staged.write_bytes(blob.to_bytes())
     return Updated(
         **compiled.findings,

@@ -88,7 +88,7 @@ def verify(
     it when given as `inputs`. A failure of the link or the device is a ToolError, not a verdict.
     """
     opened = open_with_weights(export, weights)
-    device = device or default_board(opened)
+    device = device or default_board(opened, port)
     check_link_options(device, port, baud, timeout)
     stimuli = stimuli_for(opened, inputs)
     with connect(opened, device, port, baud, timeout) as connected:

@@ -9,12 +9,18 @@ import edgernn_devices
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.files import AnyPath
-from edgernn.hardware.toolchains import ARM, RISCV, TOOLCHAINS, Toolchain
+from edgernn.hardware.toolchains import ARM, TOOLCHAINS, Toolchain
 from edgernn.hardware.tools import FLASHER, NATIVE_COMPILER, RENODE
 
 DEVICES = Path(edgernn_devices.__file__).parent
 DESCRIPTION = "board.toml"
 DEFAULT_BOARD = "qemu-m4"
+BOARD_BY_TARGET = {
+    "cortex-m0": "qemu-m0",
+    "cortex-m3": "qemu-m3",
+    "cortex-m55": "qemu-m55",
+    "riscv32": "qemu-rv32",
+}
 NEEDED_KEYS = (
     "sources",
     "cpu_flags",
@@ -75,9 +81,12 @@ def board_names() -> list[str]:
     return sorted(path.parent.name for path in DEVICES.glob(f"*/{DESCRIPTION}"))
 
 
-def default_board(export: Export) -> str:
-    """The device where none is named."""
-    return "qemu-rv32" if export.manifest.target == RISCV.target else DEFAULT_BOARD
+def default_board(export: Export, port: str | None) -> str:
+    """The device where none is named: one that runs the export's tuned kernel, if it has one."""
+    target = export.manifest.target
+    if port is not None and target == "cortex-m0":  # qemu-m0 would lend it the micro:bit's clock
+        return DEFAULT_BOARD
+    return BOARD_BY_TARGET.get(target, DEFAULT_BOARD)
 
 
 def find_board(device: AnyPath) -> Board:

@@ -45,7 +45,7 @@ def connect(
     timeout: float | None = None,
 ) -> Iterator[Device]:
     """With a port, whatever firmware is on the other end is used as it is."""
-    board = find_board(device or default_board(export))
+    board = find_board(device or default_board(export, port))
     timeout = PATIENCE if timeout is None else timeout
     if not 0 < timeout < math.inf:
         raise InputError("--timeout must be a number of seconds above 0.")

@@ -1,24 +1,25 @@
 """Check that a new model differs from an export only in what an update can change."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, is_dataclass
 from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
-from edgernn.data.guessing.ranges import in_other_units
+from edgernn.data.guessing.ranges import are_apart, in_other_units
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.notes import Notes
+from edgernn.formats.recipe import Recipe
 from edgernn.graph.cells.gru import IntegerGru
 from edgernn.graph.cells.lstm import IntegerLstm
 from edgernn.graph.floating import Affine
 from edgernn.graph.integer import Activation
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.structure import Node, Port
-from edgernn.messages import listed
+from edgernn.messages import listed, warn
 from edgernn.quantizer.decisions import Misfit
 from firmware_export.blob import Blob, read_model, stored_elements
 from firmware_export.kernels import PORTABLE
@@ -33,9 +34,23 @@ def check_same_task(export: Export, notes: Notes) -> None:
     old, new = _task(export.notes), _task(notes)
     for what in (what for what in old if old[what] != new[what]):
         raise _other_shape(f"The export has {what} {old[what]}, and it has {new[what]}")
-    old_rate, new_rate = (n.table and n.table.rate for n in (export.notes, notes))
-    if old_rate and new_rate and not math.isclose(old_rate, new_rate, rel_tol=RATE_TOLERANCE):
-        raise _other_shape(f"The export takes {old_rate:g} rows a second, and it {new_rate:g}")
+    if export.notes.table and notes.table:
+        _check_same_pace(export.notes.table, notes.table)
+
+
+def _check_same_pace(old: Recipe, new: Recipe) -> None:
+    if old.rate and new.rate:
+        if not math.isclose(old.rate, new.rate, rel_tol=RATE_TOLERANCE):
+            raise _other_shape(f"The export takes {old.rate:g} rows a second, and it {new.rate:g}")
+    elif old.rate:
+        raise _other_shape(
+            f"The export takes {old.rate:g} rows a second, and its rate is not known. If its data "
+            f"has that rate, say so with `train --rate {old.rate:g}`"
+        )
+    elif old.step and new.step and not math.isclose(old.step, new.step, rel_tol=RATE_TOLERANCE):
+        raise _other_shape(
+            f"The export's clock went on by {old.step:g} in each row, and its by {new.step:g}"
+        )
 
 
 def check_same_units(export: Export, notes: Notes) -> None:
@@ -43,14 +58,19 @@ def check_same_units(export: Export, notes: Notes) -> None:
     old, new = export.notes.table, notes.table
     if not (old and new and len(old.ranges) == len(new.ranges)):
         return
-    changed = [
-        f"{old.input_names[place]} has {new.ranges[place]}, and had {old.ranges[place]}"
-        for place in in_other_units(old.ranges, new.ranges)
-    ]
-    if changed:
+
+    def described(places: Iterable[int]) -> str:
+        names = old.input_names
+        changes = [f"{names[n]} has {new.ranges[n]}, and had {old.ranges[n]}" for n in places]
+        return listed(changes, 6, "; ")
+
+    # Another machine may run hotter, so a new level alone is no proof.
+    if apart := [n for n, usual in enumerate(old.ranges) if are_apart(usual, new.ranges[n])]:
+        warn(f"Check that the new model has the firmware's units: {described(apart)}.")
+    if changed := in_other_units(old.ranges, new.ranges):
         raise InputError(
             "The new model seems to take other units than the firmware gives, so nothing was "
-            f"written. In training, {listed(changed, 6, '; ')}. Train it on data in the export's "
+            f"written. In training, {described(changed)}. Train it on data in the export's "
             "units, or ship new firmware from `edgernn export --updatable`."
         )
 
@@ -123,6 +143,8 @@ def _task(notes: Notes) -> dict[str, Any]:
         "the columns": list(table.columns) if table else [],
         "the estimates": list(table.outputs) if table else [],
         "the horizon": table.horizon if table else 0,
+        "the forecast of": table.target if table and table.horizon else None,
+        "the cap on remaining life": table.remaining if table else None,
     }
 
 

@@ -55,6 +55,7 @@ KERNEL = Kernel(
     condition="defined(EDGERNN_CORTEX_M) && defined(__ARM_FEATURE_MVE)",
     rank=10,
     lanes="helium",
+    lane_count=8,
     block_rows=4,
     row_multiple=8,
     column_multiple=16,

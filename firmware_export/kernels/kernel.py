@@ -55,6 +55,7 @@ class Kernel:
     condition: str  # for the preprocessor
     rank: int  # of several whose conditions hold, the lowest is used
     lanes: str = "scalar"  # its arithmetic is edgernn_lanes_LANES.h
+    lane_count: int = 1  # EDGERNN_LANES: the elements that one operation takes
     block_rows: int
     row_multiple: int
     column_multiple: int

@@ -137,6 +137,9 @@ def test_false_events_are_counted_by_the_hour(wearable, tmp_path):
     assert (background.minutes, background.false_events_per_hour) == (0.6, 300)  # at 50 Hz
     counted = [(e.label, e.false_events, e.false_events_per_hour) for e in background.labels]
     assert counted == [("jog", 1, 100), ("walk", 2, 200)]
+    (tmp_path / "day/desk.csv").rename(tmp_path / "day/desk_test.csv")
+    (tmp_path / "day/stairs.csv").rename(tmp_path / "day/to_the_train.csv")
+    assert edgernn.evaluate(export, data, background=tmp_path / "day").background == background
     with pytest.raises(edgernn.InputError, match="no file or folder"):
         edgernn.evaluate(export, data, background=tmp_path / "night")
 

@@ -70,6 +70,12 @@ def test_size_stays_within_its_targets_and_near_what_export_states(cell, device,
     assert estimate == pytest.approx(report["instructions_per_step"], rel=0.05)
 
 
+def test_helium_is_priced_by_whole_vectors(tmp_path):
+    export = export_model(tmp_path / "net", units=3, target="cortex-m55")
+    stated = json.loads((export / "edgernn.json").read_text())["estimated_instructions_per_step"]
+    assert stated["cortex-m55"] == pytest.approx(edgernn.bench(export).instructions_per_step, 0.1)
+
+
 def test_a_second_of_audio_is_25_steps_and_in_quiet_has_no_network(tmp_path, monkeypatch):
     monkeypatch.setattr("edgernn.hardware.counting.TRACED_INSTRUCTIONS", 1)  # one call of each
     monkeypatch.setattr("edgernn.hardware.workloads.STEPS", 8)

@@ -120,7 +120,7 @@ def test_a_mismatch_in_the_front_end_replays_as_audio(tmp_path):
             net_detection_handler handler, void *context)
         {{
             const size_t found = sound_feed(spotter, samples, count, handler, context);
-            spotter->features[7] ^= spotter->frames == 21;
+            spotter->features[7] ^= spotter->steps == 10 && spotter->frames_in_step == 1;
             return found;
         }}
         """

@@ -24,8 +24,8 @@ def test_the_boards_own_image_verifies_and_spots(device, board, tmp_path, monkey
         run_tool("arm-none-eabi-objcopy", "-O", "binary", image, tmp_path / name)
     assert (tmp_path / device).read_bytes() == (tmp_path / board).read_bytes()
 
-    assert edgernn.verify(export, device=device, timeout=60)["passed"]
-    soundfile.write(tmp_path / "a.wav", np.random.default_rng(0).normal(0, 0.1, 8000), 16_000)
+    soundfile.write(tmp_path / "a.wav", np.random.default_rng(0).normal(0, 0.1, 4000), 16_000)
+    assert edgernn.verify(export, device=device, timeout=60, inputs=tmp_path / "a.wav")["passed"]
     heard = edgernn.spot(export, tmp_path / "a.wav", device=device, timeout=60)
     assert heard["detections"] and heard == edgernn.spot(export, tmp_path / "a.wav")
 

@@ -4,6 +4,7 @@ import json
 import zipfile
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,10 +12,12 @@ import pytest
 import edgernn
 from edgernn import CheckError, InputError
 from edgernn.formats.export_folder import open_export
+from edgernn.formats.notes import Notes
 from edgernn.formats.recipe import Recipe, UsualRange
 from edgernn.hardware.frames import FrameReader, encode_frame
 from edgernn.hardware.link import HEADER, Command
 from edgernn.quantizer.distance import distance
+from edgernn.updates.shape import check_same_task
 from tests.hardware.cable import PowerCut, cable_to
 from tests.hardware.models import export_model, random_inputs
 
@@ -145,6 +148,26 @@ def test_a_keyword_spotter_hears_with_the_new_weights(tmp_path):
         edgernn.update(export, model_file(export_model(tmp_path / "b", labels=LABELS[::-1])))
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (
+            {"horizon": 1, "target": "a"},
+            {"horizon": 1, "target": "b"},
+            "forecast of a",
+        ),
+        ({"remaining": 125}, {"remaining": 50}, "remaining life 125"),
+        ({"step": 10}, {"step": 100}, "went on by 10"),
+        ({"rate": 100}, {}, "--rate 100"),
+    ],
+)
+def test_a_model_for_another_job_or_pace_is_refused(old, new, cause):
+    export = SimpleNamespace(notes=Notes(table=Recipe(layout="rows", **old)))
+    check_same_task(export, export.notes)
+    with pytest.raises(InputError, match=cause):
+        check_same_task(export, Notes(table=Recipe(layout="rows", **new)))
+
+
 def test_an_alarm_is_updated_only_in_the_firmwares_units(tmp_path, monkeypatch):
     exports, weights = [], tmp_path / "new.weights"
     for seed, peak in enumerate((2, 3, 20)):
@@ -153,7 +176,10 @@ def test_an_alarm_is_updated_only_in_the_firmwares_units(tmp_path, monkeypatch):
         exports.append(export_model(tmp_path / f"{seed}", rows="alarm", seed=seed, updatable=True))
     with pytest.raises(InputError, match="other units than the firmware gives"):
         edgernn.update(exports[0], model_file(exports[2]), out=weights)
+    edgernn.update(exports[0], model_file(exports[0]), out=weights)
+    earlier = weights.read_bytes()
     edgernn.update(exports[0], model_file(exports[1]), out=weights)
+    assert (tmp_path / "new.replaced_1.weights").read_bytes() == earlier
 
     table, rows = tmp_path / "rows.csv", np.random.default_rng(0).normal(size=(60, 5))
     columns = ",".join(open_export(exports[0]).notes.table.columns)

@@ -79,7 +79,7 @@ def hold_to_ranges(
     is_smaller = is_judged & (ratio < 1 / OTHER_UNITS)
     pairs = list(zip(ranges, found, strict=True))
     were_counts = np.array([usual.is_whole and not now.is_whole for usual, now in pairs])
-    is_apart = is_judged & np.array([_are_apart(usual, now) for usual, now in pairs])
+    is_apart = is_judged & np.array([are_apart(usual, now) for usual, now in pairs])
 
     convincing = partial(_convincing, ratio, is_judged)
     is_wrong = is_smaller & were_counts
@@ -135,6 +135,6 @@ def _peak(usual: UsualRange) -> float:
     return max(abs(usual.low), abs(usual.high))
 
 
-def _are_apart(usual: UsualRange, other: UsualRange) -> bool:
+def are_apart(usual: UsualRange, other: UsualRange) -> bool:
     """By more than the usual range's own width."""
     return max(other.low - usual.high, usual.low - other.high) > usual.high - usual.low

@@ -8,6 +8,7 @@ from edgernn.data.splits import ARRAY_SUFFIXES, part_of
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.scores import BackgroundEvents, FalseEvents
+from edgernn.messages import note
 from edgernn.quantizer.saturation import Watch, warn_of_range
 from edgernn.signal.row_events import ANOMALY, events_in, is_quiet, moments
 from edgernn.tasks.sequences.events import encoded_rows, read_streams
@@ -15,19 +16,19 @@ from edgernn.tasks.sequences.events import encoded_rows, read_streams
 
 def background_events(export: Export, path: Path) -> BackgroundEvents:
     """`path` is a table, a folder of them or a .npy file. Each stream runs from a reset."""
-    model, notes, part = export.model, export.notes, part_of(path, "test")
+    model, notes = export.model, export.notes
     assert notes.table
     if not notes.table.rate:
         raise InputError(
             "--background counts false events an hour, but the model's rate is not known: its "
             "training data had no time column with a unit. Train it again with --rate HZ."
         )
-    if not part.exists():
-        raise InputError(f"There is no file or folder at {part}.")
-    files = [table.path for table in open_files(path, "test").tables] if part.is_dir() else [part]
-    if not files or part.suffix.lower() in set(ARRAY_SUFFIXES) - {".npy"}:
+    if not path.exists():
+        raise InputError(f"There is no file or folder at {path}.")
+    files = _tables_in(path) if path.is_dir() else [path]
+    if not files or path.suffix.lower() in set(ARRAY_SUFFIXES) - {".npy"}:
         raise InputError(
-            f"--background takes a table, a folder of them or a .npy file: not {part}."
+            f"--background takes a table, a folder of them or a .npy file: not {path}."
         )
 
     rows, clipped, found = 0, 0, Counter[int]()
@@ -54,3 +55,14 @@ def background_events(export: Export, path: Path) -> BackgroundEvents:
             if not is_quiet(label)
         ],
     )
+
+
+def _tables_in(folder: Path) -> list[Path]:
+    """All of them, unless it has a folder for each part. A file may be named desk_test.csv."""
+    part = part_of(folder, "test")
+    if part != folder and part.is_dir():
+        note(f"The background is {part}, and nothing else in {folder}.")
+        folder = part
+    first = open_files(folder, "train")
+    parts = [first, *(open_files(folder, other) for other in first.split if other != "train")]
+    return [table.path for files in parts for table in files.tables]
