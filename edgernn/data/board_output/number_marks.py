@@ -10,7 +10,7 @@ QUOTED = re.compile(rf'"(-?{GROUPED}\.\d+)"')
 # Accounts write -3.0 as "(3.0)", but "x(3.0)" names a value and "Sensor (1):" is a name.
 BRACKETED = re.compile(r"(?<!\w)\( *[\d.]+ *\)(?! ?[:=])")
 UNIT_AFTER_COMMA = re.compile(rf"\d,[\d.]++ ?{UNIT}(?![\w:=])")
-TIME_STAMP = re.compile(r"\d+:\d\d:[\d.]+|\d{4}-\d\d-\d\d")
+TIME_STAMP = re.compile(r"(?<!\d)\d+:\d\d:[\d.]+|\d{4}-\d\d-\d\d")
 
 
 def without_thousands(line: str) -> str | None:
