@@ -14,7 +14,7 @@
 #define REPLY 0x80
 
 enum { HELLO = 1, RESET, STEP, RUN, FEED, QUANTIZE, DEQUANTIZE, FEED_ROW };
-enum { STORE_WEIGHTS = 9, USE_WEIGHTS, NEXT_MODEL };
+enum { STORE_WEIGHTS = 9, USE_WEIGHTS, NEXT_MODEL, QUANTIZE_INT32, LAST_COST };
 enum { DONE, DAMAGED, NO_SESSION, BAD_REQUEST, FAULT };
 enum { SKIP_HEAD = 1, MEASURE_STACK = 2, GIVE_BACK = 4 };
 
@@ -41,6 +41,7 @@ static struct {
             MODEL(input_t) inputs[INPUT_ROWS * MODEL_MACRO(INPUT_SIZE)];
         } run;
         float values[MODEL_MACRO(INPUT_SIZE)];
+        int32_t readings[MODEL_MACRO(INPUT_SIZE)];
         MODEL(output_t) output[MODEL_MACRO(OUTPUT_SIZE)];
 #if MODEL_MACRO(HAS_SPOTTER)
         int16_t samples[MODEL_MACRO(HOP)]; /* so a request completes one frame at most */
@@ -169,14 +170,25 @@ static uint8_t carry_out(const edgernn_port *port, size_t size)
         if (size != sizeof request.body.values) {
             return BAD_REQUEST;
         }
-        converted.quantized.clipped =
-            MODEL(quantize)(request.body.values, converted.quantized.input);
+        MEASURED(port, converted.quantized.clipped =
+                           MODEL(quantize)(request.body.values, converted.quantized.input));
+        return DONE;
+#ifdef MODEL_HAS_QUANTIZE_INT32
+    case QUANTIZE_INT32:
+        if (size != sizeof request.body.readings) {
+            return BAD_REQUEST;
+        }
+        MEASURED(port, converted.quantized.clipped =
+                           MODEL(quantize_int32)(request.body.readings, converted.quantized.input));
+        return DONE;
+#endif
+    case LAST_COST:
         return DONE;
     case DEQUANTIZE:
         if (size != sizeof request.body.output) {
             return BAD_REQUEST;
         }
-        MODEL(dequantize)(request.body.output, converted.values);
+        MEASURED(port, MODEL(dequantize)(request.body.output, converted.values));
 #ifdef MODEL_ARGMAXES
         {
             const int32_t found[] = {MODEL_ARGMAXES(request.body.output)};
@@ -232,7 +244,10 @@ static void reply(const edgernn_port *port, header head, const uint32_t *fault_a
     if (command == STEP || command == RUN) {
         frame_write(&writer, outputs, sizeof outputs);
     }
-    if (command == QUANTIZE) {
+    if (command == LAST_COST) {
+        frame_write(&writer, &cost, sizeof cost);
+    }
+    if (command == QUANTIZE || command == QUANTIZE_INT32) {
         frame_write(&writer, &converted.quantized.clipped, sizeof converted.quantized.clipped);
         frame_write(&writer, converted.quantized.input, sizeof converted.quantized.input);
     }

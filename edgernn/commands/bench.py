@@ -53,6 +53,10 @@ class Benchmark(Record):
     instructions_per_run: int | None = optional()
     estimated_cycles_per_run: int | None = optional()
     cycles_per_run: int | None = optional()
+    # For one row, in firmware that calls them. No other figure includes these.
+    quantize_instructions: int | None = optional()
+    quantize_int32_instructions: int | None = optional()
+    dequantize_instructions: int | None = optional()
     code_bytes: int
     weights_bytes: int
     flash_bytes: int
@@ -186,6 +190,7 @@ def _benchmark(export: Export, board: Board, counts: Counts, rate: float) -> Ben
             f"{unit}_per_step": network.mean_step,
             f"{unit}_per_run": (counts.steps_per_run or 0) * network.mean_step,
         }
+    figures |= {f"{name}_instructions": count for name, count in counts.conversions.items()}
     figures = {key: round(figure) or None for key, figure in figures.items()}
     return Benchmark(
         **figures,

@@ -1,15 +1,17 @@
-"""Hold a device's NAME_quantize, NAME_dequantize and NAME_argmax to numpy's."""
+"""Hold a device's conversions and NAME_argmax to numpy's, and time the conversions."""
 
 import numpy as np
 
 from edgernn.engines.encoding import decode_outputs, encode_inputs, finish
+from edgernn.formats.export_folder import Export
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.structure import Port
 from edgernn.hardware.comparison import Difference, Differs, Tally
 from edgernn.hardware.device import Device
-from firmware_export.interface import argmax_functions, input_slots, output_slots
+from firmware_export.interface import argmax_functions, input_slots, output_slots, row_size
 
 ROWS = 12
+LARGEST_WHOLE = 1 << 30  # that both float32 and int32 hold
 # A compiler may fuse a product with a sum, and the C's softmax has its own exp, good to 6 digits.
 ROUNDING, SOFTMAX_ERROR = 4e-7, 2e-5
 
@@ -19,22 +21,53 @@ def compare_conversions(device: Device) -> Tally:
     for row in range(ROWS):
         _compare_quantize(device, tally, row, rng)
         _compare_dequantize(device, tally, row, rng)
+    for row in range(ROWS - 1) if has_quantize_int32(device.export) else []:
+        _compare_quantize(device, tally, row, rng, is_whole=True)
     return tally
 
 
-def _compare_quantize(device: Device, tally: Tally, row: int, rng: np.random.Generator) -> None:
+def conversion_ticks(device: Device) -> dict[str, int]:
+    """What each conversion takes for a usual row, by its name without the export's."""
+    export, graph = device.export, device.export.model.graph
+    frames = [
+        export.samples[port.name][0, : graph.frames_per_step, : port.width] for port in graph.inputs
+    ]
+    values, ticks = np.concatenate(frames, axis=None), {}
+    device.quantize(values)
+    ticks["quantize"] = device.last_ticks()
+    if has_quantize_int32(export):
+        device.quantize(_whole(values).astype(np.int32))
+        ticks["quantize_int32"] = device.last_ticks()
+    device.dequantize(np.arange(row_size(output_slots(graph))) % 100 + 1)
+    return ticks | {"dequantize": device.last_ticks()}
+
+
+def has_quantize_int32(export: Export) -> bool:
+    return export.manifest.edgernn_version is not None  # the two came together
+
+
+def _whole(values: np.ndarray) -> np.ndarray:
+    return np.rint(values).clip(-LARGEST_WHOLE, LARGEST_WHOLE)
+
+
+def _compare_quantize(
+    device: Device, tally: Tally, row: int, rng: np.random.Generator, is_whole: bool = False
+) -> None:
+    """The last row is masked, where there is a mask."""
     model, what = device.export.model, f"{device.export.name}_quantize"
+    what += "_int32" if is_whole else ""
     floats, buffers = [], {}
     for port in model.graph.inputs:
         values = _values(model, port, row, rng)
-        buffers[port.name] = values
+        buffers[port.name] = values = _whole(values) if is_whole else values
         if port.mask_value is not None:
-            used = np.full((len(values), 1), row != ROWS - 1)
+            is_padding = (values == port.mask_value).all(axis=1, keepdims=True)
+            used = ~is_padding & (row != ROWS - 1)
             buffers[port.name] = np.hstack([values * used, used], dtype=np.float32)
             values = np.where(used, values, np.float32(port.mask_value))
         floats.append(values.ravel())
     expected, clipped = encode_inputs(model, buffers)
-    actual, counted = device.quantize(np.concatenate(floats))
+    actual, counted = device.quantize(np.concatenate(floats).astype(int if is_whole else float))
     for slot in input_slots(model.graph):
         place, name = slice(slot.offset, slot.offset + slot.size), slot.port.name
         tally.compare(row, name, what, expected[name], actual[place])

@@ -11,6 +11,7 @@ from edgernn.formats.export_folder import Export
 from edgernn.formats.record import Record
 from edgernn.hardware.boards import Board
 from edgernn.hardware.connect import NANOSECONDS_PER_INSTRUCTION, built, started
+from edgernn.hardware.conversions import conversion_ticks
 from edgernn.hardware.cycles import OTHER, read_trace, trace_options
 from edgernn.hardware.device import MEASURE_STACK, Device
 from edgernn.hardware.link import SerialLink
@@ -54,6 +55,7 @@ class Cost:
 class Counts:
     costs: dict[str, Cost]  # by workload
     steps_per_run: int | None  # of a model that cannot stream
+    conversions: dict[str, float] = field(default_factory=dict)  # instructions, on an emulator
 
     @property
     def network(self) -> Cost:
@@ -92,13 +94,17 @@ def count_emulated(export: Export, board: Board, timeout: float) -> Counts:
         with started(board, image) as (line, check_alive):
             device = Device(SerialLink(line, timeout, check_alive), export)
             measured = {name: _measure(device, workload) for name, workload in workloads.items()}
+            conversions = (
+                {} if device.pipeline.front_end.takes_samples else conversion_ticks(device)
+            )
         for name, (ticks, stack_bytes) in measured.items():
             instructions = ticks.times(instructions_per_tick)
             layers = _trace(export, board, image, workloads[name], instructions.mean_step)
             cycles = sum(layer.estimated_cycles or 0 for layer in layers)
             estimate = instructions.times(cycles / instructions.mean_step)
             costs[name] = Cost(stack_bytes, instructions, estimate, layers)
-    return Counts(costs, _steps_per_run(workloads["network"]))
+    per_conversion = {name: n * instructions_per_tick for name, n in conversions.items()}
+    return Counts(costs, _steps_per_run(workloads["network"]), per_conversion)
 
 
 def _steps_per_run(network: Workload) -> int | None:

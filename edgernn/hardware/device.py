@@ -114,10 +114,14 @@ class Device:
         return shown, reply
 
     def quantize(self, values: np.ndarray) -> tuple[np.ndarray, int]:
-        """NAME_quantize of one row's floats: the row, and how many were clipped."""
+        """NAME_quantize of floats, or NAME_quantize_int32 of integers: the row, and the clipped."""
+        is_whole = values.dtype.kind == "i"
+        command = Command.QUANTIZE_INT32 if is_whole else Command.QUANTIZE
         size = interface.row_size(self._inputs)  # masks have no float, so the rest is filler
-        payload = np.pad(values, (0, size - len(values))).astype("<f4").tobytes()
-        data = self._request(Command.QUANTIZE, payload, 0, 4 + size * self._io.itemsize)
+        payload = (
+            np.pad(values, (0, size - len(values))).astype("<i4" if is_whole else "<f4").tobytes()
+        )
+        data = self._request(command, payload, 0, 4 + size * self._io.itemsize)
         return np.frombuffer(data, self._io, offset=4), int.from_bytes(data[:4], "little")
 
     def dequantize(self, row: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -126,6 +130,10 @@ class Device:
         payload = row.astype(self._io).tobytes()
         data = self._request(Command.DEQUANTIZE, payload, 0, 4 * (len(row) + len(ports)))
         return np.frombuffer(data, "<f4", len(row)), np.frombuffer(data[4 * len(row) :], "<i4")
+
+    def last_ticks(self) -> int:
+        """Of the latest call that was timed, as each conversion is."""
+        return COST.unpack(self._request(Command.LAST_COST, b"", 0, COST.size))[0]
 
     def run(self, inputs: Arrays) -> Arrays:
         """Encoded input buffers to output buffers, each sequence from a reset."""

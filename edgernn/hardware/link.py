@@ -41,6 +41,8 @@ class Command(IntEnum):
     STORE_WEIGHTS = 9
     USE_WEIGHTS = 10
     NEXT_MODEL = 11
+    QUANTIZE_INT32 = 12
+    LAST_COST = 13
 
 
 class Status(IntEnum):

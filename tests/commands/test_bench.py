@@ -70,6 +70,14 @@ def test_size_stays_within_its_targets_and_near_what_export_states(cell, device,
     assert estimate == pytest.approx(report["instructions_per_step"], rel=0.05)
 
 
+def test_conversions_are_counted_apart(tmp_path):
+    export = export_model(tmp_path / "net")
+    with_fpu, without = (edgernn.bench(export, device=f"qemu-{core}") for core in ("m4", "m3"))
+    assert without.quantize_instructions > 3 * with_fpu.quantize_instructions > 0
+    assert without.dequantize_instructions > 3 * with_fpu.dequantize_instructions > 0
+    assert 0 < without.quantize_int32_instructions < 1.2 * with_fpu.quantize_int32_instructions
+
+
 def test_helium_is_priced_by_whole_vectors(tmp_path):
     export = export_model(tmp_path / "net", units=3, target="cortex-m55")
     stated = json.loads((export / "edgernn.json").read_text())["estimated_instructions_per_step"]

@@ -109,6 +109,15 @@ def test_a_mismatch_in_a_model_that_cannot_stream(tmp_path):
     assert place(replayed)[1:] == place(report)[1:]
 
 
+def test_a_wrong_conversion_of_whole_numbers_fails(tmp_path):
+    export = export_model(tmp_path / "net")
+    source = export / "src" / "net.c"
+    source.write_text(
+        source.read_text().replace("value = readings[i];", "value = readings[i] + 1;")
+    )
+    assert edgernn.verify(export, device="host").mismatch.what == "net_quantize_int32"
+
+
 def test_a_mismatch_in_the_front_end_replays_as_audio(tmp_path):
     export = export_model(tmp_path / "net", labels=["yes", "no"])
     source = export / "src" / "net.c"
