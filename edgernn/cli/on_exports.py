@@ -143,6 +143,9 @@ def update(
         float | None,
         Option(metavar="PERCENT", help="Fail beyond this distance; the export's by default."),
     ] = None,
+    same_units: Annotated[
+        bool, Option("--same-units", help="Its data has other ranges, but the export's units.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Write a retrained model's weights for the firmware of an export made with --updatable."""

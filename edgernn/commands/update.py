@@ -42,11 +42,13 @@ def update(
     expected: ArrayData | None = None,
     target: str | None = None,
     tolerance: float | None = None,
+    same_units: bool = False,
 ) -> Updated:
     """Write a retrained model's numbers as a blob for the firmware of an updatable export.
 
     `calibration`, `expected` and `tolerance` are as for `export`, whose tolerance is the default.
     `target` leaves out the layouts of all other cores. The export itself is not changed.
+    `same_units` says that inputs whose ranges are far from the export's are still in its units.
     """
     opened, file = open_updatable(export), Path(out)
     kernels = _kernels(opened, target)
@@ -59,7 +61,8 @@ def update(
     notes, stored = read_model_notes(model)
     notes = replace(notes, feedback=options.feedback or notes.feedback)
     shape.check_same_task(opened, notes)
-    shape.check_same_units(opened, notes)
+    if not same_units:
+        shape.check_same_units(opened, notes)
     had_calibration = opened.manifest.options and opened.manifest.options.calibration
     if calibration is None and stored and had_calibration:
         warn("The export had --calibration. This update is calibrated on what the model carries.")

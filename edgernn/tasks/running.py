@@ -9,6 +9,7 @@ from edgernn.formats.export_folder import Export
 from edgernn.graph.buffers import Arrays, input_length
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.schedule.running import average_limits
+from edgernn.quantizer.counts import WIDE_SPAN
 from edgernn.quantizer.distance import float_outputs, largest_error
 from edgernn.quantizer.saturation import Watch, warn_of_range
 
@@ -30,6 +31,7 @@ class WatchedRun:
         model, graph = self._export.model, self._export.float_graph
         watch = Watch(graph, model)
         check_averages(graph, buffers)
+        check_counts(self._export, buffers[model.graph.inputs[0].name])
         encoded, clipped = encode_inputs(model, buffers)
         self.clipped += clipped
         integers = run_chain(model.graph, watch.engines, encoded)
@@ -51,6 +53,25 @@ class WatchedRun:
 
     def warn(self) -> None:
         warn_of_range(self.clipped, self.saturated_layers)
+
+
+def check_counts(export: Export, frames: np.ndarray) -> None:
+    """A model of counts rounds its input, which harms a column that spans only a few of them."""
+    port, recipe = export.model.graph.inputs[0], export.notes.table
+    encoding = export.model.encodings[port.name]
+    rounds = export.notes.takes_counts and (encoding.scale == 1).all() and not encoding.offset.any()
+    # Resampling makes fractions of whole readings, which the device never gets.
+    if not rounds or not recipe or recipe.resamples or len(recipe.ranges) != port.width:
+        return
+    values = frames[..., : port.width].reshape(-1, port.width)
+    errors = np.abs(values - np.rint(values)).max(axis=0, initial=0)
+    for name, usual, error in zip(recipe.input_names, recipe.ranges, errors, strict=True):
+        if 2 * error > max(usual.high - usual.low, 1) / WIDE_SPAN:
+            raise InputError(
+                f"The input {name} has fractions, but the model was trained on whole numbers from "
+                f"{usual}, and would round them. Round the data, or export the model with "
+                "--calibration data that has such fractions."
+            )
 
 
 def check_averages(graph: FloatGraph, buffers: Arrays) -> None:

@@ -1,7 +1,7 @@
 """Check that a new model differs from an export only in what an update can change."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields, is_dataclass
 from itertools import zip_longest
 from typing import Any
@@ -19,7 +19,7 @@ from edgernn.graph.floating import Affine
 from edgernn.graph.integer import Activation
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.structure import Node, Port
-from edgernn.messages import listed, warn
+from edgernn.messages import listed
 from edgernn.quantizer.decisions import Misfit
 from firmware_export.blob import Blob, read_model, stored_elements
 from firmware_export.kernels import PORTABLE
@@ -58,20 +58,16 @@ def check_same_units(export: Export, notes: Notes) -> None:
     old, new = export.notes.table, notes.table
     if not (old and new and len(old.ranges) == len(new.ranges)):
         return
-
-    def described(places: Iterable[int]) -> str:
-        names = old.input_names
-        changes = [f"{names[n]} has {new.ranges[n]}, and had {old.ranges[n]}" for n in places]
-        return listed(changes, 6, "; ")
-
-    # Another machine may run hotter, so a new level alone is no proof.
-    if apart := [n for n, usual in enumerate(old.ranges) if are_apart(usual, new.ranges[n])]:
-        warn(f"Check that the new model has the firmware's units: {described(apart)}.")
-    if changed := in_other_units(old.ranges, new.ranges):
+    apart = [n for n, usual in enumerate(old.ranges) if are_apart(usual, new.ranges[n])]
+    changes = [
+        f"{old.input_names[n]} has {new.ranges[n]}, and had {old.ranges[n]}"
+        for n in sorted({*apart, *in_other_units(old.ranges, new.ranges)})
+    ]
+    if changes:
         raise InputError(
             "The new model seems to take other units than the firmware gives, so nothing was "
-            f"written. In training, {described(changed)}. Train it on data in the export's "
-            "units, or ship new firmware from `edgernn export --updatable`."
+            f"written. In training, {listed(changes, 6, '; ')}. Train it on data in the export's "
+            "units. If only the machine differs, give --same-units."
         )
 
 

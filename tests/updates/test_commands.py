@@ -168,6 +168,19 @@ def test_a_model_for_another_job_or_pace_is_refused(old, new, cause):
         check_same_task(export, Notes(table=Recipe(layout="rows", **new)))
 
 
+def test_another_level_stops_an_update_unless_the_units_are_vouched_for(tmp_path, monkeypatch):
+    exports, weights = [], tmp_path / "new.weights"
+    for name, (low, high) in {"celsius": (68, 72), "fahrenheit": (154, 162)}.items():
+        ranges = [UsualRange(low=low, high=high, is_whole=False)] * 5
+        monkeypatch.setattr("tests.hardware.models.Recipe", partial(Recipe, ranges=ranges))
+        exports.append(export_model(tmp_path / name, rows="alarm", updatable=True))
+    with pytest.raises(InputError, match="axis_0 has 154 to 162, and had 68 to 72"):
+        edgernn.update(exports[0], model_file(exports[1]), out=weights)
+    assert not weights.exists()
+    edgernn.update(exports[0], model_file(exports[1]), out=weights, same_units=True)
+    assert weights.exists()
+
+
 def test_an_alarm_is_updated_only_in_the_firmwares_units(tmp_path, monkeypatch):
     exports, weights = [], tmp_path / "new.weights"
     for seed, peak in enumerate((2, 3, 20)):

@@ -13,6 +13,7 @@ from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.graph.model import IntegerModel
 from edgernn.messages import listed, warn
+from edgernn.tasks.running import check_counts
 from edgernn.tasks.task import EventScore, EventTimeline
 
 SHOWN_EVENTS = 100
@@ -43,6 +44,8 @@ def read_streams(export: Export, table: Path | ArrayLike) -> list[RowStream]:
         given = next(iter(read_arrays(table).values())) if isinstance(table, Path) else table
         values = _checked_rows(export, given, what)
         streams = [RowStream(values, np.arange(len(values)))]
+    for stream in streams:
+        check_counts(export, stream.values)
     needed = export.manifest.window or export.model.graph.shortest_length
     long_enough = [stream for stream in streams if len(stream.values) >= needed]
     if not long_enough:
