@@ -1,6 +1,5 @@
 """edgernn export"""
 
-import hashlib
 import os
 from collections.abc import Callable, Mapping
 from dataclasses import fields, replace
@@ -13,7 +12,7 @@ from edgernn.exporter.budget import Budget
 from edgernn.exporter.contents import export_contents
 from edgernn.exporter.options import WIRING, Options, as_typed, held_options
 from edgernn.exporter.writing import check_replaceable, last_manifest, write_folder
-from edgernn.formats.files import AnyPath
+from edgernn.formats.files import AnyPath, checksum_of
 from edgernn.formats.manifest import Manifest, Summary
 from edgernn.formats.notes import Notes, read_notes
 from edgernn.graph.buffers import Arrays
@@ -124,7 +123,8 @@ def export(
         note(f"This model does not take {as_typed(held_wiring)}, so that is dropped.")
 
     compiled, refined_layers = compile_model(checked, notes, options, calibration is None)
-    manifest, contents = export_contents(compiled, options.name, options.target, _sha256(model))
+    sha256 = checksum_of(model).hex() if isinstance(model, Path) else None
+    manifest, contents = export_contents(compiled, options.name, options.target, sha256)
     _hold_to(budget, manifest)
     kept = write_folder(folder, contents)
     if not compiled.graph.streams:
@@ -134,13 +134,6 @@ def export(
         )
     summary = {key.name: getattr(manifest, key.name) for key in fields(Summary)}
     return Exported(**summary, out=str(folder), refined_layers=refined_layers, kept_files=kept)
-
-
-def _sha256(model: Path | Any) -> str | None:
-    if not isinstance(model, Path):
-        return None
-    with model.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _hold_to(budget: Budget, manifest: Manifest) -> None:

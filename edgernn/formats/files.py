@@ -47,10 +47,10 @@ def replacing(
         if new.is_dir():
             new.replace(target)
             return
-        checksum, aside = _checksum(new), None
+        checksum, aside = checksum_of(new), None
         with locked(target.parent):
             if target.is_file() and target.stat().st_size:
-                present = _checksum(target)
+                present = checksum_of(target)
                 is_unedited = present == _recorded_checksum(target)
                 if present != checksum and not (is_unedited and supersedes(new, target)):
                     names = (target.with_stem(f"{target.stem}.replaced_{n}") for n in count(1))
@@ -144,7 +144,8 @@ def _first_free(paths: Iterator[Path]) -> Path:
     return next(path for path in paths if not os.path.lexists(path))
 
 
-def _checksum(path: Path) -> bytes:
+def checksum_of(path: Path) -> bytes:
+    """Its SHA-256."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").digest()
 
