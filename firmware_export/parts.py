@@ -37,6 +37,7 @@ class PartCode:
     inner_headers: tuple[str, ...] = ()  # that those include
     generated: dict[str, str] = field(default_factory=dict)  # further files' templates, by path
     tables: tuple[str, ...] = ()  # that the self-test checks, as EDGERNN_table_IS_INTACT
+    values: dict[str, object] = field(default_factory=dict)  # further variables of the templates
 
 
 class Part(Protocol):

@@ -8,6 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from edgernn.graph.spectra import rotations
+
 SAMPLE_RATE = 16_000
 WINDOW = 512  # samples in a frame: 32 ms
 HOP = 320  # samples from one frame to the next: 20 ms
@@ -72,6 +74,4 @@ ROWS = WINDOW // 8
 
 def twiddles(span: int, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Q14 cosines and sines, (count, 3), for joining four spectra of `span` points each."""
-    angles = 2 * np.pi * np.outer(np.arange(count), [1, 2, 3]) / (4 * span)
-    cosines, sines = np.rint(np.stack([np.cos(angles), np.sin(angles)]) * 16384).astype(np.int64)
-    return cosines, sines
+    return rotations(np.outer(np.arange(count), [1, 2, 3]) / (4 * span))

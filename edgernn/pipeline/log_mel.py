@@ -58,11 +58,11 @@ class LogMel(FrontEnd):
     @property
     def code(self) -> PartCode:
         stem = self._framing.front_end.name.replace("-", "_")
-        has_helium = self._framing.front_end is LOG_MEL_2
+        parts = ("butterfly", f"{stem}_helium") if self._framing.front_end is LOG_MEL_2 else ()
         return PartCode(
             "part_log_mel.jinja",
             headers=(stem,),
-            inner_headers=("complex", f"{stem}_helium") if has_helium else ("complex",),
+            inner_headers=("complex", *parts),
             generated={
                 f"src/edgernn_{stem}_tables.h": f"{stem}_tables.h",
                 "examples/Microphone/Microphone.ino": "Microphone.ino",

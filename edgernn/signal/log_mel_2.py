@@ -8,12 +8,10 @@ radix-4 pass joins the four spectra. Every value before the power fits int32.
 import numpy as np
 
 from edgernn.graph.front_ends import FEATURE_BITS, HANN, LOG_MEL_2, ROWS, WINDOW, twiddles
+from edgernn.signal.butterflies import Complex, butterfly, rotated, turned
 
 FLOOR_BITS = LOG_MEL_2.floor_bits + 8  # the bins are in Q4
 HALF = WINDOW // 2
-
-# Each value is (real or imaginary, ..., frames), so that numpy's inner loops run over frames.
-Complex = np.ndarray
 
 _TWIDDLES = {4: twiddles(4, 4), 16: twiddles(16, 16), ROWS: twiddles(ROWS, ROWS // 2 + 1)}
 _DIGITS_REVERSED = np.arange(ROWS).reshape(4, 4, 4).transpose().ravel()
@@ -27,27 +25,16 @@ def log_mel(frames: np.ndarray) -> np.ndarray:
     rows = folded.reshape(ROWS, 2, 2, -1)[_DIGITS_REVERSED].transpose(2, 1, 0, 3)
     for span in (1, 4, 16):
         legs = np.moveaxis(rows.reshape(2, 2, -1, 4, span, len(frames)), 3, 0)
-        rows = np.stack(_butterfly(*(_twiddled(list(legs), span) if span > 1 else legs)), axis=3)
+        rows = np.stack(butterfly(*(_twiddled(list(legs), span) if span > 1 else legs)), axis=3)
     power = _power(rows.reshape(2, 2, ROWS, -1))
     energy = power.T @ LOG_MEL_2.mel_weights + (1 << FLOOR_BITS)  # below 2**63, by Parseval
     return _log2(energy) - (FLOOR_BITS << FEATURE_BITS)
 
 
-def _turned(x: Complex) -> Complex:
-    """x * -j"""
-    return np.stack([x[1], -x[0]])
-
-
 def _twiddled(legs: list[Complex], span: int) -> list[Complex]:
-    """A quarter of each, rotated. Each product is one SMULWB."""
+    """A quarter of each, rotated."""
     cosines, sines = (table.T[..., None] for table in _TWIDDLES[span])
-    others = zip(legs[1:], cosines, sines, strict=True)
-    return [legs[0] >> 2, *(((x * c) >> 16) + _turned((x * s) >> 16) for x, c, s in others)]
-
-
-def _butterfly(a: Complex, b: Complex, c: Complex, d: Complex) -> list[Complex]:
-    total, gap, other, turn = a + c, a - c, b + d, _turned(b - d)
-    return [total + other, gap + turn, total - other, gap - turn]
+    return [legs[0] >> 2, *map(rotated, legs[1:], cosines, sines)]
 
 
 def _power(rows: np.ndarray) -> np.ndarray:
@@ -55,8 +42,8 @@ def _power(rows: np.ndarray) -> np.ndarray:
     k = np.arange(ROWS // 2 + 1)
     own, mirrored = rows[:, :, k], rows[:, :, -k]
     mirrored[1] *= -1
-    even, odd = own + mirrored, _turned(own - mirrored)
-    bins = _butterfly(*_twiddled([even[:, 0], odd[:, 0], even[:, 1], odd[:, 1]], ROWS))
+    even, odd = own + mirrored, turned(own - mirrored)
+    bins = butterfly(*_twiddled([even[:, 0], odd[:, 0], even[:, 1], odd[:, 1]], ROWS))
     power = np.empty((2 * ROWS + 1, rows.shape[-1]), np.int64)
     # Where two legs give the same bin, the earlier one's rounding stands.
     for leg, place in reversed(list(enumerate([k, ROWS + k, 2 * ROWS - k, ROWS - k]))):

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from edgernn.graph import front_ends, row_spotter, spotter
+from edgernn.graph import front_ends, row_spotter, spectra, spotter
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.sigmoid_table import SIGMOID_TABLE
 from firmware_export import imu, interface
@@ -94,6 +94,8 @@ def render_library(library: Library) -> dict[str, bytes]:
         "front_ends": front_ends,
         "framing": model.spotter and model.spotter.framing,
         "packed": _packed,
+        "array": np.array,
+        "spectra": spectra,
         "NAME": library.name.upper(),
         "graph": graph,
         "kernels": kernels,
@@ -122,6 +124,8 @@ def render_library(library: Library) -> dict[str, bytes]:
         "texts": _texts(library, is_alarm),
         "blob_bytes": model.is_updatable and max(blob_bytes(model, kernel) for kernel in kernels),
     }
+    for part in library.parts:
+        values |= part.values
     included |= {part for k in kernels for part in (f"product_{k.name}", f"lanes_{k.lanes}")}
     if library.plan.filters:
         included |= {f"depthwise_{kernel.name}" for kernel in kernels if kernel is not PORTABLE}

@@ -29,6 +29,14 @@ EDGERNN_INLINE edgernn_complex edgernn_rotate(int32_t re, int32_t im, int32_t tw
     return result;
 }
 
+/* x * factor / 2^16, for a factor that fits int16. */
+EDGERNN_INLINE int32_t edgernn_upper(int32_t x, int32_t factor)
+{
+    int32_t result;
+    __asm__("smulwb %0, %1, %2" : "=r"(result) : "r"(x), "r"(factor));
+    return result;
+}
+
 /* Two values, at any even address. */
 EDGERNN_INLINE int32_t edgernn_pair(const int16_t *values)
 {

@@ -1,4 +1,4 @@
-"""Read any file that libsndfile knows as 16-bit mono samples at the front end's rate."""
+"""Read any file that libsndfile knows as 16-bit mono samples, at 16 kHz or another rate."""
 
 import io
 import math
@@ -54,7 +54,7 @@ class _Decoder(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-def read_blocks(path: Path) -> Iterator[np.ndarray]:
+def read_blocks(path: Path, rate: int = SAMPLE_RATE) -> Iterator[np.ndarray]:
     """Yield a file's samples a few seconds at a time, so memory does not grow with its length."""
     length, is_cut = 0, False
     for piece in _pieces_of(path):
@@ -65,26 +65,28 @@ def read_blocks(path: Path) -> Iterator[np.ndarray]:
                 file.seek(0)
             blocks = (block / full_scale for block in _frames_of(file, piece, path))
             piece_length = 0
-            for samples in converted(blocks, file.samplerate, path):
+            for samples in converted(blocks, file.samplerate, path, rate):
                 piece_length += len(samples)
                 yield samples
             length += piece_length
-            is_cut = is_cut or _is_cut(file, piece, piece_length)
+            is_cut = is_cut or _is_cut(file, piece, (piece_length + 1) / rate)
     if is_cut:
-        warn(f"{path} is cut short or damaged: it holds only {length / SAMPLE_RATE:.1f} s.")
+        warn(f"{path} is cut short or damaged: it holds only {length / rate:.1f} s.")
 
 
-def read_clip(path: Path, longest_seconds: int) -> np.ndarray:
+def read_clip(path: Path, longest_seconds: int, rate: int = SAMPLE_RATE) -> np.ndarray:
     """All of a file's samples."""
     blocks: list[np.ndarray] = []
     length = 0
-    for block in read_blocks(path):
+    for block in read_blocks(path, rate):
         blocks.append(block)
         length += len(block)
-        if length > longest_seconds * SAMPLE_RATE:
+        if length > longest_seconds * rate:
             raise InputError(f"{path} is longer than {longest_seconds} s. Cut it into clips.")
     if not length:
-        raise InputError(f"{path} holds no samples, or too few to make one at 16 kHz. Remove it.")
+        raise InputError(
+            f"{path} holds no samples, or too few to make one at {rate / 1000:g} kHz. Remove it."
+        )
     return np.concatenate(blocks)
 
 
@@ -96,6 +98,12 @@ def seconds_in(path: Path) -> float:
             frames = _stated_frames(file, piece) or sum(map(len, _frames_of(file, piece, path)))
             seconds += frames / file.samplerate
     return seconds
+
+
+def rate_of(path: Path) -> int:
+    """In Hz, at the file's start."""
+    with _opened(path, _pieces_of(path)[0]) as file:
+        return int(file.samplerate)
 
 
 def read_pipe(pipe: io.BufferedReader) -> Iterator[np.ndarray]:
@@ -205,9 +213,9 @@ def _stated_frames(file: _Decoder, piece: Piece) -> int | None:
     return None if piece.lead or file.frames > MOST_STATED_FRAMES else int(file.frames)
 
 
-def _is_cut(file: _Decoder, piece: Piece, samples: int) -> bool:
-    """`samples` is how many it gave at 16 kHz, which resampling may have rounded down."""
-    frames = math.ceil((samples + 1) * file.samplerate / SAMPLE_RATE)
+def _is_cut(file: _Decoder, piece: Piece, seconds: float) -> bool:
+    """`seconds` is how much it gave, with the sample that resampling may have rounded away."""
+    frames = math.ceil(seconds * file.samplerate)
     lengths = [(int(said), int(real)) for said, real in CORRECTED_SIZE.findall(file.extra_info)]
     lengths.append((_stated_frames(file, piece) or 0, frames))
     return piece.is_cut or any(

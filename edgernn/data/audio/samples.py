@@ -46,14 +46,16 @@ def full_scale_of_int32(blocks: Iterable[np.ndarray]) -> float:
     return int16_range if all(np.abs(block).max() <= int16_range for block in blocks) else 1.0
 
 
-def converted(blocks: Iterable[np.ndarray], rate: int, source: object) -> Iterator[np.ndarray]:
-    """From a full scale of 1 to mono int16 at the front end's rate. `source` names it in errors."""
+def converted(
+    blocks: Iterable[np.ndarray], rate: int, source: object, wanted_rate: int = SAMPLE_RATE
+) -> Iterator[np.ndarray]:
+    """From a full scale of 1 to mono int16 at the wanted rate. `source` names it in errors."""
     if not LOWEST_RATE <= rate <= HIGHEST_RATE:
         raise InputError(f"{source} claims a sample rate of {rate} Hz. Save it again.")
-    resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1)
+    resampler = soxr.ResampleStream(rate, wanted_rate, 1)
     for mono in _mixed(blocks, rate):
-        yield _as_int16(mono if rate == SAMPLE_RATE else resampler.resample_chunk(mono))
-    if rate != SAMPLE_RATE:
+        yield _as_int16(mono if rate == wanted_rate else resampler.resample_chunk(mono))
+    if rate != wanted_rate:
         yield _as_int16(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
 
 
