@@ -11,6 +11,7 @@ from typing import Any, TypeVar, assert_never
 import numpy as np
 
 from edgernn.graph import integer
+from edgernn.graph.audio import Audio, Rescaling
 from edgernn.graph.cells.gru import IntegerGru
 from edgernn.graph.cells.lstm import IntegerLstm
 from edgernn.graph.cells.simple_rnn import IntegerSimpleRnn
@@ -29,6 +30,7 @@ LEFT, RIGHT, EITHER_WAY = (-14, 0), (0, 30), (-14, 30)
 AFTER_GATE = (15, 30)  # a product with a Q15 gate then needs no saturation
 CELL_STATE = (-11, 0)  # before an LSTM's squash; it then writes to c within AFTER_GATE
 MANTISSA, MATRIX_SHIFT, UNSIGNED_SHIFT, UINT16 = (128, 255), (9, 31), (0, 31), (0, 65535)
+SUMS, FRAMES = (0, 63), (-100, 100)  # of an audio front end's bands, and of its way back
 
 BOUNDED = ("tanh", "sigmoid", "hard_sigmoid")
 INPUT_BITS = {"sigmoid": integer.SIGMOID_INPUT_BITS, "tanh": integer.TANH_INPUT_BITS}
@@ -39,7 +41,7 @@ OUTPUT_BITS = dict.fromkeys(BOUNDED, integer.GATE_BITS) | {"tanh": integer.TANH_
 class Number:
     """One number, an array of them, or a matrix."""
 
-    owner: str  # a node's name, or "input0", "output0" or "spotter"
+    owner: str  # a node's name, or "input0", "output0", "spotter" or "audio"
     layer: str  # the user's name for the owner
     role: str
     value: Any  # an int, an array in the type that the C has, or a Packed
@@ -241,7 +243,29 @@ def _around_network(model: IntegerModel, exchange: Exchange) -> IntegerModel:
     owner = _Owner("spotter", "spotter", exchange)
     spotter = model.spotter and _back_end(owner, model.spotter)
     row_spotter = model.row_spotter and _back_end(owner, model.row_spotter)
-    return replace(model, encodings=encodings, spotter=spotter, row_spotter=row_spotter)
+    audio = model.audio and _audio(_Owner("audio", "front end", exchange), model.audio)
+    return replace(
+        model, encodings=encodings, spotter=spotter, row_spotter=row_spotter, audio=audio
+    )
+
+
+def _audio(owner: _Owner, audio: Audio) -> Audio:
+    def rescaling(side: str, numbers: Rescaling) -> Rescaling:
+        return Rescaling(
+            owner.array(f"{side}_offsets", numbers.offsets, np.int32),
+            owner.array(f"{side}_gains", numbers.gains, np.int16),
+            owner.array(f"{side}_shifts", numbers.shifts, np.uint8),
+        )
+
+    features, synthesis = audio.features, audio.synthesis
+    if features.bands and not features.has_logs:
+        features = replace(features, sum_shift=owner.whole("sum_shift", features.sum_shift, SUMS))
+    if synthesis:
+        shift = owner.whole("frame_shift", synthesis.shift, FRAMES)
+        synthesis = replace(
+            synthesis, decoding=rescaling("output", synthesis.decoding), shift=shift
+        )
+    return Audio(features, rescaling("input", audio.encoding), synthesis)
 
 
 # The fields that an update may change: an array's type, or the limits of one number.

@@ -6,6 +6,7 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from edgernn.graph.audio import Features
 from edgernn.graph.front_ends import HOP
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.row_spotter import Alarm
@@ -35,16 +36,18 @@ class Trial:
     def of(cls, model: IntegerModel) -> Self:
         graph, bits = model.graph, INPUT_BITS[model.io]
         inputs, outputs = interface.input_slots(graph), interface.output_slots(graph)
+        samples = _audio_chunks(model.audio.features) if model.audio else ()
         if not graph.streams:
             steps = min(max(STEPS, graph.shortest_length), graph.length)
-            return cls(steps, bits, *(interface.row_count(s, steps) for s in (inputs, outputs)))
+            rows_in, rows_out = (interface.row_count(s, steps) for s in (inputs, outputs))
+            return cls(steps, bits, rows_in, rows_out, *samples)
         if model.spotter:
             hops = STEPS * model.spotter.framing.frames_per_step
             return cls(STEPS, bits, 1, 1, hops, HOP, SAMPLE_BITS)
         if spotter := model.row_spotter:
             rows = STEPS + (spotter.warm_up if isinstance(spotter, Alarm) else spotter.window)
             return cls(STEPS, bits, 1, 1, rows, interface.row_size(inputs), bits)
-        return cls(STEPS, bits, 1, 1)
+        return cls(STEPS, bits, 1, 1, *samples)
 
     def inputs(self, row_size: int) -> tuple[np.ndarray, np.ndarray]:
         """The network's rows, and the spotter's chunks."""
@@ -62,3 +65,10 @@ class Trial:
         seed = 0
         while True:
             yield (seed := (seed * self.MULTIPLIER + self.INCREMENT) % 2**32)
+
+
+def _audio_chunks(features: Features) -> tuple[int, int, int]:
+    """How many, their size and their bits. Some features come only at the end of a clip."""
+    transform = features.transform
+    samples = features.clip_samples if features.needs_peak else transform.window
+    return STEPS + samples // transform.hop, transform.hop, SAMPLE_BITS

@@ -14,9 +14,13 @@
 #define REPLY 0x80
 
 enum { HELLO = 1, RESET, STEP, RUN, FEED, QUANTIZE, DEQUANTIZE, FEED_ROW };
-enum { STORE_WEIGHTS = 9, USE_WEIGHTS, NEXT_MODEL, QUANTIZE_INT32, LAST_COST };
+enum { STORE_WEIGHTS = 9, USE_WEIGHTS, NEXT_MODEL, QUANTIZE_INT32, LAST_COST, FEED_AUDIO };
 enum { DONE, DAMAGED, NO_SESSION, BAD_REQUEST, FAULT };
 enum { SKIP_HEAD = 1, MEASURE_STACK = 2, GIVE_BACK = 4 };
+
+#if defined(MODEL_GIVES_SAMPLES) || defined(MODEL_GIVES_ANSWERS)
+#define HAS_AUDIO
+#endif
 
 #if MODEL_MACRO(STREAMS)
 #define INPUT_ROWS 1
@@ -43,7 +47,7 @@ static struct {
         float values[MODEL_MACRO(INPUT_SIZE)];
         int32_t readings[MODEL_MACRO(INPUT_SIZE)];
         MODEL(output_t) output[MODEL_MACRO(OUTPUT_SIZE)];
-#if MODEL_MACRO(HAS_SPOTTER)
+#if MODEL_MACRO(HAS_SPOTTER) || defined(HAS_AUDIO)
         int16_t samples[MODEL_MACRO(HOP)]; /* so a request completes one frame at most */
 #endif
 #ifdef MODEL_IS_UPDATABLE
@@ -95,6 +99,16 @@ static MODEL(state) *const state = &model_memory;
 static MODEL(spotter) row_spotter;
 #endif
 
+#ifdef HAS_AUDIO
+static MODEL(audio) audio;
+#endif
+#ifdef MODEL_GIVES_SAMPLES
+static int16_t processed[MODEL_MACRO(HOP)];
+#endif
+#ifdef MODEL_GIVES_ANSWERS
+static uint32_t answers;
+#endif
+
 static uint32_t nothing(void) { return 0; }
 
 /* Times `call`, less what reading the timer costs. */
@@ -125,6 +139,9 @@ static uint8_t carry_out(const edgernn_port *port, size_t size)
 #endif
 #if MODEL_MACRO(HAS_ROW_SPOTTER)
         MODEL(spotter_reset)(&row_spotter);
+#endif
+#ifdef HAS_AUDIO
+        MODEL(audio_reset)(&audio);
 #endif
         return DONE;
 #if MODEL_MACRO(STREAMS)
@@ -164,6 +181,20 @@ static uint8_t carry_out(const edgernn_port *port, size_t size)
             return BAD_REQUEST;
         }
         MEASURED(port, MODEL(spotter_feed)(&row_spotter, request.body.step, 1, NULL, NULL));
+        return DONE;
+#endif
+#ifdef HAS_AUDIO
+    case FEED_AUDIO:
+        if (size % 2 || size > sizeof request.body.samples) {
+            return BAD_REQUEST;
+        }
+#ifdef MODEL_GIVES_SAMPLES
+        memset(processed, 0, sizeof processed);
+        MEASURED(port, MODEL(audio_process)(&audio, request.body.samples, processed, size / 2));
+#else
+        MEASURED(port, answers = (uint32_t)MODEL(audio_feed)(&audio, request.body.samples, size / 2,
+                           NULL, NULL));
+#endif
         return DONE;
 #endif
     case QUANTIZE:
@@ -269,6 +300,18 @@ static void reply(const edgernn_port *port, header head, const uint32_t *fault_a
         frame_write(&writer, &cost, sizeof cost);
         frame_write(&writer, &row_spotter.latest, sizeof row_spotter.latest);
         frame_write(&writer, row_spotter.scores, sizeof row_spotter.scores);
+    }
+#endif
+#ifdef HAS_AUDIO
+    if (command == FEED_AUDIO) {
+        frame_write(&writer, &cost, sizeof cost);
+        frame_write(&writer, audio.features, sizeof audio.features);
+#ifdef MODEL_GIVES_SAMPLES
+        frame_write(&writer, processed, sizeof processed);
+#else
+        frame_write(&writer, &answers, sizeof answers);
+        frame_write(&writer, audio.output, sizeof audio.output);
+#endif
     }
 #endif
 #ifdef MODEL_IS_UPDATABLE

@@ -56,6 +56,13 @@ def export(
         Path | None,
         Option(help="The model's own outputs on the calibration data, to hold the export to."),
     ] = None,
+    front_end: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE.toml",
+            help="How audio becomes the model's input. --calibration may then be audio.",
+        ),
+    ] = None,
     io: Annotated[
         str | None, Option(help="The type of inputs and outputs: int16 (default) or int8.")
     ] = None,
@@ -166,7 +173,9 @@ def _updated(report: "Updated") -> str:
 
 def run(
     export: Export,
-    inputs: Annotated[Path, Argument(help="A .npy or .npz file, or data as it was trained on.")],
+    inputs: Annotated[
+        Path, Argument(help="A .npy or .npz file, audio, or data as it was trained on.")
+    ],
     weights: Weights = None,
     engine: Annotated[
         str | None, Option(help="reference (default), float, litert or tflm.")
@@ -181,11 +190,15 @@ def run(
         Option(help="A stateful model: carry the state through all sequences, or reset for each."),
     ] = None,
     out: Annotated[
-        Path | None, Option(help="Save as .csv, as .npy, or as .npz for several outputs.")
+        Path | None,
+        Option(
+            help="Save as .csv, as .npy, or as .npz for several outputs. A denoiser writes a .wav "
+            "or .flac file, or a folder."
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Run an export on inputs, and print the outputs as CSV."""
+    """Run an export on inputs, and print the outputs as CSV. A denoiser cleans audio files."""
     call("run", locals(), lambda report: f"Wrote {out}." if out else _outputs(report))
 
 
@@ -223,6 +236,8 @@ def evaluate(
 
 
 def _scores(report: "Evaluation") -> str:
+    if report.si_sdr is not None:
+        return _audio_scores(report)
     lines = [f"{report.examples:,} examples"]
     prefixes = ("",) if report.distance_from_float is None else ("", "float_")
     rows = [
@@ -261,6 +276,21 @@ def _scores(report: "Evaluation") -> str:
     if streams := getattr(report, "streams", None):
         lines += ["", _stream_errors(streams)]
     return "\n".join(lines)
+
+
+def _audio_scores(report: "Evaluation") -> str:
+    sides = {"noisy": "noisy_", "int8": "", "float": "float_"}
+    sides = {side: prefix for side, prefix in sides.items() if f"{prefix}si_sdr" in report}
+    rows = [
+        (title, *(f"{report[prefix + key]:.{digits}f}" for prefix in sides.values()))
+        for title, key, digits in (
+            ("SI-SDR, dB", "si_sdr", 2),
+            ("PESQ", "pesq", 3),
+            ("STOI", "stoi", 3),
+        )
+        if key in report
+    ]
+    return f"{report.examples:,} pairs\n{table([('', *sides), *rows])}"
 
 
 def _stream_errors(streams: "StreamErrors") -> str:

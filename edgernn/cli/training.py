@@ -20,16 +20,18 @@ COMPARE_OPTIONS = [TRAIN_OPTIONS[name] for name in TRAIN_OPTIONS if name not in 
 
 @with_options(TRAIN_OPTIONS.values())
 def train(
-    data: Annotated[Path | None, Argument(help=f"{DATA_HELP} Optional with --say.")] = None,
+    data: Annotated[
+        Path | None, Argument(help=f"{DATA_HELP} Optional with --say or --denoise.")
+    ] = None,
     out: Annotated[Path, Option(help="The .keras file to write.")] = Path("model.keras"),
     as_json: Json = False,
     **options: Any,
 ) -> None:
     """Train a recurrent network on audio, typed phrases, tables or arrays.
 
-    Audio trains a keyword spotter. A table trains a classifier, unless --forecast, --predict,
-    --remaining or --anomaly asks for another job. It is an error to give an option that the job
-    has no use for.
+    Audio trains a keyword spotter, or with --denoise a noise suppressor. A table trains a
+    classifier, unless --forecast, --predict, --remaining or --anomaly asks for another job. It is
+    an error to give an option that the job has no use for.
     """
     call("train", {"data": data, "out": out, "as_json": as_json, **options}, _trained)
 

@@ -160,7 +160,7 @@ def _steps_per_second(export: Export, given: float | None) -> float:
     fixed = pipeline.front_end.steps_per_second
     if fixed and given is not None:
         raise InputError(
-            f"--rate does not apply to a keyword model, which takes {fixed:g} steps a second."
+            f"--rate does not apply to a model of audio. It takes {fixed:g} steps a second."
         )
     rows_per_second = recipe.rate if recipe else None
     return given or fixed or (rows_per_second or 0) / export.manifest.frames_per_step

@@ -25,7 +25,7 @@ from edgernn.tasks.settings import NOT_COMPARED, given_options
 from edgernn.training import interrupts
 from edgernn.training.model_files import check_model_path, replacing_model
 from edgernn.training.settings import CELLS, ConvolutionSettings, NetworkSettings
-from edgernn.training.trained import Trained, Trainer
+from edgernn.training.trained import CellTrainer, Trained
 
 MOST_UNITS = 128  # that a budget may buy, unless --units says otherwise
 UNIT_STEP = 4  # the kernels take rows four at a time, so sizes in between cost as much
@@ -106,6 +106,7 @@ def compare(
     if out is not None:
         check_model_path(Path(out))
     trainer = open_trainer(Path(data), settings)
+    assert isinstance(trainer, CellTrainer)  # it takes no option that asks for another job
 
     with interrupts.deferring(), tempfile.TemporaryDirectory(prefix="edgernn-") as folder:
         trials = [
@@ -172,7 +173,7 @@ class _CellTrial:
 
     def __init__(
         self,
-        trainer: Trainer[NetworkSettings],
+        trainer: CellTrainer[NetworkSettings],
         settings: NetworkSettings,
         device: AnyPath,
         folder: Path,

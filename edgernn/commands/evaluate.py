@@ -35,6 +35,9 @@ def evaluate(
     `background` has the false events an hour. For a keyword model it is speech and noise, and
     `streams` has each keyword's misses and false accepts.
 
+    A denoiser takes pairs, and gets `si_sdr`, `pesq` and `stoi`, each also with `float_` and
+    `noisy_` before it.
+
     If the int8 model's accuracy is under `min_accuracy` percent, it raises CheckError.
     `weights` is a file from `update`. It holds no float model, so the float scores are None.
     """
@@ -56,7 +59,7 @@ def evaluate(
         charts.require_matplotlib()
     if min_accuracy is not None:
         _check_percent(min_accuracy)
-        if notes.table and not notes.labels:
+        if (notes.table or (notes.audio and notes.audio.gives)) and not notes.labels:
             raise InputError(NO_ACCURACY)
 
     false_events = None

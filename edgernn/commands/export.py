@@ -13,6 +13,7 @@ from edgernn.exporter.contents import export_contents
 from edgernn.exporter.options import WIRING, Options, as_typed, held_options
 from edgernn.exporter.writing import check_replaceable, last_manifest, write_folder
 from edgernn.formats.files import AnyPath, checksum_of
+from edgernn.formats.front_end import DENOISER, FrontEndSpec
 from edgernn.formats.manifest import Manifest, Summary
 from edgernn.formats.notes import Notes, read_notes
 from edgernn.graph.buffers import Arrays
@@ -26,6 +27,9 @@ from edgernn.importers.wiring.program import Wiring
 from edgernn.messages import note, warn
 from edgernn.quantizer.calibration_data import MOST_SEQUENCES
 from edgernn.tasks.compiling import compile_model
+from edgernn.tasks.front_ends.calibration import fitted, with_graph
+from edgernn.tasks.front_ends.inputs import is_audio
+from edgernn.tasks.front_ends.spec_file import described, read_front_end
 from edgernn.tasks.inputs import unlabelled_inputs
 from firmware_export.kernels import TARGETS
 
@@ -44,6 +48,7 @@ def export(
     target: str | None = None,
     calibration: ArrayData | None = None,
     expected: ArrayData | None = None,
+    front_end: AnyPath | None = None,
     io: Literal["int16", "int8"] | None = None,
     name: str | None = None,
     out: AnyPath = "export",
@@ -61,6 +66,7 @@ def export(
 
     `calibration` is typical input in the model's own units; a model from `train` needs none.
     `expected` is what the model's own framework gives for that input, to hold the export to.
+    `front_end` is a TOML file that says how audio becomes the input; `calibration` is then audio.
     `tolerance` is the distance from float, in percent, beyond which it raises CheckError.
     `feedback` names a decoder's input that, on the device, is its own previous output.
     `set` fixes inputs, as {"sr": 16000}. `state` names the output that is each input's next value.
@@ -90,6 +96,13 @@ def export(
     model = Path(model) if isinstance(model, str | os.PathLike) else model
     wired = open_model(model)
     notes, stored_calibration = read_model_notes(model)
+    sha256 = checksum_of(model).hex() if isinstance(model, Path) else None
+    if front_end is not None:
+        notes = _with_front_end(notes, Path(front_end))
+    elif not notes.has_own_input and (
+        is_audio(calibration) or earlier.get("model_sha256", 0) == sha256
+    ):
+        notes = _with_earlier_front_end(notes, earlier, folder)
     if (
         calibration is None
         and stored_calibration
@@ -105,10 +118,7 @@ def export(
         note("This is not a keyword model, so it has no --gate.")
 
     def read(options: Options) -> tuple[CheckedModel, Notes]:
-        noted = replace(notes, feedback=options.feedback or notes.feedback)
-        data = calibration_data(wired, noted, calibration, stored_calibration)
-        wiring = Wiring(GivenData(data), options.set, options.state, noted.feedback)
-        return checked_model(model, wired(wiring), noted, data, stored_calibration, expected), noted
+        return read_checked(model, wired, notes, options, calibration, stored_calibration, expected)
 
     try:
         checked, notes = read(options)
@@ -123,7 +133,6 @@ def export(
         note(f"This model does not take {as_typed(held_wiring)}, so that is dropped.")
 
     compiled, refined_layers = compile_model(checked, notes, options, calibration is None)
-    sha256 = checksum_of(model).hex() if isinstance(model, Path) else None
     manifest, contents = export_contents(compiled, options.name, options.target, sha256)
     _hold_to(budget, manifest)
     kept = write_folder(folder, contents)
@@ -134,6 +143,23 @@ def export(
         )
     summary = {key.name: getattr(manifest, key.name) for key in fields(Summary)}
     return Exported(**summary, out=str(folder), refined_layers=refined_layers, kept_files=kept)
+
+
+def _with_front_end(notes: Notes, path: Path) -> Notes:
+    if notes.has_own_input:
+        raise InputError(
+            "edgernn trained this model, and knows what it takes. --front-end is for other models."
+        )
+    spec, labels = read_front_end(path)
+    return replace(notes, audio=spec, labels=labels)
+
+
+def _with_earlier_front_end(notes: Notes, manifest: Mapping[str, Any], folder: Path) -> Notes:
+    noted = manifest.get("training") or {}
+    if noted.get("audio") in (None, DENOISER):
+        return notes
+    note(f"Keeping the front end of the last export into {folder}.")
+    return replace(notes, audio=FrontEndSpec.of(noted["audio"]), labels=noted["labels"])
 
 
 def _hold_to(budget: Budget, manifest: Manifest) -> None:
@@ -154,8 +180,9 @@ def _hold_to(budget: Budget, manifest: Manifest) -> None:
 
 def read_model_notes(model: Path | Any) -> tuple[Notes, Arrays | None]:
     notes, stored_calibration = read_notes(model)
-    if notes.front_end not in (None, *FRONT_ENDS):
-        raise InputError(f"The model needs the front end {notes.front_end!r}. Upgrade edgernn.")
+    needed = notes.audio.kind if notes.audio else notes.front_end
+    if needed not in (None, DENOISER.kind, *FRONT_ENDS):
+        raise InputError(f"The model needs the front end {needed!r}. Upgrade edgernn.")
     if stored_calibration and not notes.has_stand_ins:
         note(
             f"{model} was trained by an earlier release, and holds samples of its training data. "
@@ -164,16 +191,54 @@ def read_model_notes(model: Path | Any) -> tuple[Notes, Arrays | None]:
     return notes, stored_calibration
 
 
-def calibration_data(
+def read_checked(
+    model: Path | Any,
+    wired: Callable[[Wiring], Source],
+    notes: Notes,
+    options: Options,
+    calibration: ArrayData | None,
+    stored: Arrays | None,
+    expected: ArrayData | None,
+) -> tuple[CheckedModel, Notes]:
+    """The model as a float graph, and its notes with what the options and its input settle."""
+    notes = replace(notes, feedback=options.feedback or notes.feedback)
+    data = _calibration_data(wired, notes, calibration, stored)
+
+    def source_for(data: ArrayData) -> Source:
+        return wired(Wiring(GivenData(data), options.set, options.state, notes.feedback))
+
+    if not notes.audio:
+        return checked_model(model, source_for(data), notes, data, stored, expected), notes
+    if expected is not None and is_audio(data):
+        raise InputError("--expected goes with a --calibration of arrays, not of audio.")
+    fit = fitted(notes.audio, data, source_for)
+    checked = checked_model(model, fit.source, notes, fit.data, stored, expected)
+    spec, output = with_graph(fit, checked.graph), checked.graph.outputs[0]
+    if notes.labels and (output.width != len(notes.labels) or output.length):
+        raise InputError(
+            f"The front end's file lists {len(notes.labels)} labels, but the model gives "
+            f"{output.width} values for each {'frame' if output.length else 'clip'}."
+        )
+    if spec != DENOISER:
+        note(f"The front end has {described(spec)}.")
+    return checked, replace(notes, audio=spec)
+
+
+def _calibration_data(
     wired: Callable[[Wiring], Source], notes: Notes, given: ArrayData | None, stored: Arrays | None
 ) -> ArrayData:
     width = _audio_width(wired, notes.front_end) if notes.front_end else 0
     if given is not None:
-        return unlabelled_inputs(given, notes, width, "train", MOST_SEQUENCES)
+        return (
+            given
+            if notes.audio
+            else unlabelled_inputs(given, notes, width, "train", MOST_SEQUENCES)
+        )
     if stored is None:
+        wanted = "a .npy file of typical inputs, with the shape (sequences, steps, features)"
         raise InputError(
-            "The model carries no calibration data. Give --calibration a .npy file of typical "
-            "inputs, with the shape (sequences, steps, features)."
+            "The model carries no calibration data. Give --calibration "
+            f"{'a folder of audio like what it will hear' if notes.audio else wanted}."
         )
     return stored
 

@@ -1,7 +1,8 @@
 """edgernn run"""
 
 import os
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -9,7 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.data.arrays import ArrayData, Inputs, input_buffers, inputs_of
-from edgernn.data.output_files import check_output_path, write_outputs
+from edgernn.data.audio.clips import audio_files
+from edgernn.data.output_files import OUTPUT_SUFFIXES, check_output_path, write_outputs
 from edgernn.data.tables.sequences import LazyWindows
 from edgernn.engines.chain import Engine, run_chain
 from edgernn.engines.encoding import encode_inputs, keras_shape, real_outputs, stored, with_indices
@@ -24,6 +26,10 @@ from edgernn.hardware.connect import check_link_options, connect
 from edgernn.hardware.device import Device
 from edgernn.messages import note
 from edgernn.quantizer.distance import float_outputs
+from edgernn.quantizer.saturation import warn_of_range
+from edgernn.tasks.denoise.cleaning import Cleaner
+from edgernn.tasks.denoise.files import clean_files, jobs_for
+from edgernn.tasks.front_ends.inputs import inputs_of_files, is_audio
 from edgernn.tasks.inputs import unlabelled_inputs
 from edgernn.tasks.running import WatchedRun, check_averages
 from edgernn.updates.files import open_with_weights
@@ -39,6 +45,14 @@ class Outputs(Record):
     # The steps of each sequence's outputs, where recordings differ in length.
     # The last of those is repeated to the length of the longest.
     lengths: list[int] | None = optional()
+    files: list[str] | None = optional()  # of audio
+
+
+class Cleaned(Record):
+    files: list[str]  # that were written
+    seconds: float
+    sample_rate: int
+    clipped: int  # input values of the network
 
 
 def run(
@@ -54,7 +68,7 @@ def run(
     raw: bool = False,
     stream: bool | None = None,
     out: AnyPath | None = None,
-) -> Outputs:
+) -> Outputs | Cleaned:
     """Run the export on each sequence. `outputs` is an array, or several by name.
 
     They are in the model's own units and Keras's shapes, or with `raw` the integers themselves.
@@ -62,6 +76,9 @@ def run(
     With `stream`, the sequences are a stateful model's calls, with no reset between them. Without
     it each starts from a reset, unless it is one call of a model that is meant never to be reset.
     `weights` is a file from `update`, which takes the place of the export's own.
+
+    An export with a front end also takes an audio file or a folder, and gives a row for each file,
+    in the order of `files`. One that gives samples writes them to `out`, a file or a folder.
     """
     check_link_options(device, port, baud, timeout)
     opened, on_device = open_with_weights(export, weights), device is not None or port is not None
@@ -75,22 +92,34 @@ def run(
         )
     if raw and engine == "float":
         raise InputError("The float engine has no integers, so --raw does not apply to it.")
+    audio = opened.model.audio if is_audio(inputs) else None
+    connection = partial(connect, opened, device, port, baud, timeout) if on_device else None
+    if audio and audio.synthesis and not (out and Path(out).suffix.lower() in OUTPUT_SUFFIXES):
+        if out is None:
+            raise InputError("This model gives audio. Give --out a .wav file, or a folder.")
+        if raw or stream is not None or engine not in (None, "reference", "float"):
+            raise InputError("To give audio, leave out --raw, --stream and any --engine but float.")
+        return _cleaned(opened, Path(str(inputs)), Path(out), engine == "float", connection)
     if out is not None:
         files = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else []
         files += [opened.folder / path for path in opened.manifest.files]
         files += [opened.update.path] if opened.update else []
         check_output_path(Path(out), files)
-    graph = opened.model.graph
-    arrays = unlabelled_inputs(inputs, opened.notes, opened.input_width)
-    given = inputs_of(graph, arrays)
-    is_stream = _is_stream(opened, given, stream)
-    parts = [given.read()] if is_stream else given.batches("Running")
+    graph, heard, arrays, is_stream = opened.model.graph, None, inputs, False
+    parts: Iterable[Arrays]
+    if audio:
+        if stream:
+            raise InputError("Each audio file runs from a reset, so --stream does not apply.")
+        heard = audio_files(Path(str(inputs)))
+        parts = ({graph.inputs[0].name: x} for x in inputs_of_files(opened.model, heard))
+    else:
+        arrays = unlabelled_inputs(inputs, opened.notes, opened.input_width)
+        given = inputs_of(graph, arrays)
+        is_stream = _is_stream(opened, given, stream)
+        parts = [given.read()] if is_stream else given.batches("Running")
     batches = (input_buffers(graph, part) for part in parts)
     first, watched = next(batches), WatchedRun(opened)  # bad data is named before firmware is built
-    with ExitStack() as stack:
-        runner: str | Device = engine or "reference"
-        if on_device:
-            runner = stack.enter_context(connect(opened, device, port, baud, timeout))
+    with connection() if connection else nullcontext(engine or "reference") as runner:
         run_batch = partial(_run_buffers, opened, watched, runner, raw)
         if is_stream:
             results = [call_by_call(graph, run_batch, first, opened.manifest.batch_size)]
@@ -100,9 +129,10 @@ def run(
                 each_call(graph, run_batch, batch, carries_state)
                 for batch in chain([first], batches)
             ]
+    results, lengths = _to_one_length(results)
     outputs = joined(results) if raw else with_indices(graph, joined(results))
     watched.warn()
-    lengths = _cut_to_recordings(opened, arrays, outputs)
+    lengths = lengths or _cut_to_recordings(opened, arrays, outputs)
     if out is not None:
         write_outputs(Path(out), outputs, lengths)
     return Outputs(
@@ -111,7 +141,40 @@ def run(
         clipped=watched.clipped,
         saturated_layers=watched.saturated_layers or None,
         lengths=lengths,
+        files=[str(path) for path in heard] if heard else None,
     )
+
+
+def _cleaned(
+    export: Export,
+    source: Path,
+    out: Path,
+    is_float: bool,
+    connection: Callable[[], AbstractContextManager[Device]] | None,
+) -> Cleaned:
+    assert export.model.audio
+    jobs, cleaner = jobs_for(export, source, out), Cleaner(export, is_float)
+    with connection() if connection else nullcontext(cleaner) as runner:
+        clean_files(export, jobs, runner)
+    warn_of_range(cleaner.clipped, [])
+    return Cleaned(
+        files=[str(job.clean) for job in jobs],
+        seconds=round(sum(job.seconds for job in jobs), 3),
+        sample_rate=export.model.audio.features.sample_rate,
+        clipped=cleaner.clipped,
+    )
+
+
+def _to_one_length(batches: list[Arrays]) -> tuple[list[Arrays], list[int] | None]:
+    """Where the batches differ in steps, each repeats its last. Gives each one's steps too."""
+    uneven = [name for name in batches[0] if len({b[name].shape[1:] for b in batches}) > 1]
+    if not uneven:
+        return batches, None
+    lengths = [batch[uneven[0]].shape[1] for batch in batches for _ in batch[uneven[0]]]
+    for name in uneven:
+        steps = np.arange(max(batch[name].shape[1] for batch in batches))
+        batches = [b | {name: b[name].take(steps, axis=1, mode="clip")} for b in batches]
+    return batches, lengths
 
 
 def _cut_to_recordings(export: Export, inputs: ArrayData, outputs: Arrays) -> list[int] | None:

@@ -20,6 +20,7 @@ class Training(Record):
     metric: str
     validation_accuracy: float | None = optional()
     validation_mae: float | None = optional()
+    validation_si_sdr: float | None = optional()  # of a denoiser, in dB
     history: list[Epoch]
     thresholds: list[Threshold] | None = optional()  # of a keyword model
 
@@ -55,6 +56,7 @@ def train(data: AnyPath | None = None, *, out: AnyPath = "model.keras", **option
         metric=scores.metric,
         validation_accuracy=scores.accuracy,
         validation_mae=scores.mae,
+        validation_si_sdr=scores.si_sdr,
         history=trained.notes.history,
         thresholds=trained.thresholds,
     )

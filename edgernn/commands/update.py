@@ -5,18 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from edgernn.commands.export import calibration_data, read_model_notes
+from edgernn.commands.export import read_checked, read_model_notes
 from edgernn.data.arrays import ArrayData
 from edgernn.errors import InputError
 from edgernn.exporter.known_answer import known_answer
 from edgernn.exporter.options import Options, held_options
 from edgernn.formats.export_folder import Export
 from edgernn.formats.files import AnyPath, check_writable, replacing
+from edgernn.formats.front_end import DENOISER
 from edgernn.formats.manifest import Findings
-from edgernn.importers.checks.checked import checked_model
 from edgernn.importers.models import open_model
-from edgernn.importers.wiring.given_data import GivenData
-from edgernn.importers.wiring.program import Wiring
 from edgernn.messages import warn
 from edgernn.tasks.compiling import compile_model
 from edgernn.updates import shape
@@ -59,16 +57,15 @@ def update(
     model = Path(model) if isinstance(model, str | os.PathLike) else model
     wired = open_model(model)
     notes, stored = read_model_notes(model)
-    notes = replace(notes, feedback=options.feedback or notes.feedback)
+    if not notes.has_own_input and opened.notes.audio not in (None, DENOISER):
+        notes = replace(notes, audio=opened.notes.audio, labels=opened.notes.labels)
     shape.check_same_task(opened, notes)
     if not same_units:
         shape.check_same_units(opened, notes)
     had_calibration = opened.manifest.options and opened.manifest.options.calibration
     if calibration is None and stored and had_calibration:
         warn("The export had --calibration. This update is calibrated on what the model carries.")
-    data = calibration_data(wired, notes, calibration, stored)
-    source = wired(Wiring(GivenData(data), options.set, options.state, notes.feedback))
-    checked = checked_model(model, source, notes, data, stored, expected)
+    checked, notes = read_checked(model, wired, notes, options, calibration, stored, expected)
     shape.check_same_layers(opened, checked.graph)
 
     compiled, _ = compile_model(checked, notes, options, calibration is None, opened.model)

@@ -11,6 +11,7 @@ import numpy as np
 import soundfile
 
 from edgernn.data.arrays import ArrayData, load_inputs, read_arrays
+from edgernn.data.audio.clips import audio_files
 from edgernn.data.audio.files import SUFFIXES, read_clip
 from edgernn.engines.encoding import encode_inputs
 from edgernn.errors import InputError
@@ -18,7 +19,6 @@ from edgernn.formats.export_folder import Export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record
 from edgernn.graph.buffers import Arrays
-from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.hardware.boards import default_board
 from edgernn.hardware.comparison import Difference, Differs, compare_sequence, compare_stream
 from edgernn.hardware.connect import check_link_options, connect
@@ -29,6 +29,7 @@ from edgernn.hardware.tflite_comparison import TfliteFiles
 from edgernn.messages import progress, warn
 from edgernn.pipeline.pipeline import Pipeline
 from edgernn.pipeline.stimuli import stored_vectors
+from edgernn.tasks.front_ends.inputs import is_audio
 from edgernn.tasks.inputs import unlabelled_inputs
 from edgernn.updates.files import open_with_weights
 
@@ -105,7 +106,10 @@ def stimuli_for(export: Export, inputs: ArrayData | None) -> list[Stimulus]:
         return [*sequences_of(stored_vectors(export)), *streams]
     path = Path(inputs) if isinstance(inputs, str | os.PathLike) else Path()
     if takes_samples and path.suffix.lower() in SUFFIXES:
-        return [read_clip(path, LONGEST_AUDIO_SECONDS)]
+        return [read_clip(path, LONGEST_AUDIO_SECONDS, pipeline.front_end.sample_rate)]
+    if model.audio and is_audio(inputs):
+        rate = pipeline.front_end.sample_rate
+        return [read_clip(each, LONGEST_AUDIO_SECONDS, rate) for each in audio_files(path)]
     saved = read_arrays(path) if path.suffix == ".npz" else {}
     if any(key.startswith(ENCODED) for key in saved):
         encoded = _replayed(export, saved, path)
@@ -199,5 +203,6 @@ def _saved(export: Export, stimulus: Stimulus) -> str:
             arrays = {ENCODED + name: array.astype(np.int32) for name, array in stimulus.items()}
             np.savez(file, **arrays)  # type: ignore[arg-type]
         else:
-            soundfile.write(file, stimulus, SAMPLE_RATE, "PCM_16", format="WAV")
+            rate = Pipeline.of(export.model).front_end.sample_rate
+            soundfile.write(file, stimulus, rate, "PCM_16", format="WAV")
     return file.name

@@ -12,6 +12,7 @@ from edgernn.formats.files import check_writable, replacing
 from edgernn.graph.buffers import Arrays
 
 TEXT_SUFFIXES = {".csv": ",", ".tsv": "\t", ".txt": ","}
+OUTPUT_SUFFIXES = (*TEXT_SUFFIXES, *ARRAY_SUFFIXES)
 # How the files that `run` writes begin: .npy, .npz, and text.
 OWN_START = re.compile(rb"\x93NUMPY|PK\x03\x04.{26}[^/]+?\.npy|# \w+\[0\]", re.DOTALL)
 
@@ -41,7 +42,7 @@ def check_output_path(path: Path, inputs: Iterable[Path]) -> None:
     """Only a file of the kind that `run` writes may be replaced, and never one that it reads."""
     if _is_stream(path):
         return
-    if path.suffix.lower() not in (*TEXT_SUFFIXES, *ARRAY_SUFFIXES):
+    if path.suffix.lower() not in OUTPUT_SUFFIXES:
         raise InputError(f"--out {path} must end in .csv, .tsv, .txt, .npy or .npz.")
     check_writable(path)
     if any(path.resolve().is_relative_to(given.resolve()) and path.exists() for given in inputs):

@@ -17,7 +17,6 @@ from edgernn.formats.notes import Notes
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.front_ends import HOP, SAMPLE_RATE, WINDOW
 from edgernn.graph.model import FloatGraph, IntegerModel
-from edgernn.graph.spotter import Spotter
 from edgernn.graph.structure import Length, Node, Stage
 from edgernn.pipeline.pipeline import Pipeline
 from edgernn.tflite.writer import build_tflite
@@ -118,7 +117,7 @@ def _manifest(
             _stage(stage, *file) for stage, file in zip(graph.stages, arenas.items(), strict=True)
         ],
         labels=notes.labels,
-        audio=_audio(model.spotter) if model.spotter else None,
+        audio=_audio(model, notes),
         flash_bytes=library.footprint.flash_bytes,
         ram_bytes=library.footprint.ram_bytes,
         estimated_instructions_per_step={
@@ -144,7 +143,20 @@ def _manifest(
     )
 
 
-def _audio(spotter: Spotter) -> entries.AudioEntry:
+def _audio(model: IntegerModel, notes: Notes) -> entries.AudioEntry | None:
+    if model.audio and notes.audio:
+        features = model.audio.features
+        return entries.AudioEntry(
+            sample_rate=features.sample_rate,
+            window=features.transform.window,
+            hop=features.transform.hop,
+            front_end=notes.audio.kind,
+            hops_per_step=model.graph.frames_per_step,
+            clip_samples=features.clip_samples or None,
+            delay_samples=model.audio.delay if model.audio.synthesis else None,
+        )
+    if not (spotter := model.spotter):
+        return None
     return entries.AudioEntry(
         sample_rate=SAMPLE_RATE,
         window=WINDOW,

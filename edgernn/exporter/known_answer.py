@@ -5,13 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from edgernn.engines.chain import run_chain
 from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
 from edgernn.graph.model import IntegerModel
 from edgernn.pipeline.pipeline import Pipeline
+from edgernn.pipeline.whole_runs import output_rows
 from firmware_export import interface
 from firmware_export.trial import Trial
+
+SUMMED = ("feature", "score", "output", "sample")  # of what a pipeline shows
 
 
 def known_answer(model: IntegerModel) -> int:
@@ -22,27 +24,17 @@ def known_answer(model: IntegerModel) -> int:
 
 
 def _outputs(model: IntegerModel, trial: Trial, rows: np.ndarray) -> np.ndarray:
-    graph = model.graph
-    references = [Reference(stage) for stage in graph.stages]
-    if graph.streams:
-        return stored(model, references[0].run(rows[None]))
-    inputs = {
-        s.port.name: rows[None, : s.port.frames(trial.steps), s.offset : s.offset + s.size]
-        for s in interface.input_slots(graph)
-    }
-    buffers, slots = run_chain(graph, references, inputs), interface.output_slots(graph)
-    table = np.zeros((trial.output_rows, interface.row_size(slots)), int)
-    for slot in slots:
-        (frames,) = buffers[slot.port.name]
-        table[: len(frames), slot.offset : slot.offset + slot.size] = frames
-    return stored(model, table)
+    if model.graph.streams:
+        return stored(model, Reference(model.graph.stages[0]).run(rows[None]))
+    return output_rows(model, rows, trial.steps)
 
 
 def _shown(model: IntegerModel, chunks: np.ndarray) -> Iterator[np.ndarray]:
-    """After each chunk: any features, and the scores."""
+    """After each chunk: any features, and the scores, the outputs or the samples."""
     if not len(chunks):
         return
-    network = Reference(model.graph.stages[0])
-    for moment in Pipeline.of(model).follow(chunks.astype(np.int16), network):
-        yield from (values.astype(np.int16) for values in moment.front_end.values())
-        yield moment.back_end["score"].astype(np.uint16)
+    pipeline, network = Pipeline.of(model), Reference(model.graph.stages[0])
+    summed = [reading for reading in pipeline.readings if reading.what in SUMMED]
+    for moment in pipeline.follow(chunks.astype(np.int16), network):
+        shown = moment.front_end | moment.back_end
+        yield from (shown[reading.what].astype(reading.layout[-1]) for reading in summed)

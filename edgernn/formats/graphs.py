@@ -13,19 +13,27 @@ from typing import Any, get_args
 
 import numpy as np
 
+from edgernn.graph.audio import Audio, Features, Rescaling, Synthesis
 from edgernn.graph.integer import Activation, Linear
 from edgernn.graph.model import Encoding, FloatNode, IntegerModel, IntegerNode
 from edgernn.graph.row_spotter import Alarm, Windows
+from edgernn.graph.spectra import Bands, Transform
 from edgernn.graph.spotter import Gate, Spotter
 from edgernn.graph.structure import Feed, Graph, Length, Port, Result, Span, Stage
 
 RECORDS: dict[str, type] = {
+    "audio.Audio": Audio,
+    "audio.Features": Features,
+    "audio.Rescaling": Rescaling,
+    "audio.Synthesis": Synthesis,
     "integer.Activation": Activation,
     "integer.Encoding": Encoding,
     "integer.IntegerModel": IntegerModel,
     "integer.Linear": Linear,
     "row_spotter.Alarm": Alarm,
     "row_spotter.Windows": Windows,
+    "spectra.Bands": Bands,
+    "spectra.Transform": Transform,
     "spotter.Gate": Gate,
     "spotter.Spotter": Spotter,
     "structure.Feed": Feed,

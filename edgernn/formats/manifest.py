@@ -7,7 +7,7 @@ from dataclasses import field
 from typing import Any
 
 from edgernn.formats.notes import Notes
-from edgernn.formats.record import Record
+from edgernn.formats.record import Record, optional
 
 FORMAT_VERSION = 2
 
@@ -74,6 +74,8 @@ class AudioEntry(Record):
     front_end: str = "log-mel-1"
     hops_per_step: int = 1
     gate: bool = False
+    clip_samples: int | None = optional()  # of a model that hears clips
+    delay_samples: int | None = optional()  # of one that gives samples
 
 
 class CodeEntry(Record):

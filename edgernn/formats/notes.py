@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from edgernn.errors import InputError
+from edgernn.formats.front_end import FrontEndSpec
 from edgernn.formats.recipe import Recipe
 from edgernn.formats.record import Record, optional
 from edgernn.formats.scores import Epoch, Scores
@@ -48,10 +49,16 @@ class Notes(Record):
     # Set for a classifier of windows that was also trained on a carried state: how many of a
     # stream's latest rows its answer averages over.
     averaged_rows: int | None = optional()
+    audio: FrontEndSpec | None = optional()  # set for a denoiser, and by `export --front-end`
 
     @property
     def has_stand_ins(self) -> bool:
         return self.output_range is not None
+
+    @property
+    def has_own_input(self) -> bool:
+        """Whether training has settled how the user's data becomes the model's input."""
+        return bool(self.table or self.front_end or self.audio)
 
     def shareable(self) -> "Notes":
         """Without the validation data's values, which scores keep for plots."""
@@ -63,7 +70,7 @@ class Notes(Record):
 
     def check_known(self, source: Path) -> None:
         """A key from a later release may change what the others mean."""
-        for record in filter(None, (self, self.table)):
+        for record in filter(None, (self, self.table, self.audio)):
             if unknown := sorted(set(record) - {known.name for known in fields(record)}):
                 raise InputError(
                     f"{source} has the key {unknown[0]!r} among its training notes, which this "

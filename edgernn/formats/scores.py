@@ -19,7 +19,7 @@ class ColumnScore(Record):
 
 
 class Scores(Record):
-    """Classes score by accuracy, and values by their mean absolute error."""
+    """Classes score by accuracy, values by their mean absolute error, and audio by SI-SDR."""
 
     examples: int
     accuracy: float | None = optional()
@@ -28,9 +28,12 @@ class Scores(Record):
     mae: float | None = optional()
     series: Series | None = optional()
     columns: list[ColumnScore] | None = optional()
+    si_sdr: float | None = optional()  # in dB
 
     @property
     def metric(self) -> str:
+        if self.si_sdr is not None:
+            return "si_sdr"
         return "mae" if self.accuracy is None else "accuracy"
 
     @property
@@ -58,3 +61,4 @@ class Epoch(Record):
     loss: float
     validation_accuracy: float | None = optional()
     validation_mae: float | None = optional()
+    validation_si_sdr: float | None = optional()

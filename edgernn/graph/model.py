@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from edgernn.graph import floating, integer
+from edgernn.graph.audio import Audio
 from edgernn.graph.cells import FloatCell, IntegerCell
 from edgernn.graph.row_spotter import RowSpotter
 from edgernn.graph.spotter import Spotter
@@ -41,6 +42,7 @@ class IntegerModel:
     # Of an updatable export: what the quantizer decided, which its updates must keep to.
     decisions: dict[str, int] | None = None
     fixed_shifts: tuple[str, ...] = ()  # the nodes whose shifts it keeps the same in all of them
+    audio: Audio | None = None
 
     @property
     def is_updatable(self) -> bool:

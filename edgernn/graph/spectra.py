@@ -72,6 +72,12 @@ class Transform:
         return self.points // 2 + 1
 
     @property
+    def coverage(self) -> np.ndarray:
+        """For each sample of a frame: its squared tapers, summed over all frames that hold it."""
+        places = np.arange(self.window) % self.hop
+        return np.bincount(places, (self.taper / (1 << TAPER_BITS)) ** 2)[places]
+
+    @property
     def pairs_samples(self) -> bool:
         """Whether each two samples make one complex point, which halves the work."""
         return self.points % 2 == 0

@@ -22,6 +22,10 @@ TRACED_INSTRUCTIONS = 100_000  # calls are traced until they come to this many
 LONGEST_TRACED_WARM_UP = 500_000  # instructions; if it is longer, the first calls are traced
 LONGEST_TRACE = 5_000_000  # instructions; a longer call gets no breakdown or cycle estimate
 TRACING_PATIENCE = 120  # seconds for one reply
+PART_FUNCTIONS = {
+    **dict.fromkeys(("edgernn_log_mel", "analyse_frame", "encode_features"), "(front end)"),
+    **dict.fromkeys(("apply_output", "edgernn_add_frame"), "(way back)"),
+}
 
 
 class LayerCost(Record):
@@ -135,7 +139,7 @@ def _trace(
     with started(board, image, trace_options(image, log)) as (line, check_alive):
         device = Device(SerialLink(line, TRACING_PATIENCE, check_alive), export)
         workload.run(device, warm_up + count)
-    layers = {"edgernn_log_mel": "(front end)"} | export.code.layers
+    layers = PART_FUNCTIONS | export.code.layers
     entry = f"{export.name}_{workload.function}"
     calls = read_trace(image, log, entry, layers, board.cycle_model)[-count:]
     scale = mean_step / sum(cost.instructions for call in calls for cost in call.values())

@@ -97,14 +97,16 @@ class Device:
         return outputs, reply
 
     def feed(self, chunk: np.ndarray, flags: int = 0) -> tuple[Shown, Reply]:
-        """One call of NAME_spotter_feed, with a row or at most one hop of samples."""
+        """One call of the pipeline, with a row or at most one hop of samples."""
         layouts = {r.what: struct.Struct(f"<{r.layout}") for r in self.pipeline.readings}
         size = sum(layout.size for layout in layouts.values())
-        if self.pipeline.front_end.takes_samples:
-            reply = self._call(Command.FEED, chunk.astype("<i2").tobytes(), flags, size)
-        else:  # a row spotter may have several states, and sends none
-            payload = chunk.astype(self._io).tobytes()
-            data = self._request(Command.FEED_ROW, payload, flags, COST.size + size)
+        takes_samples = self.pipeline.front_end.takes_samples
+        payload = chunk.astype("<i2" if takes_samples else self._io).tobytes()
+        if self.export.model.spotter:
+            reply = self._call(Command.FEED, payload, flags, size)
+        else:  # the others send no state
+            command = Command.FEED_AUDIO if takes_samples else Command.FEED_ROW
+            data = self._request(command, payload, flags, COST.size + size)
             ticks, stack_bytes = COST.unpack_from(data)
             reply = Reply(ticks, stack_bytes, {}, data[COST.size :])
         shown, offset = {}, 0

@@ -43,6 +43,7 @@ class Command(IntEnum):
     NEXT_MODEL = 11
     QUANTIZE_INT32 = 12
     LAST_COST = 13
+    FEED_AUDIO = 14
 
 
 class Status(IntEnum):

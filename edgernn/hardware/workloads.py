@@ -42,10 +42,11 @@ def workloads_of(export: Export) -> dict[str, Workload]:
     steps = back_end.warm_up_steps + periods * back_end.period
     chunks = front_end.usual_chunks(export, steps)
     counted = range(back_end.warm_up_steps * per_step, len(chunks))
-    workloads["pipeline"] = Workload("spotter_feed", Device.feed, chunks, counted, 1 / per_step)
+    function = back_end.feed_function
+    workloads["pipeline"] = Workload(function, Device.feed, chunks, counted, 1 / per_step)
     if back_end.rests_in_silence:  # sound follows, since waking up is its worst call
         waking = [0 * chunk for chunk in chunks] + chunks[: 2 * per_step]
-        workloads["quiet"] = Workload("spotter_feed", Device.feed, waking, counted, 1 / per_step)
+        workloads["quiet"] = Workload(function, Device.feed, waking, counted, 1 / per_step)
     return workloads
 
 

@@ -1,7 +1,7 @@
 """What an importer hands over: a model that has been read, and the runtime that can judge it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -59,6 +59,8 @@ class Source:
     may_start_afresh: bool = False
     clips_cells: bool = False  # some LSTM may clip its c
     quantized: "QuantizedFile | None" = None
+    # The axes of each input's frame that are longer than 1, where the file states them.
+    frame_shapes: dict[str, tuple[int, ...]] = field(default_factory=dict)
 
     @property
     def is_never_reset(self) -> bool:

@@ -1,20 +1,18 @@
 """The front end of a keyword model: from samples to log-mel features."""
 
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, cycle, takewhile
 
 import numpy as np
 
 from edgernn.formats.export_folder import Export
 from edgernn.graph.front_ends import HOP, LOG_MEL_2, SAMPLE_RATE, WINDOW
 from edgernn.graph.spotter import Spotter
+from edgernn.pipeline import sounds
 from edgernn.pipeline.parts import FrontEnd, Reading, Shown
 from edgernn.signal.front_end import RunningFrontEnd
 from firmware_export.kernels.kernel import Kernel
 from firmware_export.parts import PartCode, PartCost, Work
 
-CHUNK_SIZES = (HOP, HOP, 1, HOP - 1, 7, HOP, HOP // 2, HOP)  # a device takes a hop at most
-SOUND_LEVEL = 1000  # RMS of noise which, after a reset, holds a gate open for seconds
 FFT_STACK_BYTES = 4 * WINDOW + 200
 # By front end and kernel: the bytes of its code and tables, and the instructions for a frame.
 PRICES = {
@@ -38,7 +36,7 @@ PRICES = {
 
 
 class LogMel(FrontEnd):
-    takes_samples = True
+    sample_rate = SAMPLE_RATE
 
     def __init__(self, spotter: Spotter) -> None:
         self._framing, self._gate = spotter.framing, spotter.gate
@@ -81,30 +79,16 @@ class LogMel(FrontEnd):
         )
 
     def hard_input(self, export: Export) -> np.ndarray:
-        """A second of silence, a full-scale sweep and square wave, an offset, loud and faint noise.
-
-        A gate is shut at the start. It then gets time to shut again, and a sound that opens it.
-        """
-        rng, count = np.random.default_rng(0), SAMPLE_RATE // 6
-        time = np.arange(count) / count
-        parts = [
-            np.zeros(count),
-            32767 * np.sin(np.pi * count / 2 * time**2),
-            np.where(np.arange(count) // 40 % 2, 32767, -32768),
-            np.full(count, -32768),
-            rng.integers(-32768, 32768, count),
-            rng.integers(-3, 4, count),
-        ]
+        """A gate is shut at the start. It gets time to shut again, and a sound that opens it."""
+        rng, parts = np.random.default_rng(0), [sounds.hard_second(SAMPLE_RATE)]
         if self._gate:
             pause = (self._gate.hold_frames + 16) * HOP  # its levels take some frames to fall
             # The faintest noise leaves it shut, and makes each step that it keeps unlike the rest.
-            parts += [rng.normal(0, 0.4, pause).round(), rng.normal(0, 300, count)]
+            parts += [rng.normal(0, 0.4, pause).round(), rng.normal(0, 300, SAMPLE_RATE // 6)]
         return np.concatenate(parts).astype(np.int16)
 
     def awkward_chunks(self, stream: np.ndarray) -> list[np.ndarray]:
-        ends = takewhile(lambda end: end < len(stream), accumulate(cycle(CHUNK_SIZES)))
-        return np.split(stream, list(ends))
+        return sounds.in_awkward_chunks(stream, HOP)
 
     def usual_chunks(self, export: Export, steps: int) -> list[np.ndarray]:
-        shape = steps * self.chunks_per_step, HOP
-        return list(np.random.default_rng(0).normal(0, SOUND_LEVEL, shape).astype(np.int16))
+        return sounds.usual_hops(steps * self.chunks_per_step, HOP)

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -23,21 +24,27 @@ class Reading:
 
 # By `Reading.what`, in the order in which the values are computed.
 Shown = dict[str, np.ndarray]
+# What a front end hands to its back end for one chunk: most often an array. Its length is a count.
+Steps = Any
 
 
 class FrontEnd(ABC):
     """From what a sensor gives to the network's steps. A chunk is what one call is fed."""
 
-    takes_samples = False  # or else rows, as NAME_quantize makes them
+    sample_rate = 0  # in Hz, or 0 if it takes rows, as NAME_quantize makes them
     chunks_per_step = 1  # when each is as long as a device takes
     steps_per_second = 0.0  # 0 if the data sets the rate
+
+    @property
+    def takes_samples(self) -> bool:
+        return self.sample_rate > 0
 
     @property
     @abstractmethod
     def readings(self) -> list[Reading]: ...
 
     @abstractmethod
-    def follow(self, chunks: Iterable[np.ndarray]) -> Iterator[tuple[np.ndarray, Shown]]:
+    def follow(self, chunks: Iterable[np.ndarray]) -> Iterator[tuple[Steps, Shown]]:
         """From a reset: the steps that each chunk completes, and what is shown after it."""
 
     @property
@@ -63,6 +70,8 @@ class FrontEnd(ABC):
 class BackEnd(ABC):
     """Runs the network on the front end's steps, and turns its outputs into answers."""
 
+    # The C type that firmware keeps and the function that it feeds, without the export's name.
+    memory_type, feed_function = "spotter", "spotter_feed"
     warm_up_steps = 0  # after a reset, in which it does less than its full work
     period = 1  # steps, after which its work repeats
     rests_in_silence = False
@@ -73,7 +82,7 @@ class BackEnd(ABC):
         """In the order in which a device sends them."""
 
     @abstractmethod
-    def follow(self, steps: Iterable[np.ndarray], network: Reference) -> Iterator[Shown]:
+    def follow(self, steps: Iterable[Steps], network: Reference) -> Iterator[Shown]:
         """From a reset: what is shown after each chunk's steps."""
 
     @property

@@ -10,11 +10,14 @@ import numpy as np
 from edgernn.engines.reference import Reference
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.row_spotter import Alarm
+from edgernn.pipeline.answers import Answers
+from edgernn.pipeline.audio_features import AudioFeatures
 from edgernn.pipeline.keywords import KeywordDetector
 from edgernn.pipeline.log_mel import LogMel
 from edgernn.pipeline.parts import BackEnd, FrontEnd, Reading, Shown
 from edgernn.pipeline.row_events import AlarmEvents, LabelEvents
 from edgernn.pipeline.rows import Rows
+from edgernn.pipeline.samples import Samples
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class Pipeline:
-    """With a back end, firmware calls NAME_spotter_feed. Without one, it calls the network."""
+    """With a back end, firmware calls its feed function. Without one, it calls the network."""
 
     front_end: FrontEnd
     model: IntegerModel
@@ -37,6 +40,9 @@ class Pipeline:
     @classmethod
     def of(cls, model: IntegerModel) -> Self:
         """The one place that knows which parts a stored model stands for."""
+        if audio := model.audio:
+            back_end = Samples(model, audio) if audio.synthesis else Answers(model, audio)
+            return cls(AudioFeatures(model, audio), model, back_end)
         if model.spotter:
             return cls(LogMel(model.spotter), model, KeywordDetector(model, model.spotter))
         if isinstance(model.row_spotter, Alarm):
@@ -58,18 +64,18 @@ class Pipeline:
         """The C functions that firmware calls, without the export's name."""
         loader = ["use_weights"] if self.model.is_updatable else []
         if self.back_end:
-            return ["spotter_reset", "spotter_feed", *loader]
+            return [f"{self.back_end.memory_type}_reset", self.back_end.feed_function, *loader]
         return ["reset", "step", *loader] if self.model.graph.streams else ["run", *loader]
 
     @property
     def memory_types(self) -> list[str]:
         """Likewise, the C types of which firmware keeps one each."""
         if self.back_end:
-            return ["spotter"]
+            return [self.back_end.memory_type]
         return ["state"] if self.model.graph.streams else ["state", "scratch"]
 
     def follow(self, chunks: Iterable[np.ndarray], network: Reference) -> Iterator[Moment]:
-        """The numpy twin of NAME_spotter_feed, from a reset."""
+        """The numpy twin of the feed function, from a reset."""
         assert self.back_end
         for_back_end, made = tee(self.front_end.follow(chunks))
         answers = self.back_end.follow((steps for steps, _ in for_back_end), network)

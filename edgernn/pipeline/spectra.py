@@ -32,6 +32,7 @@ PRICES = {
     "rv32": _Prices(9.5, 21, 31, 6, 19, 17, 10, 80, 80, 250, 800),
 }
 ODD_PASS_BYTES = 520
+TAPER_SHARE = 0.4  # of `around`
 
 
 def _prices(kernel: Kernel, transform: Transform) -> _Prices:
@@ -60,10 +61,10 @@ def added_to(code: PartCode, transform: Transform, bands: Bands | None) -> PartC
     )
 
 
-def transform_instructions(kernel: Kernel, transform: Transform) -> float:
+def transform_instructions(kernel: Kernel, transform: Transform, is_tapered: bool = True) -> float:
     """For one frame, in either direction."""
     prices = _prices(kernel, transform)
-    per_point = prices.around
+    per_point = prices.around * (1 if is_tapered else 1 - TAPER_SHARE)
     for each in transform.passes:
         if each.radix % 2:
             per_point += prices.odd_pass + prices.odd_leg * each.radix

@@ -12,7 +12,7 @@ def turned(x: Complex) -> Complex:
 
 
 def rotated(x: Complex, cosines: np.ndarray, sines: np.ndarray) -> Complex:
-    """x * (cosine - j sine) / 2**16, which for Q14 is a quarter of x. Each product is one SMULWB."""
+    """x * (cosine - j sine) / 2**16, which for Q14 is a quarter. Each product is one SMULWB."""
     return ((x * cosines) >> 16) + turned((x * sines) >> 16)
 
 

@@ -17,6 +17,8 @@ from edgernn.importers.limits import check_weight_count
 from edgernn.messages import note
 from edgernn.tasks.anomaly.task import Anomaly
 from edgernn.tasks.classify.task import Classify
+from edgernn.tasks.denoise.settings import DenoiseSettings
+from edgernn.tasks.denoise.task import Denoise
 from edgernn.tasks.forecast.task import Forecast
 from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.tasks.keywords.task import Keywords
@@ -27,7 +29,7 @@ from edgernn.training.settings import NetworkSettings, TaskSettings
 from edgernn.training.trained import Trainer
 
 # The first that fits is taken.
-TASKS: tuple[Task, ...] = (Keywords(), Anomaly(), Predict(), Forecast(), Classify())
+TASKS: tuple[Task, ...] = (Denoise(), Keywords(), Anomaly(), Predict(), Forecast(), Classify())
 
 
 def task_of(notes: Notes) -> Task:
@@ -38,6 +40,8 @@ def settings_for(data: Path | None, options: Mapping[str, Any]) -> TaskSettings:
     """The settings of the task that the data and the options ask for."""
     given = given_options(options)
     if data is None:
+        if "denoise" in given:
+            return settings_from(DenoiseSettings, given)
         if "say" not in given:
             raise InputError('Give the data to train on, or a phrase as --say "hey lantern".')
         return settings_from(KeywordSettings, given)
@@ -52,6 +56,8 @@ def open_trainer(data: Path | None, settings: TaskSettings) -> Trainer[Any]:
     if isinstance(settings, NetworkSettings):
         _check_size(settings)
     _prepare_tensorflow()
+    if isinstance(settings, DenoiseSettings):  # it sorts the folders of its data by itself
+        return Denoise().trainer(data, settings)
     if data is None:
         assert isinstance(settings, KeywordSettings)
         settings.refuse(["keywords"], "without a folder of clips")

@@ -7,7 +7,9 @@ import numpy as np
 from edgernn.errors import CheckError, InputError
 from edgernn.exporter.contents import Compiled
 from edgernn.exporter.options import Options
+from edgernn.formats.front_end import DENOISER
 from edgernn.formats.notes import Notes
+from edgernn.graph import speech_bands
 from edgernn.graph.front_ends import FEATURE_BITS
 from edgernn.graph.model import FloatGraph, IntegerModel
 from edgernn.graph.row_spotter import AVERAGE_LAYER
@@ -22,6 +24,7 @@ from edgernn.quantizer.samples import exported_samples
 from edgernn.quantizer.search import quantize
 from edgernn.signal.detector import make_spotter
 from edgernn.signal.row_events import make_row_spotter
+from edgernn.tasks.front_ends.binding import audio_for
 from firmware_export.interface import Conversion, Usage, input_slots
 
 UPDATABLE_LIMIT = "--updatable leaves out what would suit only these weights, so try without it."
@@ -44,10 +47,12 @@ def compile_model(
         data = replace(data, output_ranges={graph.outputs[0].name: np.array(notes.output_range)})
     if notes.averaged_rows:
         data = replace(data, restarted_layer=AVERAGE_LAYER)
+    if notes.audio == DENOISER:  # no sound may be beyond its input
+        data = replace(data, extremes={graph.inputs[0].name: speech_bands.EXTREMES})
     is_spotter = notes.front_end is not None
     graph = equalized(graph) if is_spotter else graph
     input_grid = 2.0**-FEATURE_BITS if is_spotter else 0
-    if options.io == "int16" and not is_spotter:
+    if options.io == "int16" and not (is_spotter or notes.audio):
         if is_self_calibrated and notes.takes_counts:
             data = counts.as_counts(data)
         if _takes_counts(graph, data, notes, built_in):
@@ -76,6 +81,8 @@ def compile_model(
         gate = Gate() if options.gate else None
         model = replace(model, spotter=make_spotter(model, notes.front_end, notes.thresholds, gate))
     model = replace(model, row_spotter=make_row_spotter(model, notes))
+    if notes.audio:
+        model = replace(model, audio=audio_for(model, notes.audio))
     carries_state = source.is_never_reset
     samples = exported_samples(graph, data, notes.thresholds)
     entry = options.entry(has_calibration=not is_self_calibrated)
@@ -104,6 +111,8 @@ def _is_endless(source: Source, graph: FloatGraph, notes: Notes) -> bool:
     """Whether firmware will run the model with no reset."""
     takes_calls = source.is_never_reset or (graph.stateful and graph.length == 1)
     was_trained_so = bool(notes.table and notes.table.carry_state)
+    if notes.audio:
+        return not notes.audio.samples and (takes_calls or graph.answers_every_step)
     return takes_calls or was_trained_so or bool(notes.front_end or notes.normal)
 
 

@@ -25,6 +25,8 @@ from edgernn.messages import note, quietly
 from edgernn.quantizer.distance import float_outputs, output_distance, reference_outputs
 from edgernn.signal.gate import through_gate
 from edgernn.tasks.choice import task_of
+from edgernn.tasks.denoise.scores import evaluation_on_pairs
+from edgernn.tasks.front_ends.inputs import is_audio, labelled_clips
 from edgernn.tasks.keywords.clip_scores import ClipExamination
 from edgernn.tasks.running import WatchedRun
 from edgernn.tasks.task import BothAnswers, Evaluation
@@ -33,6 +35,8 @@ SEEN_SHARE = 0.05  # of the training data's marks; one alone may be a coincidenc
 
 
 def evaluation_on(export: Export, data: Path, targets: Path | None) -> Evaluation:
+    if export.model.audio and export.model.audio.synthesis and is_audio(data) and targets is None:
+        return evaluation_on_pairs(export, data)
     examination, part = _examination(export, data, targets), part_of(data, "test")
     evaluation = examine(export, examination)
     if share_marked(examination.rows, export.notes.seen or []) > SEEN_SHARE:
@@ -54,6 +58,8 @@ def _examination(export: Export, data: Path, targets: Path | None) -> Examinatio
     is_arrays = part.suffix.lower() in ARRAY_SUFFIXES
     if targets is not None and not is_arrays:
         raise InputError("--targets goes with a .npy file of inputs.")
+    if export.model.audio and not is_arrays:
+        return labelled_clips(export, data)
     task = task_of(export.notes).for_width(export.input_width)
     if targets is None and (examination := task.examination(data, export.notes)) is not None:
         return examination

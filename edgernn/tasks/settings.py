@@ -7,6 +7,7 @@ from edgernn.errors import InputError
 from edgernn.formats.options import flag_of, one_of
 from edgernn.tasks.anomaly.settings import AnomalySettings
 from edgernn.tasks.classify.settings import ClassifySettings
+from edgernn.tasks.denoise.settings import DenoiseSettings
 from edgernn.tasks.forecast.settings import ForecastSettings
 from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.tasks.predict.settings import PredictSettings
@@ -18,12 +19,14 @@ TASK_SETTINGS = (
     ForecastSettings,
     PredictSettings,
     AnomalySettings,
+    DenoiseSettings,
     KeywordSettings,
 )
 TRAIN_OPTIONS = {
     name: declaration for kind in TASK_SETTINGS for name, declaration in kind.declarations().items()
 }
-NOT_COMPARED = ("cell", "anomaly")  # `compare` tries each cell itself, and an alarm has none
+# `compare` tries each cell itself, and those two jobs have no choice of one.
+NOT_COMPARED = ("cell", "anomaly", "denoise")
 
 
 def given_options(options: Mapping[str, Any]) -> dict[str, Any]:

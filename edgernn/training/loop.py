@@ -78,6 +78,7 @@ def fit(
                         loss=mean_loss,
                         validation_accuracy=scores.accuracy,
                         validation_mae=scores.mae,
+                        validation_si_sdr=scores.si_sdr,
                     )
                 )
                 seconds_left = (time.monotonic() - started) / epoch * (epochs - epoch)

@@ -1,12 +1,18 @@
 """The options that tasks share. Each task adds to them in its own `settings.py`."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from edgernn.formats.options import OptionSet, option
 
 CELLS = ("rnn", "gru", "lstm")
-NETWORK, TRAINING = "The network", "Training"  # headings in --help
+NETWORK, TRAINING, AUDIO = "The network", "Training", "Audio"  # headings in --help
+
+
+def background_option() -> Any:
+    return option(
+        "Recordings of talk, and of noise in a folder called noise.", AUDIO, metavar="FOLDER"
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,7 +28,9 @@ class NetworkSettings(TaskSettings):
 
     cell: str = option("The kind of recurrent layer.", NETWORK, "gru", choices=CELLS)
     units: int | None = option(
-        "In each recurrent layer.  [default: 48; audio: by --size]", NETWORK, limits=(1, 1024)
+        "In each recurrent layer.  [default: 48; keywords: by --size; --denoise: 96]",
+        NETWORK,
+        limits=(1, 1024),
     )
     layers: int = option("Recurrent layers, one after another.", NETWORK, 1, limits=(1, 8))
     layer_norm: bool = option("Normalize each recurrent layer's output.", NETWORK, False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 
@@ -59,12 +59,17 @@ class Trained:
 
 
 class Trainer(Protocol[Chosen]):
-    """A data set that has been read and split, and is ready to train any cell on."""
+    """A data set that has been read and split, and is ready to train on."""
+
+    def train(self, settings: Chosen) -> Trained: ...
+
+
+@runtime_checkable
+class CellTrainer(Trainer[Chosen], Protocol[Chosen]):
+    """One that can train any cell, so that `compare` can try each."""
 
     @property
     def validation(self) -> Examination: ...
 
     def untrained(self, settings: Chosen) -> Trained:
         """A model of the right shape, to measure its cost."""
-
-    def train(self, settings: Chosen) -> Trained: ...

@@ -24,42 +24,43 @@ EDGERNN_INLINE uint32_t edgernn_leading_bits(uint64_t x, int32_t *length)
 }
 
 #if EDGERNN_BAND_POWER == 1
-/* Puts each bin's magnitude in the place of its real part. */
-EDGERNN_INLINE void edgernn_take_magnitudes(edgernn_spectrum *spectrum)
-{
-    edgernn_complex *bin = spectrum->bins + EDGERNN_FIRST_BIN;
-    for (; bin <= spectrum->bins + EDGERNN_LAST_BIN; bin++) {
-        const uint64_t power = edgernn_power(bin);
-        if (power) {
-            int32_t length;
-            const uint32_t leading = edgernn_leading_bits(power, &length);
-            const uint32_t root = edgernn_interpolated(edgernn_root_curve, leading >> (16 + (length & 1)));
-            bin->re = (int32_t)(root << 16 >> (31 - (length + 1) / 2));
-        }
-    }
-}
-#endif
+typedef int32_t edgernn_band_term;
 
-EDGERNN_INLINE uint64_t edgernn_band_sum(const edgernn_complex *bin, const int16_t *weight, const int16_t *end)
+EDGERNN_INLINE int32_t edgernn_magnitude(const edgernn_complex *bin)
 {
-    uint64_t sum = 0;
-    for (; weight != end; weight++, bin++) {
-#if EDGERNN_BAND_POWER == 2
-        const int32_t re = edgernn_upper(bin->re, *weight), im = edgernn_upper(bin->im, *weight);
-#ifdef EDGERNN_DSP_INSTRUCTIONS /* where gcc would add the two squares first */
-        __asm__("smlal %Q0, %R0, %1, %1\n  smlal %Q0, %R0, %2, %2" : "+&r"(sum) : "r"(re), "r"(im));
-#else
-        sum += edgernn_square(re) + edgernn_square(im);
-#endif
-#elif defined(EDGERNN_THUMB1)
-        sum += (uint64_t)(uint32_t)((bin->re >> 16) * *weight) << 16;
-        sum += (uint32_t)((bin->re & 0xffff) * *weight);
-#else
-        sum += (uint64_t)((int64_t)bin->re * *weight);
-#endif
+    const uint64_t power = edgernn_power(bin);
+    if (!power) {
+        return 0;
     }
-    return sum;
+    int32_t length;
+    const uint32_t leading = edgernn_leading_bits(power, &length);
+    const uint32_t root = edgernn_interpolated(edgernn_root_curve, leading >> (16 + (length & 1)));
+    return (int32_t)(root << 16 >> (31 - (length + 1) / 2));
 }
+
+EDGERNN_INLINE uint64_t edgernn_with_term(uint64_t sum, const int32_t *magnitude, int32_t weight)
+{
+#ifdef EDGERNN_THUMB1
+    sum += (uint64_t)(uint32_t)((*magnitude >> 16) * weight) << 16;
+    return sum + (uint32_t)((*magnitude & 0xffff) * weight);
+#else
+    return sum + (uint64_t)((int64_t)*magnitude * weight);
+#endif
+}
+#else
+typedef edgernn_complex edgernn_band_term;
+
+EDGERNN_INLINE uint64_t edgernn_with_term(uint64_t sum, const edgernn_complex *bin, int32_t weight)
+{
+    const int32_t re = edgernn_upper(bin->re, weight), im = edgernn_upper(bin->im, weight);
+#ifdef EDGERNN_DSP_INSTRUCTIONS /* where gcc would add the two squares first */
+    __asm__("smlal %Q0, %R0, %1, %1\n  smlal %Q0, %R0, %2, %2" : "+&r"(sum) : "r"(re), "r"(im));
+    return sum;
+#else
+    return sum + edgernn_square(re) + edgernn_square(im);
+#endif
+}
+#endif
 
 EDGERNN_INLINE int32_t edgernn_band_log(uint64_t sum, int32_t band)
 {
@@ -76,24 +77,31 @@ EDGERNN_INLINE int32_t edgernn_band_log(uint64_t sum, int32_t band)
     return logarithm > EDGERNN_LOG_FLOOR ? logarithm : EDGERNN_LOG_FLOOR;
 }
 
-/* Each band's Q16 logarithm, or with a `shift` of 0 or more its sum over 2^shift, up to 2^30. Bands
- * of magnitudes spoil the spectrum. */
+/* Each band's Q16 logarithm, or with a `shift` of 0 or more its sum over 2^shift, up to 2^30. */
 #define EDGERNN_LOGARITHMS (-1)
-EDGERNN_FUNCTION void edgernn_bands(edgernn_spectrum *spectrum, int32_t shift, int32_t *bands)
+EDGERNN_FUNCTION void edgernn_bands(const edgernn_spectrum *spectrum, int32_t shift, int32_t *bands)
 {
-    const int16_t *weights = edgernn_band_weight;
 #if EDGERNN_BAND_POWER == 1
-    edgernn_take_magnitudes(spectrum);
+    int32_t terms[EDGERNN_LAST_BIN + 1];
+    for (int32_t bin = EDGERNN_FIRST_BIN; bin <= EDGERNN_LAST_BIN; bin++) {
+        terms[bin] = edgernn_magnitude(spectrum->bins + bin);
+    }
+#else
+    const edgernn_complex *const terms = spectrum->bins;
 #endif
+    const int16_t *weight = edgernn_band_weight;
     for (int32_t band = 0; band < EDGERNN_BANDS; band++) {
-        const int16_t *const end = weights + edgernn_band_count[band];
-        const uint64_t sum = edgernn_band_sum(spectrum->bins + edgernn_band_first[band], weights, end);
+        const edgernn_band_term *term = terms + edgernn_band_first[band];
+        const int16_t *const end = weight + edgernn_band_count[band];
+        uint64_t sum = 0;
+        while (weight != end) {
+            sum = edgernn_with_term(sum, term++, *weight++);
+        }
         if (shift < 0) {
             bands[band] = edgernn_band_log(sum, band);
         } else {
             bands[band] = sum >> shift >> 30 ? 1 << 30 : (int32_t)(sum >> shift);
         }
-        weights = end;
     }
 }
 

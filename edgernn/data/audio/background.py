@@ -51,7 +51,7 @@ def open_background(folder: Path, part: Part) -> list[BackgroundFile]:
         source = next((name for name in folders if name.casefold() != "speech"), "")
         # A name of digits alone numbers a take, and leaves the speaker to its folder.
         speaker = folders[-1] if path.stem.isdigit() and folders[1:] else speaker_in(path.stem)
-        is_noise = _is_noise(path.relative_to(root.parent))
+        is_noise = names_noise(path.relative_to(root.parent))
         recordings.append(
             BackgroundFile(path, seconds_in(path), is_noise, source, speaker, transcripts.get(path))
         )
@@ -65,7 +65,7 @@ def open_background(folder: Path, part: Part) -> list[BackgroundFile]:
     return recordings
 
 
-def _is_noise(path: Path) -> bool:
+def names_noise(path: Path) -> bool:
     """By the innermost name that says noise or speech. "denoised" and "noise_free" say neither."""
     for name in map(str.casefold, reversed(path.parts)):
         says_noise = bool(re.search("(?<!de)(?<!no[-_ ])noise(?!d|less|[-_ ]?free)", name))

@@ -36,7 +36,7 @@ LONGEST_CLIP_SECONDS = 60
 UNEVEN_PARTS = 1.5  # a training part has at least so many times the clips of another
 LAYOUT = "Give a folder that has a folder of clips for each label, such as yes/alice_1.wav."
 # What the data sets of noise suppression call their folders, as in clean_trainset_wav.
-CLEAN_NAMES, NOISY_NAMES = {"clean", "cleanspeech"}, {"noisy", "noisyspeech", "noise", "mixture"}
+CLEAN_WORDS, NOISY_WORDS = {"clean", "cleanspeech"}, {"noisy", "noisyspeech", "mixture", "mix"}
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,8 @@ class ClipFolder:
         sides = set()
         for folder in {clip.path.parent for clip in self.clips}:
             words = set(re.findall("[a-z]+", os.path.relpath(folder, self.root).casefold()))
-            sides.add("noisy" if words & NOISY_NAMES else "clean" if words & CLEAN_NAMES else "")
+            is_noisy = "noise" in words or words & NOISY_WORDS
+            sides.add("noisy" if is_noisy else "clean" if words & CLEAN_WORDS else "")
         return sides == {"clean", "noisy"}
 
     def listed(self, part: Part) -> list[Clip] | None:
@@ -177,10 +178,22 @@ def read_clips(clips: list[Clip]) -> list[np.ndarray]:
     return [read_clip(c.path, LONGEST_CLIP_SECONDS) for c in progress(clips, "Reading clips")]
 
 
+def labelled_test_clips(path: Path, labels: list[str]) -> tuple[list[Clip], np.ndarray]:
+    """With the index of each one's label."""
+    clips = open_clip_folder(path, "test").test_clips()
+    if strangers := sorted({clip.word for clip in clips if not label_of(clip.word, labels)}):
+        raise InputError(
+            f"{path} has clips of {strangers[0]!r}, but the model knows only {', '.join(labels)}."
+        )
+    return clips, np.array([labels.index(label_of(clip.word, labels) or "") for clip in clips])
+
+
 def label_of(word: str, labels: list[str]) -> str | None:
     """The label that a folder's clips have: its own name in any case, or else "unknown"."""
-    alike = [label for label in labels if plain_name(label) == plain_name(word)]
-    return word if word in labels else alike[0] if alike else UNKNOWN if UNKNOWN in labels else None
+    if word in labels:
+        return word
+    names = plain_name(word), UNKNOWN
+    return next((label for name in names for label in labels if plain_name(label) == name), None)
 
 
 def plain_name(word: str) -> str:

@@ -106,6 +106,7 @@ def source_of(reading: Reading) -> Source:
         else None,
         may_start_afresh=not reading.is_step and all(delay.may_be_reset for delay in delays),
         clips_cells=any(operation.cell.clip for operation in cells_in(graph)),
+        frame_shapes={name: layout.frame_shape for name, layout in reading.layouts.items()},
     )
 
 

@@ -37,6 +37,12 @@ class Layout:
     def has_steps(self) -> bool:
         return self.is_tokens or len(self.shape) == 2
 
+    @property
+    def frame_shape(self) -> tuple[int, ...]:
+        """The stated axes of features that are longer than 1."""
+        sizes = zip(self.axes, self.declared.shape, strict=True)
+        return tuple(size for axis, size in sizes if axis == "F" and size and size > 1)
+
     def frames_and_width(self, shape: tuple[int, ...]) -> tuple[int, int]:
         """Of one sequence of this shape."""
         if self.is_tokens:

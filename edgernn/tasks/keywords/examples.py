@@ -126,10 +126,9 @@ def _keywords(folder: ClipFolder, wanted: list[str], typed: list[str]) -> list[s
     """Those that are not typed, each as its folder spells it."""
     if folder.is_for_denoising and not (wanted or typed):
         raise InputError(
-            f"{folder.root} holds clean and noisy audio, as a noise suppressor learns from, but "
-            "on audio edgernn trains only keyword spotters. Train the suppressor in Keras or "
-            "PyTorch, and give it to `edgernn export`, as examples/noise_suppression does. If "
-            "the folders do name spoken words, list them in --keywords."
+            f"{folder.root} holds clean and noisy audio, as a noise suppressor learns from. To "
+            "train one, give --denoise. If the folders do name spoken words, list them in "
+            "--keywords."
         )
     if not wanted:
         refuse_unnamed_split(folder)

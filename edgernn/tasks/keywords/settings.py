@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from edgernn.formats.files import AnyPath
 from edgernn.formats.options import option
-from edgernn.training.settings import ConvolutionSettings
+from edgernn.training.settings import ConvolutionSettings, background_option
 
 KEYWORDS, PHRASES = "Keywords in audio", "A wake word from typed text"
 
@@ -17,7 +17,7 @@ class KeywordSettings(ConvolutionSettings):
     keywords: str | Sequence[str] | None = option(
         "The words to spot. Other words are 'unknown'.", KEYWORDS, metavar="A,B,C"
     )
-    background: AnyPath | None = option("Other speech and noise.", KEYWORDS, metavar="FOLDER")
+    background: AnyPath | None = background_option()
     size: str = option("Of the network.", KEYWORDS, "medium", choices=("small", "medium", "large"))
     false_accepts: float | None = option(
         "Set the thresholds for so many an hour.  [default: 1 for each keyword]",

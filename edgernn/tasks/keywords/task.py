@@ -14,14 +14,12 @@ from edgernn.data.audio.clips import (
     SILENCE,
     UNKNOWN,
     audio_files,
-    label_of,
-    open_clip_folder,
+    labelled_test_clips,
     read_clips,
 )
 from edgernn.data.audio.files import SUFFIXES, read_clip
 from edgernn.data.folders import visible_files
 from edgernn.data.splits import ARRAY_SUFFIXES, Part, part_of
-from edgernn.errors import InputError
 from edgernn.formats.notes import Notes
 from edgernn.formats.record import optional
 from edgernn.formats.scores import Scores
@@ -89,13 +87,8 @@ class Keywords(Task):
     def examination(self, path: Path, notes: Notes) -> Examination | None:
         if part_of(path, "test").suffix.lower() in ARRAY_SUFFIXES:
             return None
-        clips, labels = open_clip_folder(path, "test").test_clips(), notes.labels
-        if strangers := sorted({clip.word for clip in clips if not label_of(clip.word, labels)}):
-            raise InputError(
-                f"{path} has clips of {strangers[0]!r}, but the model knows only "
-                f"{', '.join(labels)}."
-            )
-        truth = np.array([labels.index(label_of(clip.word, labels) or "") for clip in clips])
+        labels = notes.labels
+        clips, truth = labelled_test_clips(path, labels)
         framing = self._framing(notes)
         return ClipExamination(clip_features(read_clips(clips), framing), truth, labels, framing)
 

@@ -1,0 +1,1 @@
+"""Take the noise out of speech: `train --denoise`."""
