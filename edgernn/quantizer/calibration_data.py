@@ -29,6 +29,9 @@ class CalibrationData:
     output_ranges: Arrays = field(default_factory=dict)
     # Set where a spotter carries the state from one sequence to the next, except this layer's.
     restarted_layer: str | None = None
+    # Set where small outputs matter beside large ones, so that the distance is no guide. A layer of
+    # this name then gets a residual, and all others get scales.
+    finest_layer: str | None = None
 
     def with_runs(self, graph: FloatGraph, runs: Arrays) -> "CalibrationData":
         """As if these runs had been all the data."""

@@ -145,6 +145,9 @@ def _cheapest(judge: _Judge, is_always_on: bool) -> Quantized:
 
     if judge.calibrated.earlier is not None:  # whose precisions take the place of any others
         return _with_best_range(judge, judge.attempt(all_at(Precision.PLAIN)))
+    if finest := judge.calibrated.data.finest_layer:
+        precisions = {n: Precision.RESIDUAL if n == finest else Precision.SCALED for n in layers}
+        return judge.attempt(FormatChoice(precisions))
     if is_always_on and (plain := judge.attempt(all_at(Precision.PLAIN))).distance <= PLAIN_UP_TO:
         return plain
     best, allowed = judge.attempt(all_at(Precision.BALANCED)), 0.0
