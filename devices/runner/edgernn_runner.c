@@ -30,6 +30,11 @@ enum { SKIP_HEAD = 1, MEASURE_STACK = 2, GIVE_BACK = 4 };
 #define OUTPUT_ROWS MODEL_MACRO(OUTPUT_ROWS)
 #endif
 
+#ifndef MODEL_ROW_SIZE /* a spotter's row is then the network's step */
+#define MODEL_ROW_SIZE MODEL_MACRO(INPUT_SIZE)
+#define MODEL_ROWS_PER_STEP 1
+#endif
+
 typedef struct {
     uint16_t number;
     uint8_t command;
@@ -49,6 +54,9 @@ static struct {
         MODEL(output_t) output[MODEL_MACRO(OUTPUT_SIZE)];
 #if MODEL_MACRO(HAS_SPOTTER) || defined(HAS_AUDIO)
         int16_t samples[MODEL_MACRO(HOP)]; /* so a request completes one frame at most */
+#endif
+#if MODEL_MACRO(HAS_ROW_SPOTTER)
+        MODEL(input_t) rows[MODEL_ROWS_PER_STEP * MODEL_ROW_SIZE];
 #endif
 #ifdef MODEL_IS_UPDATABLE
         struct {
@@ -176,12 +184,15 @@ static uint8_t carry_out(const edgernn_port *port, size_t size)
         return DONE;
 #endif
 #if MODEL_MACRO(HAS_ROW_SPOTTER)
-    case FEED_ROW:
-        if (size != sizeof request.body.step) {
+    case FEED_ROW: {
+        const size_t row_bytes = sizeof request.body.rows / MODEL_ROWS_PER_STEP;
+        const size_t count = size / row_bytes;
+        if (!count || count > MODEL_ROWS_PER_STEP || size % row_bytes) {
             return BAD_REQUEST;
         }
-        MEASURED(port, MODEL(spotter_feed)(&row_spotter, request.body.step, 1, NULL, NULL));
+        MEASURED(port, MODEL(spotter_feed)(&row_spotter, request.body.rows, count, NULL, NULL));
         return DONE;
+    }
 #endif
 #ifdef HAS_AUDIO
     case FEED_AUDIO:
