@@ -78,11 +78,20 @@ def _open_later(path: Path, part: Part, notes: Notes) -> Files:
             f"The model was not trained on tables, so it needs a .npz file, not {place}."
         )
     decimal = GivenDecimal(recipe.decimal, recipe.separator) if recipe.decimal else None
-    files = open_files(path, part, decimal)
+    may_lack_values = notes.sensors is not None
+    # A logger that writes a time or a machine's name still does so when its sensors fail.
+    keeps_empty_rows = (
+        may_lack_values and recipe.layout == "rows" and not (recipe.clock or recipe.group)
+    )
+    files = replace(
+        open_files(path, part, decimal, keeps_empty_rows), may_lack_values=may_lack_values
+    )
     if decimal:
         other = GivenDecimal("." if decimal.mark == "," else ",")
         tables = [
-            read_table(table.path, other) if has_lost_its_decimals(table, recipe) else table
+            read_table(table.path, other, keeps_empty_rows)
+            if has_lost_its_decimals(table, recipe)
+            else table
             for table in files.tables
         ]
         files = replace(files, tables=tables)
@@ -117,6 +126,8 @@ def _read_later(
     values = sequences.values
     if files.arrays:
         values = values[sequences.real_rows()]
+    if files.may_lack_values:
+        values = values[~np.isnan(values).any(axis=1)]
     if values.shape[1] == len(recipe.ranges) and len(values):
         has_every_label = sequences.labels and len(np.unique(sequences.targets)) == len(
             notes.labels

@@ -1,7 +1,7 @@
 """Find the files of a data set and parse each one once, for `guess` and `read` to share."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from edgernn.data.arrays import read_arrays
@@ -41,6 +41,7 @@ class Files:
     arrays: Arrays = field(default_factory=dict)  # under the keys of ARRAY_NAMES
     split: list[Part] = field(default_factory=list)  # all the parts, if the data came in several
     inner_split: InnerSplit = field(default_factory=lambda: InnerSplit({}))
+    may_lack_values: bool = False  # as an alarm's later data may, where each is read as NaN
 
     @cached_property
     def folders(self) -> dict[Table, list[str]]:
@@ -75,13 +76,15 @@ def open_training_files(
     return training, open_files(path, "validation", decimal)
 
 
-def open_files(path: Path, part: Part, decimal: GivenDecimal | None = None) -> Files:
-    """Data that is not split serves as any part."""
+def open_files(
+    path: Path, part: Part, decimal: GivenDecimal | None = None, keeps_empty_rows: bool = False
+) -> Files:
+    """Data that is not split serves as any part. `keeps_empty_rows` is as for `read_table`."""
     outer, place = parts_of(path), part_of(path, part)
     if place.suffix.lower() in ARRAY_SUFFIXES:
         files = _open_arrays(place, part)
     else:
-        files = _open_tables(place, part, decimal, is_a_part=len(outer) > 1)
+        files = _open_tables(place, part, decimal, len(outer) > 1, keeps_empty_rows)
     return replace(files, split=list(outer)) if len(outer) > 1 else files
 
 
@@ -110,15 +113,17 @@ def _open_arrays(path: Path, part: Part) -> Files:
     return Files(path, arrays=found, split=split if len(split) > 1 else [])
 
 
-def _open_tables(path: Path, part: Part, decimal: GivenDecimal | None, is_a_part: bool) -> Files:
+def _open_tables(
+    path: Path, part: Part, decimal: GivenDecimal | None, is_a_part: bool, keeps_empty_rows: bool
+) -> Files:
     if not path.is_dir():
-        return Files(path, [read_table(path, decimal)])
+        return Files(path, [read_table(path, decimal, keeps_empty_rows)])
     candidates = _table_paths(path)
     inner = InnerSplit({"train": candidates}) if is_a_part else parts_by_name(path, candidates)
     if part == "test" and "test" not in inner.parts:
         part = "validation"
     chosen = inner.parts.get(part, inner.parts["train"])
-    tables = _read_alike(chosen, decimal)
+    tables = _read_alike(chosen, decimal, keeps_empty_rows)
     other_parts = set(candidates) - set(chosen)
     used = [*(table.path for table in tables), *other_parts]
     name_the_rest(path, used, "recordings with the same columns", "tables")
@@ -139,11 +144,14 @@ def _table_paths(folder: Path) -> list[Path]:
     return [path for path in paths if path.parent != folder] or paths
 
 
-def _read_alike(paths: list[Path], decimal: GivenDecimal | None) -> list[Table]:
+def _read_alike(
+    paths: list[Path], decimal: GivenDecimal | None, keeps_empty_rows: bool
+) -> list[Table]:
     """Beside CSV files, other text may be notes. It counts only if it has the same columns."""
     csv_paths = [path for path in paths if path.suffix.lower() == ".csv"]
     sure = csv_paths or paths
-    tables = {path: read_table(path, decimal) for path in progress(sure, "Reading tables")}
+    read = partial(read_table, decimal=decimal, keeps_empty_rows=keeps_empty_rows)
+    tables = {path: read(path) for path in progress(sure, "Reading tables")}
     names = set(map(plain, tables[sure[0]].names))
     for path in progress([path for path in paths if path not in tables], "Reading tables"):
         try:
@@ -151,5 +159,5 @@ def _read_alike(paths: list[Path], decimal: GivenDecimal | None) -> list[Table]:
         except InputError:
             continue
         if set(map(plain, table.names)) == names and any(map(table.holds_numbers, table.names)):
-            tables[path] = read_table(path, decimal)
+            tables[path] = read(path)
     return [tables[path] for path in paths if path in tables]

@@ -35,7 +35,12 @@ class Stretch:
         """Its part of a table's (rows, columns), at the model's rate."""
         if self.positions is None:
             return values[self.rows]
-        return rates.resampled(values[self.rows], self.positions)
+        values = values[self.rows]
+        is_missing = np.isnan(values)
+        if not is_missing.any():
+            return rates.resampled(values, self.positions)
+        is_touched = rates.resampled(is_missing.astype(float), self.positions) > 0
+        return np.where(is_touched, np.nan, rates.resampled(np.nan_to_num(values), self.positions))
 
     @property
     def nearest_rows(self) -> np.ndarray:
@@ -127,7 +132,9 @@ class RowReader:
     def _numbers(self, columns: list[str]) -> np.ndarray:
         parts = []
         for table, stretches in self._stretches.items():
-            values = table.numbers(columns)
+            values = (
+                table.readings(columns) if self._files.may_lack_values else table.numbers(columns)
+            )
             parts += [stretch.of(values) for stretch in stretches]
         return np.concatenate(parts)
 

@@ -52,7 +52,10 @@ class GivenDecimal:
         return is_alike and dialect.shown_decimal in (None, self.mark)
 
 
-def read_table(path: Path, decimal: GivenDecimal | None = None) -> Table:
+def read_table(
+    path: Path, decimal: GivenDecimal | None = None, keeps_empty_rows: bool = False
+) -> Table:
+    """With `keeps_empty_rows`, a row in which every value is missing stays."""
     if not path.is_file():
         raise InputError(f"There is no file at {path}.")
     refuse_foreign(path, "tables")
@@ -61,7 +64,7 @@ def read_table(path: Path, decimal: GivenDecimal | None = None) -> Table:
     if path.suffix.lower() == ".json":
         return edge_impulse.read_recording(path)
     try:
-        return _read_text(path, decimal)
+        return _read_text(path, decimal, keeps_empty_rows)
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from error
     except (pd.errors.ParserError, csv.Error) as error:
@@ -69,7 +72,7 @@ def read_table(path: Path, decimal: GivenDecimal | None = None) -> Table:
         raise InputError(f"{path} is not a regular table: {cause}.") from error
 
 
-def _read_text(path: Path, given: GivenDecimal | None) -> Table:
+def _read_text(path: Path, given: GivenDecimal | None, keeps_empty_rows: bool) -> Table:
     with path.open(encoding="utf-8-sig") as file:
         head = _head(file)
     filled = [line for line in head if is_filled(line)]
@@ -97,8 +100,11 @@ def _read_text(path: Path, given: GivenDecimal | None) -> Table:
     rows = np.flatnonzero(is_cell_filled.any(axis=1))
     if not len(rows):
         raise InputError(f"{path} has no rows of data.")
-    lines = rows + dialect.skipped_lines + 1
     places = _places(path, dialect, is_cell_filled)
+    if keeps_empty_rows and len(rows) < len(cells):
+        rows = _with_empty_rows(rows, len(places), dialect, opened)
+        rows = rows[rows < len(cells)]  # a quoted cell may have spanned lines
+    lines = rows + dialect.skipped_lines + 1
     values, text = _values_and_text(cells, rows, places, decimal, drops_thousands=bool(given))
 
     def as_written(names: list[str]) -> list[pd.Series]:
@@ -121,6 +127,18 @@ def _read_text(path: Path, given: GivenDecimal | None) -> Table:
     if not given:
         refuse_possible_thousands(table, dialect, places)
     return table
+
+
+def _with_empty_rows(
+    rows: np.ndarray, columns: int, dialect: Dialect, opened: Callable[[], IO[str]]
+) -> np.ndarray:
+    """Those such as `,,,`. A blank line is one only amid a single column that is single-spaced."""
+    with opened() as file:
+        lines = islice(file, dialect.skipped_lines, None)
+        kept = np.flatnonzero([bool(line.strip()) for line in lines])
+    if columns == 1 and (np.diff(rows) == 1).any():
+        kept = np.arange(kept[0], kept[-1] + 1)
+    return np.union1d(rows, kept)
 
 
 def _head(file: IO[str]) -> list[str]:

@@ -108,6 +108,16 @@ class Table:
         block[~is_number] = 0
         return block.astype(np.float32, order="C")
 
+    def readings(self, names: Sequence[str]) -> np.ndarray:
+        """As `numbers`, but a cell that is empty, or says such as nan or error, gives NaN."""
+        is_missing = ~np.isfinite(self.block(names))
+        for place, name in enumerate(map(self.find, names)):
+            if name in self.text:  # any other text is a mistake in the file
+                cells = self.text[name][is_missing[:, place]].fillna("").str.strip()
+                says_so = {cell: not cell or bool(MISSING.fullmatch(cell)) for cell in set(cells)}
+                is_missing[is_missing[:, place], place] = cells.map(says_so).to_numpy(bool)
+        return np.where(is_missing, np.float32(np.nan), self.numbers(names, ~is_missing))
+
     def words(self, name: str) -> tuple[list[str], np.ndarray]:
         """A column's distinct values as text, and which of them each row has.
 
