@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import cast
@@ -19,14 +20,15 @@ from edgernn.formats.export_folder import Export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
 from edgernn.graph.front_ends import HOP, SAMPLE_RATE
-from edgernn.graph.row_spotter import DEVIATION_ONE
 from edgernn.graph.spotter import SCORE_ONE
 from edgernn.hardware.connect import check_link_options, connect
 from edgernn.hardware.device import Device
 from edgernn.messages import Pulse, progress
 from edgernn.quantizer.saturation import Watch, warn_of_range
+from edgernn.signal.alarm import ANOMALY, AlarmEvent, alarm_moments
 from edgernn.signal.detector import Detection, ReferenceSpotter
-from edgernn.signal.row_events import ANOMALY, Event, events_in, moments
+from edgernn.signal.row_events import Event, Moment, events_in, moments
+from edgernn.tasks.anomaly.findings import findings_in
 from edgernn.tasks.keywords.clip_scores import TAIL_SAMPLES
 from edgernn.updates.files import open_with_weights
 
@@ -52,7 +54,11 @@ class RowEvent(Record):
     end_row: int  # one past its last
     label: str
     score: float  # a probability, or for an anomaly standard deviations of normal running
-    column: str | None = optional()  # that departed most
+    # Of an anomaly, as in Finding.
+    column: str | None = optional()
+    blamed: list[str] | None = optional()
+    kind: str | None = optional()
+    band_hz: list[float] | None = optional()
     group: str | None = optional()  # in a table of several machines, people or devices
 
 
@@ -79,7 +85,8 @@ def spot(
     `on_detection` as soon as it is heard. An array holds 16 kHz samples, as int16 or within ±1.
 
     A model that was trained on tables takes a table instead, or an array of (rows, columns). Each
-    of its `detections` has a row, an end_row, a label and a score.
+    of its `detections` has a row, an end_row, a label and a score. An alarm's also has a kind,
+    and the column to blame. One that was trained on audio takes audio, and its rows are samples.
     `weights` is a file from `update`, which takes the place of the export's own.
     """
     check_link_options(device, port, baud, timeout)
@@ -125,37 +132,55 @@ def _in_rows(
     from edgernn.tasks.sequences.events import encoded_rows, read_streams  # it loads pandas
 
     model, notes = export.model, export.notes
-    assert notes.table
     streams = read_streams(export, table)
     encoded, clipped = zip(*(encoded_rows(model, stream.values) for stream in streams), strict=True)
-    watch = Watch(export.float_graph, model)
-    events = [
-        events_in(moment.event for moment in moments(model, rows, watch.engines[0]))
-        for rows in encoded
-    ]
+    watch, follow = Watch(export.float_graph, model), alarm_moments if notes.normal else moments
+    events = [_events(export, follow(model, rows, watch.engines[0])) for rows in encoded]
     if connection:
         with connection() as device:
             events = [device.from_reset(partial(_events_on, device, rows)) for rows in encoded]
-    warn_of_range(sum(clipped), watch.saturated_layers)
+    # An alarm's limits make an event of any value that is out of range, so that is no surprise.
+    saturated_layers = [] if notes.sensors else watch.saturated_layers
+    warn_of_range(0 if notes.sensors else sum(clipped), saturated_layers)
     detections = [
-        RowEvent(
+        replace(
+            event,
             row=int(stream.places[event.row]),
             end_row=int(stream.places[event.end_row - 1]) + 1,
-            label=ANOMALY if notes.normal else notes.labels[event.label],
-            score=round(event.score / (DEVIATION_ONE if notes.normal else SCORE_ONE), 4),
-            column=notes.table.input_names[event.column] if notes.normal else None,
             group=stream.group,
         )
         for stream, found in zip(streams, events, strict=True)
         for event in found
     ]
     rows = max(int(stream.places[-1]) + 1 for stream in streams)
-    return Seen(detections=detections, rows=rows, saturated_layers=watch.saturated_layers or None)
+    return Seen(detections=detections, rows=rows, saturated_layers=saturated_layers or None)
 
 
-def _events_on(device: Device, rows: np.ndarray) -> list[Event]:
-    latest = (device.feed(row)[0]["event"] for row in progress(list(rows), "Rows"))
-    return events_in(Event(*fields.tolist()) for fields in latest)
+def _events(export: Export, followed: Iterator[Moment]) -> list[RowEvent]:
+    """With rows counted from the reset."""
+    if export.notes.normal:
+        return [RowEvent(**finding, label=ANOMALY) for finding in findings_in(followed, export)]
+    return [
+        RowEvent(
+            row=event.row,
+            end_row=event.end_row,
+            label=export.notes.labels[event.label],
+            score=round(event.score / SCORE_ONE, 4),
+        )
+        for event in events_in(moment.event for moment in followed)
+    ]
+
+
+def _events_on(device: Device, rows: np.ndarray) -> list[RowEvent]:
+    """Each call completes one step at most, so that no event goes unseen."""
+    size = device.pipeline.front_end.rows_per_step
+    event_type = AlarmEvent if device.export.notes.normal else Event
+
+    def moment_after(start: int) -> Moment:
+        shown, _ = device.feed(chunk := rows[start : start + size])
+        return Moment(start + len(chunk), shown["score"], event_type(*shown["event"].tolist()))
+
+    return _events(device.export, map(moment_after, progress(range(0, len(rows), size), "Rows")))
 
 
 class _Listener:

@@ -1,7 +1,9 @@
 """Between the model's own units and integers, as NAME_quantize and NAME_dequantize do it."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from edgernn.graph.alarm import Alarm
 from edgernn.graph.buffers import Arrays
 from edgernn.graph.model import Encoding, IntegerModel
 from edgernn.graph.structure import Graph, Node, Port
@@ -31,6 +33,33 @@ def encode_inputs(model: IntegerModel, inputs: Arrays) -> tuple[Arrays, int]:
         encoded[port.name], clipped = encode(model.encodings[port.name], values, real)
         total += clipped
     return encoded, total
+
+
+def missing_mark(model: IntegerModel) -> int:
+    """What an alarm's row holds where there is no reading. No value is encoded as that."""
+    return int(np.iinfo(model.io).min)
+
+
+def sample_encoding(offsets: ArrayLike, scales: ArrayLike) -> Encoding:
+    """Of the rows that an alarm takes spectra of. It leaves out the mark of a missing value."""
+    return Encoding(np.asarray(scales, np.float32), np.asarray(offsets, np.float32), -32767, 32767)
+
+
+def row_encoding(model: IntegerModel) -> Encoding:
+    """Of the rows that a spotter is fed."""
+    alarm = model.row_spotter
+    if isinstance(alarm, Alarm) and alarm.spectra:
+        assert alarm.row_offsets is not None and alarm.row_halves_per_unit is not None
+        return sample_encoding(alarm.row_offsets, 2 / alarm.row_halves_per_unit)
+    return model.encodings[model.graph.inputs[0].name]
+
+
+def encode_readings(model: IntegerModel, values: np.ndarray) -> tuple[np.ndarray, int]:
+    """As an alarm's NAME_quantize, for which NaN and infinity are missing, and count as clipped."""
+    is_missing = ~np.isfinite(values)
+    rows, clipped = encode(row_encoding(model), np.where(is_missing, np.inf, values))
+    rows[is_missing] = missing_mark(model)
+    return rows, clipped
 
 
 def stored(model: IntegerModel, integers: np.ndarray) -> np.ndarray:

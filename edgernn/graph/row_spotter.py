@@ -4,14 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgernn.graph.alarm import Alarm
+
 ANSWERS_PER_WINDOW = 4  # so a new window begins every quarter of one
 AVERAGE_LAYER = "average"  # of a trained classifier: the mean of its cell's outputs so far
-SMOOTHING_BITS = 3  # an alarm's averages move an eighth of the way at each row
-AVERAGE_BITS = 8  # their fraction bits
-DEVIATION_ONE = 256  # an alarm's score of one standard deviation
-HIGHEST_SCORE = 65535
 # An event goes on while its score is at least this many eighths of the threshold that began it.
-LABEL_HOLDS, ALARM_HOLDS = 6, 5
+LABEL_HOLDS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,22 +42,6 @@ class Windows:
     def first_block(self) -> int:
         """Its rows, which are such that a later block ends where the first window does."""
         return (self.window - 1) % self.stride + 1
-
-
-@dataclass(frozen=True, eq=False)
-class Alarm:
-    """A network that gives each column's departure from its prediction.
-
-    A column's score is the larger of |mean departure| and (mean |departure| - usual size), each
-    times its gain and over 2**shift.
-    """
-
-    level_gains: np.ndarray
-    size_gains: np.ndarray
-    usual_sizes: np.ndarray
-    shift: int
-    thresholds: np.ndarray  # just one
-    warm_up: int  # rows before the first prediction
 
 
 RowSpotter = Windows | Alarm

@@ -1,4 +1,4 @@
-"""The back ends that turn a stream of rows into events: a classifier's and an alarm's."""
+"""The back end that turns a stream of rows into a classifier's events."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from edgernn.engines.reference import Reference
 from edgernn.graph.model import IntegerModel
-from edgernn.graph.row_spotter import Alarm, Windows
+from edgernn.graph.row_spotter import Windows
 from edgernn.pipeline import prices, probabilities
 from edgernn.pipeline.parts import BackEnd, Reading, Shown
 from edgernn.signal.row_events import Event, Moment, moments
@@ -16,14 +16,15 @@ from firmware_export.parts import PartCode, PartCost, Work
 
 EVENT_BYTES, COUNTER_BYTES = 16, 4
 CODE_BYTES = 330  # that follows events
-PROBABILITIES_BYTES, LANES_BYTES, ALARM_BYTES = 260, 110, 160
-LANE_OPERATIONS, COLUMN_OPERATIONS = 22, 36
+PROBABILITIES_BYTES, LANES_BYTES = 260, 110
+LANE_OPERATIONS = 22
 CLEARING_OPERATIONS, BLOCK_OPERATIONS = 8, 6  # for an element of the average; for a logit
 
 
-class RowEvents(BackEnd):
-    def __init__(self, model: IntegerModel) -> None:
-        self._model, self._scores = model, model.graph.outputs[0].width
+class LabelEvents(BackEnd):
+    def __init__(self, model: IntegerModel, windows: Windows) -> None:
+        self._model, self._windows, self._scores = model, windows, model.graph.outputs[0].width
+        self.warm_up_steps, self.period = windows.window, windows.stride
 
     @property
     def readings(self) -> list[Reading]:
@@ -41,22 +42,7 @@ class RowEvents(BackEnd):
 
     @property
     def code(self) -> PartCode:
-        return PartCode("part_row_events.jinja")
-
-    def _shared_state_bytes(self, labels: int) -> int:
-        """The event, the scores, the thresholds, the network's output and two counters."""
-        return EVENT_BYTES + 4 * self._scores + 2 * labels + 2 * COUNTER_BYTES
-
-
-class LabelEvents(RowEvents):
-    def __init__(self, model: IntegerModel, windows: Windows) -> None:
-        super().__init__(model)
-        self._windows = windows
-        self.warm_up_steps, self.period = windows.window, windows.stride
-
-    @property
-    def code(self) -> PartCode:
-        return probabilities.added_to(super().code)
+        return probabilities.added_to(PartCode("part_row_events.jinja"))
 
     def cost(self, kernel: Kernel) -> PartCost:
         windows, labels = self._windows, self._scores
@@ -71,27 +57,12 @@ class LabelEvents(RowEvents):
             mean_steps, answering = 1, answering + prices.scalar(kernel, operations)
         lanes_bytes = LANES_BYTES if windows.window else 0
         logits, padding = labels + earlier_logits, 4 * (labels % 2) + 2 * (earlier_logits % 2)
+        # The event, the scores, the thresholds, the network's output and three counters.
+        fixed_bytes = EVENT_BYTES + 6 * labels + 3 * COUNTER_BYTES
         return PartCost(
             code_bytes=CODE_BYTES + PROBABILITIES_BYTES + lanes_bytes + 2 * labels,
-            state_bytes=self._shared_state_bytes(labels) + 2 * logits + COUNTER_BYTES + padding,
+            state_bytes=fixed_bytes + 2 * logits + padding,
             more_states=windows.lanes - 1,
             mean_step=Work(stepping + answers * answering, mean_steps, answers),
             worst_call=Work(stepping + answering, windows.lanes, 1),
-        )
-
-
-class AlarmEvents(RowEvents):
-    def __init__(self, model: IntegerModel, alarm: Alarm) -> None:
-        super().__init__(model)
-        self.warm_up_steps = alarm.warm_up
-
-    def cost(self, kernel: Kernel) -> PartCost:
-        columns = self._scores
-        scoring = prices.scalar(kernel, COLUMN_OPERATIONS * columns)
-        work = Work(scoring + prices.choice(kernel, columns), 1, 1)
-        return PartCost(
-            code_bytes=CODE_BYTES + ALARM_BYTES + 6 * columns,
-            state_bytes=self._shared_state_bytes(labels=1) + 8 * columns,
-            mean_step=work,
-            worst_call=work,
         )

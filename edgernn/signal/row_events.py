@@ -1,4 +1,4 @@
-"""From rows of sensor values to events, in the integers that the device uses."""
+"""From rows of sensor values to a classifier's events, in the integers that the device uses."""
 
 from collections import deque
 from collections.abc import Iterator
@@ -9,26 +9,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
-from edgernn.formats.notes import Normal, Notes
+from edgernn.formats.notes import Notes
 from edgernn.graph.model import IntegerModel
-from edgernn.graph.row_spotter import (
-    ALARM_HOLDS,
-    AVERAGE_BITS,
-    AVERAGE_LAYER,
-    DEVIATION_ONE,
-    HIGHEST_SCORE,
-    LABEL_HOLDS,
-    SMOOTHING_BITS,
-    Alarm,
-    RowSpotter,
-    Windows,
-    stride_for,
-)
+from edgernn.graph.row_spotter import AVERAGE_LAYER, LABEL_HOLDS, Windows, stride_for
 from edgernn.graph.spotter import NEVER, SCORE_ONE
 from edgernn.messages import progress
 from edgernn.signal.detector import logit_terms, probabilities
 
-ANOMALY = "anomaly"
 # Labels that stand for the time between events.
 QUIET_LABELS = (
     "none",
@@ -53,7 +40,7 @@ class Event:
     end_row: int = 0
     label: int = 0
     score: int = 0  # the highest so far
-    column: int = 0  # that had that score, for an alarm
+    column: int = 0  # that is most to blame, for an alarm
     is_open: bool = False
 
 
@@ -70,10 +57,8 @@ def is_quiet(label: str) -> bool:
     return label.casefold().strip("_ ") in QUIET_LABELS
 
 
-def make_row_spotter(model: IntegerModel, notes: Notes) -> RowSpotter | None:
+def make_row_spotter(model: IntegerModel, notes: Notes) -> Windows | None:
     graph, recipe = model.graph, notes.table
-    if notes.normal:
-        return _alarm(model, notes.normal)
     if (
         not (recipe and notes.labels and graph.streams and graph.outputs[0].softmax)
         or recipe.tokens
@@ -93,33 +78,17 @@ def make_row_spotter(model: IntegerModel, notes: Notes) -> RowSpotter | None:
     return replace(spotter, blocks=-(-notes.averaged_rows // stride), restarted=restarted)
 
 
-def _alarm(model: IntegerModel, normal: Normal) -> Alarm:
-    scale = model.encodings[model.graph.outputs[0].name].scale.astype(float)
-    gains = DEVIATION_ONE * scale / [normal.level_deviations, normal.size_deviations]
-    shift = int(np.clip(np.log2(65535 / gains.max()), 0, 31))
-    levels, sizes = np.rint(gains * 2**shift).clip(1, 65535).astype(np.int64)
-    usual = np.rint(normal.usual_sizes / scale).clip(0, 32767).astype(np.int64)
-    threshold = np.array([min(round(normal.threshold * DEVIATION_ONE), HIGHEST_SCORE)])
-    return Alarm(levels, sizes, usual, shift, threshold, model.graph.stages[0].results[0].skip)
-
-
 def moments(
     model: IntegerModel, rows: np.ndarray, network: Reference | None = None
 ) -> Iterator[Moment]:
     """The numpy twin of NAME_spotter_feed, from a reset, on encoded rows."""
     spotter, event = model.row_spotter, Event()
     network = network or Reference(model.graph.stages[0])
-    if isinstance(spotter, Alarm):
-        for seen, scores in _alarm_scores(model, network, spotter, rows):
-            found = Event(seen - 1, seen, 0, int(scores.max()), int(scores.argmax()), True)
-            event = _followed(event, found, int(spotter.thresholds[0]), ALARM_HOLDS)
-            yield Moment(seen, scores, event)
-        return
-    assert spotter
+    assert isinstance(spotter, Windows)
     for seen, scores in _answers(model, network, spotter, rows):
         label, start = int(scores.argmax()), seen - spotter.lead if seen > spotter.window else 0
         found = Event(start, seen - spotter.lag, label, int(scores[label]), 0, True)
-        event = _followed(event, found, int(spotter.thresholds[label]), LABEL_HOLDS)
+        event = _followed(event, found, int(spotter.thresholds[label]))
         yield Moment(seen, scores, event)
 
 
@@ -128,10 +97,10 @@ def events_in(followed: Iterator[Event]) -> list[Event]:
     return list({event.row: event for event in followed if event.end_row}.values())
 
 
-def _followed(latest: Event, found: Event, threshold: int, holds: int) -> Event:
-    if latest.is_open and found.label == latest.label and 8 * found.score >= holds * threshold:
-        strongest = found if found.score > latest.score else latest
-        return replace(strongest, row=latest.row, end_row=found.end_row)
+def _followed(latest: Event, found: Event, threshold: int) -> Event:
+    holds = 8 * found.score >= LABEL_HOLDS * threshold
+    if latest.is_open and found.label == latest.label and holds:
+        return replace(latest, end_row=found.end_row, score=max(latest.score, found.score))
     if found.score >= threshold:
         return replace(found, row=max(found.row, latest.end_row))
     return replace(latest, is_open=False)
@@ -173,16 +142,3 @@ def _carried_answers(
         if end >= spotter.window:
             logits = np.sum(recent, axis=0) // spotter.blocks
             yield end, probabilities(spotter, logits)
-
-
-def _alarm_scores(
-    model: IntegerModel, network: Reference, alarm: Alarm, rows: np.ndarray
-) -> Iterator[tuple[int, np.ndarray]]:
-    levels, sizes = np.zeros_like(alarm.usual_sizes), alarm.usual_sizes << AVERAGE_BITS
-    for seen, departures in enumerate(_outputs(model, network, rows), 1):
-        if seen > alarm.warm_up:
-            levels += ((departures << AVERAGE_BITS) - levels) >> SMOOTHING_BITS
-            sizes += ((np.abs(departures) << AVERAGE_BITS) - sizes) >> SMOOTHING_BITS
-            by_level = (np.abs(levels) >> AVERAGE_BITS) * alarm.level_gains
-            by_size = ((sizes >> AVERAGE_BITS) - alarm.usual_sizes) * alarm.size_gains
-            yield seen, (np.maximum(by_level, by_size) >> alarm.shift).clip(max=HIGHEST_SCORE)

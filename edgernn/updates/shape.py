@@ -36,6 +36,31 @@ def check_same_task(export: Export, notes: Notes) -> None:
         raise _other_shape(f"The export has {what} {old[what]}, and it has {new[what]}")
     if export.notes.table and notes.table:
         _check_same_pace(export.notes.table, notes.table)
+    if export.notes.normal:
+        _check_same_alarm(export.notes, notes)
+
+
+def _check_same_alarm(old: Notes, new: Notes) -> None:
+    """Training settles these by the data, so the cure is to give it the export's."""
+    if (old.sensors is None) != (new.sensors is None):
+        raise InputError(
+            f"{'The export' if old.sensors is None else 'The new model'} is from before alarms "
+            "checked their sensors, so nothing was written. Train with this edgernn, and ship new "
+            "firmware from `edgernn export --updatable`."
+        )
+    ours, theirs = _alarm_options(old), _alarm_options(new)
+    if ours != theirs:
+        options = " ".join(f"--{name} {ours[name]}" for name in ours if ours[name] != theirs[name])
+        raise _other_shape(f"Its data led to another kind of alarm, so it needs `train {options}`")
+    is_fed_counts = old.column_spectra and old.column_spectra.takes_counts
+    if is_fed_counts and new.column_spectra and not new.column_spectra.takes_counts:
+        raise _other_shape("The export takes a sensor's counts, and its data has other numbers")
+
+
+def _alarm_options(notes: Notes) -> dict[str, Any]:
+    assert notes.normal
+    watch = "spectra" if notes.column_spectra else "rows"
+    return {"watch": watch, "lags": notes.normal.lags, "predictor": notes.normal.predictor}
 
 
 def _check_same_pace(old: Recipe, new: Recipe) -> None:
@@ -73,9 +98,6 @@ def check_same_units(export: Export, notes: Notes) -> None:
 
 def check_same_layers(export: Export, graph: FloatGraph) -> None:
     old = export.float_graph
-    lags, new_lags = (each.stages[0].results[0].skip for each in (old, graph))
-    if export.notes.normal and lags != new_lags:  # which training chooses by the data
-        raise _other_shape(f"It reads {new_lags} earlier rows, and so needs `train --lags {lags}`")
     _check_ports("input", old.inputs, graph.inputs)
     for ours, theirs in zip_longest(old.nodes, graph.nodes):
         if _outline(ours, np.shape) != _outline(theirs, np.shape):

@@ -40,6 +40,12 @@ EDGERNN_INLINE edgernn_real edgernn_real_at(const float *number)
     return real;
 }
 
+/* By its bits, since -ffast-math lets a compiler assume that every float is. */
+EDGERNN_INLINE int edgernn_is_finite(const float *number)
+{
+    return edgernn_real_at(number).exponent != 255 - 150;
+}
+
 /* value * 2^exponent, rounded as a float is: to 24 bits, ties to even. */
 EDGERNN_FUNCTION edgernn_real edgernn_nearest_real(int64_t value, int32_t exponent)
 {

@@ -9,17 +9,29 @@ from edgernn.training.settings import TaskSettings
 
 @dataclass(frozen=True, kw_only=True)
 class AnomalySettings(TaskSettings):
-    """The fit is one least-squares solution, so it has no network, epochs or seed."""
+    """The data settles all of these. An update needs them as its export has them."""
 
-    job = "fitting an alarm's linear predictor (--anomaly)"
+    job = "fitting an alarm (--anomaly)"
 
     data: DataOptions = options_of(DataOptions, without=("classes", *FOR_ARRAYS))
     anomaly: bool = option(
-        "Learn the table as normal running, and raise an alarm at anything else.", "Alarms", False
+        "Learn a table or audio as normal running, and raise an alarm at anything else.",
+        "Alarms",
+        False,
     )
     lags: int | None = option(
         "Earlier rows to predict from. By default, the data decides.",
         "Alarms",
         metavar="ROWS",
         limits=(4, 32),
+    )
+    watch: str | None = option(
+        "A table's rows, or each column's spectrum. By default, the data decides.",
+        "Alarms",
+        choices=("rows", "spectra"),
+    )
+    predictor: str | None = option(
+        "Whether a small GRU corrects the linear predictor. By default, the data decides.",
+        "Alarms",
+        choices=("linear", "gru"),
     )

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from edgernn.data.answers import Examination
-from edgernn.data.splits import ARRAY_SUFFIXES, part_of
+from edgernn.data.arrays import ArrayData
+from edgernn.data.splits import ARRAY_SUFFIXES, Part, part_of
+from edgernn.data.tables.sequences import LazyWindows
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
-from edgernn.reports import charts
 from edgernn.reports.section import Section
+from edgernn.tasks.anomaly.section import alarm_section
 from edgernn.tasks.anomaly.settings import AnomalySettings
 from edgernn.tasks.sequences.task import SequenceTask
 from edgernn.tasks.task import BothAnswers, Evaluation
@@ -34,14 +36,25 @@ class Anomaly(SequenceTask):
     def suits(self, notes: Notes) -> bool:
         return notes.normal is not None
 
+    def inputs(self, path: Path, notes: Notes, part: Part, most: int) -> ArrayData:
+        if part_of(path, part).suffix.lower() in ARRAY_SUFFIXES:
+            return super().inputs(path, notes, part, most)
+        from edgernn.data.reading.recordings import end_to_end
+        from edgernn.tasks.anomaly.recordings import later_recordings, network_inputs
+
+        steps = network_inputs(later_recordings(path, notes, part), notes, path)
+        lengths, answers = list(map(len, steps)), np.zeros(len(steps))
+        sequences = end_to_end(np.concatenate(steps), lengths, [], answers, "whole", [])
+        return LazyWindows(sequences.thinned(most or len(sequences)))
+
     def examination(self, path: Path, notes: Notes) -> Examination:
-        from edgernn.data.data_sets import read_later_data
+        from edgernn.tasks.anomaly.recordings import later_recordings, network_inputs
         from edgernn.tasks.anomaly.score import Departures
 
         if part_of(path, "test").suffix.lower() in ARRAY_SUFFIXES:
             raise InputError(f"An alarm is scored on tables, not on {path}.")
-        recordings = read_later_data(path, notes).sequences
-        return Departures(np.split(recordings.values, recordings.starts[1:]))
+        recordings = later_recordings(path, notes)
+        return Departures(network_inputs(recordings, notes, path), recordings.sequences.values)
 
     def evaluation(self, answers: BothAnswers) -> Evaluation:
         """The error is the mean departure, in units of its RMS in normal running."""
@@ -59,19 +72,4 @@ class Anomaly(SequenceTask):
         return with_alarms(evaluation, export, path)
 
     def section(self, scores: Scores) -> Section:
-        figures = {}
-        if isinstance(scores, Evaluation) and (shown := scores.timeline) and shown.scores:
-            figures["alarm"], axes = charts.chart("row", "score, as a share of the threshold", 10)
-            axes.plot(
-                np.linspace(0, shown.rows, len(shown.scores)),
-                shown.scores,
-                color=charts.INT8,
-                linewidth=1,
-            )
-            axes.axhline(1, color=charts.FLOAT, linewidth=1)
-            charts.legend(axes, ["score", "threshold"])
-            for start, end, _ in shown.true:
-                axes.axvspan(start, end, color="#555", alpha=0.15, linewidth=0)
-            for start, end, _ in shown.found:
-                axes.axvspan(start, end, 0, 0.03, color=charts.FLOAT, linewidth=0)
-        return Section("Alarms", "tasks/anomaly/section.html.jinja", figures)
+        return alarm_section(scores)

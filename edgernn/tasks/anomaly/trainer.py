@@ -1,105 +1,149 @@
-"""Fit the predictor, and make it a Keras model whose outputs are each column's departure."""
+"""Learn normal running: choose what to watch, fit the predictor, and say what was found."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from edgernn.data.data_sets import read_training_data
-from edgernn.data.guessing.goal import LearningGoal
 from edgernn.data.marks import marks_of
-from edgernn.data.splits import ARRAY_SUFFIXES, VALIDATION_SHARE, part_of
+from edgernn.data.splits import ARRAY_SUFFIXES, part_of
 from edgernn.errors import InputError
+from edgernn.formats.alarm_notes import Sensor, SpectraNote
 from edgernn.formats.notes import Notes
 from edgernn.formats.scores import Scores
+from edgernn.graph.alarm import BAND_SMOOTHING_BITS, SMOOTHING_BITS
 from edgernn.messages import listed, note, warn
-from edgernn.quantizer.counts import are_counts
-from edgernn.tasks.anomaly import predictor
+from edgernn.quantizer.counts import MOST, are_counts
+from edgernn.tasks.anomaly import account, limits, vibration
+from edgernn.tasks.anomaly.compiling import CALIBRATED_SHARE
+from edgernn.tasks.anomaly.fitting import LEAST_BAND_SHIFT, LinearFit
+from edgernn.tasks.anomaly.normal import normal_running
+from edgernn.tasks.anomaly.predictor import rms
+from edgernn.tasks.anomaly.recordings import band_inputs, read_normal_running
 from edgernn.tasks.anomaly.score import Departures
 from edgernn.tasks.anomaly.settings import AnomalySettings
-from edgernn.tasks.sequences.batches import Spread
 from edgernn.training.trained import Trained
 
-FEWEST_ROWS, MOST_VALUES = 100, 4_000_000
-REACH = 8  # deviations from normal that calibration goes to; the export adds headroom
-STRETCH_ROWS, MOST_STRETCHES = 96, 256
+FEWEST_STEPS = 100  # on end
+MOST_VALUES = 4_000_000  # that the network takes
+STEPS_FOR_A_GRU, FEWEST_GRU_STEPS = 5000, 500  # to try one by default, and with --predictor gru
+BAND_REACH = 16  # doublings of a band's energy, either way, that calibration goes to
+JOLT = 8  # deviations by which calibration moves each input alone
+STRETCH_STEPS, MOST_STRETCHES = 96, 256
 
 
 class AlarmTrainer:
     def __init__(self, path: Path, settings: AnomalySettings) -> None:
         if part_of(path, "train").suffix.lower() in ARRAY_SUFFIXES:
             settings.refuse(["anomaly"], "to arrays")
-        data = read_training_data(path, settings.data, LearningGoal(is_normal_running=True))
-        read, self._recipe = data.everything.sequences, data.recipe
-        if marked := np.count_nonzero(read.targets == 1):
-            warn(
-                f"{marked:,} rows of {path} are labelled as anomalies, but all is learnt as normal."
-            )
-        if read.steps < FEWEST_ROWS:
-            raise InputError(
-                f"{path} is too short: normal running needs {FEWEST_ROWS} rows on end."
-            )
-        if read.values.size > MOST_VALUES:
-            raise InputError(f"{path} has over {MOST_VALUES:,} values, the limit. Give part of it.")
-        columns = zip(self._recipe.input_names, read.values.T, strict=True)
+        self._path, self._normal = path, read_normal_running(path, settings)
+        recordings = self._normal.recordings
+        self._check_length(FEWEST_STEPS)
+        self._rows = np.concatenate(recordings)
+        columns = zip(self._normal.recipe.input_names, self._rows.T, strict=True)
         if still := [name for name, values in columns if not np.ptp(values)]:
             warn(f"These never change, so how far they may stray is a guess: {listed(still)}.")
-        self._spread, self._seen = Spread.of(read.values), marks_of(read.values)
-        self._values = np.split(read.values, read.starts[1:])
-        self._standard = [(x - self._spread.mean) / self._spread.deviation for x in self._values]
-        self.validation = Departures(self._values)
+        # The ends of int16 must be free: one marks a missing value, and the others are past limits.
+        self._are_counts = are_counts(self._rows) and np.abs(self._rows).max() < MOST
+        self._spectra, self._sensors = self._front_end(settings)
+        steps = [band_inputs(self._spectra, x) for x in recordings] if self._spectra else recordings
+        self._inputs = [x for x in steps if len(x) >= FEWEST_STEPS // 10]
+        if sum(x.size for x in self._inputs) > MOST_VALUES:
+            raise InputError(f"{path} has over {MOST_VALUES:,} values, the limit. Give part of it.")
+        self.validation = Departures(self._inputs, self._rows)
+
+    def _check_length(self, needed: int) -> None:
+        if max(map(len, self._normal.recordings)) < needed:
+            raise InputError(
+                f"{self._path} is too short: normal running needs {needed:,} rows on end."
+            )
+
+    def _front_end(self, settings: AnomalySettings) -> tuple[SpectraNote | None, list[Sensor]]:
+        """The limits of slow sensors are not known until their predictor is."""
+        recordings, rate = self._normal.recordings, self._normal.recipe.rate
+        vibrates, spectra = vibration.vibrating(recordings, rate), vibration.spectra_at(rate)
+        needed, is_audio = spectra.rows_for(FEWEST_STEPS), self._normal.is_audio
+        if not (is_audio or settings.watch == "spectra"):
+            if settings.watch == "rows" or not vibration.is_fast(vibrates, rate):
+                return None, []
+            if max(map(len, recordings)) < needed:
+                if rate or len(self._rows) > needed // 4:  # many short, slow logs swing too
+                    note(f"If this is vibration, give {needed:,} rows on end, for its spectrum.")
+                return None, []
+        self._check_length(needed)
+        sensors = limits.fast_sensors(self._rows, vibrates | is_audio, spectra.points)
+        takes_counts = is_audio or self._are_counts
+        return vibration.spectra_note(spectra, sensors, takes_counts, is_audio), sensors
 
     def untrained(self, settings: AnomalySettings) -> Trained:
         return self.train(settings)
 
     def train(self, settings: AnomalySettings) -> Trained:
-        cuts = [round(len(rows) * (1 - VALIDATION_SHARE)) for rows in self._standard]
-        earlier = [rows[:cut] for rows, cut in zip(self._standard, cuts, strict=True)]
-        later = [rows[cut:] for rows, cut in zip(self._standard, cuts, strict=True)]
-        lags = settings.lags or predictor.best_lags(earlier, later)
-        if lags >= max(map(len, later)):
-            raise InputError(f"--lags {lags} needs longer recordings. Record more normal running.")
-        taps = predictor.fitted_taps(self._standard, lags)
-        departures = predictor.departures(predictor.windows_of(self._standard, lags), taps)
-        sizes = predictor.rms(departures).clip(predictor.LEAST_DEPARTURE)
-        normal = predictor.normal_running(departures / sizes)
-        note(
-            f"Each column is predicted from its last {lags} rows. The threshold is "
-            f"{normal.threshold:.1f} deviations."
-        )
-        unseen = predictor.departures(
-            predictor.windows_of(later, lags), predictor.fitted_taps(earlier, lags)
-        )
-        scores = Scores(examples=len(unseen), mae=float(np.abs(unseen / sizes).mean()))
+        if self._spectra:
+            fit, sensors = LinearFit.of_bands(self._inputs, settings.lags), self._sensors
+            reaches = np.full(len(fit.sizes), float(BAND_REACH))
+        else:
+            fit = LinearFit.of_columns(self._inputs, settings.lags)
+            drifts, sizes = map(fit.of_each_column, (fit.predictor.drifts, fit.sizes))
+            sensors = limits.slow_sensors(self._rows, drifts, sizes * fit.inputs.deviation)
+            reaches = np.array([(s.high - s.low) / 2 for s in sensors]) / fit.inputs.deviation
+        account.tell(self._normal.recipe, fit, sensors, self._spectra)
+
+        departures, unseen, least = fit.departures, fit.held_out_departures, fit.least_departures
+        correction = None
+        if self._tries_a_gru(settings):
+            from edgernn.tasks.anomaly.modes import tried_correction
+
+            if correction := tried_correction(fit, is_demanded=settings.predictor == "gru"):
+                departures, unseen = correction.departures, correction.held_out_departures
+                least = np.maximum(least, rms(unseen))  # it has seen most of the data
+        shifts = fit.departures_after_shift(LEAST_BAND_SHIFT if self._spectra else 0)
+        smoothing_bits = BAND_SMOOTHING_BITS if self._spectra else SMOOTHING_BITS
         notes = Notes(
-            table=self._recipe,
-            validation=scores,
-            normal=normal,
-            seen=self._seen,
-            takes_counts=all(map(are_counts, self._values)) or None,
+            table=self._normal.recipe,
+            history=correction.history if correction else [],
+            validation=Scores(examples=len(unseen), mae=float(np.abs(unseen).mean())),
+            normal=replace(
+                normal_running(departures, least, shifts, smoothing_bits),
+                lags=fit.predictor.lags,
+                predictor="gru" if correction else "linear",
+            ),
+            sensors=sensors,
+            column_spectra=self._spectra,
+            seen=marks_of(self._rows),
+            takes_counts=bool(self._spectra or self._are_counts) or None,
         )
 
-        import keras  # only now, so that a mistake in the data is named at once
+        from edgernn.tasks.anomaly.network import alarm_network  # Keras loads only now
 
-        from edgernn.tasks.sequences.networks import normalization
+        model = alarm_network(fit, reaches, correction.model if correction else None)
+        swing = _swing(reaches) * fit.inputs.deviation
+        return Trained(model, notes, self._stretches(), units=0, swing=swing)
 
-        given = keras.Input((None, len(taps)), name="input")
-        departure = keras.layers.DepthwiseConv1D(lags + 1, use_bias=False, name="departure")
-        model = keras.Model(given, departure(normalization(self._spread, "scale_in")(given)))
-        departure.set_weights([(taps.T / sizes)[..., None]])
-        return Trained(model, notes, self._stretches(), units=0, swing=self._swing())
+    def _tries_a_gru(self, settings: AnomalySettings) -> bool:
+        steps = sum(len(x) for x in self._inputs if len(x) >= FEWEST_STEPS)
+        if settings.predictor == "gru" and steps < FEWEST_GRU_STEPS:
+            raise InputError(
+                f"--predictor gru needs {FEWEST_GRU_STEPS} steps, and {self._path} gives {steps}."
+            )
+        return settings.predictor == "gru" or (not settings.predictor and steps >= STEPS_FOR_A_GRU)
 
     def _stretches(self) -> np.ndarray:
         """Overlapping pieces of normal running, to calibrate on."""
         stretches = [
-            rows[start : start + STRETCH_ROWS]
-            for rows in self._values
-            for start in range(0, len(rows) - STRETCH_ROWS + 1, STRETCH_ROWS // 4)
+            steps[start : start + STRETCH_STEPS]
+            for steps in self._inputs
+            for start in range(0, len(steps) - STRETCH_STEPS + 1, STRETCH_STEPS // 4)
         ]
         return np.array(stretches[:: math.ceil(len(stretches) / MOST_STRETCHES)])
 
-    def _swing(self) -> np.ndarray:
-        """A stretch that strays far to each side, as anomalies will."""
-        reach = np.maximum(REACH, np.abs(np.concatenate(self._standard)).max(axis=0))
-        sides = np.sin(np.linspace(0, 2 * np.pi, STRETCH_ROWS))[:, None].round()  # 0, 1, 0, -1, 0
-        return sides * reach * self._spread.deviation
+
+def _swing(reaches: np.ndarray) -> np.ndarray:
+    """A stretch that strays as faults will: all inputs towards both limits, and each alone."""
+    ramp = np.interp(np.linspace(0, 4, STRETCH_STEPS), [0, 1, 3, 4], [0, 1, -1, 0])
+    swing = CALIBRATED_SHARE * ramp[:, None] * reaches
+    inputs = np.arange(len(reaches))
+    steps = STRETCH_STEPS // 2 + 4 * inputs % (STRETCH_STEPS // 2 - 1)  # past the longest warm-up
+    swing[steps, inputs] += JOLT
+    return swing

@@ -3,14 +3,17 @@
 from collections import Counter
 from pathlib import Path
 
+from edgernn.data.audio.files import SUFFIXES
 from edgernn.data.files import open_files
+from edgernn.data.folders import visible_files
 from edgernn.data.splits import ARRAY_SUFFIXES, part_of
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.scores import BackgroundEvents, FalseEvents
 from edgernn.messages import note
 from edgernn.quantizer.saturation import Watch, warn_of_range
-from edgernn.signal.row_events import ANOMALY, events_in, is_quiet, moments
+from edgernn.signal.alarm import ANOMALY, alarm_moments
+from edgernn.signal.row_events import events_in, is_quiet, moments
 from edgernn.tasks.sequences.events import encoded_rows, read_streams
 
 
@@ -25,20 +28,25 @@ def background_events(export: Export, path: Path) -> BackgroundEvents:
         )
     if not path.exists():
         raise InputError(f"There is no file or folder at {path}.")
-    files = _tables_in(path) if path.is_dir() else [path]
+    files = [path]
+    if path.is_dir():
+        is_audio = notes.column_spectra and notes.column_spectra.is_audio
+        files = visible_files(part_of(path, "test"), SUFFIXES) if is_audio else _tables_in(path)
     if not files or path.suffix.lower() in set(ARRAY_SUFFIXES) - {".npy"}:
         raise InputError(
             f"--background takes a table, a folder of them or a .npy file: not {path}."
         )
 
     rows, clipped, found = 0, 0, Counter[int]()
+    follow = alarm_moments if notes.normal else moments
     watch = Watch(export.float_graph, model)
     for stream in (stream for file in files for stream in read_streams(export, file)):
         encoded, outside = encoded_rows(model, stream.values)
-        events = events_in(moment.event for moment in moments(model, encoded, watch.engines[0]))
+        events = events_in(moment.event for moment in follow(model, encoded, watch.engines[0]))
         found.update(event.label for event in events)
         rows, clipped = rows + len(encoded), clipped + outside
-    warn_of_range(clipped, watch.saturated_layers)
+    if not notes.sensors:  # whose limits make an event of such values
+        warn_of_range(clipped, watch.saturated_layers)
     hours = rows / notes.table.rate / 3600
     return BackgroundEvents(
         rows=rows,

@@ -8,9 +8,11 @@ from numpy.typing import ArrayLike
 
 from edgernn.data.arrays import buffer_of, named_inputs, numbers, read_arrays
 from edgernn.data.data_sets import read_later_inputs
-from edgernn.engines.encoding import encode_inputs
+from edgernn.data.sounds import holds_sound, read_sounds
+from edgernn.engines.encoding import encode_inputs, encode_readings, row_encoding
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
+from edgernn.graph.alarm import Alarm
 from edgernn.graph.model import IntegerModel
 from edgernn.messages import listed, warn
 from edgernn.tasks.running import check_counts
@@ -21,6 +23,8 @@ SHOWN_EVENTS = 100
 
 def encoded_rows(model: IntegerModel, values: np.ndarray) -> tuple[np.ndarray, int]:
     """From (rows, columns), as NAME_quantize makes them; and how many values were clipped."""
+    if isinstance(model.row_spotter, Alarm) and model.row_spotter.checks_sensors:
+        return encode_readings(model, values)
     (port,) = model.graph.inputs
     buffers, clipped = encode_inputs(model, {port.name: buffer_of(port, values[None])})
     return buffers[port.name][0], clipped
@@ -36,17 +40,26 @@ class RowStream:
 
 
 def read_streams(export: Export, table: Path | ArrayLike) -> list[RowStream]:
-    """From a table, which has one for each group; or from a .npy file or an array."""
+    """From a table, which has one for each group; or from a .npy file, an array or a sound file."""
     what = str(table) if isinstance(table, Path) else "The array"
-    if isinstance(table, Path) and table.suffix.lower() != ".npy":
+    spectra = export.notes.column_spectra
+    is_audio = bool(spectra and spectra.is_audio)
+    if is_audio and isinstance(table, Path) and table.is_file() and holds_sound(table, "test"):
+        assert export.notes.table
+        sound = read_sounds(table, "test", export.notes.table.rate)[1]
+        streams = [RowStream(sound.sequences.values, sound.table_rows)]
+    elif isinstance(table, Path) and table.suffix.lower() != ".npy":
         streams = _streams_in_table(export, table)
     else:
         given = next(iter(read_arrays(table).values())) if isinstance(table, Path) else table
         values = _checked_rows(export, given, what)
+        if is_audio and np.asarray(given).dtype.kind == "f" and not (np.abs(values) > 1).any():
+            values = values * 32768
         streams = [RowStream(values, np.arange(len(values)))]
     for stream in streams:
-        check_counts(export, stream.values)
+        check_counts(export, np.nan_to_num(stream.values))
     needed = export.manifest.window or export.model.graph.shortest_length
+    needed = spectra.spectra.rows_for(needed) if spectra else needed
     long_enough = [stream for stream in streams if len(stream.values) >= needed]
     if not long_enough:
         raise InputError(f"{what} is too short: the model needs {needed} rows.")
@@ -57,13 +70,16 @@ def read_streams(export: Export, table: Path | ArrayLike) -> list[RowStream]:
 
 def _checked_rows(export: Export, rows: ArrayLike, what: str) -> np.ndarray:
     (port,), given = export.model.graph.inputs, numbers(rows, what)
-    is_one_column = len(given.shape) == 1 and port.width == 1
-    if given.shape[1:] != (port.width,) and not is_one_column:
+    width = len(row_encoding(export.model).scale) if export.notes.column_spectra else port.width
+    is_one_column = len(given.shape) == 1 and width == 1
+    if given.shape[1:] != (width,) and not is_one_column:
         raise InputError(
-            f"{what} has the shape {given.shape}, but the model takes (rows, {port.width})."
+            f"{what} has the shape {given.shape}, but the model takes (rows, {width})."
         )
+    if export.notes.sensors:  # an alarm, for which NaN is a missing value
+        return np.asarray(given, np.float32).reshape(-1, width)
     sequence = np.asarray(given)[None]
-    return named_inputs(sequence, {port.name: (None, port.width)}, what)[port.name][0]
+    return named_inputs(sequence, {port.name: (None, width)}, what)[port.name][0]
 
 
 def _streams_in_table(export: Export, path: Path) -> list[RowStream]:
