@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from edgernn.graph.alarm import Alarm
 from edgernn.graph.model import Encoding, IntegerModel
 from edgernn.graph.structure import Graph, Node, Port
 
@@ -98,6 +99,8 @@ def argmax_functions(graph: Graph[Node], name: str) -> dict[Slot, str]:
 
 def takes_counts(model: IntegerModel) -> bool:
     """Whether a row is just the readings. A masked row has an element more for each frame."""
+    if isinstance(alarm := model.row_spotter, Alarm) and alarm.spectra:
+        return bool(np.all(alarm.row_halves_per_unit == 2) and np.all(alarm.row_offsets == 0))
     return all(
         Conversion(slot, model.encodings[slot.port.name]).is_identity
         and slot.port.mask_value is None

@@ -11,13 +11,14 @@ from typing import Any, TypeVar, assert_never
 import numpy as np
 
 from edgernn.graph import integer
+from edgernn.graph.alarm import Alarm
 from edgernn.graph.audio import Audio, Rescaling
 from edgernn.graph.cells.gru import IntegerGru
 from edgernn.graph.cells.lstm import IntegerLstm
 from edgernn.graph.cells.simple_rnn import IntegerSimpleRnn
 from edgernn.graph.integer import Activation, Depthwise, Linear
 from edgernn.graph.model import IntegerModel, IntegerNode
-from edgernn.graph.row_spotter import Alarm, Windows
+from edgernn.graph.row_spotter import Windows
 from edgernn.graph.spotter import Spotter
 from edgernn.graph.structure import Delay, Select
 from firmware_export.plan import padded
@@ -278,6 +279,12 @@ _BACK_END_FIELDS: dict[type, dict[str, Any]] = {
         "size_gains": np.uint16,
         "usual_sizes": np.int16,
         "shift": UNSIGNED_SHIFT,
+        "wanders": np.uint16,
+        "lows": np.int16,
+        "highs": np.int16,
+        "frozen_rows": np.uint16,
+        "row_offsets": np.float32,
+        "row_halves_per_unit": np.float32,
     },
 }
 
@@ -286,5 +293,6 @@ def _back_end(owner: _Owner, back_end: BackEnd) -> BackEnd:
     changes: dict[str, Any] = {}
     for field, kind in (_BACK_END_FIELDS[type(back_end)] | {"thresholds": np.uint16}).items():
         offer: Callable[..., Any] = owner.whole if isinstance(kind, tuple) else owner.array
-        changes[field] = offer(field, getattr(back_end, field), kind)
+        if (value := getattr(back_end, field)) is not None:
+            changes[field] = offer(field, value, kind)
     return replace(back_end, **changes)

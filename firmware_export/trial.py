@@ -6,10 +6,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from edgernn.graph.alarm import Alarm
 from edgernn.graph.audio import Features
 from edgernn.graph.front_ends import HOP
 from edgernn.graph.model import IntegerModel
-from edgernn.graph.row_spotter import Alarm
 from firmware_export import interface
 
 STEPS = 8  # beyond any that a model needs before its first answer
@@ -44,9 +44,11 @@ class Trial:
         if model.spotter:
             hops = STEPS * model.spotter.framing.frames_per_step
             return cls(STEPS, bits, 1, 1, hops, HOP, SAMPLE_BITS)
-        if spotter := model.row_spotter:
-            rows = STEPS + (spotter.warm_up if isinstance(spotter, Alarm) else spotter.window)
-            return cls(STEPS, bits, 1, 1, rows, interface.row_size(inputs), bits)
+        if isinstance(spotter := model.row_spotter, Alarm):
+            rows = spotter.rows_for(STEPS + spotter.warm_up)
+            return cls(STEPS, bits, 1, 1, rows, spotter.columns, bits)
+        if spotter:
+            return cls(STEPS, bits, 1, 1, STEPS + spotter.window, interface.row_size(inputs), bits)
         return cls(STEPS, bits, 1, 1, *samples)
 
     def inputs(self, row_size: int) -> tuple[np.ndarray, np.ndarray]:

@@ -13,10 +13,11 @@ from typing import Any, get_args
 
 import numpy as np
 
+from edgernn.graph.alarm import Alarm, ColumnSpectra
 from edgernn.graph.audio import Audio, Features, Rescaling, Synthesis
 from edgernn.graph.integer import Activation, Linear
 from edgernn.graph.model import Encoding, FloatNode, IntegerModel, IntegerNode
-from edgernn.graph.row_spotter import Alarm, Windows
+from edgernn.graph.row_spotter import Windows
 from edgernn.graph.spectra import Bands, Transform
 from edgernn.graph.spotter import Gate, Spotter
 from edgernn.graph.structure import Feed, Graph, Length, Port, Result, Span, Stage
@@ -26,6 +27,7 @@ RECORDS: dict[str, type] = {
     "audio.Features": Features,
     "audio.Rescaling": Rescaling,
     "audio.Synthesis": Synthesis,
+    "alarm.ColumnSpectra": ColumnSpectra,
     "integer.Activation": Activation,
     "integer.Encoding": Encoding,
     "integer.IntegerModel": IntegerModel,

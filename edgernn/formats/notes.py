@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from edgernn.errors import InputError
+from edgernn.formats.alarm_notes import Normal, Sensor, SpectraNote
 from edgernn.formats.front_end import FrontEndSpec
 from edgernn.formats.recipe import Recipe
 from edgernn.formats.record import Record, optional
@@ -23,15 +24,6 @@ NOTES_MEMBER, CALIBRATION_MEMBER = "edgernn.json", "edgernn_calibration.npz"
 OUTPUTS_MEMBER = "edgernn_outputs.npy"  # what Keras gave for the first calibration sequences
 
 
-class Normal(Record):
-    """How far each column's smoothed departures go in normal running, in the network's units."""
-
-    level_deviations: list[float]
-    usual_sizes: list[float]
-    size_deviations: list[float]
-    threshold: float  # in those deviations
-
-
 class Notes(Record):
     labels: list[str] = field(default_factory=list)
     front_end: str | None = None  # set for a model that hears audio
@@ -41,6 +33,8 @@ class Notes(Record):
     history: list[Epoch] = field(default_factory=list)
     validation: Scores | None = None  # of the float model
     normal: Normal | None = optional()  # set for a model that raises an alarm
+    sensors: list[Sensor] | None = optional()  # for each of an alarm's columns
+    column_spectra: SpectraNote | None = optional()  # set for an alarm on fast signals
     # The least and the greatest of each output on the training data, before any softmax. Only a
     # model whose calibration sequences are stand-ins has them; an older one holds real sequences.
     output_range: list[list[float]] | None = optional()

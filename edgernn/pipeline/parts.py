@@ -33,6 +33,7 @@ class FrontEnd(ABC):
 
     sample_rate = 0  # in Hz, or 0 if it takes rows, as NAME_quantize makes them
     chunks_per_step = 1  # when each is as long as a device takes
+    rows_per_step = 1  # of a front end that takes rows
     steps_per_second = 0.0  # 0 if the data sets the rate
 
     @property

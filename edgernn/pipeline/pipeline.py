@@ -8,14 +8,16 @@ from typing import Self
 import numpy as np
 
 from edgernn.engines.reference import Reference
+from edgernn.graph.alarm import Alarm
 from edgernn.graph.model import IntegerModel
-from edgernn.graph.row_spotter import Alarm
+from edgernn.pipeline.alarm import AlarmEvents, Sensors
 from edgernn.pipeline.answers import Answers
 from edgernn.pipeline.audio_features import AudioFeatures
+from edgernn.pipeline.column_spectra import SensorSpectra
 from edgernn.pipeline.keywords import KeywordDetector
 from edgernn.pipeline.log_mel import LogMel
 from edgernn.pipeline.parts import BackEnd, FrontEnd, Reading, Shown
-from edgernn.pipeline.row_events import AlarmEvents, LabelEvents
+from edgernn.pipeline.row_events import LabelEvents
 from edgernn.pipeline.rows import Rows
 from edgernn.pipeline.samples import Samples
 
@@ -45,10 +47,11 @@ class Pipeline:
             return cls(AudioFeatures(model, audio), model, back_end)
         if model.spotter:
             return cls(LogMel(model.spotter), model, KeywordDetector(model, model.spotter))
-        if isinstance(model.row_spotter, Alarm):
-            return cls(Rows(), model, AlarmEvents(model, model.row_spotter))
-        if model.row_spotter:
-            return cls(Rows(), model, LabelEvents(model, model.row_spotter))
+        if isinstance(spotter := model.row_spotter, Alarm):
+            front_end = (SensorSpectra if spotter.spectra else Sensors)(model, spotter)
+            return cls(front_end, model, AlarmEvents(model, spotter))
+        if spotter:
+            return cls(Rows(), model, LabelEvents(model, spotter))
         return cls(Rows(), model, None)
 
     @property

@@ -29,7 +29,7 @@ from edgernn.training.settings import NetworkSettings, TaskSettings
 from edgernn.training.trained import Trainer
 
 # The first that fits is taken.
-TASKS: tuple[Task, ...] = (Denoise(), Keywords(), Anomaly(), Predict(), Forecast(), Classify())
+TASKS: tuple[Task, ...] = (Denoise(), Anomaly(), Keywords(), Predict(), Forecast(), Classify())
 
 
 def task_of(notes: Notes) -> Task:

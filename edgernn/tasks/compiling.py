@@ -24,6 +24,7 @@ from edgernn.quantizer.samples import exported_samples
 from edgernn.quantizer.search import quantize
 from edgernn.signal.detector import make_spotter
 from edgernn.signal.row_events import make_row_spotter
+from edgernn.tasks.anomaly.compiling import with_alarm, with_room_for_faults
 from edgernn.tasks.front_ends.binding import audio_for
 from firmware_export.interface import Conversion, Usage, input_slots
 
@@ -49,6 +50,7 @@ def compile_model(
         data = replace(data, restarted_layer=AVERAGE_LAYER)
     if notes.audio == DENOISER:  # no sound may be beyond its input
         data = replace(data, extremes={graph.inputs[0].name: speech_bands.EXTREMES})
+    data = with_room_for_faults(data, notes, options.io)
     is_spotter = notes.front_end is not None
     graph = equalized(graph) if is_spotter else graph
     input_grid = 2.0**-FEATURE_BITS if is_spotter else 0
@@ -83,6 +85,8 @@ def compile_model(
     model = replace(model, row_spotter=make_row_spotter(model, notes))
     if notes.audio:
         model = replace(model, audio=audio_for(model, notes.audio))
+    if notes.normal:
+        model = with_alarm(model, notes, built_in)
     carries_state = source.is_never_reset
     samples = exported_samples(graph, data, notes.thresholds)
     entry = options.entry(has_calibration=not is_self_calibrated)

@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from edgernn.graph import front_ends, row_spotter, spectra, spotter
+from edgernn.graph import alarm, front_ends, row_spotter, spectra, spotter
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.sigmoid_table import SIGMOID_TABLE
 from firmware_export import imu, interface
@@ -79,7 +79,7 @@ def render_library(library: Library) -> dict[str, bytes]:
         headers.update(part.headers)
         included.update(part.inner_headers)
         templates |= part.generated
-    is_alarm = isinstance(model.row_spotter, row_spotter.Alarm)
+    is_alarm = isinstance(model.row_spotter, alarm.Alarm)
     if model.row_spotter and library.usage.columns:
         templates["examples/Imu/Imu.ino"] = "Imu.ino"
     if model.is_updatable:
@@ -101,6 +101,7 @@ def render_library(library: Library) -> dict[str, bytes]:
         "kernels": kernels,
         "headers": sorted(headers),
         "rows": row_spotter,
+        "alarms": alarm,
         "is_alarm": is_alarm,
         "inputs": inputs,
         "outputs": outputs,
@@ -160,9 +161,10 @@ def _runtime_checks(library: Library) -> list[str]:
 
 
 def _texts(library: Library, is_alarm: bool) -> dict[str, Sequence[str]]:
-    """The strings of NAME_labels, and of any NAME_columns."""
+    """The strings of NAME_labels, and of any NAME_columns and NAME_kinds."""
     if is_alarm:
-        return {"label": ["anomaly"], "column": library.usage.columns}
+        kinds = [kind.name.lower() for kind in alarm.Kind]
+        return {"label": ["anomaly"], "column": library.usage.columns, "kind": kinds}
     return {"label": library.labels}
 
 
