@@ -23,7 +23,7 @@ from edgernn.errors import InputError
 if TYPE_CHECKING:  # a command loads only when it is run
     from edgernn.commands.export import Exported
     from edgernn.commands.run import Outputs
-    from edgernn.commands.spot import Heard, Keyword, Seen
+    from edgernn.commands.spot import Heard, Keyword, RowEvent, Seen
     from edgernn.commands.update import Updated
     from edgernn.tasks.keywords.stream_errors import StreamErrors
     from edgernn.tasks.task import Evaluation
@@ -339,13 +339,17 @@ def _spotted(report: "Heard | Seen") -> str:
 
     if isinstance(report, Heard):  # its keywords have been printed as they came
         return "" if report.detections else "No keyword was heard."
-    lines = [
-        f"{event.label}{f' in {event.column}' if event.column else ''}, rows {event.row} to "
-        f"{event.end_row - 1}, score {event.score:.2f}"
-        + (f", of {event.group}" if event.group else "")
-        for event in report.detections
-    ]
-    return "\n".join(lines) or f"No event in {report.rows:,} rows."
+    return "\n".join(map(_row_event, report.detections)) or f"No event in {report.rows:,} rows."
+
+
+def _row_event(event: "RowEvent") -> str:
+    facts = [f"{event.label} in {event.column}" if event.column else event.label]
+    facts += [f"rows {event.row} to {event.end_row - 1}", f"score {event.score:.2f}"]
+    facts += [f"of {event.group}"] if event.group else []
+    band = " from {:g} to {:g} Hz".format(*event.band_hz) if event.band_hz else ""
+    others = " and ".join((event.blamed or [])[1:])
+    kind = f": {event.kind}{band}" + (f", also in {others}" if others else "")
+    return ", ".join(facts) + (kind if event.kind else "")
 
 
 def _print_detection(keyword: "Keyword") -> None:

@@ -163,7 +163,8 @@ def _steps_per_second(export: Export, given: float | None) -> float:
             f"--rate does not apply to a model of audio. It takes {fixed:g} steps a second."
         )
     rows_per_second = recipe.rate if recipe else None
-    return given or fixed or (rows_per_second or 0) / export.manifest.frames_per_step
+    rate = given or fixed or (rows_per_second or 0) / export.manifest.frames_per_step
+    return rate / pipeline.front_end.rows_per_step
 
 
 def _needs_windows(export: Export) -> bool:

@@ -13,7 +13,7 @@ import soundfile
 from edgernn.data.arrays import ArrayData, load_inputs, read_arrays
 from edgernn.data.audio.clips import audio_files
 from edgernn.data.audio.files import SUFFIXES, read_clip
-from edgernn.engines.encoding import encode_inputs
+from edgernn.engines.encoding import encode_inputs, row_encoding
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.files import AnyPath
@@ -35,6 +35,7 @@ from edgernn.updates.files import open_with_weights
 
 LONGEST_AUDIO_SECONDS = 3600
 ENCODED = "encoded:"  # marks arrays in a replay file, which hold integers that no float maps to
+ROWS = "encoded rows"  # likewise, for an alarm that takes spectra of them
 
 Stimulus = Arrays | np.ndarray  # an encoded sequence for the network, or a stream for the pipeline
 
@@ -111,15 +112,29 @@ def stimuli_for(export: Export, inputs: ArrayData | None) -> list[Stimulus]:
         rate = pipeline.front_end.sample_rate
         return [read_clip(each, LONGEST_AUDIO_SECONDS, rate) for each in audio_files(path)]
     saved = read_arrays(path) if path.suffix == ".npz" else {}
+    if export.notes.column_spectra and not any(key.startswith(ENCODED) for key in saved):
+        return _rows_for_spectra(export, inputs, saved)
     if any(key.startswith(ENCODED) for key in saved):
         encoded = _replayed(export, saved, path)
     else:
         arrays = unlabelled_inputs(inputs, export.notes, export.input_width)
         encoded = encode_inputs(model, load_inputs(model.graph, arrays))[0]
-    if takes_samples or not pipeline.back_end:
+    if takes_samples or export.notes.column_spectra or not pipeline.back_end:
         return [*sequences_of(encoded)]
     (sequences,) = encoded.values()  # the spotter gets their rows end to end
     return [*sequences_of(encoded), sequences.reshape(-1, sequences.shape[-1])]
+
+
+def _rows_for_spectra(export: Export, inputs: ArrayData, saved: Arrays) -> list[Stimulus]:
+    """They are not the network's input, so only the spotter gets them."""
+    from edgernn.tasks.sequences.events import encoded_rows, read_streams  # it loads pandas
+
+    if ROWS in saved:
+        if saved[ROWS].shape[1:] != row_encoding(export.model).scale.shape:
+            raise InputError(f"{inputs} was saved for a model with other inputs. Give that export.")
+        return [saved[ROWS].astype(np.int16)]
+    source = Path(inputs) if isinstance(inputs, str | os.PathLike) else np.asarray(inputs)
+    return [encoded_rows(export.model, stream.values)[0] for stream in read_streams(export, source)]
 
 
 def _replayed(export: Export, saved: Arrays, path: Path) -> Arrays:
@@ -194,13 +209,16 @@ def _mismatch(differs: Differs, sequence: int = 0, replay: str | None = None) ->
 def _saved(export: Export, stimulus: Stimulus) -> str:
     """A file that `verify` takes as its inputs."""
     if isinstance(stimulus, np.ndarray) and stimulus.ndim == 2:  # rows, and not samples
-        stimulus = {export.model.graph.inputs[0].name: stimulus[None]}
+        port = ENCODED + export.model.graph.inputs[0].name
+        stimulus = {ROWS: stimulus} if export.notes.column_spectra else {port: stimulus[None]}
+    elif isinstance(stimulus, dict):
+        stimulus = {ENCODED + name: array for name, array in stimulus.items()}
     suffix = ".npz" if isinstance(stimulus, dict) else ".wav"
     with tempfile.NamedTemporaryFile(
         prefix="edgernn-mismatch-", suffix=suffix, delete=False
     ) as file:
         if isinstance(stimulus, dict):
-            arrays = {ENCODED + name: array.astype(np.int32) for name, array in stimulus.items()}
+            arrays = {name: array.astype(np.int32) for name, array in stimulus.items()}
             np.savez(file, **arrays)  # type: ignore[arg-type]
         else:
             rate = Pipeline.of(export.model).front_end.sample_rate

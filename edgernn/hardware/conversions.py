@@ -2,10 +2,16 @@
 
 import numpy as np
 
-from edgernn.engines.encoding import decode_outputs, encode_inputs, finish
+from edgernn.engines.encoding import (
+    decode_outputs,
+    encode_inputs,
+    encode_readings,
+    finish,
+    row_encoding,
+)
 from edgernn.formats.export_folder import Export
-from edgernn.graph.model import IntegerModel
-from edgernn.graph.structure import Port
+from edgernn.graph.alarm import Alarm
+from edgernn.graph.model import Encoding
 from edgernn.hardware.comparison import Difference, Differs, Tally
 from edgernn.hardware.device import Device
 from firmware_export.interface import argmax_functions, input_slots, output_slots, row_size
@@ -56,9 +62,13 @@ def _compare_quantize(
     """The last row is masked, where there is a mask."""
     model, what = device.export.model, f"{device.export.name}_quantize"
     what += "_int32" if is_whole else ""
+    if isinstance(model.row_spotter, Alarm) and model.row_spotter.checks_sensors:
+        _compare_readings(device, tally, row, rng, is_whole, what)
+        return
     floats, buffers = [], {}
     for port in model.graph.inputs:
-        values = _values(model, port, row, rng)
+        shape = model.graph.frames_per_step, port.width
+        values = _values(model.encodings[port.name], shape, row, rng, bool(port.vocabulary))
         buffers[port.name] = values = _whole(values) if is_whole else values
         if port.mask_value is not None:
             is_padding = (values == port.mask_value).all(axis=1, keepdims=True)
@@ -75,13 +85,33 @@ def _compare_quantize(
         tally.compare(row, "all inputs", f"{what}'s count", np.array(clipped), np.array(counted))
 
 
-def _values(model: IntegerModel, port: Port, row: int, rng: np.random.Generator) -> np.ndarray:
+def _compare_readings(
+    device: Device, tally: Tally, row: int, rng: np.random.Generator, is_whole: bool, what: str
+) -> None:
+    """An alarm's row. One value of the last is missing."""
+    model = device.export.model
+    encoding = row_encoding(model)
+    (values,) = _values(encoding, (1, len(encoding.scale)), row, rng)
+    values = _whole(values).astype(int) if is_whole else values
+    if row == ROWS - 1:
+        values[-1] = np.nan
+    (expected, clipped), (actual, counted) = encode_readings(model, values), device.quantize(values)
+    tally.compare(row, model.graph.inputs[0].name, what, expected, actual[: len(values)])
+    tally.compare(row, "all inputs", f"{what}'s count", np.array(clipped), np.array(counted))
+
+
+def _values(
+    encoding: Encoding,
+    shape: tuple[int, int],
+    row: int,
+    rng: np.random.Generator,
+    are_tokens: bool = False,
+) -> np.ndarray:
     """All over each element's range, where a wrong scale or offset shows; in row 0, beyond it."""
-    encoding, shape = model.encodings[port.name], (model.graph.frames_per_step, port.width)
     steps = rng.uniform(encoding.low, encoding.high, shape)
     steps = steps if row else rng.choice([encoding.low - 1, encoding.high + 1], shape) * 2.0
-    steps = np.rint(steps) if port.vocabulary else steps
-    return (steps * encoding.scale[: port.width] + encoding.offset[: port.width]).astype(np.float32)
+    steps = np.rint(steps) if are_tokens else steps
+    return (steps * encoding.scale[: shape[1]] + encoding.offset[: shape[1]]).astype(np.float32)
 
 
 def _compare_dequantize(device: Device, tally: Tally, row: int, rng: np.random.Generator) -> None:

@@ -113,7 +113,8 @@ def examine(export: Export, examination: Examination) -> Evaluation:
     if model.spotter and model.spotter.gate and isinstance(examination, ClipExamination):
         network = _Network(export, partial(reference_outputs, model))
         answers = examination.answers(partial(through_gate, model.spotter, network))
-    watched.warn()
+    if not export.notes.sensors:  # an alarm is there for values that are out of range
+        watched.warn()
     gap = 0 if export.update else output_distance(graph, int8.outputs, original.outputs)
     task = task_of(replace(export.notes, labels=answers.labels))  # arrays may bring their own
     both = BothAnswers(answers, float_answers, gap, watched.clipped, export.notes)
