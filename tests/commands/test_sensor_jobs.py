@@ -1,6 +1,7 @@
 """From a sensor's tables to a device: an estimate, an alarm, and events in a stream."""
 
 import json
+import re
 import shutil
 import subprocess
 
@@ -214,7 +215,7 @@ def test_a_device_gives_the_same_events_and_verify_sees_when_it_does_not(
     assert edgernn.spot(export, table, device=device) == edgernn.spot(export, table)
     assert edgernn.verify(export, device=device).passed
     source = shutil.copytree(export, tmp_path / "export") / "src/net.c"
-    source.write_text(source.read_text().replace("latest->end_row = found.end_row;", "", 1))
+    source.write_text(re.sub(r"latest->end_row = .*;", "", source.read_text(), count=1))
     assert edgernn.verify(tmp_path / "export", device="host").mismatch.layer == "spotter"
 
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from edgernn.exporter.known_answer import known_answer
 from edgernn.graph import integer
+from edgernn.graph.alarm import Alarm
 from edgernn.graph.front_ends import LOG_MEL_2
 from edgernn.graph.integer import Activation
-from edgernn.graph.row_spotter import Alarm, Windows
+from edgernn.graph.row_spotter import Windows
 from edgernn.graph.spotter import Gate, Spotter
 from edgernn.graph.structure import part, whole
 from firmware_export.blob import is_packed, make_blob
@@ -64,7 +65,9 @@ def row_classifier():
 
 def alarm():
     gains, sizes = np.array([300, 500, 700]), np.array([100, 200, 300])
-    return replace(_one_layer(3, 3), row_spotter=Alarm(gains, gains, sizes, 12, np.array([900]), 2))
+    limits = {"lows": -20 * gains, "highs": 50 * sizes, "frozen_rows": np.array([0, 2, 9])}
+    spotter = Alarm(gains, gains, sizes, 12, np.array([900]), 2, wanders=sizes, **limits)
+    return replace(_one_layer(3, 3), row_spotter=spotter)
 
 
 def with_other_numbers(model, seed):
