@@ -57,9 +57,9 @@ class GraphWriter:
         ends = [[helper.make_tensor_value_info(*end) for end in side] for side in (inputs, outputs)]
         return helper.make_graph(self.nodes, "body", *ends, self.constants)
 
-    def save(self, path, outputs, opset=19, steps="steps"):
-        """Its input is "x", of the shape (1, steps, CHANNELS)."""
-        given = helper.make_tensor_value_info("x", TensorProto.FLOAT, (1, steps, CHANNELS))
+    def save(self, path, outputs, opset=19, steps="steps", frame=(CHANNELS,)):
+        """Its input is "x", of the shape (1, steps, *frame)."""
+        given = helper.make_tensor_value_info("x", TensorProto.FLOAT, (1, steps, *frame))
         ends = list(map(helper.make_empty_tensor_value_info, outputs))
         graph = helper.make_graph(self.nodes, "graph", [given], ends, self.constants)
         versions = [helper.make_opsetid("", opset)]
