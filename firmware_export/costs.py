@@ -72,7 +72,8 @@ def _footprint_on(plan: Plan, kernel: Kernel, parts: Sequence[Part]) -> Footprin
     if plan.members:  # it is updatable
         code += LOADER_BYTES
         state += LOADER_STATE_BYTES + (4 if parts else 0)  # a spotter notes the weights' id
-    stack = max([_stack_bytes(plan, kernel), *(cost.passing_stack_bytes for cost in costs)])
+    stack = _stack_bytes(plan, kernel) + sum(cost.network_stack_bytes for cost in costs)
+    stack = max([stack, *(cost.passing_stack_bytes for cost in costs)])
     stack += sum(cost.stack_bytes for cost in costs) + _update_stack_bytes(plan)
     stack += CALLER_STACK_BYTES if parts or plan.passes else 0
     return Footprint(weights, code, state, stack)

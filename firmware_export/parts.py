@@ -23,6 +23,7 @@ class PartCost:
     state_bytes: int = 0  # that it adds to NAME_spotter
     more_states: int = 0  # of the network, beyond the first
     stack_bytes: int = 0  # that it holds while the network runs
+    network_stack_bytes: int = 0  # that it holds on top of that, and only then
     passing_stack_bytes: int = 0  # that it takes on top of that, but gives back first
     mean_step: Work = Work()
     worst_call: Work = Work()

@@ -18,9 +18,10 @@ from firmware_export.parts import PartCode, PartCost, Work
 
 LAYOUTS = {"int16": "h", "int8": "b"}
 CODE_BYTES, CLIP_BYTES, PEAK_BYTES, CEPSTRA_BYTES = 330, 130, 160, 70
+CALLS_STACK_BYTES = 90  # of the functions between the feed and the transform
 RESCALING_BYTES = 7  # for each element
 # On the M4: for a feature, for a product of the DCT, for a held logarithm, and to move a sample.
-ENCODING_OPERATIONS, COSINE_OPERATIONS, HOLDING_OPERATIONS, MOVE_OPERATIONS = 21, 6, 20, 1.5
+ENCODING_OPERATIONS, COSINE_OPERATIONS, HOLDING_OPERATIONS, MOVE_OPERATIONS = 21, 5.5, 20, 1.5
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class AudioFeatures(FrontEnd):
         return PartCost(
             code_bytes=code_bytes,
             state_bytes=feature_bytes + 2 * (transform.window + held) + 12,
-            stack_bytes=4 * bands * features.needs_peak,
+            stack_bytes=(4 * bands + CALLS_STACK_BYTES) * features.needs_peak + CALLS_STACK_BYTES,
             passing_stack_bytes=spectra.stack_bytes(transform) + own_spectrum + 4 * bands,
             mean_step=Work(frames * (analysing + finishing)),
             worst_call=Work(_last_frames(self._audio) * analysing + at_once * finishing),

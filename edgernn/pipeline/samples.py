@@ -76,7 +76,7 @@ class Samples(BackEnd):
             state_bytes=spectra.spectrum_bytes(transform)
             + 4 * transform.window
             + 2 * transform.hop,
-            stack_bytes=np.dtype(self._model.io).itemsize * outputs,
+            network_stack_bytes=np.dtype(self._model.io).itemsize * outputs,
             passing_stack_bytes=spectra.stack_bytes(transform),
             mean_step=Work(instructions, 1, 1),
             worst_call=Work(instructions, 1, 1),

@@ -13,8 +13,8 @@ class _Prices:
 
     first_pass: float  # for each point
     later_pass: float
-    odd_pass: float
-    odd_leg: float  # on top of that, for each leg of its butterfly
+    odd_leg: float  # of a pass with an odd radix, for each leg of its butterfly
+    odd_twiddles: float  # which a first pass saves
     around: float  # the taper and the parting
     power_weight: float
     magnitude_weight: float
@@ -25,13 +25,13 @@ class _Prices:
 
 
 PRICES = {
-    "thumb1": _Prices(20, 48, 60, 14, 56, 74, 30, 150, 150, 110, 1100),
-    "thumb2": _Prices(9.5, 18, 31, 5.5, 18, 11, 6, 48, 48, 230, 600),
-    "dsp": _Prices(9.5, 15, 29, 4.6, 16, 10, 6, 44, 48, 220, 560),
-    "helium": _Prices(2.7, 4.3, 29, 4.6, 6.6, 9.7, 6, 44, 48, 240, 560),
-    "rv32": _Prices(9.5, 21, 31, 6, 19, 17, 10, 80, 80, 250, 800),
+    "thumb1": _Prices(20, 48, 25, 37, 56, 74, 30, 150, 150, 110, 1100),
+    "thumb2": _Prices(9.5, 18, 7.3, 11, 18, 11, 6, 44, 48, 230, 600),
+    "dsp": _Prices(9.5, 15, 6.4, 9, 16, 10, 6, 38, 48, 220, 560),
+    "helium": _Prices(2.7, 4.3, 6.4, 9, 6.6, 9, 5, 36, 46, 240, 560),
+    "rv32": _Prices(9.5, 21, 8.5, 12, 19, 17, 10, 72, 80, 250, 800),
 }
-ODD_PASS_BYTES = 520
+ODD_LEG_BYTES, SPELT_OUT_RADIX = 110, 7
 TAPER_SHARE = 0.4  # of `around`
 
 
@@ -67,7 +67,7 @@ def transform_instructions(kernel: Kernel, transform: Transform, is_tapered: boo
     per_point = prices.around * (1 if is_tapered else 1 - TAPER_SHARE)
     for each in transform.passes:
         if each.radix % 2:
-            per_point += prices.odd_pass + prices.odd_leg * each.radix
+            per_point += prices.odd_leg * each.radix - prices.odd_twiddles * (each.span == 1)
         else:
             whole = prices.first_pass if each.span == 1 else prices.later_pass
             per_point += whole if each.radix == 4 else 0.75 * whole
@@ -86,7 +86,8 @@ def band_instructions(kernel: Kernel, transform: Transform, bands: Bands) -> flo
 def code_bytes(kernel: Kernel, transform: Transform, bands: Bands | None) -> int:
     """With the tables."""
     prices, odd = _prices(kernel, transform), [each for each in transform.passes if each.radix % 2]
-    code = prices.pass_bytes * (len(transform.passes) - len(odd)) + ODD_PASS_BYTES * bool(odd)
+    code = prices.pass_bytes * (len(transform.passes) - len(odd))
+    code += sum(ODD_LEG_BYTES * min(each.radix, SPELT_OUT_RADIX) for each in odd)
     code += prices.other_bytes // (1 if bands else 2)
     twiddles = transform.complex_points + transform.points // 4 * transform.pairs_samples
     tables = 2 * transform.window + 4 * (twiddles + sum(each.radix for each in odd))

@@ -18,6 +18,13 @@ typedef union {
     int32_t parts[2 * (EDGERNN_POINTS + 1)];
 } edgernn_spectrum;
 
+/* Goes before a loop, and so spells out a butterfly of radix 3 or 5. */
+#if defined(__clang__) || (defined(__GNUC__) && __GNUC__ >= 8)
+#define EDGERNN_TWICE_AT_ONCE _Pragma("GCC unroll 2")
+#else
+#define EDGERNN_TWICE_AT_ONCE
+#endif
+
 EDGERNN_INLINE int32_t edgernn_bit_length(uint32_t x)
 {
 #ifdef __ARM_FEATURE_CLZ
@@ -43,42 +50,57 @@ EDGERNN_INLINE void edgernn_leg(const edgernn_complex *x, int is_rotated, const 
     }
 }
 
-/* Opposite legs share their cosines and sines, and so do opposite results. */
-EDGERNN_FUNCTION void edgernn_odd_pass(const edgernn_complex *from, edgernn_complex *to,
-                                       int32_t radix, int32_t span, int32_t columns, int32_t shift,
-                                       const int32_t *twiddles)
+/* Two opposite legs share their cosines and sines. So they are kept as their sum and their gap, at
+ * four times their size, since a product with a root takes two bits. */
+EDGERNN_INLINE void edgernn_pair_legs(const edgernn_complex *from, int32_t pair, int32_t radix,
+                                      int32_t columns, int is_rotated, int32_t shift,
+                                      const int32_t *twiddles, edgernn_complex *paired)
+{
+    edgernn_complex a, b;
+    edgernn_leg(from + (1 + pair) * columns, is_rotated, twiddles + pair, &a);
+    edgernn_leg(from + (radix - 1 - pair) * columns, is_rotated, twiddles + radix - 2 - pair, &b);
+    paired[0].re = 4 * ((a.re + b.re) >> shift), paired[0].im = 4 * ((a.im + b.im) >> shift);
+    paired[1].re = 4 * ((a.re - b.re) >> shift), paired[1].im = 4 * ((a.im - b.im) >> shift);
+}
+
+/* Two opposite results likewise come from one sum by cosines and one by sines. */
+EDGERNN_INLINE void edgernn_pair_results(const edgernn_complex *first, const edgernn_complex *paired,
+                                         int32_t result, int32_t radix, const int32_t *roots,
+                                         edgernn_complex *to, int32_t stride)
+{
+    int32_t even_re = first->re, even_im = first->im, odd_re = 0, odd_im = 0;
+    EDGERNN_TWICE_AT_ONCE
+    for (int32_t pair = 0, root = 0; pair < radix / 2; pair++, paired += 2) {
+        root += result - (root + result < radix ? 0 : radix);
+        const int32_t cosine = (int16_t)roots[root], sine = roots[root] >> 16;
+        even_re += edgernn_upper(paired[0].re, cosine), even_im += edgernn_upper(paired[0].im, cosine);
+        odd_re += edgernn_upper(paired[1].im, sine), odd_im -= edgernn_upper(paired[1].re, sine);
+    }
+    to[result * stride].re = even_re + odd_re, to[(radix - result) * stride].re = even_re - odd_re;
+    to[result * stride].im = even_im + odd_im, to[(radix - result) * stride].im = even_im - odd_im;
+}
+
+EDGERNN_INLINE void edgernn_odd_pass(const edgernn_complex *from, edgernn_complex *to,
+                                     int32_t radix, int32_t span, int32_t columns, int32_t shift,
+                                     const int32_t *twiddles)
 {
     const int32_t *const roots = twiddles + span * (radix - 1);
-    const int32_t pairs = radix / 2, stride = span * columns;
     for (int32_t k = 0; k < span; k++, twiddles += radix - 1, from += (radix - 1) * columns) {
         for (int32_t column = 0; column < columns; column++, from++, to++) {
-            edgernn_complex sums[EDGERNN_LARGEST_RADIX / 2], gaps[EDGERNN_LARGEST_RADIX / 2];
-            const int32_t first_re = from->re >> 2 >> shift, first_im = from->im >> 2 >> shift;
-            int32_t total_re = first_re, total_im = first_im;
-            for (int32_t i = 0; i < pairs; i++) {
-                edgernn_complex a, b;
-                edgernn_twiddle(from + (1 + i) * columns, twiddles[i], &a);
-                edgernn_twiddle(from + (radix - 1 - i) * columns, twiddles[radix - 2 - i], &b);
-                const int32_t re = (a.re + b.re) >> shift, im = (a.im + b.im) >> shift;
-                total_re += re, total_im += im;
-                sums[i].re = 4 * re, sums[i].im = 4 * im;
-                gaps[i].re = 4 * ((a.re - b.re) >> shift), gaps[i].im = 4 * ((a.im - b.im) >> shift);
+            edgernn_complex paired[EDGERNN_LARGEST_RADIX - 1];
+            EDGERNN_OPAQUE(from);
+            EDGERNN_OPAQUE(to);
+            const edgernn_complex first = {from->re >> 2 >> shift, from->im >> 2 >> shift};
+            int32_t total_re = first.re, total_im = first.im;
+            EDGERNN_TWICE_AT_ONCE
+            for (int32_t pair = 0; pair < radix / 2; pair++) {
+                edgernn_pair_legs(from, pair, radix, columns, span > 1, shift, twiddles, paired + 2 * pair);
+                total_re += paired[2 * pair].re >> 2, total_im += paired[2 * pair].im >> 2;
             }
             to->re = total_re, to->im = total_im;
-            for (int32_t result = 1; result <= pairs; result++) {
-                int32_t even_re = first_re, even_im = first_im, odd_re = 0, odd_im = 0;
-                for (int32_t i = 0, root = 0; i < pairs; i++) {
-                    root += result - (root + result < radix ? 0 : radix);
-                    const int32_t cosine = (int16_t)roots[root], sine = roots[root] >> 16;
-                    even_re += edgernn_upper(sums[i].re, cosine);
-                    even_im += edgernn_upper(sums[i].im, cosine);
-                    odd_re += edgernn_upper(gaps[i].im, sine);
-                    odd_im -= edgernn_upper(gaps[i].re, sine);
-                }
-                to[result * stride].re = even_re + odd_re;
-                to[result * stride].im = even_im + odd_im;
-                to[(radix - result) * stride].re = even_re - odd_re;
-                to[(radix - result) * stride].im = even_im - odd_im;
+            EDGERNN_TWICE_AT_ONCE
+            for (int32_t result = 1; result <= radix / 2; result++) {
+                edgernn_pair_results(&first, paired, result, radix, roots, to, span * columns);
             }
         }
     }

@@ -1,6 +1,7 @@
 """The integer features, against the libraries whose conventions they follow."""
 
 import librosa
+import numba
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -15,6 +16,14 @@ from edgernn.tasks.front_ends.spec_file import read_front_end
 from tests.audio.material import MFCC, SPECTRUM, front_end, voice
 
 pytestmark = pytest.mark.filterwarnings("ignore:Empty filters", "ignore:A window was not")
+
+
+@pytest.fixture(autouse=True)
+def no_compiling(monkeypatch):
+    """As its parts load, librosa spends 20 s compiling routines that none of these features use."""
+    monkeypatch.setattr(
+        numba, "guvectorize", lambda *signatures, **options: lambda routine: routine
+    )
 
 
 def tf_mfcc(x, rate, window, hop, **options):

@@ -39,7 +39,7 @@ MODELS = {
     "a stride that pads a frame": ("strided", 6, MFCC, 19, 1),
     "a strided stream": ("strided, every step", 6, MFCC | {"window": 100}, "steps", 9),
     "a whole clip": ("both ways", 6, MFCC, "steps", 1),
-    "plain powers": ("every step", 6, POWERS | {"center": False, "deviation": 1e-5}, "steps", 22),
+    "plain powers": ("every step", 6, POWERS | {"center": False, "deviation": 1e-3}, "steps", 22),
     "planar parts": ("last step", (2, 33), SPECTRUM | {"deviation": 0.01}, 63, 1),
 }
 

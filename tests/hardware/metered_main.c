@@ -19,6 +19,14 @@ net_output_t outputs[64 * NET_OUTPUT_SIZE];
 static net_spotter spotter;
 #define RESET() net_spotter_reset(&spotter)
 #define CALL() net_spotter_feed(&spotter, chunk, NET_HAS_SPOTTER ? CHUNK_SIZE : 1, NULL, outputs)
+#elif NET_HAS_AUDIO
+static net_audio audio;
+#define RESET() net_audio_reset(&audio)
+#if NET_GIVES_SAMPLES
+#define CALL() net_audio_process(&audio, chunk, outputs, CHUNK_SIZE)
+#else
+#define CALL() net_audio_feed(&audio, chunk, CHUNK_SIZE, NULL, outputs)
+#endif
 #elif NET_STREAMS
 static net_state state;
 #define RESET() net_reset(&state)

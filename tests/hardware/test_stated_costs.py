@@ -8,6 +8,7 @@ import pytest
 
 import edgernn
 from edgernn.formats.export_folder import open_export
+from tests.audio.material import LIBROSA, MFCC, SPECTRUM, exported, masking
 from tests.hardware.models import FEATURES, STEPS, export_model
 
 BOARD = Path(__file__).parents[2] / "examples" / "wearable" / "firmware"
@@ -22,6 +23,16 @@ PIPELINES = {
     "blocks": {"labels": LABELS, "rows": "blocks"},
     "carried state": {"labels": LABELS, "rows": "carried"},
     "alarm": {"rows": "alarm"},
+}
+# The network, its frame, its front end and its steps.
+WITH_FRONT_ENDS = {
+    "cepstra": ("every step", 6, MFCC | {"window": 400, "hop": HOP}),
+    "a clip's peak": ("last step", 6, LIBROSA | {"window": 400, "hop": HOP}, STEPS + 1, [3840] * 4),
+    "a mask": (
+        masking(321),
+        321,
+        SPECTRUM | {"window": 640, "hop": HOP, "power": 1, "gives": "mask"},
+    ),
 }
 
 
@@ -49,7 +60,10 @@ def really_used(export, core):
     """Flash, RAM, and the instructions of the mean step and of the worst call."""
     manifest, rng = open_export(export).manifest, np.random.default_rng(1)
     if manifest.audio:
-        chunks, calls_per_step = rng.normal(0, 2000, (SILENT_HOPS + 24, HOP)), 2
+        chunks, calls_per_step = (
+            rng.normal(0, 2000, (SILENT_HOPS + 24, HOP)),
+            manifest.audio.hops_per_step,
+        )
         chunks[:SILENT_HOPS] = 0
     elif manifest.streams:
         chunks, calls_per_step = rng.normal(0, 1500, (3 * STEPS, FEATURES)), 1
@@ -70,12 +84,15 @@ def really_used(export, core):
 @pytest.mark.parametrize(
     ("kind", "core"),
     [
-        *((kind, "cortex-m4") for kind in PIPELINES),
+        *((kind, "cortex-m4") for kind in PIPELINES | WITH_FRONT_ENDS),
         *((kind, "cortex-m0") for kind in ("gated keywords", "windows", "alarm")),
     ],
 )
 def test_firmware_uses_what_was_stated(kind, core, tmp_path):
-    export = export_model(tmp_path / "net", units=32, target=core, **PIPELINES[kind])
+    if kind in PIPELINES:
+        export = export_model(tmp_path / "net", units=32, target=core, **PIPELINES[kind])
+    else:
+        export = exported(tmp_path, *WITH_FRONT_ENDS[kind], target=core, tolerance=50)
     stated = open_export(export).manifest
     measured = edgernn.bench(export, device=core.replace("cortex", "qemu"))
     flash, ram, mean_step, worst_call = really_used(export, core)
