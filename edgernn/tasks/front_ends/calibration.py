@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgernn.data.arrays import ArrayData
+from edgernn.data.audio.background import names_noise
 from edgernn.data.audio.files import read_blocks
 from edgernn.data.splits import part_of
 from edgernn.errors import InputError
@@ -19,17 +20,20 @@ from edgernn.importers.source import Source
 from edgernn.messages import note, progress
 from edgernn.quantizer.calibration_data import MOST_SEQUENCES, MOST_VALUES
 from edgernn.quantizer.distance import float_outputs
+from edgernn.quantizer.formats import HEADROOM
 from edgernn.signal.audio import clip_values, real_values, spectra_of, whole_frames
-from edgernn.signal.conventions import features_for
+from edgernn.signal.conventions import FULL_SCALE, features_for
 from edgernn.signal.synthesis import as_complex
 from edgernn.tasks.front_ends.binding import synthesis_kind
 from edgernn.tasks.front_ends.inputs import files_to_hear, is_audio
 from edgernn.tasks.front_ends.spec_file import LONGEST_CLIP_SECONDS
 
-PIECE_SECONDS = 2  # of a model that hears no clips
+PIECE_SECONDS, FEWEST_PIECES = 1, 8  # of a model that hears no clips; however long each is
 MOST_FILE_SECONDS = 600  # that are read of all the files together, unless each is a clip
 USUAL_SHARE = 0.75  # of the files: if so many are equally long, that is the model's clip
-LOUD_EVERY = 16  # one in so many pieces is also given at full scale
+# One in so many pieces is raised to this peak. The quantizer's headroom goes on to full scale.
+LOUD_EVERY, LOUD_PEAK = 8, FULL_SCALE / HEADROOM
+NOISE_DB = (5, 20, 10, 40, 0)  # under the speech
 CHECKED_FRAMES = 64  # of each of a few pieces, on which the model's result is looked at
 LARGEST_TURN = 0.35  # radians, by which a denoiser may shift the phase of all its input
 
@@ -42,6 +46,12 @@ class Fitted:
     spec: FrontEndSpec
     data: ArrayData
     pieces: np.ndarray | None  # the samples that `data` was made of, if it was made here
+
+
+@dataclass(frozen=True)
+class Recording:
+    samples: np.ndarray
+    is_noise: bool
 
 
 def fitted(spec: FrontEndSpec, given: ArrayData, wired: Callable[[ArrayData], Source]) -> Fitted:
@@ -59,11 +69,11 @@ def fitted(spec: FrontEndSpec, given: ArrayData, wired: Callable[[ArrayData], So
     if (stated := _stated_frames(source)) and not spec.samples:  # one call, or several
         frames = features.frames_in(length) // stated * stated if source.stateful else stated
         length = _samples_for(features, frames or stated)
-    features, pieces = features_for(spec), _pieces(recordings, length, features)
+    features, pieces = features_for(spec), _pieces(recordings, length, spec)
     return Fitted(source, spec, real_values(features, clip_values(features, pieces)), pieces)
 
 
-def _recordings(path: Path, features: Features) -> list[np.ndarray]:
+def _recordings(path: Path, features: Features) -> list[Recording]:
     """A sample of the files, evenly spaced, and of long ones the start."""
     folder = part_of(path, "train")
     if not folder.exists():
@@ -81,15 +91,16 @@ def _recordings(path: Path, features: Features) -> list[np.ndarray]:
         for block in read_blocks(each, features.sample_rate):
             if len(samples := np.concatenate([samples, block])) > most:
                 break
-        recordings += [samples] if samples.any() else []
+        if samples.any():
+            recordings.append(Recording(samples, names_noise(each.relative_to(folder))))
     if not recordings:
         raise InputError(f"{folder} holds only silence. Give audio like what the model will hear.")
     return recordings
 
 
-def _usual_length(recordings: list[np.ndarray], features: Features) -> int | None:
+def _usual_length(recordings: list[Recording], features: Features) -> int | None:
     """In samples, if the recordings are clips of one length."""
-    ((length, count),) = Counter(map(len, recordings)).most_common(1)
+    ((length, count),) = Counter(len(each.samples) for each in recordings).most_common(1)
     is_clip = len(recordings) > 1 and length <= LONGEST_CLIP_SECONDS // 4 * features.sample_rate
     has_frames = features.frames_in(length) > 0
     return length if is_clip and has_frames and count >= USUAL_SHARE * len(recordings) else None
@@ -156,17 +167,33 @@ def _samples_for(features: Features, frames: int) -> int:
     return fewest
 
 
-def _pieces(recordings: list[np.ndarray], length: int, features: Features) -> np.ndarray:
-    """(pieces, length). A few more are as loud and as quiet as a microphone can get."""
+def _pieces(recordings: list[Recording], length: int, spec: FrontEndSpec) -> np.ndarray:
+    """(pieces, length). Some are made loud and one half silent, as a microphone may hear."""
+    features = features_for(spec)
+    fitting = MOST_VALUES // 2 // (features.frames_in(length) * features.width)
+    most = min(max(fitting, FEWEST_PIECES), MOST_SEQUENCES)
+    noises = [each.samples for each in recordings if each.is_noise]
+    others = [each.samples for each in recordings if not each.is_noise]
+    if spec.gives and noises and others:  # a denoiser hears both at once
+        table = _cut(others, length, most)
+        noise = np.resize(_cut(noises, length, len(table)), table.shape)
+        shares = 10 ** (-np.resize(NOISE_DB, (len(table), 1)) / 20)
+        table += noise * shares * table.std(1, keepdims=True) / noise.std(1, keepdims=True).clip(1)
+    else:
+        table = _cut([each.samples for each in recordings], length, most)
+    # The loud ones are spread out, so that any part that is held out to measure on has some.
+    peaks = np.abs(table).max(axis=1, keepdims=True).clip(1)
+    is_loud = np.arange(len(table))[:, None] % LOUD_EVERY == 1
+    table *= np.clip(is_loud * LOUD_PEAK / peaks, 1, None).clip(max=(FULL_SCALE - 1) / peaks)
+    half_silent = table[:1] * (np.arange(length) < length // 2)
+    return np.rint(np.concatenate([half_silent, table])).astype(np.int16)
+
+
+def _cut(recordings: list[np.ndarray], length: int, most: int) -> np.ndarray:
+    """Up to so many pieces, evenly spaced. A short recording is filled up with silence."""
     pieces = [x[start : start + length] for x in recordings for start in _starts(len(x), length)]
-    most = min(max(MOST_VALUES // (features.frames_in(length) * features.width), 4), MOST_SEQUENCES)
-    most -= most // LOUD_EVERY + 2
-    chosen = np.linspace(0, len(pieces) - 1, min(most, len(pieces)), dtype=int)
-    table = np.stack([np.pad(pieces[index], (0, length - len(pieces[index]))) for index in chosen])
-    some = table[::LOUD_EVERY].astype(float)
-    loud = np.rint(some * 32767 / np.abs(some).max(axis=1, keepdims=True).clip(1))
-    half_silent = table[-1:] * (np.arange(length) < length // 2)
-    return np.concatenate([loud, half_silent, table]).astype(np.int16)
+    chosen = [pieces[n] for n in np.linspace(0, len(pieces) - 1, min(most, len(pieces)), dtype=int)]
+    return np.array([np.pad(piece, (0, length - len(piece))) for piece in chosen], float)
 
 
 def _starts(samples: int, length: int) -> range:
