@@ -40,6 +40,7 @@ bench: .venv/core
 	$(PIP) -e ".[plot]"
 	$(BIN)/python -m benchmarks.kernels
 	$(BIN)/python -m benchmarks.depthwise
+	$(BIN)/python -m benchmarks.transforms
 
 test-tools:
 	@scripts/need $(TEST_TOOLS)

@@ -1,4 +1,4 @@
-"""Streams of speech in noise, for the voice_detection and noise_suppression examples."""
+"""Streams of speech in noise, for the voice_detection and dtln examples."""
 
 from collections.abc import Sequence
 from itertools import product

@@ -6,7 +6,7 @@ import pytest
 
 import edgernn
 from examples import audio_streams as audio
-from examples.noise_suppression import measure as dtln
+from examples.dtln import measure as dtln
 from examples.voice_detection import measure as silero
 
 UNSEEN = [(-20, 15), (-30, 0), (-40, 60)]

@@ -143,6 +143,7 @@ def check_same_code(built_in: IntegerModel, model: IntegerModel, blob: Blob) -> 
         [
             each.spotter,
             each.row_spotter,
+            each.audio,
             [(stage.feeds, stage.results) for stage in each.graph.stages],
             [each.encodings[port.name] for port in each.graph.inputs + each.graph.outputs],
         ]
@@ -156,7 +157,7 @@ def _task(notes: Notes) -> dict[str, Any]:
     table = notes.table
     return {
         "the labels": list(notes.labels),
-        "the front end": notes.front_end,
+        "the front end": notes.audio or notes.front_end,
         "the job": "of an alarm" if notes.normal else "of a plain model",
         "the columns": list(table.columns) if table else [],
         "the estimates": list(table.outputs) if table else [],

@@ -46,22 +46,18 @@ def files_of_part(folder: Path, part: Part) -> list[Path]:
     """All its audio, unless names such as train/ and noisy_testset_wav/ split it."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. {LAYOUT}")
-    by_part: dict[Part | None, list[Path]] = {}
-    for path in audio_files(folder):
+    paths, by_part = audio_files(folder), dict[Part | None, list[Path]]()
+    for path in paths:
         named = map(part_named, path.relative_to(folder).parts[:-1])
         by_part.setdefault(next(filter(None, named), None), []).append(path)
-    unsplit = by_part.pop(None, [])
-    if not by_part:
-        return unsplit
-    order: list[Part] = ["train"] if part == "train" else ["test", "validation"]
-    chosen = next((each for each in order if each in by_part), None)
-    if chosen is None and unsplit:
-        return unsplit
-    if chosen is None and len(by_part) > 1:
-        raise InputError(f"{folder} holds test and validation data, but none to train on.")
-    if len(by_part) > 1:
-        note(f"Reading the {chosen} part of {folder}.")
-    return by_part[chosen or next(iter(by_part))] + (unsplit if part == "train" else [])
+    if not by_part.keys() & {"test", "validation"}:  # a folder called train may hold its noise
+        return paths
+    order: list[Part | None] = ["train", None] if part == "train" else ["test", "validation"]
+    if found := [each for each in order if each in by_part]:
+        if len(by_part) > 1:
+            note(f"Reading the {found[0] or 'unsplit'} part of {folder}.")
+        return by_part[found[0]] + (by_part.get(None, []) if found[0] == "train" else [])
+    raise InputError(f"All of {folder} is named as test or validation data. Give training data.")
 
 
 def side_of(path: Path, folder: Path) -> str | None:
@@ -118,4 +114,5 @@ def _lag(clean: np.ndarray, noisy: np.ndarray, rate: int) -> int:
     lags = np.arange(-(most := round(LONGEST_LAG_SECONDS * rate)), most + 1)
     best = int(lags[matches[lags].argmax()])
     is_clear = matches[best] > max(MUCH_CLOSER * matches[0], 10 * matches[lags].std())
-    return best if is_clear else 0
+    plain = np.abs(np.fft.irfft(cross))  # which a faint part of the sound cannot sway
+    return best if is_clear and plain[best] > plain[0] else 0

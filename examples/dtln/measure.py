@@ -1,4 +1,4 @@
-"""Export DTLN and measure it: python -m examples.noise_suppression.measure MODELS AUDIO
+"""Export DTLN and measure it: python -m examples.dtln.measure MODELS AUDIO
 
 MODELS is a folder with model_1.onnx and model_2.onnx.
 """
@@ -52,7 +52,7 @@ def closeness(models: Path, out: Path, samples: np.ndarray) -> np.ndarray:
     return 10 * np.log10(np.sum(expected**2, axis=1) / np.sum((actual - expected) ** 2, axis=1))
 
 
-def main(models: Path, folder: Path, out: Path = Path("build/noise_suppression")) -> None:
+def main(models: Path, folder: Path, out: Path = Path("build/dtln")) -> None:
     export(models, audio.streams(folder / "train", audio.CALIBRATION, 2.5), out)
     decibels = closeness(models, out, audio.streams(folder / "test", 3 * audio.TRIALS, 10))
     print("The worst of three streams:")
