@@ -283,6 +283,7 @@ _BACK_END_FIELDS: dict[type, dict[str, Any]] = {
         "lows": np.int16,
         "highs": np.int16,
         "frozen_rows": np.uint16,
+        "rests": np.int16,
         "row_offsets": np.float32,
         "row_halves_per_unit": np.float32,
     },

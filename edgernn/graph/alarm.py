@@ -89,6 +89,7 @@ class Alarm:
     lows: np.ndarray | None = None
     highs: np.ndarray | None = None
     frozen_rows: np.ndarray | None = None  # repeats of one value that are a fault; 0 for never
+    rests: np.ndarray | None = None  # a value that it may repeat for ever, or the missing mark
     # With spectra, a row is not the network's input, and so has an encoding of its own.
     spectra: ColumnSpectra | None = None
     row_offsets: np.ndarray | None = None

@@ -66,6 +66,7 @@ def row_classifier():
 def alarm():
     gains, sizes = np.array([300, 500, 700]), np.array([100, 200, 300])
     limits = {"lows": -20 * gains, "highs": 50 * sizes, "frozen_rows": np.array([0, 2, 9])}
+    limits["rests"] = limits["highs"]
     spotter = Alarm(gains, gains, sizes, 12, np.array([900]), 2, wanders=sizes, **limits)
     return replace(_one_layer(3, 3), row_spotter=spotter)
 
