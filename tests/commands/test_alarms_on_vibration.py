@@ -1,6 +1,7 @@
 """An alarm on fast signals, from a table and from sound files."""
 
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from edgernn import InputError
 from edgernn.formats.export_folder import open_export
 from edgernn.graph.alarm import ColumnSpectra
 from edgernn.signal.column_spectra import band_features
+from tests.packaging.test_arduino import with_compilers
 from tests.tasks.machines import hum, ringing
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # Keras's own
@@ -74,6 +76,16 @@ def test_sensors_are_checked_at_every_row(motor):
     assert (frozen.kind, frozen.column, frozen.end_row) == ("frozen", "x", RATE // HOP * HOP)
     with pytest.raises(InputError, match="too short"):
         edgernn.spot(export, rows[:300])
+
+
+def test_the_readme_and_the_basic_sketch_feed_rows_to_the_spotter(motor, tmp_path):
+    export, sketch = motor[0], tmp_path / "Basic.ino"
+    readme = (export / "README.md").read_text()
+    assert "net_spotter_feed(" in readme and "net_step(" not in readme
+    text = (export / "examples/Basic/Basic.ino").read_text()
+    sketch.write_text(text.replace("NULL);", "NULL); if (spotter.latest.is_open) delay(0);"))
+    with_compilers(export, sketch, tmp_path)  # the mock's delay ends the program
+    assert subprocess.check_output([tmp_path / "program"], timeout=60).endswith(b" in x\n")
 
 
 def test_a_device_does_the_same_within_the_stated_cost(motor, tmp_path):
