@@ -23,6 +23,7 @@ class Sensor(Record):
     low: float
     high: float
     frozen_rows: int  # repeats of one value that are a fault; 0 for never
+    rest: float | None = optional()  # which it may repeat for ever, as while the machine is off
 
 
 class SpectraNote(Record):

@@ -51,7 +51,7 @@ class Sensors(Rows):
         columns = self._alarm.columns
         work = Work(prices.scalar(kernel, CHECK_OPERATIONS * columns))
         return PartCost(
-            code_bytes=CHECK_BYTES + 6 * columns,
+            code_bytes=CHECK_BYTES + 8 * columns,
             state_bytes=6 * columns,
             mean_step=work,
             worst_call=work,

@@ -81,15 +81,17 @@ class _Judge:
 
     def _scores(self, outputs: np.ndarray) -> np.ndarray:
         alarm, departures = self._alarm, (outputs << AVERAGE_BITS) - self._baselines
-        if not self._event.is_open:  # a baseline must not learn a fault
-            is_settling = self._steps <= alarm.settled_after
-            moved = departures >> (SETTLING_BITS if is_settling else BASELINE_BITS)
-            self._baselines = (self._baselines + moved).clip(-self._reach, self._reach)
         self._levels = self._levels + ((departures - self._levels) >> alarm.smoothing_bits)
         self._sizes = self._sizes + ((np.abs(departures) - self._sizes) >> alarm.smoothing_bits)
         by_level = (np.abs(self._levels) >> AVERAGE_BITS) * alarm.level_gains
         by_size = ((self._sizes >> AVERAGE_BITS) - alarm.usual_sizes) * alarm.size_gains
-        return np.minimum(np.maximum(by_level, by_size) >> alarm.shift, HIGHEST_SCORE)
+        scores = np.minimum(np.maximum(by_level, by_size) >> alarm.shift, HIGHEST_SCORE)
+        if not self._event.is_open:  # a baseline must not learn a fault, or its first jolt
+            is_settling = self._steps <= alarm.settled_after
+            moved = departures >> (SETTLING_BITS if is_settling else BASELINE_BITS)
+            moved[scores >= self._threshold] = 0
+            self._baselines = (self._baselines + moved).clip(-self._reach, self._reach)
+        return scores
 
     def _with_blame(self, event: AlarmEvent, scores: np.ndarray, faults: np.ndarray) -> AlarmEvent:
         """A sensor's fault comes first, then a column that departs by itself, then a relation.

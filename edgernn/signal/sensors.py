@@ -18,14 +18,14 @@ class Steps:
 def steps_of(alarm: Alarm, rows: np.ndarray, missing: int) -> Steps:
     """From a reset. `rows` are encoded, and hold `missing` where there is no reading."""
     held, faults = rows.copy(), np.zeros(rows.shape, np.uint8)
-    if alarm.lows is not None and alarm.highs is not None and alarm.frozen_rows is not None:
-        limits = np.column_stack([alarm.lows, alarm.highs, alarm.frozen_rows]).tolist()
-        for column, (low, high, frozen_rows) in enumerate(limits):
+    if alarm.checks_sensors:
+        limits = np.array([alarm.lows, alarm.highs, alarm.frozen_rows, alarm.rests]).T.tolist()
+        for column, (low, high, frozen_rows, rest) in enumerate(limits):
             is_read = rows[:, column] != missing
             readings = np.append((low + high) >> 1, rows[is_read, column]).astype(np.int32)
             held[:, column] = readings[np.cumsum(is_read)]
             faults[:, column] = Kind.MISSING
-            faults[is_read, column] = _faults(readings, low, high, frozen_rows)
+            faults[is_read, column] = _faults(readings, low, high, frozen_rows, rest)
     if not alarm.spectra:
         return Steps(held, faults, np.arange(len(rows)) + 1)
     ends = np.arange(alarm.spectra.points, len(rows) + 1, alarm.spectra.hop)
@@ -34,7 +34,7 @@ def steps_of(alarm: Alarm, rows: np.ndarray, missing: int) -> Steps:
     return Steps(band_features(alarm.spectra, held), worst, ends)
 
 
-def _faults(readings: np.ndarray, low: int, high: int, frozen_rows: int) -> np.ndarray:
+def _faults(readings: np.ndarray, low: int, high: int, frozen_rows: int, rest: int) -> np.ndarray:
     """For each reading but the first, which is what the device holds after a reset."""
     margin, steps = (high - low) >> MARGIN_BITS, np.diff(readings, prepend=readings[0])
     is_past = (readings < low) | (readings > high)
@@ -44,6 +44,7 @@ def _faults(readings: np.ndarray, low: int, high: int, frozen_rows: int) -> np.n
     faults = is_outside * np.where(np.abs(steps[crossing]) > margin, Kind.RANGE, Kind.DRIFT)
     if frozen_rows:
         is_frozen = np.arange(len(readings)) - _latest(steps != 0) >= frozen_rows
+        is_frozen &= readings != rest
         is_frozen &= faults != Kind.DRIFT  # one that drifted may be clipped by now
         faults[is_frozen] = np.where(is_outside[is_frozen], Kind.DEAD, Kind.FROZEN)
     return np.asarray(faults[1:])

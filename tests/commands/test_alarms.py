@@ -106,6 +106,23 @@ def test_an_alarm_ends_soon_after_its_fault(alarm):
     assert 300 <= missing.end_row < 320 and 800 <= frozen.end_row < 820
 
 
+def test_the_jolt_of_a_dead_sensor_leaves_no_alarm_once_it_is_mended(alarm):
+    table = LATER[:600].copy()
+    table.loc[10:199, "voltage"] = 0  # its baseline may wander
+    (event,) = events_in(alarm, table)
+    assert event.end_row < 260 and events_in(alarm, table, device="host") == [event]
+
+
+def test_a_machine_may_stay_off_but_not_at_one_running_value(tmp_path):
+    time, noise = np.arange(2600), RUN["shake"] / 10
+    table = pd.DataFrame({"amps": (5 + noise) * ((time // 50 % 2 == 0) & (time < 1500))})
+    edgernn.export(trained(table[:1000], tmp_path), out=tmp_path / "net")
+    table.loc[1130:1199, "amps"] = 5.02
+    (event,) = events_in(tmp_path / "net", table[1000:])
+    assert (event.kind, event.row, event.end_row) == ("frozen", 146, 200)
+    assert events_in(tmp_path / "net", table[1000:], device="host") == [event]
+
+
 @pytest.mark.parametrize("cell", ["", "nan", "inf", "ERR"])
 def test_a_missing_cell_is_an_alarm(alarm, cell, tmp_path):
     table = LATER[:300].astype(object).assign(anomaly=0)
@@ -254,14 +271,17 @@ def test_an_update_brings_new_relations_and_limits(alarm, tmp_path):
 
 def test_a_gru_shows_a_fault_that_the_modes_hide_from_the_linear_predictor(tmp_path, monkeypatch):
     monkeypatch.setattr(modes, "EPOCHS", 1)
-    monkeypatch.setattr(modes, "STEPS_PER_EPOCH", 200)
+    monkeypatch.setattr(modes, "STEPS_PER_EPOCH", 600)
     rng = np.random.default_rng(0)
     drive = rng.uniform(-2, 2, 6000)  # it heats in either direction of travel
     table = pd.DataFrame({"drive": drive, "heat": np.roll(np.abs(drive), 1)})
     table += rng.normal(0, 0.02, table.shape)
     table.loc[5500:, "heat"] = rng.uniform(0, 2, 500)
+    table[[f"sensor_{n}" for n in range(6)]] = rng.normal(size=(6000, 6))
     for predictor, found in ((None, [("heat", 1000)]), ("linear", [])):
-        edgernn.export(trained(table[:5000], tmp_path, predictor=predictor), out=tmp_path / "net")
+        model = trained(table[:5000], tmp_path, predictor=predictor)
+        exported = edgernn.export(model, out=tmp_path / "net")
+        assert exported.flash_bytes <= 8192 and exported.ram_bytes <= 2048
         events = events_in(tmp_path / "net", table[5000:])
         assert [(event.column, event.end_row) for event in events] == found
 

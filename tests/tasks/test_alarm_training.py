@@ -95,11 +95,26 @@ def test_a_sensor_is_frozen_only_after_far_longer_than_it_ever_rested(rng):
         (TIME // 200 % 2, 0),  # a switch
         (np.rint(20 + TIME / 300 + rng.normal(0, 0.3, ROWS)), 0),  # whole degrees, warming up
         (np.full(ROWS, 7), 0),
+        (np.resize([0, 50, 55, 100], 40)[TIME // 100], 0),  # a setting, with steps of several sizes
         (np.rint(TIME / 300) + TIME % 2, 16),  # whole degrees too, but it never stops flickering
     ]
     rows = np.column_stack([values for values, _ in columns])
-    sensors = limits.slow_sensors(rows, np.arange(6) >= 3, np.ones(6))
+    sensors = limits.slow_sensors(rows, np.isin(range(7), [3, 4, 6]), np.ones(7))
     assert [sensor.frozen_rows for sensor in sensors] == [rows for _, rows in columns]
+
+
+def test_a_sensor_rests_only_at_0_or_at_an_end_of_its_range(rng):
+    is_on, noise = TIME // 100 % 2 == 0, rng.normal(size=ROWS)
+    columns = [
+        (np.where(is_on, noise, 0), 0),
+        (np.where(is_on, 50 + noise, 100), 100),
+        (np.where(is_on, 50 + noise, 50), None),  # a driver that stalls
+        (np.maximum(noise, 0), None),  # never for long
+        (np.maximum(noise[TIME // 40], 0), None),  # not much longer than elsewhere
+    ]
+    rows = np.column_stack([values for values, _ in columns])
+    sensors = limits.slow_sensors(rows, np.zeros(5, bool), np.ones(5))
+    assert [sensor.rest for sensor in sensors] == [rest for _, rest in columns]
 
 
 @pytest.mark.parametrize(
@@ -138,12 +153,14 @@ def test_rows_that_are_labelled_as_anomalies_are_left_out(rng, tmp_path):
 
 def test_a_gru_is_kept_only_where_it_does_better_on_held_out_rows(rng, monkeypatch):
     monkeypatch.setattr(modes, "EPOCHS", 1)
-    monkeypatch.setattr(modes, "STEPS_PER_EPOCH", 100)
+    monkeypatch.setattr(modes, "STEPS_PER_EPOCH", 300)
     drive = rng.normal(size=ROWS)
     heat = np.roll(np.abs(drive), 1) + rng.normal(0, 0.1, ROWS)  # in either direction of travel
-    assert modes.tried_correction(fit_of(drive, heat), is_demanded=False)
-    monkeypatch.setattr(modes, "STEPS_PER_EPOCH", 10)
-    assert not modes.tried_correction(fit_of(drive, rng.normal(size=ROWS)), is_demanded=False)
+    fit = fit_of(drive, heat)
+    assert modes.tried_correction(fit, fit, is_demanded=False)
+    cycle = np.resize(rng.normal(size=14), ROWS) + rng.normal(0, 0.03, ROWS)
+    short, rival = (fit_of(drive, heat, cycle, lags=lags) for lags in (4, 16))
+    assert not modes.tried_correction(short, rival, is_demanded=False)  # more lags do better
 
 
 def test_what_needs_more_data_says_how_much(rng, tmp_path):

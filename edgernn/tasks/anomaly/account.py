@@ -36,6 +36,9 @@ def tell(
     resting = [name for name, sensor in zip(names, sensors, strict=True) if not sensor.frozen_rows]
     if resting:
         note(f"These may rest at one value, and never count as frozen: {listed(resting)}.")
+    pairs = zip(names, sensors, strict=True)
+    if rests := [f"{name} at {sensor.rest:g}" for name, sensor in pairs if sensor.rest is not None]:
+        note(f"These may stay for any time, and are not frozen then: {listed(rests)}.")
 
 
 def _tell_relations(names: list[str], fit: LinearFit) -> None:

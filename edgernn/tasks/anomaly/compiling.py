@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgernn.engines.encoding import encode, missing_mark, row_encoding
+from edgernn.engines.encoding import encode, encode_readings, missing_mark, row_encoding
 from edgernn.errors import InputError
 from edgernn.formats.notes import Notes
 from edgernn.graph.alarm import DEVIATION_ONE, HIGHEST_SCORE, RELATION_LAYER, Alarm
@@ -75,15 +75,16 @@ def _with_sensors(alarm: Alarm, model: IntegerModel, notes: Notes) -> Alarm:
     encoding = row_encoding(model)
     if notes.sensors is None:
         lows, highs, never = np.outer([encoding.low, encoding.high, 0], [1] * len(encoding.scale))
-        return replace(alarm, lows=lows, highs=highs, frozen_rows=never)
+        return replace(alarm, lows=lows, highs=highs, frozen_rows=never, rests=never)
     limits = np.array([[sensor.low, sensor.high] for sensor in notes.sensors]).T
     # A reading that NAME_quantize clips is then past a limit.
     lows, highs = encode(encoding, limits)[0].clip(encoding.low + 1, encoding.high - 1)
     if notes.column_spectra and notes.column_spectra.is_audio:  # normal sound may clip too
         lows, highs = np.array([[encoding.low], [encoding.high]])
     frozen_rows = np.array([sensor.frozen_rows for sensor in notes.sensors])
-    holds = holds_for(len(alarm.level_gains))
-    return replace(alarm, holds=holds, lows=lows, highs=highs, frozen_rows=frozen_rows)
+    rests, _ = encode_readings(model, np.array([sensor.rest for sensor in notes.sensors], float))
+    alarm = replace(alarm, holds=holds_for(len(alarm.level_gains)))
+    return replace(alarm, lows=lows, highs=highs, frozen_rows=frozen_rows, rests=rests)
 
 
 def holds_for(signals: int) -> int:

@@ -24,7 +24,10 @@ LEVELS = 4096  # from the middle to a limit, that an export is sure to tell apar
 # drifts flickers less once it settles in the middle of a step.
 RESTING_SHARE, RESTING_SHARE_IN_DRIFT = 0.1, 0.5
 COARSE_STEPS = 1.5  # a coarse sensor's median change is within so many of its smallest
-FEWEST_UPDATES = 8
+MOST_SETTINGS = 8  # a column with no more values than this is a switch or a setting, and so coarse
+# A reading of a machine that is off, or of a valve that is wide open, may stay for ever. It has
+# lasted so many rows, and so many times as long as any other.
+FEWEST_RESTING_ROWS, RESTING_TIMES = 32, 10
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,8 @@ class Habit:
         steps = np.abs(np.diff(readings))
         changes = steps[steps > 0]
         is_fine = (
-            len(changes) >= FEWEST_UPDATES and np.median(changes) > COARSE_STEPS * changes.min()
+            len(np.unique(readings)) > MOST_SETTINGS
+            and np.median(changes) > COARSE_STEPS * changes.min()
         )
         return cls(len(changes) / len(steps), not is_fine)
 
@@ -77,11 +81,24 @@ def _sensors(rows: np.ndarray, rooms: np.ndarray, drifts: np.ndarray, fewest: in
     for readings, room, may_drift in zip(rows.T, rooms, drifts, strict=True):
         low, high, habit = readings.min() - room, readings.max() + room, Habit.of(readings)
         levels = np.rint(readings / (high - low) * 2 * LEVELS)
-        run_starts = np.flatnonzero(np.diff(levels, prepend=np.nan, append=np.nan))
-        frozen_rows = max(FROZEN_CAUTION * int(np.diff(run_starts).max()), fewest)
+        rest, longest_run = _rest_and_longest_run(readings, levels)
+        frozen_rows = max(FROZEN_CAUTION * longest_run, fewest)
         if habit.may_rest(may_drift) or frozen_rows > MOST_FROZEN_ROWS:
-            frozen_rows = 0
+            frozen_rows, rest = 0, None
         decimals = 2 - int(np.log10(room))  # so that no reading can be worked out from a limit
         low, high = (round(float(limit), decimals) for limit in (low, high))
-        sensors.append(Sensor(low=low, high=high, frozen_rows=frozen_rows))
+        sensors.append(Sensor(low=low, high=high, frozen_rows=frozen_rows, rest=rest))
     return sensors
+
+
+def _rest_and_longest_run(readings: np.ndarray, levels: np.ndarray) -> tuple[float | None, int]:
+    """A rest is at 0 or at an end of the range. The run is the longest of any other level."""
+    edges = np.flatnonzero(np.diff(levels, prepend=np.nan, append=np.nan))
+    runs = np.diff(edges)
+    first, longest = edges[runs.argmax()], int(runs.max())
+    rest = float(np.median(readings[first : first + longest]))
+    other = int(runs[levels[edges[:-1]] != levels[first]].max(initial=1))
+    is_long = longest >= max(FEWEST_RESTING_ROWS, RESTING_TIMES * other)
+    if is_long and rest in (0, readings.min(), readings.max()):
+        return rest, other
+    return None, longest

@@ -3,6 +3,7 @@
 It reads every signal up to one step, and gives the linear predictor's departures at the next.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -16,7 +17,10 @@ from edgernn.tasks.anomaly.fitting import LinearFit, earlier_and_later
 from edgernn.tasks.anomaly.predictor import changes, rms
 from edgernn.training.loop import Batch, fit, seeded
 
-UNITS = 16
+# The units are for every eight columns. With more units or lags, eight outgrow 8 KB of flash.
+UNITS, SIGNALS_OF_EIGHT_COLUMNS, MOST_UNITS, LAGS = 4, 16, 16, 4
+# The GRU's activations need no table. A hard sigmoid rises in a straight line from -3 to 3.
+ACTIVATION, RAMP = "hard_sigmoid", 6
 BATCH, WINDOW, EPOCHS, STEPS_PER_EPOCH = 64, 32, 8, 120
 SETTLING_STEPS = 8  # at a window's start, in which the mode cannot be known yet
 # It must cut some signal's held-out departures to the first share, and raise none to the second.
@@ -37,6 +41,7 @@ class Example:
 
 @dataclass(frozen=True)
 class Correction:
+    fit: LinearFit  # that it corrects
     model: keras.Model
     history: list[Epoch]
     # What it leaves, as in LinearFit.
@@ -44,13 +49,14 @@ class Correction:
     held_out_departures: np.ndarray
 
 
-def tried_correction(fit: LinearFit, is_demanded: bool) -> Correction | None:
-    """None if the linear predictor does about as well alone."""
+def tried_correction(fit: LinearFit, rival: LinearFit, is_demanded: bool) -> Correction | None:
+    """None if `rival`, which may have more lags than `fit`, does about as well alone."""
     note("Trying a small GRU, which may follow several modes of running.")
     earlier, later = (_examples(fit, part) for part in earlier_and_later(fit.signals))
     model, history = _fitted(earlier, later)
     unseen, least = _corrected(model, later), fit.least_departures
-    shares = rms(unseen).clip(least) / rms(_corrected(None, later)).clip(least)
+    linear = _corrected(None, _examples(rival, earlier_and_later(rival.signals)[1]))
+    shares = rms(unseen).clip(least) / (rms(linear) * rival.sizes / fit.sizes).clip(least)
     is_kept = is_demanded or (shares.min() < BETTER_IF and shares.max() < WORSE_IF)
     note(
         f"On held-out data, the GRU leaves {shares.min():.0%} to {shares.max():.0%} of each "
@@ -58,8 +64,8 @@ def tried_correction(fit: LinearFit, is_demanded: bool) -> Correction | None:
     )
     if not is_kept:
         return None
-    note("It takes about 6 KB of flash. To do without it, give --predictor linear.")
-    return Correction(model, history, _corrected(model, _examples(fit, fit.signals)), unseen)
+    note("It takes about 3 KB of flash. To do without it, give --predictor linear.")
+    return Correction(fit, model, history, _corrected(model, _examples(fit, fit.signals)), unseen)
 
 
 def _examples(fit: LinearFit, signals: list[np.ndarray]) -> list[Example]:
@@ -80,7 +86,14 @@ def _fitted(training: list[Example], validation: list[Example]) -> tuple[keras.M
     spread = rms(np.concatenate([example.changes for example in training])).clip(1)
     given = keras.Input((None, signals))
     x = layers.Rescaling((1 / spread).tolist(), name="scale_modes")(given)
-    x = layers.GRU(UNITS, return_sequences=True, name="modes")(x)
+    units = min(UNITS * math.ceil(signals / SIGNALS_OF_EIGHT_COLUMNS), MOST_UNITS)
+    gru = layers.GRU(units, ACTIVATION, ACTIVATION, return_sequences=True, name="modes")
+    x = layers.Rescaling(RAMP, name="scale_states")(gru(x))
+    # Each unit starts at the ramp's foot, and so learns as well as a ReLU. A true ReLU has no top,
+    # so a large fault could shut its gate for good.
+    *kernels, biases = gru.get_weights()
+    biases[0, -units:] = -RAMP / 2
+    gru.set_weights([*kernels, biases])
     model = keras.Model(
         given, layers.Dense(signals, kernel_initializer="zeros", name="expected")(x)
     )

@@ -80,24 +80,28 @@ class AlarmTrainer:
         return self.train(settings)
 
     def train(self, settings: AnomalySettings) -> Trained:
-        if self._spectra:
-            fit, sensors = LinearFit.of_bands(self._inputs, settings.lags), self._sensors
-            reaches = np.full(len(fit.sizes), float(BAND_REACH))
+        fit, correction = self._fit(settings.lags), None
+        if self._tries_a_gru(settings):
+            from edgernn.tasks.anomaly.modes import LAGS, tried_correction
+
+            short = self._fit(settings.lags or LAGS)
+            correction = tried_correction(short, fit, is_demanded=settings.predictor == "gru")
+        if correction:
+            fit, departures = correction.fit, correction.departures
+            unseen = correction.held_out_departures
+            least = np.maximum(fit.least_departures, rms(unseen))  # it has seen most of the data
         else:
-            fit = LinearFit.of_columns(self._inputs, settings.lags)
+            departures, unseen = fit.departures, fit.held_out_departures
+            least = fit.least_departures
+
+        if self._spectra:
+            sensors, reaches = self._sensors, np.full(len(fit.sizes), float(BAND_REACH))
+        else:
             drifts, sizes = map(fit.of_each_column, (fit.predictor.drifts, fit.sizes))
             sensors = limits.slow_sensors(self._rows, drifts, sizes * fit.inputs.deviation)
             reaches = np.array([(s.high - s.low) / 2 for s in sensors]) / fit.inputs.deviation
         account.tell(self._normal.recipe, fit, sensors, self._spectra)
 
-        departures, unseen, least = fit.departures, fit.held_out_departures, fit.least_departures
-        correction = None
-        if self._tries_a_gru(settings):
-            from edgernn.tasks.anomaly.modes import tried_correction
-
-            if correction := tried_correction(fit, is_demanded=settings.predictor == "gru"):
-                departures, unseen = correction.departures, correction.held_out_departures
-                least = np.maximum(least, rms(unseen))  # it has seen most of the data
         shifts = fit.departures_after_shift(LEAST_BAND_SHIFT if self._spectra else 0)
         smoothing_bits = BAND_SMOOTHING_BITS if self._spectra else SMOOTHING_BITS
         notes = Notes(
@@ -120,6 +124,9 @@ class AlarmTrainer:
         model = alarm_network(fit, reaches, correction.model if correction else None)
         swing = _swing(reaches) * fit.inputs.deviation
         return Trained(model, notes, self._stretches(), units=0, swing=swing)
+
+    def _fit(self, lags: int | None) -> LinearFit:
+        return (LinearFit.of_bands if self._spectra else LinearFit.of_columns)(self._inputs, lags)
 
     def _tries_a_gru(self, settings: AnomalySettings) -> bool:
         steps = sum(len(x) for x in self._inputs if len(x) >= FEWEST_STEPS)
