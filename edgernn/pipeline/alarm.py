@@ -23,7 +23,7 @@ from firmware_export.kernels.kernel import Kernel
 from firmware_export.parts import PartCode, PartCost, Work
 
 CHECK_BYTES, CHECK_OPERATIONS = 190, 28  # the code for any number of columns; each reading
-JUDGE_BYTES, EVENT_BYTES, COUNTER_BYTES, STACK_BYTES = 760, 20, 16, 40
+JUDGE_BYTES, EVENT_BYTES, COUNTER_BYTES, STACK_BYTES = 780, 20, 16, 48
 SIGNAL_OPERATIONS, COLUMN_OPERATIONS, STEP_OPERATIONS = 62, 14, 50
 LONGEST_FREEZE = 256  # steps that `verify` sends of one value
 
