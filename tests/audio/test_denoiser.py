@@ -23,7 +23,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "noise_suppression" / "model.
 
 
 def hiss(samples, seed=0, level=800):
-    return np.random.default_rng(seed).normal(0, level, samples).astype(np.int16)
+    return np.random.default_rng(99 + seed).normal(0, level, samples).astype(np.int16)
 
 
 def pairs(folder, count=2, seconds=2):

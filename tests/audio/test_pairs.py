@@ -80,7 +80,7 @@ def test_a_noisy_file_needs_just_one_clean_one(names, cause, tmp_path):
     ],
 )
 def test_the_two_of_a_pair_must_be_in_step(lag, length, cause, tmp_path):
-    clean, noise = voice(RATE), np.random.default_rng(0).normal(0, 300, RATE + length)
+    clean, noise = voice(RATE), np.random.default_rng(99).normal(0, 300, RATE + length)
     write(tmp_path / "clean" / "a.wav", clean)
     write(tmp_path / "noisy" / "a.wav", np.int16(np.pad(np.roll(clean, lag), (0, length)) + noise))
     (pair,) = open_pairs(tmp_path, "test")
