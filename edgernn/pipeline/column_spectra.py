@@ -7,6 +7,7 @@ from edgernn.graph.alarm import FEATURE_BITS, Alarm
 from edgernn.graph.model import IntegerModel
 from edgernn.pipeline import prices, spectra
 from edgernn.pipeline.alarm import Sensors
+from edgernn.pipeline.sounds import in_awkward_chunks
 from firmware_export.kernels.kernel import Kernel
 from firmware_export.parts import PartCode, PartCost, Work
 
@@ -63,9 +64,7 @@ class SensorSpectra(Sensors):
         return np.concatenate([usual, louder, self._with_faults(usual), *extremes]).astype(int)
 
     def awkward_chunks(self, stream: np.ndarray) -> list[np.ndarray]:
-        hop = self._spectra.hop  # that a device takes at most
-        ends = np.cumsum(np.resize([hop, hop, 1, hop - 1, 7, hop, hop // 2, hop], len(stream)))
-        return np.split(stream, ends[ends < len(stream)])
+        return in_awkward_chunks(stream, self._spectra.hop)
 
     def usual_chunks(self, export: Export, steps: int) -> list[np.ndarray]:
         return np.split(self._like_normal(export, steps), steps)
