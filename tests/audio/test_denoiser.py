@@ -94,6 +94,12 @@ def test_each_kind_of_noise_makes_scenes_that_the_right_gains_mend(kind, backgro
     assert right < 0.8 * ones and right < 0.5 * none
 
 
+def test_silent_sounds_make_scenes_too(background, monkeypatch):
+    monkeypatch.setattr(sounds, "noise", lambda *_: np.zeros(scenes.SCENE_SAMPLES))
+    for scene in islice(scenes_of(read_material(None, background)[0], np.random.default_rng(1)), 6):
+        assert np.isfinite(loss.targets_of(scene)).all() and np.isfinite(scene.features).all()
+
+
 def test_a_recordings_own_noise_is_no_part_of_the_target():
     clean, own = (Sound.of(x).power for x in (voice(RATE), voice(RATE) + hiss(RATE, level=100)))
     kept, is_pause = own * scenes._without_own_noise(own), clean.sum(1) < 0.01 * clean.sum(1).mean()

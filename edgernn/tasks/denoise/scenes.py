@@ -148,7 +148,8 @@ def _mixed(speech: Sound, noises: _Pool, rng: np.random.Generator) -> Powers:
     for _ in range(rng.integers(1, 4)):
         noise = noises.draw()
         gains = _toned(noise, NOISE_TONE_DB, NOISE_TILT_DB, rng) * _ratio(level)
-        overlaps = [noise.overlap(other) * np.sqrt(gains * its) for other, its in heard]
+        # A silent sound's gains are so large that the product of two would overflow.
+        overlaps = [noise.overlap(other) * np.sqrt(gains) * np.sqrt(its) for other, its in heard]
         noisy += noise.power * gains + 2 * sum(overlaps)
         shared += overlaps[0]
         heard.append((noise, gains))

@@ -46,7 +46,7 @@ class DenoiseTrainer:
         history, scores = fit(model, loss.loss, batches, epochs, STEPS_PER_EPOCH, validate, Muon)
         copy_folded(model, plain)
         notes = Notes(audio=DENOISER, history=history, validation=scores)
-        return Trained(plain, notes, self._features, units)
+        return Trained(plain, notes, self._features.astype(np.float16), units)  # half the file
 
 
 def _batches(material: Material, rng: np.random.Generator) -> Iterator[Batch]:
