@@ -20,7 +20,7 @@ from edgernn.messages import note
 
 TRACED_INSTRUCTIONS = 100_000  # calls are traced until they come to this many
 LONGEST_TRACED_WARM_UP = 500_000  # instructions; if it is longer, the first calls are traced
-LONGEST_TRACE = 5_000_000  # instructions; a longer call gets no breakdown or cycle estimate
+LONGEST_TRACE = 5_000_000  # instructions; a longer step or clip gets no breakdown or cycle estimate
 TRACING_PATIENCE = 120  # seconds for one reply
 PART_FUNCTIONS = {
     **dict.fromkeys(("edgernn_log_mel", "analyse_frame", "encode_features"), "(front end)"),
@@ -84,9 +84,9 @@ def count_on_board(device: Device, board: Board) -> Counts:
     cycles_per_tick = (board.clock_hz or board.timer_hz) / board.timer_hz
     for name, workload in workloads.items():
         ticks, stack_bytes = _measure(device, workload)
-        if not ticks.mean_step:
+        if not ticks[workload.counted].any():
             raise InputError("This firmware has no timer: its edgernn_port has no lap function.")
-        costs[name] = Cost(stack_bytes, cycles=ticks.times(cycles_per_tick))
+        costs[name] = Cost(stack_bytes, cycles=_amounts(workload, ticks * cycles_per_tick))
     return Counts(costs, _steps_per_run(workloads["network"]))
 
 
@@ -102,8 +102,9 @@ def count_emulated(export: Export, board: Board, timeout: float) -> Counts:
                 {} if device.pipeline.front_end.takes_samples else conversion_ticks(device)
             )
         for name, (ticks, stack_bytes) in measured.items():
-            instructions = ticks.times(instructions_per_tick)
-            layers = _trace(export, board, image, workloads[name], instructions.mean_step)
+            workload, each_call = workloads[name], ticks * instructions_per_tick
+            instructions = _amounts(workload, each_call)
+            layers = _trace(export, board, image, workload, each_call)
             cycles = sum(layer.estimated_cycles or 0 for layer in layers)
             estimate = instructions.times(cycles / instructions.mean_step)
             costs[name] = Cost(stack_bytes, instructions, estimate, layers)
@@ -115,33 +116,45 @@ def _steps_per_run(network: Workload) -> int | None:
     return round(network.steps_per_call) if network.function == "run" else None
 
 
-def _measure(device: Device, workload: Workload) -> tuple[Amounts, int]:
-    """The ticks of the board's timer, and the deepest stack."""
+def _measure(device: Device, workload: Workload) -> tuple[np.ndarray, int]:
+    """The ticks of the board's timer in each call, and the deepest stack."""
     replies = workload.run(device, len(workload.inputs), MEASURE_STACK)
     ticks = np.array([reply.ticks for reply in replies], float)
-    mean_step = float(ticks[workload.counted].mean()) / workload.steps_per_call
-    return Amounts(mean_step, float(ticks.max())), max(reply.stack_bytes for reply in replies)
+    return ticks, max(reply.stack_bytes for reply in replies)
+
+
+def _amounts(workload: Workload, each_call: np.ndarray) -> Amounts:
+    mean_call = float(each_call[workload.counted].mean())
+    return Amounts(mean_call / workload.steps_per_call, float(each_call.max()))
+
+
+def _calls_to_trace(workload: Workload, each_call: np.ndarray) -> range:
+    """Whole steps, up to one that does the heavy work. A clip's network may run only at its end."""
+    counted, calls_per_step = each_call[workload.counted], math.ceil(1 / workload.steps_per_call)
+    warm_up = workload.counted.start
+    first = warm_up if warm_up * counted.mean() <= LONGEST_TRACED_WARM_UP else 0
+    before_heavy = int(np.argmax(each_call[first:] >= counted.max() / 2))
+    affordable = int(TRACED_INSTRUCTIONS / counted.mean()) // calls_per_step
+    steps = max(min(affordable, len(counted) // calls_per_step), before_heavy // calls_per_step + 1)
+    return range(first, first + calls_per_step * steps)
 
 
 def _trace(
-    export: Export, board: Board, image: Path, workload: Workload, mean_step: float
+    export: Export, board: Board, image: Path, workload: Workload, each_call: np.ndarray
 ) -> list[LayerCost]:
     """What each layer takes in the mean step. A trace of a few calls gives their shares of it."""
-    mean_call = mean_step * workload.steps_per_call
-    if mean_call > LONGEST_TRACE:
-        note("A call is too long to trace, so there are no layers and no estimated cycles.")
+    traced = _calls_to_trace(workload, each_call)
+    if each_call[traced].sum() > LONGEST_TRACE:
+        note("It runs too long to trace, so there are no layers and no estimated cycles.")
         return []
-    calls_per_step = math.ceil(1 / workload.steps_per_call)
-    steps = max(int(TRACED_INSTRUCTIONS // (calls_per_step * mean_call)), 1)
-    count, warm_up = min(calls_per_step * steps, len(workload.counted)), workload.counted.start
-    warm_up = warm_up if warm_up * mean_call <= LONGEST_TRACED_WARM_UP else 0
     log = image.with_name("trace.log")
     with started(board, image, trace_options(image, log)) as (line, check_alive):
         device = Device(SerialLink(line, TRACING_PATIENCE, check_alive), export)
-        workload.run(device, warm_up + count)
+        workload.run(device, traced.stop)
     layers = PART_FUNCTIONS | export.code.layers
     entry = f"{export.name}_{workload.function}"
-    calls = read_trace(image, log, entry, layers, board.cycle_model)[-count:]
+    calls = read_trace(image, log, entry, layers, board.cycle_model)[-len(traced) :]
+    mean_step = _amounts(workload, each_call).mean_step
     scale = mean_step / sum(cost.instructions for call in calls for cost in call.values())
     return [
         LayerCost(

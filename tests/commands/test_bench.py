@@ -2,11 +2,14 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import edgernn
 from benchmarks.layers import export_layer
 from benchmarks.results import MOST_BYTES, PEERS, USUAL_SHAPE
+from edgernn.hardware import counting
+from edgernn.hardware.workloads import Workload
 from tests.hardware.models import STEPS, after_each_step, export_model
 
 
@@ -111,3 +114,13 @@ def test_wait_states_are_estimated_from_the_weights_that_are_read(tmp_path, caps
         )
         assert report["milliseconds_per_step"] == pytest.approx(slow / 1000, abs=1e-3)
     assert "an estimate" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("each_call", "traced"),
+    [([2e4] * 9, 5), ([900] + [2e5] * 8, 2), ([5e4] * 8 + [1e6], 9)],
+    ids=["even", "the first hop is short of a frame", "the network runs at the clip's end"],
+)
+def test_the_trace_reaches_a_call_that_does_the_work(each_call, traced):
+    workload = Workload("audio_feed", None, each_call, range(9))
+    assert counting._calls_to_trace(workload, np.array(each_call)) == range(traced)
