@@ -33,6 +33,7 @@ class FrontEndSpec(Record):
     mean: list[float] | None = optional()
     deviation: list[float] | None = optional()
     parts: str | None = optional()
+    first_axis: str | None = optional()
     samples: int | None = optional()
     gives: str | None = optional()
 

@@ -13,7 +13,7 @@ SHARE_BITS = 14  # of a bin's share in the gain of the next band
 OVERLAP_BITS = 4  # fraction bits of the samples that wait for later frames
 GAIN_LIMIT, BIN_LIMIT = 32767, (1 << 29) - 1
 
-SynthesisKind = Literal["band mask", "mask", "complex mask", "spectrum"]
+SynthesisKind = Literal["band mask", "mask", "part mask", "complex mask", "spectrum"]
 
 
 @dataclass(frozen=True, eq=False)

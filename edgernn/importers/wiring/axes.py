@@ -59,13 +59,21 @@ Combination = tuple[Layout, ...]  # one for each input that gets data
 class AxisChooser:
     """For one choice of the inputs that get data. `blank` is a reading that has no layouts yet."""
 
-    def __init__(self, blank: Reading, names: list[str], data: DataShapes | None) -> None:
+    def __init__(
+        self,
+        blank: Reading,
+        names: list[str],
+        data: DataShapes | None,
+        first_axis: str | None = None,
+    ) -> None:
         self.names, self._data = names, data or {}
         has_streams = any(len(shape) > 1 and shape[0] > 1 for shape in self._data.values())
         self._blank = replace(blank, has_streams=has_streams)
         program = blank.program
         given = [(program.inputs[name], self._data.get(name)) for name in names]
-        self._sequence_layouts = [sequence_layouts(*x, program.is_batch_first) for x in given]
+        self._sequence_layouts = [
+            sequence_layouts(*x, program.is_batch_first, first_axis) for x in given
+        ]
         self._fitting = self._combinations(self._sequence_layouts, self._data)
         self._fitting_steps = self._combinations([step_layouts(*x) for x in given], self._data)
         self.failures: list[Failure] = []

@@ -1,6 +1,7 @@
 """Choose how to read a program: which inputs get the data, and then how that is laid out."""
 
 from collections import Counter
+from functools import partial
 from itertools import combinations, islice
 
 from edgernn.errors import InputError
@@ -29,7 +30,8 @@ def best_reading(program: Program, wiring: Wiring) -> Reading:
     check_names(program, wiring)
     fixed = fixed_values(program, wiring)
     blank = Reading(program, {}, fixed, dict(wiring.states), wiring.feedback)
-    choosers = [AxisChooser(blank, names, data) for names, data in _data_choices(program, wiring)]
+    chooser_for = partial(AxisChooser, blank, first_axis=wiring.first_axis)
+    choosers = [chooser_for(names, data) for names, data in _data_choices(program, wiring)]
     found = _likeliest_readings([chooser for chooser in choosers if chooser.fits])
     if not found and not any(chooser.failures for chooser in choosers):
         # No layout fits. With the file's shapes alone, reading the data will say how it differs.

@@ -12,7 +12,7 @@ from edgernn.importers.tensors.tensor import Operand, Tensor
 from edgernn.importers.wiring.program import DeclaredInput
 
 # By the number of axes, the likeliest first: Batch, Time, Features, a Sequence that is flattened,
-# and the time of toKen ids.
+# and the time of toKen ids. A Reversed sequence is flattened with its features first.
 OF_REALS = {
     1: ("F", "T", "K"),
     2: ("BF", "BT", "TF", "BS", "BK"),
@@ -22,6 +22,11 @@ OF_REALS = {
 }
 OF_INTEGERS = {1: ("K", "F"), 2: ("BK", "KB", "BF", "FB")}
 BATCH_FIRST = ("BF", "BK", "BTF", "BTFF", "BTFFF")
+# Where it is known which comes first. In BFTF, one or two channels may come before time.
+BY_FIRST_AXIS = {
+    "time": ("BS", "TF", "BTF", "TBF", "BTFF", "BFTF", "BTFFF"),
+    "features": ("BR", "BFT", "BFTF", "BFFT"),
+}
 AXIS_NAMES = {"B": "sequences", "T": "steps", "F": "features"}
 TRIAL_SIZE = 240  # of an axis that neither the file nor the data settles
 
@@ -56,12 +61,12 @@ class Layout:
         """
         axes = self.axes.replace("K", "T")
         sizes = list(zip(axes, self.declared.shape, strict=True))
-        features = _with_one_open([size for axis, size in sizes if axis in "FS"])
+        features = _with_one_open([size for axis, size in sizes if axis in "FSR"])
         if "T" in axes:
             x = ops.reshape(frames, [frames.shape[0], *features])
             x = ops.move_axes(x, 0, axes.replace("B", "").index("T"))
         else:
-            x = ops.reshape(frames, features)
+            x = ops.reshape(ops.swap_axes(frames, 0, 1) if "R" in axes else frames, features)
         if "B" not in axes:
             return x
         axis = axes.index("B")
@@ -97,14 +102,25 @@ def _with_one_open(sizes: list[int | None]) -> list[int]:
 
 
 def sequence_layouts(
-    declared: DeclaredInput, data: tuple[int, ...] | None, is_batch_first: bool
+    declared: DeclaredInput,
+    data: tuple[int, ...] | None,
+    is_batch_first: bool,
+    first_axis: str | None = None,
 ) -> list[Layout]:
     """The likeliest first."""
     choices = (OF_INTEGERS if declared.is_integer else OF_REALS).get(len(declared.shape), ())
+    if first_axis:
+        choices = tuple(
+            axes
+            for axes in BY_FIRST_AXIS[first_axis]
+            if len(axes) == len(declared.shape)
+            and (axes[0] == "B" or not is_batch_first)
+            and (axes != "BFTF" or (declared.shape[1] in (1, 2)) == (first_axis == "time"))
+        )
+    elif is_batch_first:
+        choices = tuple(axes for axes in choices if axes in BATCH_FIRST)
     layouts = []
     for axes in choices:
-        if is_batch_first and axes not in BATCH_FIRST:
-            continue
         sizes = list(zip(axes, declared.shape, strict=True))
         features = [size for axis, size in sizes if axis == "F"]
         width = None if None in features else math.prod(filter(None, features))
@@ -112,7 +128,7 @@ def sequence_layouts(
             layouts.append(Layout(axes, declared, (dict(sizes)["K"],), is_tokens=True))
         elif "T" in axes:
             layouts.append(Layout(axes, declared, (dict(sizes)["T"], width)))
-        elif "S" not in axes:
+        elif axes not in ("BS", "BR"):
             layouts.append(Layout(axes, declared, (width,)))
         elif data and len(data) == 2 and math.prod(data) == declared.shape[1]:
             layouts.append(Layout(axes, declared, data))

@@ -69,3 +69,4 @@ class Wiring:
     fixed: Mapping[str, Any] = field(default_factory=dict)  # --set
     states: Mapping[str, str] = field(default_factory=dict)  # --state
     feedback: str | None = None
+    first_axis: str | None = None  # "time" or "features", where a front end says which comes first
