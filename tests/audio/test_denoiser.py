@@ -52,6 +52,16 @@ def test_speech_that_has_noise_is_left_out_and_whole_speakers_validate(backgroun
     assert [len(side.noises.draw(rng)) / RATE for side in (training, validation)] == [4.5, 0.5]
 
 
+def test_neither_music_nor_noisy_speech_is_taken_for_clean_speech(tmp_path):
+    write(tmp_path / "clean" / "a.wav", voice(20 * RATE))
+    write(tmp_path / "noise" / "fan.wav", hiss(2 * RATE))
+    write(tmp_path / "music" / "song.wav", voice(RATE, 1))
+    from_data, _ = read_material(tmp_path, None)
+    write(tmp_path / "noisy" / "a.wav", voice(20 * RATE, 2))
+    for training in (from_data, read_material(None, tmp_path)[0]):
+        assert (len(training.talk), len(training.noises)) == (1, 2)
+
+
 def test_pairs_give_their_noise_by_itself_too(tmp_path):
     training, _ = read_material(pairs(tmp_path, 1, 25), None)
     noise = training.noises.draw(np.random.default_rng(0))

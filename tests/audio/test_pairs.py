@@ -18,6 +18,7 @@ def folder_of(tmp_path, names):
     ("names", "part", "expected"),
     [
         ("Clean/A.flac NOISY/a.wav", "test", "Clean/A.flac NOISY/a.wav"),
+        ("clean/a-5.wav clean/a+5.wav noisy/a+5.wav", "test", "clean/a+5.wav noisy/a+5.wav"),
         ("a_clean.wav a-noisy.wav", "test", "a_clean.wav a-noisy.wav"),
         (
             "clean/clean_fileid_7.wav noisy/book_snr3_fileid_7.wav",

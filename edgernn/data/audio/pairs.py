@@ -81,6 +81,8 @@ def pairs_among(paths: list[Path], folder: Path) -> list[Pair]:
         found = cleans.get(key[-1:], [])
         if len(found) > 1:  # as alice/1.wav and bob/1.wav are
             found = [path for path in found if _key(path, folder) == key] or found
+        if len(found) > 1:  # as snr-5.wav and snr+5.wav are
+            found = [path for path in found if path.stem == noisy.stem] or found
         if len(found) != 1:
             problem = f"{found[0]} and {found[1]} both have" if found else "No clean file has"
             raise InputError(f"{problem} the name of {noisy}. {LAYOUT}")

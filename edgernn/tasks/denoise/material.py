@@ -21,6 +21,7 @@ SHORTEST = SAMPLE_RATE // 4  # samples, in a recording that is of any use
 CLEAN_DB = 28  # speech is this far above its quietest frames, or else it has noise of its own
 HELD_GROUPS, HELD_SHARE = 16, 0.1  # one in so many groups validates, or else each one's end
 
+File = tuple[Path, str]  # and who or what made it
 Group = tuple[np.ndarray, str]  # samples, and who or what made them
 
 
@@ -34,11 +35,9 @@ class Material:
 def read_material(data: Path | None, background: Path | None) -> tuple[Material, Material]:
     """That to train on, and that to validate on."""
     speech_files, noise_files, pair_files = _sorted_files(data) if data else ([], [], [])
-    for file in open_background(background, "train") if background else []:
-        if file.is_noise:
-            noise_files.append((file.path, str(file.path)))
-        else:
-            speech_files.append((file.path, f"{file.source}/{file.speaker}"))
+    if background:
+        more_speech, more_noise = _background_files(background)
+        speech_files, noise_files = speech_files + more_speech, noise_files + more_noise
     if not (noise_files or pair_files) or not (speech_files or pair_files):
         raise InputError(
             f"There is no {'noise' if speech_files else 'speech'} to learn from. Give --background "
@@ -69,16 +68,35 @@ def read_material(data: Path | None, background: Path | None) -> tuple[Material,
     return Material(*training), Material(*validation)
 
 
-def _sorted_files(
-    folder: Path,
-) -> tuple[list[tuple[Path, str]], list[tuple[Path, str]], list[Pair]]:
+def _background_files(folder: Path) -> tuple[list[File], list[File]]:
+    """Speech and noise. Speech that is already mixed with noise is neither."""
+    speech, noise, mixed = [], [], 0
+    for file in open_background(folder, "train"):
+        if file.is_noise or _is_music(file.path, folder):
+            noise.append((file.path, str(file.path)))
+        elif folder.is_dir() and side_of(file.path, folder) == "noisy":
+            mixed += 1
+        else:
+            speech.append((file.path, f"{file.source}/{file.speaker}"))
+    if mixed:
+        note(f"Leaving out {mixed:,} recordings in {folder} that are named as noisy speech.")
+    return speech, noise
+
+
+def _is_music(path: Path, folder: Path) -> bool:
+    """As in MUSAN, which has music/ beside speech/ and noise/."""
+    return "music" in map(str.casefold, path.relative_to(folder).parts[:-1])
+
+
+def _sorted_files(folder: Path) -> tuple[list[File], list[File], list[Pair]]:
     """Speech, noise and pairs."""
     paths = files_of_part(folder, "train")
     pairs = pairs_among(paths, folder)
     paired = {path for pair in pairs for path in (pair.clean, pair.noisy)}
     speech, noise = [], []
     for path in (path for path in paths if path not in paired):
-        if side_of(path, folder) != "clean" and names_noise(path.relative_to(folder)):
+        is_noise = names_noise(path.relative_to(folder)) or _is_music(path, folder)
+        if is_noise and side_of(path, folder) != "clean":
             noise.append((path, str(path)))
         else:
             speech.append((path, speaker_in(path.stem)))
@@ -98,7 +116,7 @@ def _affordable(paths: Sequence[Path], what: str) -> list[int]:
     return np.linspace(0, len(paths) - 1, int(len(paths) * MOST_HOURS / hours), dtype=int).tolist()
 
 
-def _read(files: Sequence[tuple[Path, str]], what: str) -> list[Group]:
+def _read(files: Sequence[File], what: str) -> list[Group]:
     chosen = [files[index] for index in _affordable([path for path, _ in files], what)]
     found = (
         (read_clip(path, LONGEST_SECONDS), group)
