@@ -204,8 +204,9 @@ def read_checked(
     notes = replace(notes, feedback=options.feedback or notes.feedback)
     data = _calibration_data(wired, notes, calibration, stored)
 
-    def source_for(data: ArrayData) -> Source:
-        return wired(Wiring(GivenData(data), options.set, options.state, notes.feedback))
+    def source_for(data: ArrayData, first_axis: str | None = None) -> Source:
+        given = GivenData(data)
+        return wired(Wiring(given, options.set, options.state, notes.feedback, first_axis))
 
     if not notes.audio:
         return checked_model(model, source_for(data), notes, data, stored, expected), notes

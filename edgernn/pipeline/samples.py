@@ -22,6 +22,7 @@ FILLING_OPERATIONS = {"helium": 2.4}  # for each bin, where it is not 17
 BIN_WORK: dict[str, tuple[float, int]] = {
     "band mask": (16, 2),
     "mask": (4, 2),
+    "part mask": (4, 2),
     "complex mask": (10, 4),
     "spectrum": (1, 0),
 }

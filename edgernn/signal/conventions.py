@@ -27,8 +27,8 @@ CENTRES_WINDOW = ("librosa", "torch")  # within a longer FFT; the others put it 
 def features_for(spec: FrontEndSpec) -> Features:
     transform = _transform(spec)
     lead = transform.window // 2 if spec.center else 0
-    if spec.gives:  # every sample must be in as many frames as any other
-        lead = transform.window - transform.hop
+    if spec.gives:  # whole hops more, so that the first sample is in as many frames as any other
+        lead += (transform.window - 1 - lead) // transform.hop * transform.hop
     bin_unit = 2.0**-transform.spectrum_bits / FULL_SCALE
     units, bands, cosines, depth = np.full(2 * transform.bins, bin_unit), None, None, 0
     if spec.power:

@@ -24,6 +24,8 @@ def shaped(synthesis: Synthesis, spectrum: Complex, values: np.ndarray) -> Compl
     if synthesis.kind in ("band mask", "mask"):
         return (spectrum * values.T) >> 16
     parts = as_complex(values, synthesis.is_planar)
+    if synthesis.kind == "part mask":
+        return (spectrum * parts) >> 16
     return parts if synthesis.kind == "spectrum" else rotated(spectrum, parts[0], -parts[1])
 
 
@@ -42,7 +44,7 @@ class RunningSamples:
         self._synthesis, self._transform = audio.synthesis, audio.features.transform
         window, hop = self._transform.window, self._transform.hop
         self._overlap = np.zeros((streams, window - hop), np.int64)
-        self._ready = np.zeros((streams, hop), np.int16)
+        self._ready = np.zeros((streams, window - audio.features.lead), np.int16)
 
     def add(self, spectrum: Complex) -> None:
         """Its frames are all those of the first stream, then those of the second, and so on."""

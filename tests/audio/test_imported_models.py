@@ -137,6 +137,7 @@ def test_calibration_leaves_room_for_silence_and_for_full_scale(classifier, tmp_
         (7, MFCC, 19, [2000] * 2, "gives 6 features a frame, but the model's input 'x' takes 7"),
         (33, SPECTRUM, "steps", [2000] * 2, "give power = 1"),
         (6, MFCC, 21, [2000] * 2, "have 19 frames, but the model takes 21. Check the window"),
+        (6, LIBROSA, 28, [2000] * 2, r"takes 28. .*sample_rate \(librosa.load makes it 22050"),
         (6, MFCC | {"samples": 3000}, 19, [2000], "has 29 frames, but the model takes 19"),
         (6, LIBROSA, "steps", [2000, 3000], "loudest moment of a whole clip"),
         (6, MFCC | {"labels": ["a", "b"]}, 19, [2000], "2 labels, but the model gives 3"),

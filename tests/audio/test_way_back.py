@@ -82,6 +82,34 @@ def test_complex_results_are_read_in_the_models_order(network, frame, gives, gai
     assert edgernn.verify(export, device="host")["passed"]
 
 
+@pytest.mark.parametrize(("like", "first"), [("torch", -32), ("tf.signal", 0)])
+def test_the_frames_lie_where_the_librarys_do(like, first, tmp_path):
+    gains, speech = np.arange(33) % 2, voice(1000)
+    keys = MASK | {"like": like, "hop": 20, "power": 1}
+    export = exported(tmp_path, constant(gains), 33, keys, lengths=[400] * 2)
+    taper, sums = np.sin(np.pi * np.arange(64) / 64), np.zeros((2, 1000))
+    for start in range(first + 40, 930, 20):
+        frame = np.fft.irfft(gains * np.fft.rfft(speech[start : start + 64] * taper))
+        sums[:, start : start + 64] += frame * taper, taper**2
+    heard = cleaned(export, tmp_path, {"a": speech})["a"]
+    assert decibels(sums[0, 100:900] / sums[1, 100:900], heard[100:900]) > 50
+    assert edgernn.verify(export, device="host")["passed"]
+
+
+def test_a_part_mask_has_a_gain_for_each_part(tmp_path):
+    keys = SPECTRUM | {"gives": "part-mask"}
+    export = exported(tmp_path, constant([1, 0] * 33), (33, 2), keys, lengths=[400] * 2)
+    turns = np.arange(3000) * np.pi / 2  # every frame starts at the same phase
+    heard = cleaned(export, tmp_path, {"a": 9000 * (np.cos(turns) + np.sin(turns))})["a"]
+    assert decibels(9000 * np.cos(turns)[100:-100], heard[100:-100]) > 40
+    assert edgernn.verify(export, device="host")["passed"]
+
+
+def test_a_mask_with_a_one_for_each_part_gives_the_sound_back(tmp_path):
+    export = exported(tmp_path, constant([1] * 66), 66, MASK, lengths=[400] * 2)
+    assert decibels(voice(1000), cleaned(export, tmp_path, {"a": voice(1000)})["a"]) > 60
+
+
 def test_a_complex_mask_turns_the_phase_forwards(tmp_path):
     export = exported(tmp_path, constant([np.cos(0.3), np.sin(0.3)] * 33), (33, 2), MASK)
     turns = np.arange(3000) * np.pi / 2
@@ -92,7 +120,7 @@ def test_a_complex_mask_turns_the_phase_forwards(tmp_path):
 @pytest.mark.parametrize(
     ("network", "keys", "cause"),
     [
-        (constant([1] * 66), MASK, "turns the phase of all its audio by 45 degrees"),
+        (constant([0.3, -1] * 33), MASK, "turns the phase of all its audio by -73 degrees"),
         (constant([1] * 33 + [0] * 33), MASK, 'Give parts = "planar"'),
         (constant([1] * 20), MASK, "gives 20 values a frame, but a mask has 33 gains"),
         (constant([1] * 33), SPECTRUM | {"gives": "spectrum"}, "a spectrum has 66 values"),

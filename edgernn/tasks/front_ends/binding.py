@@ -25,6 +25,11 @@ from edgernn.signal.conventions import features_for
 
 MOST_GAIN_BITS = 14  # of a mask, so that 1 is held exactly
 SAMPLE_BITS = 15
+KINDS_WITH_PARTS: dict[str | None, SynthesisKind] = {
+    "mask": "complex mask",
+    "part-mask": "part mask",
+    "spectrum": "spectrum",
+}
 
 
 def audio_for(model: IntegerModel, spec: FrontEndSpec) -> Audio:
@@ -42,7 +47,7 @@ def synthesis_kind(spec: FrontEndSpec, outputs: int) -> SynthesisKind:
     if spec.kind == speech_bands.NAME and outputs == speech_bands.BANDS:
         return "band mask"
     if outputs == 2 * bins:
-        return "spectrum" if spec.gives == "spectrum" else "complex mask"
+        return KINDS_WITH_PARTS[spec.gives]
     if outputs == bins and spec.gives == "mask":
         return "mask"
     wanted = f"{bins} gains, or " if spec.gives == "mask" else ""

@@ -1,7 +1,6 @@
 """Fit a front end to a model, and make calibration data with it from the user's audio."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -24,6 +23,7 @@ from edgernn.quantizer.formats import HEADROOM
 from edgernn.signal.audio import clip_values, real_values, spectra_of, whole_frames
 from edgernn.signal.conventions import FULL_SCALE, features_for
 from edgernn.signal.synthesis import as_complex
+from edgernn.tasks.front_ends.axes import Wirer, with_axes
 from edgernn.tasks.front_ends.binding import synthesis_kind
 from edgernn.tasks.front_ends.inputs import files_to_hear, is_audio
 from edgernn.tasks.front_ends.spec_file import LONGEST_CLIP_SECONDS
@@ -31,6 +31,7 @@ from edgernn.tasks.front_ends.spec_file import LONGEST_CLIP_SECONDS
 PIECE_SECONDS, FEWEST_PIECES = 1, 8  # of a model that hears no clips; however long each is
 MOST_FILE_SECONDS = 600  # that are read of all the files together, unless each is a clip
 USUAL_SHARE = 0.75  # of the files: if so many are equally long, that is the model's clip
+NEAR_FRAMES = 4  # equally long files with more than so many to spare are recordings, to be cut
 # One in so many pieces is raised to this peak. The quantizer's headroom goes on to full scale.
 LOUD_EVERY, LOUD_PEAK = 8, FULL_SCALE / HEADROOM
 NOISE_DB = (5, 20, 10, 40, 0)  # under the speech
@@ -54,16 +55,16 @@ class Recording:
     is_noise: bool
 
 
-def fitted(spec: FrontEndSpec, given: ArrayData, wired: Callable[[ArrayData], Source]) -> Fitted:
+def fitted(spec: FrontEndSpec, given: ArrayData, wired: Wirer) -> Fitted:
     features = features_for(spec)
     if not is_audio(given):
-        source = wired(given)
+        source = wired(given, spec.first_axis)
         return Fitted(source, _settled(spec, source, None), given, None)
     recordings = _recordings(Path(str(given)), features)
     usual = _usual_length(recordings, features)
     stream_piece = max(PIECE_SECONDS * spec.sample_rate, 4 * features.transform.window)
     frames = features.frames_in(spec.samples or usual or stream_piece)
-    source = wired(np.zeros((2, frames, features.width), np.float32))
+    source, spec = with_axes(spec, wired, frames, features.width)
     spec = _settled(spec, source, usual)
     length = spec.samples or (usual if usual and not spec.gives else stream_piece)
     if (stated := _stated_frames(source)) and not spec.samples:  # one call, or several
@@ -124,6 +125,11 @@ def _settled(spec: FrontEndSpec, source: Source, usual: int | None) -> FrontEndS
         advice = "Give the front end that the model was trained with."
         if spec.power is None and shape[-1] == features.transform.bins:
             advice = "For magnitudes, give power = 1."
+        elif len(shape) == 2 and shape[0] == features.width:
+            advice += ' If it takes (features, frames), give first_axis = "features".'
+        elif len(shape) == 1 and shape[0] and shape[0] % features.width == 0:
+            samples = _samples_for(features, shape[0] // features.width)
+            advice += f" If it takes a flattened clip, give samples = {samples}."
         raise InputError(
             f"The front end gives {features.width} features a frame, but the model's input "
             f"{name!r} takes {shape[-1]}{'' if len(shape) == 2 else ' in all'}. {advice}"
@@ -141,11 +147,12 @@ def _settled(spec: FrontEndSpec, source: Source, usual: int | None) -> FrontEndS
         return spec
     if stated:
         fits = usual and features.frames_in(usual) == stated
-        if usual and abs(features.frames_in(usual) - stated) in range(1, 5):
+        if usual and not fits and features.frames_in(usual) <= stated + NEAR_FRAMES:
+            rate = " (librosa.load makes it 22050)" if spec.like == "librosa" else ""
             raise InputError(
                 f"The clips of {usual:,} samples have {features.frames_in(usual)} frames, but the "
-                f"model takes {stated}. Check the window, the hop and center. If training did cut "
-                f"or pad them, give samples = {_samples_for(features, stated)}."
+                f"model takes {stated}. Check the window, the hop, center and sample_rate{rate}. "
+                f"If training did cut or pad them, give samples = {_samples_for(features, stated)}."
             )
         return replace(spec, samples=usual if fits else _samples_for(features, stated))
     if features.needs_peak and not usual:
@@ -209,13 +216,14 @@ def with_graph(fit: Fitted, graph: FloatGraph) -> FrontEndSpec:
             f"The front end gives {features.width} features for every frame, but the model {takes}."
         )
     if spec.gives:
-        _check_way_back(fit, graph, features)
-    elif not spec.samples and (not graph.streams or (graph.fixed_length and not graph.stateful)):
+        return replace(spec, gives=_checked_way_back(fit, graph, features))
+    if not spec.samples and (not graph.streams or (graph.fixed_length and not graph.stateful)):
         spec = replace(spec, samples=_samples_for(features, graph.length))
     return spec
 
 
-def _check_way_back(fit: Fitted, graph: FloatGraph, features: Features) -> None:
+def _checked_way_back(fit: Fitted, graph: FloatGraph, features: Features) -> str | None:
+    """What the model gives."""
     spec, port = fit.spec, graph.outputs[0]
     cannot = f"The way back from a {spec.gives} needs a model that"
     if not graph.streams:
@@ -224,18 +232,38 @@ def _check_way_back(fit: Fitted, graph: FloatGraph, features: Features) -> None:
     is_aligned = graph.frames_per_step == 1 and not any(r.skip for r in graph.stages[0].results)
     if len(graph.outputs) > 1 or port.scores_classes:
         raise InputError(
-            f"{cannot} gives just that, but it gives {[p.name for p in graph.outputs]}."
+            f"{cannot} gives just that, but it gives {[p.name for p in graph.outputs]}. Save it "
+            "with that one output, and with no softmax."
         )
     if not is_aligned or not (
         is_step or port.length == Length() or port.length == graph.inputs[0].length
     ):
         raise InputError(f"{cannot} gives one for each frame, as soon as it has that frame.")
     kind = synthesis_kind(spec, port.width)
-    if kind in ("spectrum", "complex mask") and fit.pieces is not None:
-        _check_parts(fit, graph, features, is_mask=kind != "spectrum")
+    if kind not in ("spectrum", "complex mask") or fit.pieces is None:
+        return spec.gives
+    likeness = _likeness(fit, graph, features, is_mask=kind != "spectrum")
+    used = likeness.pop(spec.parts or "")
+    ((other_order, other),) = likeness.items()
+    if other.real > used.real + 0.2:
+        raise InputError(
+            f"The model's result resembles its audio only if the parts are read as {other_order}. "
+            f'Give parts = "{other_order}".'
+        )
+    if abs(used) <= 0.2 or abs(np.angle(used)) <= LARGEST_TURN:
+        return spec.gives
+    # Two like gains, read as one complex number, turn a bin by 45 degrees.
+    if kind == "complex mask" and abs(np.angle(used) - np.pi / 4) < LARGEST_TURN:
+        return "part-mask"
+    raise InputError(
+        f"Read as a real and an imaginary part for each bin, the model's {spec.gives} turns the "
+        f"phase of all its audio by {np.angle(used, deg=True):.0f} degrees. Check gives."
+    )
 
 
-def _check_parts(fit: Fitted, graph: FloatGraph, features: Features, is_mask: bool) -> None:
+def _likeness(
+    fit: Fitted, graph: FloatGraph, features: Features, is_mask: bool
+) -> dict[str, complex]:
     """Read in the right order, what the model makes of audio is like that audio, and in phase."""
     assert fit.pieces is not None
     inputs = np.asarray(fit.data)[-4:, :CHECKED_FRAMES]
@@ -254,16 +282,4 @@ def _check_parts(fit: Fitted, graph: FloatGraph, features: Features, is_mask: bo
         likeness[order] = np.vdot(heard, made) / (
             np.linalg.norm(heard) * np.linalg.norm(made) + 1e-30
         )
-    used = likeness.pop(fit.spec.parts or "")
-    ((other_order, other),) = likeness.items()
-    if other.real > used.real + 0.2:
-        raise InputError(
-            f"The model's result resembles its audio only if the parts are read as {other_order}. "
-            f'Give parts = "{other_order}".'
-        )
-    if abs(used) > 0.2 and abs(np.angle(used)) > LARGEST_TURN:
-        raise InputError(
-            f"Read as a real and an imaginary part for each bin, the model's {fit.spec.gives} "
-            f"turns the phase of all its audio by {np.angle(used, deg=True):.0f} degrees. Check "
-            "gives. A mask that is not complex must have one gain for each bin."
-        )
+    return likeness

@@ -41,8 +41,9 @@ KEYS: dict[str, Any] = {
     "mean": list,
     "deviation": list,
     "parts": ["interleaved", "planar"],
+    "first_axis": ["time", "features"],
     "samples": range(FEWEST_POINTS, 192_000 * LONGEST_CLIP_SECONDS),
-    "gives": ["mask", "spectrum"],
+    "gives": ["mask", "part-mask", "spectrum"],
     "labels": list,
 }
 LIBRARIES_NAMES = {
@@ -142,9 +143,9 @@ def _completed(given: Keys) -> Keys:
     keys = {"kind": kind, "like": like, "sample_rate": given.get("sample_rate", 16_000)}
     keys |= _framing(kind, like, given)
     keys |= _spectrum_keys(like, given) if kind == "spectrum" else _band_keys(keys, given)
-    keys |= dict.fromkeys(("mean", "deviation", "samples", "gives"))
+    keys |= dict.fromkeys(("mean", "deviation", "first_axis", "samples", "gives"))
     if given.get("gives"):
-        keys |= {"parts": None, "center": False}
+        keys |= {"parts": None}
     if (log := given.get("log", keys.get("log"))) not in (None, "none"):
         if "power" not in keys:
             raise ValueError("Its log does not apply without power")
