@@ -64,7 +64,7 @@ def test_the_features_are_laid_out_as_the_model_takes_them(
         ((8, 8, 1), dense, SQUARE, "is square.*Give first_axis"),
         ((8, 8), turning, SQUARE, "is square.*Give first_axis"),
         ((6, 20), dense, LIBROSA, 'give first_axis = "features"'),
-        ((54,), dense, MFCC, "flattened clip, give samples = 1000"),
+        ((54,), dense, MFCC, "flattened clip, calibrate on audio with samples = 1000"),
     ],
 )
 def test_an_input_that_does_not_show_its_order_is_asked_about(

@@ -13,6 +13,7 @@ from edgernn.engines.reference import Reference
 from edgernn.formats.export_folder import open_export
 from edgernn.pipeline.pipeline import Pipeline
 from edgernn.signal.audio import clip_values, real_values
+from edgernn.tasks.front_ends.spec_file import described, read_front_end
 from tests.audio.material import (
     LIBROSA,
     MFCC,
@@ -136,6 +137,7 @@ def test_calibration_leaves_room_for_silence_and_for_full_scale(classifier, tmp_
     [
         (7, MFCC, 19, [2000] * 2, "gives 6 features a frame, but the model's input 'x' takes 7"),
         (33, SPECTRUM, "steps", [2000] * 2, "give power = 1"),
+        ((2, 33), SPECTRUM | {"parts": "interleaved"}, "steps", [2000], "its parts are planar"),
         (6, MFCC, 21, [2000] * 2, "have 19 frames, but the model takes 21. Check the window"),
         (6, LIBROSA, 28, [2000] * 2, r"takes 28. .*sample_rate \(librosa.load makes it 22050"),
         (6, MFCC | {"samples": 3000}, 19, [2000], "has 29 frames, but the model takes 19"),
@@ -146,6 +148,11 @@ def test_calibration_leaves_room_for_silence_and_for_full_scale(classifier, tmp_
 def test_a_front_end_that_does_not_fit_is_refused(frame, keys, steps, lengths, cause, tmp_path):
     with pytest.raises(edgernn.InputError, match=cause):
         exported(tmp_path, "last step", frame, keys, steps, lengths)
+
+
+def test_the_printed_front_end_shows_its_mean_and_deviation(tmp_path):
+    spec, _ = read_front_end(front_end(tmp_path / "f", MFCC | {"mean": [2] * 6, "deviation": 4}))
+    assert described(spec).endswith("mean = [2, ...], deviation = 4")
 
 
 def test_calibration_must_hold_sound(tmp_path):

@@ -129,14 +129,20 @@ def _settled(spec: FrontEndSpec, source: Source, usual: int | None) -> FrontEndS
             advice += ' If it takes (features, frames), give first_axis = "features".'
         elif len(shape) == 1 and shape[0] and shape[0] % features.width == 0:
             samples = _samples_for(features, shape[0] // features.width)
-            advice += f" If it takes a flattened clip, give samples = {samples}."
+            advice += f" If it takes a flattened clip, calibrate on audio with samples = {samples}."
         raise InputError(
             f"The front end gives {features.width} features a frame, but the model's input "
             f"{name!r} takes {shape[-1]}{'' if len(shape) == 2 else ' in all'}. {advice}"
         )
+    bins, frame = features.transform.bins, source.frame_shapes.get(name, ())
+    shown = "planar" if frame == (2, bins) else "interleaved" if frame == (bins, 2) else None
+    if shown and spec.parts not in (None, shown):  # as when an earlier export settled it
+        raise InputError(
+            f"A frame of the model's input has the shape {frame}, so its parts are {shown}, and "
+            f"not {spec.parts}. Give a --front-end that leaves parts out."
+        )
     if spec.parts is None and spec != DENOISER and (spec.power is None or spec.gives):
-        is_planar = source.frame_shapes.get(name, ()) == (2, features.transform.bins)
-        spec = replace(spec, parts="planar" if is_planar else "interleaved")
+        spec = replace(spec, parts=shown or "interleaved")
     stated = None if source.stateful else _stated_frames(source)
     if spec.samples and stated not in (None, features.clip_frames):
         raise InputError(

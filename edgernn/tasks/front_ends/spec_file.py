@@ -258,9 +258,10 @@ def _check_whole(spec: FrontEndSpec) -> None:
 
 def described(spec: FrontEndSpec) -> str:
     """With the defaults that were filled in, as a file would spell them."""
-    spelt = {True: "true", False: "false"}
-    return ", ".join(
-        f"{key} = {spelt[value] if isinstance(value, bool) else value}"
-        for key, value in spec.items()
-        if not isinstance(value, list)
-    )
+    return ", ".join(f"{key} = {_spelt(value)}" for key, value in spec.items())
+
+
+def _spelt(value: Any) -> str:
+    if isinstance(value, list):
+        return f"{value[0]:g}" if len(value) == 1 else f"[{value[0]:g}, ...]"
+    return str(value).lower()
