@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import edgernn
+from tests.audio.material import read, write
 from tests.importers import checks
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
@@ -29,6 +30,15 @@ def test_the_export_still_computes_the_same_bits(saved):
         actual = edgernn.run(export, expected["x"], engine=engine, raw=True)["outputs"]
         np.testing.assert_equal(actual, expected["y"])
     assert edgernn.verify(export, device="host")["passed"]
+
+
+def test_a_denoiser_still_gives_the_same_samples(tmp_path):
+    with zipfile.ZipFile(Path(__file__).with_name("version_2_denoiser.zip")) as archive:
+        archive.extractall(tmp_path)
+    expected = np.load(tmp_path / "expected.npz")
+    noisy = write(tmp_path / "noisy.wav", expected["samples"])
+    edgernn.run(tmp_path / "export", noisy, out=tmp_path / "cleaned.wav")
+    np.testing.assert_equal(read(tmp_path / "cleaned.wav"), expected["cleaned"])
 
 
 def test_the_model_still_exports_with_all_that_training_noted(saved):
