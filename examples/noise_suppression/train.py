@@ -10,4 +10,4 @@ import edgernn
 
 (background,) = sys.argv[1:]
 model = Path(__file__).with_name("model.keras")
-edgernn.train(denoise=True, background=background, epochs=88, out=model)
+edgernn.train(denoise=True, background=background, epochs=80, out=model)

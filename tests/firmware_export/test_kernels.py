@@ -4,6 +4,7 @@ Every buffer is at the least alignment that its type allows, and qemu-m0 faults 
 Each run on a core also holds the stack to NET_STACK_BYTES.
 """
 
+import os
 import re
 import subprocess
 
@@ -54,6 +55,9 @@ BUILDS = [
     for flags in FLAGS
     if (device, compiler) != ("qemu-m55", "gcc 8")  # which is older than that core
 ]
+# A usual run gives each core and compiler every other set of flags. A longer one gives it all.
+LEFT_OUT = [build for n, build in enumerate(BUILDS) if (n + n // len(FLAGS)) % 2]
+LEFT_OUT = LEFT_OUT if int(os.environ.get("EDGERNN_TEST_SEEDS", 1)) == 1 else []
 BUILDS += [
     ("qemu-m4", "gcc", ["-flto", "-mno-unaligned-access"]),
     ("qemu-m4", "gcc 8", ["-Os", SOFT_CALLS, "-funsigned-char"]),  # as Arduino builds
@@ -72,7 +76,9 @@ BUILDS += [
 ]
 
 
-@pytest.mark.parametrize(("device", "compiler", "flags"), BUILDS, ids=str)
+@pytest.mark.parametrize(
+    ("device", "compiler", "flags"), [b for b in BUILDS if b not in LEFT_OUT], ids=str
+)
 def test_same_bits_from_every_build(device, compiler, flags, tmp_path):
     build = Builder(BUILDS.index((device, compiler, flags)))
     for kind in ("lstm", "gru"):

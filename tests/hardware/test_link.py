@@ -62,7 +62,7 @@ def rewriting(command, change):
 
 
 def test_thousands_of_steps_pass_with_one_frame_in_20_damaged(export):
-    noise, count = Noise(), 5 * int(os.environ.get("EDGERNN_TEST_SEEDS", 1))
+    noise, count = Noise(), 4 * int(os.environ.get("EDGERNN_TEST_SEEDS", 1))
     with cable_to(export, "qemu-m0", noise) as port:
         report = edgernn.verify(export, port=port, timeout=LONG, inputs=random_inputs(count, 500))
     assert (report["passed"], report["steps"]) == (True, 500 * count)

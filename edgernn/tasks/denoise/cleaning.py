@@ -10,6 +10,7 @@ from edgernn.engines.encoding import stored
 from edgernn.engines.floating import FloatEngine
 from edgernn.engines.reference import Reference
 from edgernn.formats.export_folder import Export
+from edgernn.graph.audio import Synthesis
 from edgernn.hardware.device import Device
 from edgernn.signal.audio import RunningFrames, encoded, real_values, spectra_of, values_of
 from edgernn.signal.synthesis import RunningSamples, decoded, shaped
@@ -47,20 +48,24 @@ class Cleaner:
         assert synthesis
         if (frames := running.completed(samples)).size:
             spectrum = spectra_of(features, frames)
-            outputs = self._outputs(values_of(features, spectrum).reshape(*frames.shape[:2], -1))
-            values = decoded(synthesis, outputs.reshape(-1, outputs.shape[-1]))
-            sums.add(shaped(synthesis, spectrum, values))
+            values = values_of(features, spectrum).reshape(*frames.shape[:2], -1)
+            results = self._results(synthesis, values)
+            sums.add(shaped(synthesis, spectrum, results.reshape(-1, results.shape[-1])))
         return sums.take(samples.shape[1])
 
-    def _outputs(self, values: np.ndarray) -> np.ndarray:
-        """In the integers of the export, which for the float network do not saturate."""
+    def _results(self, synthesis: Synthesis, values: np.ndarray) -> np.ndarray:
+        """Decoded. The float network's are not held to the steps or the range of the export's."""
         if self._is_float:
             encoding = self._model.encodings[self._model.graph.outputs[0].name]
             real = self._network.go_on(real_values(self._audio.features, values))
-            return np.rint((real - encoding.offset) / encoding.scale)
+            steps, decoding = (real - encoding.offset) / encoding.scale, synthesis.decoding
+            results = np.rint(
+                steps * decoding.gains / 2 ** (decoding.shifts + 1) + decoding.offsets
+            )
+            return np.asarray(results.clip(-synthesis.limit, synthesis.limit), np.int64)
         inputs, is_clipped = encoded(self._model, values)
         self.clipped += int(is_clipped.sum())
-        return stored(self._model, self._network.go_on(inputs))
+        return decoded(synthesis, stored(self._model, self._network.go_on(inputs)))
 
 
 def side_by_side(seconds: Sequence[float]) -> list[list[int]]:
