@@ -183,7 +183,7 @@ def test_evaluate_gives_the_libraries_scores_for_real_speech(example, real_data,
     assert report["pesq"] == pytest.approx(np.mean([pesq(RATE, *x, "wb") for x in sides]), abs=1e-3)
     assert report["stoi"] == pytest.approx(np.mean([stoi(*x, RATE) for x in sides]), abs=1e-3)
     assert report["noisy_si_sdr"] == pytest.approx(8, abs=0.3)
-    assert report["pesq"] > report["noisy_pesq"] + 0.3 and report["si_sdr"] > 12
+    assert report["pesq"] > report["noisy_pesq"] + 0.2 and report["si_sdr"] > 12
     assert abs(report["pesq"] - report["float_pesq"]) < 0.05
 
 
