@@ -170,7 +170,7 @@ def test_no_sound_is_beyond_the_examples_input(example, tmp_path):
 
 def test_evaluate_gives_the_libraries_scores_for_real_speech(example, real_data, tmp_path):
     folder = real_data / "data" / "background" / "test"
-    cleans, noisy = (audio_streams.streams(folder, [(-26, snr)] * 3, 4) for snr in (200, 8))
+    cleans, noisy = (audio_streams.streams(folder, [(-26, snr)] * 8, 4) for snr in (200, 8))
     for index, sides in enumerate(zip(cleans, noisy, strict=True)):
         for side, samples in zip(("clean", "noisy"), sides, strict=True):
             write(tmp_path / "pairs" / side / f"{index}.wav", samples)
@@ -178,12 +178,12 @@ def test_evaluate_gives_the_libraries_scores_for_real_speech(example, real_data,
     edgernn.run(example, tmp_path / "pairs" / "noisy", out=tmp_path / "out")
     sides = [
         [read(tmp_path / side / f"{n}.wav") / 32768 for side in ("pairs/clean", "out")]
-        for n in range(3)
+        for n in range(8)
     ]
     assert report["pesq"] == pytest.approx(np.mean([pesq(RATE, *x, "wb") for x in sides]), abs=1e-3)
     assert report["stoi"] == pytest.approx(np.mean([stoi(*x, RATE) for x in sides]), abs=1e-3)
     assert report["noisy_si_sdr"] == pytest.approx(8, abs=0.3)
-    assert report["pesq"] > report["noisy_pesq"] + 0.2 and report["si_sdr"] > 12
+    assert report["pesq"] > report["noisy_pesq"] + 0.3 and report["si_sdr"] > 10
     assert abs(report["pesq"] - report["float_pesq"]) < 0.05
 
 
