@@ -157,7 +157,7 @@ def clips_in(root, folders):
     ],
 )
 def test_a_denoisers_data_trains_no_keyword_model(tmp_path, folders):
-    with pytest.raises(InputError, match=r"noise suppressor.*edgernn export.*--keywords"):
+    with pytest.raises(InputError, match=r"noise suppressor.*--denoise.*--keywords"):
         edgernn.train(clips_in(tmp_path / "pairs", folders), out=tmp_path / "model.keras")
 
 
