@@ -158,6 +158,11 @@ def _with_earlier_front_end(notes: Notes, manifest: Mapping[str, Any], folder: P
     noted = manifest.get("training") or {}
     if noted.get("audio") in (None, DENOISER):
         return notes
+    if noted["audio"].get("gives") == "part-mask":  # a complex mask has the same shape
+        raise InputError(
+            f"The last export into {folder} gave a part-mask, which this model may not. "
+            "Give --front-end again."
+        )
     note(f"Keeping the front end of the last export into {folder}.")
     return replace(notes, audio=FrontEndSpec.of(noted["audio"]), labels=noted["labels"])
 

@@ -18,6 +18,7 @@ from tests.audio.material import (
     exported,
     masking,
     read,
+    save_model,
     voice,
     write,
 )
@@ -108,6 +109,13 @@ def test_a_part_mask_has_a_gain_for_each_part(tmp_path):
 def test_a_mask_with_a_one_for_each_part_gives_the_sound_back(tmp_path):
     export = exported(tmp_path, constant([1] * 66), 66, MASK, lengths=[400] * 2)
     assert decibels(voice(1000), cleaned(export, tmp_path, {"a": voice(1000)})["a"]) > 60
+
+
+def test_the_next_model_in_a_folder_does_not_inherit_a_part_mask(tmp_path):
+    export = exported(tmp_path, constant([1] * 66), 66, MASK, lengths=[400] * 2)
+    other = save_model(tmp_path / "complex.onnx", constant([1, 0] * 33), 66)
+    with pytest.raises(edgernn.InputError, match="Give --front-end again"):
+        edgernn.export(other, calibration=tmp_path / "clips", out=export)
 
 
 def test_a_complex_mask_turns_the_phase_forwards(tmp_path):
