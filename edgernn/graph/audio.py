@@ -55,7 +55,7 @@ class Features:
 
 @dataclass(frozen=True, eq=False)
 class Rescaling:
-    """For each element. signal/audio.py has the equations of encoding and of decoding."""
+    """For each element. signal/audio.py encodes with it, and signal/synthesis.py decodes."""
 
     offsets: np.ndarray
     gains: np.ndarray

@@ -10,9 +10,9 @@ from edgernn.formats.notes import Notes
 from edgernn.graph.alarm import DEVIATION_ONE, HIGHEST_SCORE, RELATION_LAYER, Alarm
 from edgernn.graph.model import IntegerModel
 from edgernn.quantizer.calibration_data import CalibrationData
-from edgernn.quantizer.formats import HEADROOM
+from edgernn.quantizer.formats import HEADROOM, INT16_MAX
 
-INT16_MAX, UINT16_MAX = 32767, 65535
+UINT16_MAX = 65535
 # Of the way to a sensor's limits, that calibration goes. The quantizer's headroom covers the rest.
 CALIBRATED_SHARE = 1.2 / HEADROOM
 

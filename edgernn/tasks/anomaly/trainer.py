@@ -21,7 +21,6 @@ from edgernn.tasks.anomaly.fitting import LEAST_BAND_SHIFT, LinearFit
 from edgernn.tasks.anomaly.normal import normal_running
 from edgernn.tasks.anomaly.predictor import rms
 from edgernn.tasks.anomaly.recordings import band_inputs, read_normal_running
-from edgernn.tasks.anomaly.score import Departures
 from edgernn.tasks.anomaly.settings import AnomalySettings
 from edgernn.training.trained import Trained
 
@@ -51,7 +50,6 @@ class AlarmTrainer:
         self._inputs = [x for x in steps if len(x) >= FEWEST_STEPS // 10]
         if sum(x.size for x in self._inputs) > MOST_VALUES:
             raise InputError(f"{path} has over {MOST_VALUES:,} values, the limit. Give part of it.")
-        self.validation = Departures(self._inputs, self._rows)
 
     def _check_length(self, needed: int) -> None:
         if max(map(len, self._normal.recordings)) < needed:
@@ -75,9 +73,6 @@ class AlarmTrainer:
         sensors = limits.fast_sensors(self._rows, vibrates | is_audio, spectra.points)
         takes_counts = is_audio or self._are_counts
         return vibration.spectra_note(spectra, sensors, takes_counts, is_audio), sensors
-
-    def untrained(self, settings: AnomalySettings) -> Trained:
-        return self.train(settings)
 
     def train(self, settings: AnomalySettings) -> Trained:
         fit, correction = self._fit(settings.lags), None
