@@ -54,25 +54,33 @@ def fit(
     steps_per_epoch: int,
     validate: Callable[[], tuple[Scores, float]],
     optimizer: type[keras.optimizers.AdamW] = keras.optimizers.AdamW,
+    averaged_share: float = 0,
 ) -> tuple[list[Epoch], Scores]:
     """Leaves `model` at the epoch that validated best. Returns the history, and that one's scores.
 
     `validate` scores the network that would be saved now, and gives its merit: higher is better.
     Once an epoch is done, divergence only ends training early. Within `interrupts.deferring`, so
     does an interrupt or a failure.
+
+    The network that is scored and kept is the mean of the latest `averaged_share` of the epochs.
     """
     model.compile(scheduled(optimizer, epochs * steps_per_epoch), loss, jit_compile=False)
     history: list[Epoch] = []
+    latest: list[list[np.ndarray]] = []  # the weights after each epoch that is averaged
     best, started = None, time.monotonic()
     try:
         with closing(_epoch_losses(model, batches, epochs, steps_per_epoch)) as losses:
             for epoch, mean_loss in enumerate(losses, 1):
+                latest = [*latest, model.get_weights()][-max(int(averaged_share * epoch), 1) :]
+                weights = [np.mean(values, axis=0) for values in zip(*latest, strict=True)]
+                model.set_weights(weights)
                 scores, merit = validate()
+                model.set_weights(latest[-1])
                 if np.isnan(merit):
                     raise _Diverged
                 interrupts.hold()
                 if best is None or _is_better(merit, best, mean_loss, history[0].loss):
-                    best = _Best(epoch, merit, scores, model.get_weights())
+                    best = _Best(epoch, merit, scores, weights)
                 history.append(
                     Epoch(
                         loss=mean_loss,

@@ -16,7 +16,9 @@ from edgernn.formats.scores import Scores
 from edgernn.messages import progress
 from edgernn.tasks.keywords import networks
 from edgernn.tasks.keywords.levels import FRAMING, in_steps, levels_of
-from edgernn.tasks.keywords.material import Material, Word
+from edgernn.tasks.keywords.loss import phoneme_loss
+from edgernn.tasks.keywords.material import NO_PHONEME, Material, Word
+from edgernn.tasks.keywords.networks import PHONEME_DELAY, REMEMBERED
 from edgernn.tasks.keywords.scenes import Composer
 from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.tasks.keywords.talk import held_out_of
@@ -25,41 +27,37 @@ from edgernn.training.loop import Batch, fit, seeded
 from edgernn.training.optimizers import Muon
 
 EPOCHS, STEPS = 20, 500
-REMEMBERED = 3  # phonemes
-DELAY = 4  # frames that the network hears beyond the one that it names
 NO_WORDS = (0, 0, 0.9, 0.03, 0.07)  # the odds of each kind of piece
-NONE = -1
 
 
-def targets(phonemes, sources):
+def targets(heard):
     """(rows, steps, REMEMBERED): the phoneme of a moment ago, and those before it."""
-    heard = np.where(sources < 0, NONE, phonemes[np.abs(sources)])
     frames = np.arange(heard.shape[1])
-    is_start = np.diff(heard, axis=1, prepend=NONE - 1) != 0
+    is_start = np.diff(heard, axis=1, prepend=NO_PHONEME - 1) != 0
     starts = np.maximum.accumulate(np.where(is_start, frames, 0), axis=1)
-    moment, found = np.broadcast_to(frames - DELAY, heard.shape), []
+    moment, found = np.broadcast_to(frames - PHONEME_DELAY, heard.shape), []
     for _ in range(REMEMBERED):
-        found.append(np.where(moment < 0, NONE, np.take_along_axis(heard, moment.clip(0), 1)))
-        moment = np.where(moment < 0, NONE, np.take_along_axis(starts, moment.clip(0), 1) - 1)
+        named = np.take_along_axis(heard, moment.clip(0), 1)
+        found.append(np.where(moment < 0, NO_PHONEME, named))
+        moment = np.where(moment < 0, -1, np.take_along_axis(starts, moment.clip(0), 1) - 1)
     every = FRAMING.frames_per_step
     return np.stack(found, axis=2)[:, every - 1 :: every].astype(np.float32)
 
 
 def loss(wanted, logits):
     logits = ops.reshape(logits, (*wanted.shape, len(SOUNDS)))
-    surprise = ops.sparse_categorical_crossentropy(ops.maximum(wanted, 0), logits, from_logits=True)
-    return ops.mean(ops.where(wanted < 0, 0, surprise), axis=-1)
+    return ops.mean(phoneme_loss(wanted, logits), axis=-1)
 
 
 def batches(speech, phonemes, noise, rng):
     material = Material.join(1, 3, [Word.whole(speech[0][:3], 0)], speech, noise)
-    labels = np.zeros(len(material.levels), int)
-    labels[material.speech] = np.concatenate(phonemes)
+    material.phonemes[:] = SOUNDS.index("silence")
+    material.phonemes[material.speech] = np.concatenate(phonemes)
     composer = Composer(material, rng, NO_WORDS)
     while True:
         scenes = composer.scenes(ROWS)
         reset = rng.random(ROWS) < RESET_CHANCES
-        yield Batch(in_steps(scenes.features), targets(labels, scenes.sources), reset)
+        yield Batch(in_steps(scenes.features), targets(scenes.phonemes), reset)
 
 
 def train(training, validation, size):

@@ -48,6 +48,7 @@ class KeywordData:
     validation_labels: np.ndarray
     validation_talk: list[np.ndarray]  # levels, for each source
     typed_count: int  # the first labels are typed phrases
+    synthesized_count: int  # the material's first words are synthesized
     heard_bands: int  # the network ignores any higher ones
 
 
@@ -118,6 +119,7 @@ def read_keyword_data(root: Path | None, settings: KeywordSettings) -> KeywordDa
         np.array(truth),
         talk.held_out,
         len(typed),
+        len(spoken),
         heard_bands,
     )
 

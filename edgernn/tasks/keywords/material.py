@@ -1,7 +1,7 @@
 """What scenes are made of: words, running speech and noise, end to end in one array of levels."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.tasks.keywords.levels import BANDS, energies_of, levels_of
 
 SILENT_FRAME = 0
+NO_PHONEME = -1  # stands where the phoneme is not known
 COLOURED_NOISE_SECONDS = 30
 HUM_BANDS = 2  # the lowest, which do not count towards loudness
 STEADY_DB = 6  # a clip whose loudness varies less has no pauses
@@ -60,6 +61,7 @@ class Material:
     clips: np.ndarray  # (words, 2): the first frame of each word's clip, and one past its last
     sounds: np.ndarray  # the same for the word itself, without the quiet around it
     labels: np.ndarray
+    phonemes: np.ndarray  # one for each frame
 
     @classmethod
     def join(
@@ -86,6 +88,23 @@ class Material:
             clips=np.stack([edges[:-1], edges[1:]], axis=1),
             sounds=edges[:-1, None] + [(word.start, word.end) for word in words],
             labels=np.array([word.label for word in words]),
+            phonemes=np.full(edges[-1], NO_PHONEME, np.int8),
+        )
+
+    def with_copies(self, copies: Mapping[int, np.ndarray]) -> "Material":
+        """Adds words that are made of its own frames. Each has the label of the word at its key."""
+        frames = np.concatenate([np.zeros(0, int), *copies.values()])
+        edges = len(self.levels) + np.cumsum([0, *map(len, copies.values())])
+        clips = np.stack([edges[:-1], edges[1:]], axis=1)
+        words = list(copies)
+        margins = self.sounds[words] - self.clips[words]
+        return replace(
+            self,
+            levels=np.concatenate([self.levels, self.levels[frames]]),
+            clips=np.concatenate([self.clips, clips]),
+            sounds=np.concatenate([self.sounds, clips + margins]),
+            labels=np.concatenate([self.labels, self.labels[words]]),
+            phonemes=np.concatenate([self.phonemes, self.phonemes[frames]]),
         )
 
 

@@ -17,6 +17,9 @@ from edgernn.training.quick_gru import QuickGRU
 
 # A body is a network that was pretrained on phonemes, by examples/phoneme_body.
 BODIES = Path(__file__).with_name("bodies")
+PHONEMES = 41  # that a body tells apart; the first is silence
+REMEMBERED = 3  # a body names so many of the latest phonemes, the newest first
+PHONEME_DELAY = 4  # frames that it hears beyond the one that it names
 USUAL_FEATURE, FEATURE_SPREAD = 10.0, 6.0  # about the mean and deviation of features in speech
 
 
@@ -86,10 +89,22 @@ def plain_network(settings: KeywordSettings, labels: int) -> keras.Model:
     return keras.Model(features, scores, name="keywords")
 
 
+def phoneme_network(size: str, rows: int, steps: int) -> keras.Model:
+    """That size's body, with the last layer that it was trained with."""
+    model = training_network(KeywordSettings(size=size), rows, steps, REMEMBERED * PHONEMES)
+    model.set_weights(_body(size))
+    return model
+
+
 def copy_folded(trained: keras.Model, plain: keras.Model) -> None:
-    """Give `plain` the trained weights, with the standardization folded into its first layer."""
+    """Give `plain` the trained weights, with the standardization folded into its first layer.
+
+    The outputs that name phonemes are left behind.
+    """
     for index, layer in enumerate(layer for layer in plain.layers if layer.weights):
         weights = trained.get_layer(layer.name).get_weights()
+        if layer.name == "scores":
+            weights = [values[..., : layer.units] for values in weights]
         if index == 0:
             scales = np.array(trained.get_layer("standardize").scale, np.float32)
             weights[0] = weights[0] * scales[:, None]
@@ -103,12 +118,21 @@ def save_body(trained: keras.Model, size: str) -> None:
     np.savez(BODIES / f"{size}.npz", *halves)
 
 
-def start_from_body(model: keras.Model, settings: KeywordSettings) -> None:
-    """Gives all but the last layer the weights of its size's body, if it has that shape."""
-    size, initial = settings.size, model.get_weights()
+def _body(size: str) -> list[np.ndarray]:
     with np.load(BODIES / f"{size}.npz") as saved:
-        body = list(saved.values())
-    if [weights.shape for weights in body[:-2]] == [weights.shape for weights in initial[:-2]]:
-        model.set_weights([*body[:-2], *initial[-2:]])
-    else:
-        note(f"The {size} body has another shape, so this network starts with no phonemes learned.")
+        return list(saved.values())
+
+
+def start_from_body(model: keras.Model, settings: KeywordSettings) -> bool:
+    """Gives it its size's body, if it has that shape. Its last outputs then name the phoneme."""
+    *body, kernel, bias = _body(settings.size)
+    *initial, last_kernel, last_bias = model.get_weights()
+    if [weights.shape for weights in body] != [weights.shape for weights in initial]:
+        note(
+            f"The {settings.size} body has another shape, so this network starts with no phonemes "
+            "learned."
+        )
+        return False
+    last_kernel[:, -PHONEMES:], last_bias[-PHONEMES:] = kernel[:, :PHONEMES], bias[:PHONEMES]
+    model.set_weights([*body, last_kernel, last_bias])
+    return True

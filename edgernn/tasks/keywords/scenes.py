@@ -12,7 +12,7 @@ import numpy as np
 from edgernn.tasks.keywords import rooms
 from edgernn.tasks.keywords.hard_negatives import HardNegatives
 from edgernn.tasks.keywords.levels import energies_of, features_of
-from edgernn.tasks.keywords.material import SILENT_FRAME, Material
+from edgernn.tasks.keywords.material import NO_PHONEME, SILENT_FRAME, Material
 
 # What the loss asks of a label at a frame.
 RIVAL = -1  # it must not fire, and another label's keyword has just been said
@@ -31,6 +31,7 @@ LEVEL_SPREAD_DB = 6
 PACE = 0.2  # a piece is up to this much faster or slower, at the same pitch
 SWAY, SWAY_FRAMES = 0.4, (12, 36)  # and within it the pace swings so much, over so many frames
 FRAMES_BEFORE, FRAMES_AFTER = (0, 28), (2, 28)  # of a word's sound, in its piece
+CLOSE_SHARE, CLOSER = 0.3, 7  # this share of words has so many times fewer, as within a sentence
 SPEECH_FRAMES, NOISE_FRAMES, PAUSE_FRAMES = (15, 110), (25, 75), (8, 50)
 BACKWARDS_SHARE = 0.1  # of speech and other words, which gives the same voices but new sounds
 BABBLE_SHARE = 0.15  # of noise, which is speech from far off
@@ -45,6 +46,7 @@ class Scenes:
     features: np.ndarray  # (rows, frames, BANDS)
     demands: np.ndarray  # (rows, frames, labels): RIVAL, FORBIDDEN, ALLOWED or WANTED
     sources: np.ndarray  # (rows, frames): the material's frame; negative where it is backwards
+    phonemes: np.ndarray  # (rows, frames)
 
 
 @dataclass(frozen=True)
@@ -132,7 +134,8 @@ class Composer:
         sound = np.exp2(rooms.warped(spoken, rooms.random_warps(rows, rng))) - 1
         sound = _levelled(np.maximum(sound, 0), pieces, rng)
         features = rooms.recorded(sound, self._noise(rows), rng)
-        return Scenes(features, demands.swapaxes(1, 2), sources)
+        phonemes = np.where(sources < 0, NO_PHONEME, material.phonemes[np.abs(sources)])
+        return Scenes(features, demands.swapaxes(1, 2), sources, phonemes)
 
     def _pieces(self, room: np.ndarray) -> _NextPieces:
         """Each is drawn as a word, and then redrawn if it is of another kind, or does not fit."""
@@ -147,8 +150,9 @@ class Composer:
         else:
             kinds[chosen] = KEYWORD
         start, end = material.sounds[words].T
-        before = rng.integers(*FRAMES_BEFORE, count)
-        after = rng.integers(*FRAMES_AFTER, count)
+        is_close = rng.random(count) < CLOSE_SHARE
+        before = rng.integers(*FRAMES_BEFORE, count) // np.where(is_close, CLOSER, 1)
+        after = rng.integers(*FRAMES_AFTER, count) // np.where(is_close, CLOSER, 1)
         first = start - before
         length = before + end - start + after
         bounds = material.clips[words]

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import compress
-from typing import Any
 
 import numpy as np
-from keras import ops
 
 from edgernn.data.marks import marks_of
 from edgernn.formats.notes import Notes
@@ -15,11 +13,14 @@ from edgernn.formats.scores import Scores
 from edgernn.messages import note, warn
 from edgernn.signal.detector import smoothed
 from edgernn.tasks.classify.score import score
-from edgernn.tasks.keywords import advice, networks, thresholds
+from edgernn.tasks.keywords import advice, loss, networks, thresholds
 from edgernn.tasks.keywords.clip_scores import ClipExamination, clip_features
 from edgernn.tasks.keywords.examples import KeywordData
 from edgernn.tasks.keywords.levels import FRAMING, in_steps
-from edgernn.tasks.keywords.scenes import FORBIDDEN, RIVAL, WANTED, Composer
+from edgernn.tasks.keywords.material import SILENT_FRAME, Material
+from edgernn.tasks.keywords.phonemes import phonemes_in
+from edgernn.tasks.keywords.rebuilding import with_rebuilt_clips
+from edgernn.tasks.keywords.scenes import Composer
 from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.training.loop import Batch, fit, seeded
 from edgernn.training.optimizers import Muon
@@ -34,11 +35,9 @@ STEPS_PER_EPOCH = (100, 300)
 # some run for minutes, to teach a state that never sees one.
 RESET_CHANCES = np.geomspace(0.9, 0.02, ROWS)
 CALIBRATION_SCENES = 48
-# A keyword's peak in talk weighs more than one in another keyword, so that doubt between two
-# keywords still leaves a score above talk's. Calling a keyword unknown weighs more too.
-FALSE_WEIGHT, UNKNOWN_WEIGHT = 2.0, 2.0
-NO_PEAK = -1e4  # the log score that stands for frames outside those that a peak is sought in
-BEFORE_START = -30.0  # the log score of the step before a scene
+# The model is the mean of this share of the epochs, the last ones. It suits unheard voices better
+# than any one of them.
+AVERAGED_SHARE = 0.7
 
 
 class KeywordTrainer:
@@ -65,10 +64,11 @@ class KeywordTrainer:
     def train(self, settings: KeywordSettings) -> Trained:
         data, result = self._data, self.untrained(settings)
         rng = seeded(settings.seed)
-        composer = Composer(data.material, rng)
-        steps = composer.frames // FRAMING.frames_per_step
-        model = networks.training_network(settings, ROWS, steps, len(data.labels), data.heard_bands)
-        networks.start_from_body(model, settings)
+        steps = Composer(data.material, rng).frames // FRAMING.frames_per_step
+        outputs = len(data.labels) + networks.PHONEMES
+        model = networks.training_network(settings, ROWS, steps, outputs, data.heard_bands)
+        has_body = networks.start_from_body(model, settings)
+        composer = Composer(self._material(has_body, rng), rng)
 
         def scorer(features: np.ndarray) -> np.ndarray:
             heard = result.model.predict_on_batch(in_steps(features))
@@ -87,19 +87,32 @@ class KeywordTrainer:
         )
         history, scores = fit(
             model,
-            partial(_loss, self._keyword_count),
+            partial(loss.loss, self._keyword_count),
             _batches(composer, rng),
             settings.epochs or epochs,
             steps_per_epoch,
             after_epoch,
             Muon,
+            AVERAGED_SHARE,
         )
-        networks.copy_folded(model, result.model)  # `fit` may have gone back to an earlier epoch
+        networks.copy_folded(model, result.model)
         chosen = self._thresholds(scorer, settings.false_accepts or self._keyword_count)
         advice.check_misses(chosen)
         by_label = self._for_all_labels([row.threshold for row in chosen])
         notes = replace(result.notes, thresholds=by_label, history=history, validation=scores)
         return replace(result, notes=notes, thresholds=chosen)
+
+    def _material(self, has_body: bool, rng: np.random.Generator) -> Material:
+        """With the rebuilt clips, and with phonemes for a network that starts out knowing them."""
+        material, synthesized = self._data.material, range(self._data.synthesized_count)
+        if not (has_body or (synthesized and material.speech)):
+            return material
+        heard = phonemes_in(material.levels)
+        if has_body:
+            phonemes = heard.argmax(axis=1).astype(np.int8).repeat(FRAMING.frames_per_step)
+            phonemes[SILENT_FRAME] = 0
+            material = replace(material, phonemes=phonemes[: len(material.levels)])
+        return with_rebuilt_clips(material, heard, synthesized, rng)
 
     def _for_all_labels(self, of_keywords: list[float]) -> list[float | None]:
         """The labels after the keywords never fire, and have None."""
@@ -142,28 +155,6 @@ class KeywordTrainer:
 
 def _batches(composer: Composer, rng: np.random.Generator) -> Iterator[Batch]:
     while True:
-        scenes, every = composer.scenes(ROWS), FRAMING.frames_per_step
-        demands = scenes.demands[:, every - 1 :: every].astype(np.float32)
-        yield Batch(in_steps(scenes.features), demands, rng.random(ROWS) < RESET_CHANCES)
-
-
-def _loss(keyword_count: int, demands: Any, logits: Any) -> Any:
-    """On the peaks that the detector sees: each label's where it is wanted, and where forbidden."""
-    demands, logs = demands[..., :-1], ops.log_softmax(logits)[..., :-1]  # without silence
-    earlier = ops.pad(logs, ((0, 0), (1, 0), (0, 0)), constant_values=BEFORE_START)[:, :-1]
-    scores = ops.logsumexp(ops.stack([logs, earlier]), axis=0) - np.log(2)  # of two steps' mean
-
-    def peak_where(demand: int) -> Any:
-        return ops.max(ops.where(ops.equal(demands, demand), scores, NO_PEAK), axis=1)
-
-    def cost_of_firing(peak: Any) -> Any:
-        return -ops.log(1 + 1e-6 - ops.exp(peak))
-
-    wanted = peak_where(WANTED)
-    missed = ops.where(wanted > NO_PEAK, -wanted, 0)
-    confused = cost_of_firing(peak_where(RIVAL))
-    false = cost_of_firing(peak_where(FORBIDDEN))
-    is_keyword = np.arange(demands.shape[-1]) < keyword_count
-    confused *= np.where(is_keyword, 1, UNKNOWN_WEIGHT).astype(np.float32)
-    false *= np.where(is_keyword, FALSE_WEIGHT, 1).astype(np.float32)
-    return ops.sum(missed + confused + false, axis=-1)
+        scenes = composer.scenes(ROWS)
+        resets = rng.random(ROWS) < RESET_CHANCES
+        yield Batch(in_steps(scenes.features), loss.targets_of(scenes), resets)
