@@ -32,10 +32,10 @@ def with_rebuilt_clips(
     material: Material, heard: np.ndarray, words: Sequence[int], rng: np.random.Generator
 ) -> Material:
     """Adds a copy of each of `words`. `heard` is what `phonemes_in` gives for the material."""
-    speech = np.arange(material.speech.start // EVERY + 1, material.speech.stop // EVERY)
+    speech = _steps_of(material.speech.start, material.speech.stop)
     if not (len(speech) and len(words)):
         return material
-    clips = {word: np.arange(*material.clips[word] // EVERY) for word in words}
+    clips = {word: _steps_of(*material.clips[word]) for word in words}
     # Clips of like length share a pool, so that few steps are padding.
     order = sorted(rng.permutation(words), key=lambda word: len(clips[word]))
     copies = {}
@@ -51,6 +51,10 @@ def with_rebuilt_clips(
             copies.update(zip(group, map(_frames_of, found), strict=True))
     note(f"The background's speech could say {len(copies):,} of {len(words):,} clips again.")
     return material.with_copies(copies)
+
+
+def _steps_of(first: int, end: int) -> np.ndarray:
+    return np.arange(first // EVERY, end // EVERY)
 
 
 def _frames_of(steps: np.ndarray) -> np.ndarray:

@@ -22,18 +22,19 @@ LOWEST, HIGHEST = 0.2, 0.999
 WITHOUT_TALK = (0.4, 0.9)  # the range of a threshold that only clips can set
 CLIP_MARGIN = 0.85  # such a threshold is this share of the 10th percentile of the clips' peaks
 # The talk is scored as it is, and as four other speakers would say it: (warp in bands, gain in
-# features). That gives more peaks to judge by, and is a little harder, as other talk often is.
-VOICES = ((0.0, 0.0), (1.2, 0.0), (-1.2, 0.0), (0.6, 2.0), (-0.6, -2.0))
+# features). These also say its pieces in another order, with pauses after some. That gives more
+# peaks to judge by, and stands for talk with other words, in short turns or another language.
+OTHER_VOICES = ((1.2, 0.0), (-1.2, 0.0), (0.6, 2.0), (-0.6, -2.0))
+VOICE_COUNT = 1 + len(OTHER_VOICES)
+PIECE_FRAMES, PAUSE_FRAMES, PAUSED_SHARE = (15, 110), (8, 30), 0.3
 MOST_HOURS = 6  # of talk that is scored in each voice, from all sources together
 ROW_FRAMES, ROWS = 1000, 64  # the shape of a batch
 LEAD_FRAMES = 60  # of talk before each validation clip
-DOUBT = 0.7  # the rate is aimed this many standard deviations of its count below the one asked for
+TAIL_PEAKS = 40 * VOICE_COUNT  # the tail is fitted to at least this many peaks
+# The loss makes scores near to true odds, so every well-trained network has about this slope. A
+# measured one varies more by luck than they differ, so it counts only beyond this ratio.
+USUAL_SLOPE, SLOPE_DOUBT = 1.07, 1.6
 MOST_RAISE = 2.0  # in log odds, over the fitted level; any higher peaks may be true sayings
-# A network that never heard a real person say its phrase can learn to score low on the very kind of
-# talk in the background, so other talk scores higher. A typed phrase's threshold therefore has odds
-# of at least TYPED_ODDS divided by its false accepts an hour.
-TYPED_ODDS = 1.5
-TAIL_PEAKS = 12  # the tail is fitted to at least this many peaks for each voice
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def peaks_in(sources: Sequence[np.ndarray], scorer: Scorer) -> Peaks:
     for levels, weight in zip(progress(sources, "Setting thresholds"), weights, strict=True):
         rows = _in_rows(levels, most_frames)
         peaks = np.concatenate([_peaks(scorer(features)) for features in _in_voices(rows)])
-        hours = len(VOICES) * len(rows) * ROW_FRAMES / FRAMES_IN_AN_HOUR
+        hours = VOICE_COUNT * len(rows) * ROW_FRAMES / FRAMES_IN_AN_HOUR
         scores.append(peaks)
         rates.append(np.full(len(peaks), weight / weights.sum() / hours))
     probabilities = np.concatenate(scores).astype(float).clip(1e-9, 1 - 1e-7)
@@ -82,10 +83,24 @@ def _in_rows(levels: np.ndarray, most_frames: int) -> np.ndarray:
 
 
 def _in_voices(rows: np.ndarray) -> Iterator[np.ndarray]:
+    rng = np.random.default_rng(0)
     for start in range(0, len(rows), ROWS):
         features = features_of(rows[start : start + ROWS])
-        for warp, gain in VOICES:
-            yield (rooms.warped(features, warp * rooms.STRETCH) + gain).clip(0)
+        yield features
+        for warp, gain in OTHER_VOICES:
+            yield _reordered((rooms.warped(features, warp * rooms.STRETCH) + gain).clip(0), rng)
+
+
+def _reordered(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The same frames in shuffled pieces, of which some end in silence."""
+    frames = features.reshape(-1, BANDS)
+    cuts = np.cumsum(rng.integers(*PIECE_FRAMES, len(frames) // PIECE_FRAMES[0]))
+    pieces = np.split(frames, cuts[cuts < len(frames)])
+    for piece in pieces:
+        if rng.random() < PAUSED_SHARE:
+            piece[-rng.integers(*PAUSE_FRAMES) :] = 0
+    order = rng.permutation(len(pieces))
+    return np.concatenate([pieces[index] for index in order]).reshape(features.shape)
 
 
 def _peaks(scores: np.ndarray) -> np.ndarray:
@@ -109,16 +124,21 @@ def choose_thresholds(peaks: Peaks, keyword_count: int, rate: float) -> list[flo
     order = np.argsort(-lowered)
     lowered, rates = lowered[order], peaks.rates[order]
 
-    # Follow the fitted tail up from its lowest peak, to where it gives the rate that is aimed at.
+    # Follow the fitted tail up from its lowest peak, to where it gives the rate.
     count = _tail_length(rates, rate)
-    aim = rate / (1 + DOUBT / np.sqrt(rate * peaks.hours))
-    fitted = lowered[count - 1] + _slope(lowered[:count]) * np.log(rates[:count].sum() / aim)
-    # Where the very highest peaks stand above that line, their count decides.
-    beyond_rate = lowered[np.cumsum(rates) > rate]
-    counted = np.max(beyond_rate, initial=-np.inf) + 0.01
+    fitted = lowered[count - 1] + _slope(lowered[:count]) * np.log(rates[:count].sum() / rate)
+    # Where more peaks stand above that line than luck explains, their count decides.
+    too_many = lowered[np.cumsum(rates) > most_by_luck(rate, peaks.hours)]
+    counted = np.max(too_many, initial=-np.inf) + 0.01
     level = np.clip(counted, fitted, fitted + MOST_RAISE)
     thresholds = 1 / (1 + np.exp(-level - offsets))
     return [round(float(threshold), 4) for threshold in thresholds.clip(LOWEST, HIGHEST)]
+
+
+def most_by_luck(rate: float, hours: float) -> float:
+    """The rate that so much talk may well show, where the true one is `rate`."""
+    expected = rate * hours
+    return (expected + max(math.sqrt(expected), 1)) / hours
 
 
 def _keyword_offsets(peaks: Peaks, keyword_count: int, rate: float) -> np.ndarray:
@@ -134,15 +154,10 @@ def without_talk(peaks: np.ndarray) -> float:
     return round(float(np.clip(CLIP_MARGIN * np.percentile(peaks, 10), *WITHOUT_TALK)), 4)
 
 
-def lowest_if_typed(rate: float) -> float:
-    """The least threshold of a typed phrase that may give `rate` false accepts an hour."""
-    return round(min(TYPED_ODDS / (TYPED_ODDS + rate), HIGHEST), 4)
-
-
 def _tail_length(rates: np.ndarray, rate: float) -> int:
     """How many of the highest peaks to fit: those that add up to twice the rate, or more."""
     enough = int(np.searchsorted(np.cumsum(rates), 2 * rate))
-    return min(max(enough, TAIL_PEAKS * len(VOICES)), len(rates))
+    return min(max(enough, TAIL_PEAKS), len(rates))
 
 
 def _slope(log_odds: np.ndarray) -> float:
@@ -150,7 +165,8 @@ def _slope(log_odds: np.ndarray) -> float:
 
     It is estimated from their median, which a few true sayings of the keyword hardly move.
     """
-    return float((np.median(log_odds) - log_odds[-1]) / np.log(2))
+    measured = (np.median(log_odds) - log_odds[-1]) / np.log(2)
+    return float(np.clip(USUAL_SLOPE, measured / SLOPE_DOUBT, measured * SLOPE_DOUBT))
 
 
 def rates_at(peaks: Peaks, thresholds: Sequence[float]) -> list[float]:

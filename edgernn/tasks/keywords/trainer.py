@@ -27,7 +27,7 @@ from edgernn.training.optimizers import Muon
 from edgernn.training.trained import Threshold, Trained
 
 EPOCHS = 20
-TYPED_EPOCHS = 10  # for each phrase; with more, the network learns the voices and misses people
+TYPED_EPOCHS = 10  # for each phrase; more gain little
 ROWS = 96  # scenes in a batch
 CLIPS_PER_STEP = 30  # sets an epoch's length; a step hears about three times as many
 STEPS_PER_EPOCH = (100, 300)
@@ -82,9 +82,8 @@ class KeywordTrainer:
 
         are_all_typed = data.typed_count == self._keyword_count
         epochs = min(TYPED_EPOCHS * data.typed_count, EPOCHS) if are_all_typed else EPOCHS
-        steps_per_epoch = int(
-            np.clip(len(data.material.labels) // CLIPS_PER_STEP, *STEPS_PER_EPOCH)
-        )
+        clip_count = len(composer.material.labels)
+        steps_per_epoch = int(np.clip(clip_count // CLIPS_PER_STEP, *STEPS_PER_EPOCH))
         history, scores = fit(
             model,
             partial(loss.loss, self._keyword_count),
@@ -103,9 +102,12 @@ class KeywordTrainer:
         return replace(result, notes=notes, thresholds=chosen)
 
     def _material(self, has_body: bool, rng: np.random.Generator) -> Material:
-        """With the rebuilt clips, and with phonemes for a network that starts out knowing them."""
+        """What keeps a network from learning the synthetic voices: phonemes, and rebuilt clips.
+
+        Recorded words do better with neither.
+        """
         material, synthesized = self._data.material, range(self._data.synthesized_count)
-        if not (has_body or (synthesized and material.speech)):
+        if not synthesized:
             return material
         heard = phonemes_in(material.levels)
         if has_body:
@@ -129,11 +131,8 @@ class KeywordTrainer:
         if data.validation_talk:
             peaks = thresholds.peaks_in(data.validation_talk, scorer)
             chosen = thresholds.choose_thresholds(peaks, count, rate)
-            least = thresholds.lowest_if_typed(rate / count)
-            for label in range(data.typed_count):
-                chosen[label] = max(chosen[label], least)
             rates = thresholds.rates_at(peaks, chosen)
-            if sum(rates) > rate:
+            if sum(rates) > thresholds.most_by_luck(rate, peaks.hours):
                 warn(
                     f"The held-out talk still fires it more than {rate:g} times an hour, with "
                     "scores as sure as a keyword's. If a keyword is really said there, take it "
