@@ -21,6 +21,7 @@ from edgernn.graph.row_spotter import Windows
 from edgernn.graph.spectra import Bands, Transform
 from edgernn.graph.spotter import Gate, Spotter
 from edgernn.graph.structure import Feed, Graph, Length, Port, Result, Span, Stage
+from edgernn.graph.words import Templates
 
 RECORDS: dict[str, type] = {
     "audio.Audio": Audio,
@@ -45,6 +46,7 @@ RECORDS: dict[str, type] = {
     "structure.Result": Result,
     "structure.Span": Span,
     "structure.Stage": Stage,
+    "words.Templates": Templates,
     **{vars(kind)["saved_as"]: kind for kind in get_args(FloatNode | IntegerNode)},  # not inherited
 }
 _NAMES = {kind: name for name, kind in RECORDS.items()}

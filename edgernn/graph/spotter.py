@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgernn.graph.front_ends import FRONT_ENDS, HOP, LOG_MEL_1, FrontEnd
+from edgernn.graph.words import Templates
 
 MOST_FRAMES_PER_STEP = 4
 SMOOTHING_FRAMES = 4  # a score is the mean probability over the steps that fit in these
@@ -77,6 +78,7 @@ class Spotter:
     refractory_frames: int  # nothing fires for this long after a detection
     front_end: str = LOG_MEL_1.name  # that of a saved spotter which names none
     gate: Gate | None = None
+    templates: Templates | None = None  # of enrolled words; the network then gives no logits
 
     @property
     def framing(self) -> Framing:
