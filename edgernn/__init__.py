@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from edgernn.commands.compare import compare
     from edgernn.commands.devices import devices
     from edgernn.commands.download import download
+    from edgernn.commands.enroll import enroll
     from edgernn.commands.evaluate import evaluate
     from edgernn.commands.export import export
     from edgernn.commands.flash import flash
@@ -32,6 +33,7 @@ __all__ = [
     "compare",
     "devices",
     "download",
+    "enroll",
     "evaluate",
     "export",
     "flash",

@@ -21,6 +21,7 @@ from edgernn.graph.model import IntegerModel, IntegerNode
 from edgernn.graph.row_spotter import Windows
 from edgernn.graph.spotter import Spotter
 from edgernn.graph.structure import Delay, Select
+from edgernn.graph.words import Templates
 from firmware_export.plan import padded
 
 Packed = Linear | Depthwise  # each kernel stores these in an order of its own
@@ -243,11 +244,20 @@ def _around_network(model: IntegerModel, exchange: Exchange) -> IntegerModel:
             encodings[port.name] = replace(encoding, scale=scale, offset=offset)
     owner = _Owner("spotter", "spotter", exchange)
     spotter = model.spotter and _back_end(owner, model.spotter)
+    if spotter and spotter.templates:
+        spotter = replace(spotter, templates=_templates(owner, spotter.templates))
     row_spotter = model.row_spotter and _back_end(owner, model.row_spotter)
     audio = model.audio and _audio(_Owner("audio", "front end", exchange), model.audio)
     return replace(
         model, encodings=encodings, spotter=spotter, row_spotter=row_spotter, audio=audio
     )
+
+
+def _templates(owner: _Owner, templates: Templates) -> Templates:
+    frames = templates.frames if templates.frames.size else np.zeros(1)  # C has no empty arrays
+    owner.array("templates", frames, np.int8)
+    owner.array("template_lengths", templates.lengths, np.uint8)
+    return templates  # such an export takes no updates
 
 
 def _audio(owner: _Owner, audio: Audio) -> Audio:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from edgernn import __version__
-from edgernn.cli import on_devices, on_exports, training
+from edgernn.cli import enrolling, on_devices, on_exports, training
 from edgernn.cli.declared import EdgernnCommand
 from edgernn.errors import EdgernnError, ToolError
 from edgernn.messages import note
@@ -26,6 +26,7 @@ app = typer.Typer(
 for command in (
     training.train,
     on_exports.export,
+    enrolling.enroll,
     on_exports.update,
     on_exports.evaluate,
     on_devices.verify,

@@ -148,7 +148,7 @@ def record(
     speaker: Annotated[str | None, Option(help="Who is speaking, to name audio clips.")] = None,
     as_json: Json = False,
 ) -> None:
-    """Save a board's lines, or piped speech, as training data. Ctrl-C ends it."""
+    """Save a board's lines, or piped speech, to train or enrol with. Ctrl-C ends it."""
     call("record", locals(), _recorded)
 
 

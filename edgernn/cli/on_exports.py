@@ -14,7 +14,9 @@ from edgernn.cli.options import (
     MaxFlash,
     MaxInstructions,
     MaxRam,
+    Name,
     Port,
+    Target,
     Timeout,
     Weights,
 )
@@ -42,13 +44,7 @@ def export(
     model: Annotated[Path, Argument(help="A .keras, .h5, .onnx or .tflite file.")] = Path(
         "model.keras"
     ),
-    target: Annotated[
-        str | None,
-        Option(
-            help="cortex-m (default), cortex-m0, cortex-m3, cortex-m4, cortex-m55, riscv32 or "
-            "portable."
-        ),
-    ] = None,
+    target: Target = None,
     calibration: Annotated[
         Path | None, Option(help="Typical inputs. A model from `edgernn train` needs none.")
     ] = None,
@@ -66,7 +62,7 @@ def export(
     io: Annotated[
         str | None, Option(help="The type of inputs and outputs: int16 (default) or int8.")
     ] = None,
-    name: Annotated[str | None, Option(help="The prefix of every C name; net by default.")] = None,
+    name: Name = None,
     out: Annotated[Path, Option(help="The folder to write.")] = Path("export"),
     tolerance: Annotated[
         float | None,

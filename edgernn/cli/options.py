@@ -5,8 +5,17 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Export = Annotated[Path, Argument(metavar="EXPORT", help="A folder that `edgernn export` wrote.")]
+Export = Annotated[
+    Path, Argument(metavar="EXPORT", help="A folder that `edgernn export` or `enroll` wrote.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Target = Annotated[
+    str | None,
+    Option(
+        help="cortex-m (default), cortex-m0, cortex-m3, cortex-m4, cortex-m55, riscv32 or portable."
+    ),
+]
+Name = Annotated[str | None, Option(help="The prefix of every C name; net by default.")]
 Device = Annotated[
     str | None, Option(help="A name from `edgernn devices`, or the folder of your own board.")
 ]

@@ -2,6 +2,7 @@
 
 import re
 import time
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
@@ -64,7 +65,9 @@ def record(
     `columns` names the values, for a board that does not.
     With "-" as the port it takes audio from standard input, and saves a clip for each utterance.
     """
-    if not re.fullmatch(r"\w[\w .,!'+-]{0,63}(?<![ .])", label):
+    # Many scripts write their vowels as marks on a letter, which \w does not match.
+    letters = "".join(c for c in label if not unicodedata.category(c).startswith("M"))
+    if not re.fullmatch(r"\w[\w .,!'+-]{0,63}(?<![ .])", letters):
         raise InputError(
             f"--label names a folder, so {label!r} will not do. Use letters and digits."
         )

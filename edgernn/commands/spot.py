@@ -15,19 +15,25 @@ from numpy.typing import ArrayLike
 
 from edgernn.data.audio.arrays import array_blocks
 from edgernn.data.audio.files import read_blocks, read_pipe
+from edgernn.engines.reference import Reference
 from edgernn.errors import InputError
 from edgernn.formats.export_folder import Export
 from edgernn.formats.files import AnyPath
 from edgernn.formats.record import Record, optional
 from edgernn.graph.front_ends import HOP, SAMPLE_RATE
+from edgernn.graph.model import IntegerModel
 from edgernn.graph.spotter import SCORE_ONE
 from edgernn.hardware.connect import check_link_options, connect
 from edgernn.hardware.device import Device
 from edgernn.messages import Pulse, progress
+from edgernn.pipeline.keywords import KeywordDetector
+from edgernn.pipeline.pipeline import Pipeline
 from edgernn.quantizer.saturation import Watch, warn_of_range
 from edgernn.signal.alarm import ANOMALY, AlarmEvent, alarm_moments
-from edgernn.signal.detector import Detection, ReferenceSpotter
+from edgernn.signal.detector import Detection
+from edgernn.signal.front_end import RunningFrontEnd
 from edgernn.signal.row_events import Event, Moment, events_in, moments
+from edgernn.signal.words import LATE_SAMPLES
 from edgernn.tasks.anomaly.findings import findings_in
 from edgernn.tasks.keywords.clip_scores import TAIL_SAMPLES
 from edgernn.updates.files import open_with_weights
@@ -107,21 +113,29 @@ def spot(
     if not is_live:  # names a bad file before any firmware is built
         next(blocks())
     watch = Watch(opened.float_graph, opened.model)
-    reference = ReferenceSpotter(opened.model, watch.engines[0])
-    listener = _Listener(opened.notes.labels, blocks, is_live, on_detection)
+    feed_reference = _reference(opened.model, watch.engines[0])
+    tail = LATE_SAMPLES if opened.model.spotter.templates else TAIL_SAMPLES
+    listener = _Listener(opened.notes.labels, blocks, tail, is_live, on_detection)
     if connection:
         with connection() as connected:
             connected.from_reset(partial(listener.hear, partial(_feed_device, connected)))
         for block in blocks():  # only the reference shows what happens inside
-            reference.feed(block)
+            feed_reference(block)
     else:
-        listener.hear(reference.feed)
+        listener.hear(feed_reference)
     warn_of_range(0, watch.saturated_layers)
     return Heard(
         detections=listener.detections,
         seconds=listener.samples / SAMPLE_RATE,
         saturated_layers=watch.saturated_layers or None,
     )
+
+
+def _reference(model: IntegerModel, network: Reference) -> Feed:
+    back_end = Pipeline.of(model).back_end
+    assert model.spotter and isinstance(back_end, KeywordDetector)
+    front_end, detector = RunningFrontEnd(model.spotter.framing), back_end.running(network)
+    return lambda samples: detector.detect(front_end.completed_steps(samples))
 
 
 def _in_rows(
@@ -188,11 +202,12 @@ class _Listener:
         self,
         labels: list[str],
         blocks: Callable[[], Iterator[np.ndarray]],
+        tail_samples: int,
         is_live: bool,
         on_detection: Callable[[Keyword], None] | None,
     ) -> None:
         self._labels, self._on_detection = labels, on_detection
-        self._blocks, self._is_live = blocks, is_live
+        self._blocks, self._tail, self._is_live = blocks, np.zeros(tail_samples, np.int16), is_live
         self.detections: list[Keyword] = []
         self.samples = 0
 
@@ -206,7 +221,7 @@ class _Listener:
                 self.samples += len(block)
                 if not self._is_live:
                     pulse.note(f"Heard {self.samples / SAMPLE_RATE:.0f} s")
-        self._report(feed(np.zeros(TAIL_SAMPLES, np.int16)))  # a word is named just after it ends
+        self._report(feed(self._tail))  # a word is named just after it ends
 
     def _report(self, found: list[Detection]) -> None:
         for detection in found:

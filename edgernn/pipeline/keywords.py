@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import astuple
+from typing import Protocol
 
 import numpy as np
 
@@ -19,6 +20,12 @@ FEATURE_OPERATIONS = 13  # to put one feature into the network's format
 GATE_OPERATIONS = 5  # for each feature
 
 
+class Detector(Protocol):
+    scores: np.ndarray  # of the latest step
+
+    def detect(self, steps: np.ndarray) -> list[Detection]: ...
+
+
 class KeywordDetector(BackEnd):
     warm_up_steps = 1  # the first hop is short of a window
 
@@ -31,8 +38,11 @@ class KeywordDetector(BackEnd):
         scores = Reading("score", f"{len(self._spotter.thresholds)}H")
         return [scores, Reading("detection", "IHH", "detector")]
 
+    def running(self, network: Reference) -> Detector:
+        return RunningDetector(self._model, network)
+
     def follow(self, steps: Iterable[np.ndarray], network: Reference) -> Iterator[Shown]:
-        detector = RunningDetector(self._model, network)
+        detector = self.running(network)
         for features in steps:
             (detection,) = detector.detect(features) or [Detection(0, 0, 0)]
             yield {"score": detector.scores, "detection": np.array(astuple(detection))}

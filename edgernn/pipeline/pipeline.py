@@ -20,6 +20,7 @@ from edgernn.pipeline.parts import BackEnd, FrontEnd, Reading, Shown
 from edgernn.pipeline.row_events import LabelEvents
 from edgernn.pipeline.rows import Rows
 from edgernn.pipeline.samples import Samples
+from edgernn.pipeline.words import WordMatcher
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ class Pipeline:
             back_end = Samples(model, audio) if audio.synthesis else Answers(model, audio)
             return cls(AudioFeatures(model, audio), model, back_end)
         if model.spotter:
-            return cls(LogMel(model.spotter), model, KeywordDetector(model, model.spotter))
+            detector = WordMatcher if model.spotter.templates else KeywordDetector
+            return cls(LogMel(model.spotter), model, detector(model, model.spotter))
         if isinstance(spotter := model.row_spotter, Alarm):
             front_end = (SensorSpectra if spotter.spectra else Sensors)(model, spotter)
             return cls(front_end, model, AlarmEvents(model, spotter))

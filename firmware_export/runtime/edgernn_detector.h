@@ -4,7 +4,6 @@
 #define EDGERNN_DETECTOR_H
 
 #include "edgernn_core.h"
-#include "edgernn_probabilities.h"
 
 /* (feature - offset) * gain / 2^14, rounded as the model's quantize function rounds. It wraps
  * for numbers that no export has. */

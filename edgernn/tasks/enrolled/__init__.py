@@ -1,0 +1,1 @@
+"""Words that are enrolled from a few tries, with no training."""
