@@ -26,6 +26,7 @@ from edgernn.quantizer.distance import float_outputs, output_distance, reference
 from edgernn.signal.gate import through_gate
 from edgernn.tasks.choice import task_of
 from edgernn.tasks.denoise.scores import evaluation_on_pairs
+from edgernn.tasks.enrolled.examination import word_examination
 from edgernn.tasks.front_ends.inputs import is_audio, labelled_clips
 from edgernn.tasks.keywords.clip_scores import ClipExamination
 from edgernn.tasks.running import WatchedRun
@@ -58,6 +59,8 @@ def _examination(export: Export, data: Path, targets: Path | None) -> Examinatio
     is_arrays = part.suffix.lower() in ARRAY_SUFFIXES
     if targets is not None and not is_arrays:
         raise InputError("--targets goes with a .npy file of inputs.")
+    if export.model.spotter and export.model.spotter.templates:
+        return word_examination(export, data)
     if export.model.audio and not is_arrays:
         return labelled_clips(export, data)
     task = task_of(export.notes).for_width(export.input_width)

@@ -13,12 +13,13 @@ from edgernn.engines.reference import Reference
 from edgernn.formats.record import Record
 from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.graph.model import IntegerModel
-from edgernn.graph.spotter import NEVER, SCORE_ONE
+from edgernn.graph.spotter import NEVER, SCORE_ONE, Spotter
 from edgernn.messages import note, progress
 from edgernn.signal.detector import moving_sums, probabilities
 from edgernn.signal.gate import through_gate
+from edgernn.tasks.enrolled.streams import WordTrial, stream_scores
 from edgernn.tasks.keywords.clip_scores import padded
-from edgernn.tasks.keywords.trials import THRESHOLDS, StreamTrial, splice
+from edgernn.tasks.keywords.trials import StreamTrial, splice
 
 CLIPS = 50  # of each keyword
 LONGEST_MINUTES = 120  # of speech, and of noise; any more is left out
@@ -55,7 +56,7 @@ def stream_errors(
 ) -> StreamErrors:
     """Each keyword's test clips go into a stream of their own, all of the same speech."""
     assert model.spotter
-    thresholds, framing = model.spotter.thresholds / SCORE_ONE, model.spotter.framing
+    spotter, thresholds = model.spotter, model.spotter.thresholds / SCORE_ONE
     keywords = np.flatnonzero(model.spotter.thresholds != NEVER).tolist()
     clips, recordings = open_clip_folder(data).test_clips(), open_background(background, "test")
     speech_files = [recording for recording in recordings if not recording.is_noise]
@@ -63,7 +64,7 @@ def stream_errors(
     words = [labels[keyword] for keyword in keywords]
     speech = _joined(speech_files or noise_files, words)
     noise = _joined(noise_files, words)
-    noise_trial = splice(noise, [], framing)
+    noise_trial = _trial(spotter, noise, [])
     noise_scores = detector_scores(model, [noise_trial])[0]
 
     rows = []
@@ -72,7 +73,7 @@ def stream_errors(
         for label in progress(group, "Splicing streams"):
             said = [clip for clip in clips if label_of(clip.word, labels) == labels[label]]
             chosen = np.linspace(0, len(said) - 1, min(len(said), CLIPS)).astype(int)
-            trials.append(splice(speech, read_clips([said[index] for index in chosen]), framing))
+            trials.append(_trial(spotter, speech, read_clips([said[index] for index in chosen])))
         for label, trial, scores in zip(group, trials, detector_scores(model, trials), strict=True):
             misses, false_accepts = trial.errors(scores, thresholds, label)
             curve = trial.curve(scores, thresholds, label)
@@ -87,7 +88,7 @@ def stream_errors(
                     false_accepts_per_hour=round(false_accepts / trial.hours, 1),
                     noise_false_accepts=noise_trial.errors(noise_scores, thresholds, label)[1],
                     curve=ErrorCurve(
-                        thresholds=THRESHOLDS.round(4).tolist(),
+                        thresholds=trial.curve_thresholds.round(4).tolist(),
                         misses=curve[:, 0].tolist(),
                         false_accepts_per_hour=rates.tolist(),
                     ),
@@ -96,6 +97,13 @@ def stream_errors(
     return StreamErrors(
         speech_minutes=_minutes(speech), noise_minutes=_minutes(noise), keywords=rows
     )
+
+
+def _trial(spotter: Spotter, speech: np.ndarray, clips: list[np.ndarray]) -> StreamTrial:
+    trial = splice(speech, clips, spotter.framing)
+    if spotter.templates:
+        return WordTrial(trial.features, trial.clips, trial.framing, spotter.refractory_steps)
+    return trial
 
 
 def _minutes(samples: np.ndarray) -> float:
@@ -121,6 +129,8 @@ def detector_scores(model: IntegerModel, trials: list[StreamTrial]) -> np.ndarra
     """What the device's detector would see, for several streams at once."""
     assert model.spotter
     features, smoothing = padded([t.features for t in trials]), trials[0].framing.smoothing_steps
+    if model.spotter.templates:
+        return stream_scores(model, features)
     heard = through_gate(model.spotter, partial(_probabilities, model), features)
     return moving_sums(heard, smoothing) // smoothing / SCORE_ONE
 

@@ -20,13 +20,18 @@ class StreamTrial:
     clips: np.ndarray  # the first and last step of each
     framing: Framing
 
+    curve_thresholds = THRESHOLDS
+
     @property
     def hours(self) -> float:
         return len(self.features) * self.framing.samples_per_step / SAMPLE_RATE / 3600
 
+    def events(self, scores: np.ndarray, thresholds: np.ndarray) -> list[tuple[int, int]]:
+        return fire(scores, thresholds, self.framing.refractory_steps)
+
     def errors(self, scores: np.ndarray, thresholds: np.ndarray, label: int) -> tuple[int, int]:
         """Misses and false accepts of one label. A second detection in a clip is a false one."""
-        events = fire(scores[: len(self.features)], thresholds, self.framing.refractory_steps)
+        events = self.events(scores[: len(self.features)], thresholds)
         steps = np.array([step for step, fired in events if fired == label], int)
         # The last clip that began before each event. Where none did it is -1, whose end is -1 too.
         clip = np.searchsorted(self.clips[:, 0], steps, side="right") - 1
@@ -35,9 +40,9 @@ class StreamTrial:
         return len(self.clips) - hits, len(steps) - hits
 
     def curve(self, scores: np.ndarray, thresholds: np.ndarray, label: int) -> np.ndarray:
-        """Misses and false accepts with this label's threshold at each of THRESHOLDS."""
+        """The errors with this label's threshold at each of `curve_thresholds`."""
         is_label = np.arange(len(thresholds)) == label
-        varied = (np.where(is_label, threshold, thresholds) for threshold in THRESHOLDS)
+        varied = (np.where(is_label, threshold, thresholds) for threshold in self.curve_thresholds)
         return np.array([self.errors(scores, each, label) for each in varied])
 
 
