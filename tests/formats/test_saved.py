@@ -1,6 +1,7 @@
 """Models and exports that released versions saved. Add to these files, but never regenerate them.
 
-Each archive holds model.keras, its export/, and expected.npz: inputs, and their raw outputs.
+Each archive holds export/, its model.keras unless it was enrolled, and expected.npz: inputs, and
+their raw outputs.
 """
 
 import json
@@ -15,6 +16,7 @@ from tests.audio.material import read, write
 from tests.importers import checks
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.zip"))
+TRAINED = [path for path in ARCHIVES if "enrolled" not in path.stem]
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda path: path.stem)
@@ -41,6 +43,7 @@ def test_a_denoiser_still_gives_the_same_samples(tmp_path):
     np.testing.assert_equal(read(tmp_path / "cleaned.wav"), expected["cleaned"])
 
 
+@pytest.mark.parametrize("saved", TRAINED, indirect=True, ids=lambda path: path.stem)
 def test_the_model_still_exports_with_all_that_training_noted(saved):
     x, manifest = np.load(saved / "expected.npz")["x"], saved / "export" / "edgernn.json"
     before = checks.outputs_of(saved / "export", [x], engine="float")
