@@ -1,6 +1,5 @@
 """What the keyword trainer does with its data and options, in runs of two steps."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -72,6 +71,7 @@ def data_with_talk(loudest):
         validation_labels=np.array([0]),
         validation_talk=[talk.reshape(-1, BANDS)],
         typed_count=0,
+        synthesized_count=0,
         heard_bands=BANDS,
     )
 
@@ -79,13 +79,6 @@ def data_with_talk(loudest):
 def test_the_threshold_follows_the_false_accepts_that_were_asked_for(train):
     (strict, few, _), (lax, many, _) = (train(data_with_talk(18), false_accepts=n) for n in (5, 60))
     assert strict > lax and few <= 5 and 20 < many <= 60
-
-
-def test_only_a_typed_phrase_has_a_floor_under_its_threshold(train):
-    hushed = data_with_talk(8)
-    assert train(hushed)[0] == 0.2
-    assert train(replace(hushed, typed_count=1))[0] == 0.6
-    assert train(replace(hushed, typed_count=1), false_accepts=0.5)[0] == 0.75
 
 
 def test_after_an_epoch_the_speech_that_fired_it_is_drawn_more_often(train):

@@ -47,6 +47,12 @@ def test_a_keyword_is_wanted_around_its_end_and_forbidden_where_it_is_not_said(c
             assert (demands == WANTED).any() == said.any()
 
 
+def test_many_keywords_follow_straight_on_from_speech(composer):
+    sources, material = composer.scenes(1500).sources, composer.material
+    rows, starts = np.nonzero(sources[:, 4:] == material.sounds[0, 0])
+    assert np.isin(sources[rows, starts], material.speech).mean() > 0.06
+
+
 def test_what_was_taken_for_a_keyword_is_drawn_more_often(composer):
     material = composer.material
     moment, word = 7000, material.sounds[3, 1]
@@ -61,13 +67,14 @@ def test_what_was_taken_for_a_keyword_is_drawn_more_often(composer):
     assert share_with(word) > 1.3 * before[1]
 
 
-def peaks(hours, counts, seed):
-    """Each keyword's peaks thin out by e for every 1.5 in log odds, from `counts` an hour at -7."""
+def peaks(hours, counts, seed, slope=1.1):
+    """Each keyword's peaks thin out by e for every `slope` in log odds, from `counts` at -6."""
     rng = np.random.default_rng(seed)
-    keywords = np.repeat(np.arange(len(counts)), np.multiply(counts, hours))
-    log_odds = rng.exponential(1.5, len(keywords)) - 7
+    keywords = np.repeat(np.arange(len(counts)), np.multiply(counts, hours).astype(int))
+    log_odds = rng.exponential(slope, len(keywords)) - 6
     order = np.argsort(-log_odds)
-    return thresholds.Peaks(log_odds[order], keywords[order], np.full(len(order), 1 / hours), hours)
+    rates = np.full(len(order), 1 / hours)
+    return thresholds.Peaks(log_odds[order], keywords[order], rates, rates > 0, hours)
 
 
 @pytest.mark.parametrize("rate", [0.5, 2, 20])
@@ -77,9 +84,45 @@ def test_thresholds_hold_the_rate_on_other_talk_even_where_it_is_too_low_to_coun
     for seed in range(41):
         chosen = thresholds.choose_thresholds(peaks(2, counts, seed), 3, rate)
         found.append(sum(thresholds.rates_at(other_talk, chosen)))
-        assert sum(thresholds.rates_at(peaks(2, counts, seed), chosen)) <= rate
+        counted = sum(thresholds.rates_at(peaks(2, counts, seed), chosen))
+        assert counted <= thresholds.most_by_luck(rate, 2)
         assert chosen[0] >= max(chosen[1:])
-    assert 0.3 * rate < np.median(found) < rate
+    assert 0.6 * rate < np.median(found) < 1.3 * rate
+
+
+def threshold_in_log_odds(found):
+    (threshold,) = thresholds.choose_thresholds(found, 1, 1)
+    return np.log(threshold / (1 - threshold))
+
+
+def test_four_minutes_of_talk_give_a_steady_threshold_even_with_one_high_peak():
+    found = []
+    for seed in range(40):
+        little = peaks(1 / 15, [1500], seed)
+        little.log_odds[0] += 8
+        found.append(threshold_in_log_odds(little))
+    assert np.abs(np.array(found) - (1.1 * np.log(1500) - 6)).max() < 0.5
+
+
+def test_a_network_whose_scores_are_far_from_usual_is_judged_by_its_own():
+    timid = peaks(1, [400], 0, slope=0.3)
+    timid.log_odds[:] += 4
+    assert threshold_in_log_odds(timid) < timid.log_odds[0] + 1.5
+
+
+def test_hushed_talk_is_not_believed_but_a_high_rate_lowers_the_threshold():
+    hushed = peaks(2, [100], 0)
+    hushed.log_odds[:] -= 10
+    assert [thresholds.choose_thresholds(hushed, 1, rate) for rate in (1, 6)] == [[0.2], [0.04]]
+
+
+def test_talk_is_also_heard_in_other_orders_and_with_pauses():
+    def scorer(features):  # fires where sound gives way to silence
+        loud = features[:, ::2].mean(axis=2, keepdims=True) > 1
+        return (np.roll(loud, 1, axis=1) & ~loud) * 0.9
+
+    unbroken = np.full((2000, BANDS), 100, np.uint8)
+    assert thresholds.rates_at(thresholds.peaks_in([unbroken], scorer), [0.5])[0] > 100
 
 
 def test_a_few_true_sayings_in_the_talk_do_not_make_a_keyword_deaf():
@@ -89,14 +132,14 @@ def test_a_few_true_sayings_in_the_talk_do_not_make_a_keyword_deaf():
     assert 1 < np.log(high / (1 - high) * (1 - low) / low) < 4
 
 
-def test_a_peak_counts_once_in_each_voice_and_no_source_for_more_than_an_hour():
+def test_a_peak_counts_once_and_no_source_for_more_than_an_hour():
     def scorer(features):
         return (features[:, ::2, :1] > 20) * 0.9
 
     short, long = (np.zeros((frames, BANDS), np.uint8) for frames in (18_000, 360_000))
     short[500:510] = 200
     found = thresholds.peaks_in([short, long], scorer)
-    assert thresholds.rates_at(found, [0.5]) == pytest.approx([1 / 1.1])
+    assert thresholds.rates_at(thresholds.as_recorded(found), [0.5]) == pytest.approx([1 / 1.1])
 
 
 def test_what_ruins_a_model_is_named(capsys):

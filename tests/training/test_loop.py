@@ -75,3 +75,16 @@ def test_a_late_failure_waits_until_the_best_epoch_is_handed_over(error):
     with pytest.raises(type(error)), interrupts.deferring():
         kept = Run([1, 3, 2, 9], {4: error}).kept_epoch()
     assert kept == 2
+
+
+def test_the_mean_of_the_latest_epochs_is_scored_and_kept_but_not_trained_on():
+    def weights_scored(share):
+        keras.utils.set_random_seed(0)
+        run = Run([0] * 4, {})
+        loss = keras.losses.mean_squared_error
+        fit(run.model, loss, run.batches(), 4, 2, run.validate, averaged_share=share)
+        np.testing.assert_array_equal(run.model.get_weights()[0], run.weights[-1])
+        return run.weights
+
+    plain, averaged = weights_scored(0), weights_scored(0.75)
+    np.testing.assert_allclose(averaged[-1], np.mean(plain[1:], axis=0), rtol=1e-6)

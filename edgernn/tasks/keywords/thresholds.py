@@ -6,7 +6,7 @@ luck. But in log odds the highest peaks thin out at a steady rate, which many pe
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,10 @@ from edgernn.tasks.keywords.talk import FRAMES_IN_AN_HOUR
 
 Scorer = Callable[[np.ndarray], np.ndarray]  # (rows, frames, BANDS) to (rows, steps, keywords)
 
-LOWEST, HIGHEST = 0.2, 0.999
+LOWEST, HIGHEST = 0.01, 0.999
+# Talk gives about one false accept an hour at odds of 1, and more in proportion at lower odds. A
+# background that asks for less than this share of those odds is unlike talk, and is not believed.
+LEAST_ODDS = 0.25
 WITHOUT_TALK = (0.4, 0.9)  # the range of a threshold that only clips can set
 CLIP_MARGIN = 0.85  # such a threshold is this share of the 10th percentile of the clips' peaks
 # The talk is scored as it is, and as four other speakers would say it: (warp in bands, gain in
@@ -44,6 +47,7 @@ class Peaks:
     log_odds: np.ndarray
     keywords: np.ndarray
     rates: np.ndarray  # what each adds to the false accepts an hour
+    is_as_recorded: np.ndarray  # and not in one of OTHER_VOICES
     hours: float
 
 
@@ -52,13 +56,15 @@ def peaks_in(sources: Sequence[np.ndarray], scorer: Scorer) -> Peaks:
     most_frames = MOST_HOURS * FRAMES_IN_AN_HOUR // len(sources)
     lengths = np.array([min(len(levels), most_frames) for levels in sources]) / FRAMES_IN_AN_HOUR
     weights = np.minimum(lengths, 1)
-    scores, rates = [], []
+    scores, rates, is_as_recorded = [], [], []
     for levels, weight in zip(progress(sources, "Setting thresholds"), weights, strict=True):
         rows = _in_rows(levels, most_frames)
-        peaks = np.concatenate([_peaks(scorer(features)) for features in _in_voices(rows)])
         hours = VOICE_COUNT * len(rows) * ROW_FRAMES / FRAMES_IN_AN_HOUR
-        scores.append(peaks)
-        rates.append(np.full(len(peaks), weight / weights.sum() / hours))
+        for turn, features in enumerate(_in_voices(rows)):
+            peaks = _peaks(scorer(features))
+            scores.append(peaks)
+            rates.append(np.full(len(peaks), weight / weights.sum() / hours))
+            is_as_recorded.append(np.full(len(peaks), turn % VOICE_COUNT == 0))
     probabilities = np.concatenate(scores).astype(float).clip(1e-9, 1 - 1e-7)
     highest = probabilities.max(axis=1)
     order = np.argsort(-highest)
@@ -66,8 +72,13 @@ def peaks_in(sources: Sequence[np.ndarray], scorer: Scorer) -> Peaks:
         log_odds=_log_odds(highest[order]),
         keywords=probabilities.argmax(axis=1)[order],
         rates=np.concatenate(rates)[order],
+        is_as_recorded=np.concatenate(is_as_recorded)[order],
         hours=float(lengths.sum()),
     )
+
+
+def as_recorded(peaks: Peaks) -> Peaks:
+    return replace(peaks, rates=peaks.rates * peaks.is_as_recorded * VOICE_COUNT)
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
@@ -131,7 +142,8 @@ def choose_thresholds(peaks: Peaks, keyword_count: int, rate: float) -> list[flo
     too_many = lowered[np.cumsum(rates) > most_by_luck(rate, peaks.hours)]
     counted = np.max(too_many, initial=-np.inf) + 0.01
     level = np.clip(counted, fitted, fitted + MOST_RAISE)
-    thresholds = 1 / (1 + np.exp(-level - offsets))
+    odds = np.maximum(np.exp(level + offsets), LEAST_ODDS * keyword_count / rate)
+    thresholds = odds / (1 + odds)
     return [round(float(threshold), 4) for threshold in thresholds.clip(LOWEST, HIGHEST)]
 
 

@@ -68,7 +68,7 @@ class KeywordTrainer:
         outputs = len(data.labels) + networks.PHONEMES
         model = networks.training_network(settings, ROWS, steps, outputs, data.heard_bands)
         has_body = networks.start_from_body(model, settings)
-        composer = Composer(self._material(has_body, rng), rng)
+        composer = Composer(material_to_learn(data, has_body, rng), rng)
 
         def scorer(features: np.ndarray) -> np.ndarray:
             heard = result.model.predict_on_batch(in_steps(features))
@@ -101,21 +101,6 @@ class KeywordTrainer:
         notes = replace(result.notes, thresholds=by_label, history=history, validation=scores)
         return replace(result, notes=notes, thresholds=chosen)
 
-    def _material(self, has_body: bool, rng: np.random.Generator) -> Material:
-        """What keeps a network from learning the synthetic voices: phonemes, and rebuilt clips.
-
-        Recorded words do better with neither.
-        """
-        material, synthesized = self._data.material, range(self._data.synthesized_count)
-        if not synthesized:
-            return material
-        heard = phonemes_in(material.levels)
-        if has_body:
-            phonemes = heard.argmax(axis=1).astype(np.int8).repeat(FRAMING.frames_per_step)
-            phonemes[SILENT_FRAME] = 0
-            material = replace(material, phonemes=phonemes[: len(material.levels)])
-        return with_rebuilt_clips(material, heard, synthesized, rng)
-
     def _for_all_labels(self, of_keywords: list[float]) -> list[float | None]:
         """The labels after the keywords never fire, and have None."""
         never = [None] * (len(self._data.labels) - self._keyword_count)
@@ -131,8 +116,8 @@ class KeywordTrainer:
         if data.validation_talk:
             peaks = thresholds.peaks_in(data.validation_talk, scorer)
             chosen = thresholds.choose_thresholds(peaks, count, rate)
-            rates = thresholds.rates_at(peaks, chosen)
-            if sum(rates) > thresholds.most_by_luck(rate, peaks.hours):
+            rates = thresholds.rates_at(thresholds.as_recorded(peaks), chosen)
+            if sum(thresholds.rates_at(peaks, chosen)) > thresholds.most_by_luck(rate, peaks.hours):
                 warn(
                     f"The held-out talk still fires it more than {rate:g} times an hour, with "
                     "scores as sure as a keyword's. If a keyword is really said there, take it "
@@ -150,6 +135,22 @@ class KeywordTrainer:
             )
             for label, threshold in enumerate(chosen)
         ]
+
+
+def material_to_learn(data: KeywordData, has_body: bool, rng: np.random.Generator) -> Material:
+    """What keeps a network from learning the synthetic voices: phonemes, and rebuilt clips.
+
+    Recorded words do better with neither.
+    """
+    material, synthesized = data.material, range(data.synthesized_count)
+    if not synthesized:
+        return material
+    heard = phonemes_in(material.levels)
+    if has_body:
+        phonemes = heard.argmax(axis=1).astype(np.int8).repeat(FRAMING.frames_per_step)
+        phonemes[SILENT_FRAME] = 0
+        material = replace(material, phonemes=phonemes[: len(material.levels)])
+    return with_rebuilt_clips(material, heard, synthesized, rng)
 
 
 def _batches(composer: Composer, rng: np.random.Generator) -> Iterator[Batch]:
