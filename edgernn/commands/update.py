@@ -17,6 +17,7 @@ from edgernn.formats.manifest import Findings
 from edgernn.importers.models import open_model
 from edgernn.messages import warn
 from edgernn.tasks.compiling import compile_model
+from edgernn.tasks.front_ends.masks import find_mask
 from edgernn.updates import shape
 from edgernn.updates.files import open_updatable
 from firmware_export.blob import MAGIC, make_blob
@@ -66,7 +67,8 @@ def update(
     if calibration is None and stored and had_calibration:
         warn("The export had --calibration. This update is calibrated on what the model carries.")
     checked, notes = read_checked(model, wired, notes, options, calibration, stored, expected)
-    shape.check_same_layers(opened, checked.graph)
+    mask = find_mask(checked.graph, notes.audio, options.io)
+    shape.check_same_layers(opened, mask.as_output(checked.graph) if mask else checked.graph)
 
     compiled, _ = compile_model(checked, notes, options, calibration is None, opened.model)
     new = compiled.model

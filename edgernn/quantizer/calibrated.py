@@ -33,7 +33,7 @@ class Calibrated:
         self._is_updatable, self.earlier = is_updatable, earlier
         self._io, self._input_grid = io, input_grid
         widened = with_room(graph, data)
-        statistics = calibrate(graph, widened.runs)
+        statistics = calibrate(graph, widened.runs, finds_surges=data.is_heard)
         if data.restarted_layer:
             statistics = statistics.widened(carried_ranges(graph, data.runs, data.restarted_layer))
         self.statistics = _with_output_ranges(graph, statistics, data.output_ranges)
@@ -49,6 +49,8 @@ class Calibrated:
 
     def model(self, choice: FormatChoice) -> IntegerModel:
         statistics = self.statistics
+        if choice.caps_surges:
+            statistics = statistics.with_surges_capped()
         if choice.narrowing > 1:
             for cell in unbounded_grus(self.graph):
                 statistics = statistics.narrowed(cell, choice.narrowing)

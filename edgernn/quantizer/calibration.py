@@ -3,7 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -25,6 +25,7 @@ LARGEST_VALUE = 1e12
 PADDED_SEQUENCES = 48  # that are also run with masked frames, which the data may have none of
 CARRIED_SEQUENCES, CARRIED_WINDOWS = 32, 4  # that are also run on one state; times each
 RESTARTED_STEPS = 4  # an average over so few goes about as far as any can
+SURGE = 4  # a value surges if its first step is more than this many times its later peak
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Statistics:
     # Values of very different sizes matter, as in a spectrum or a state that counts far. The model
     # will then do much worse on quiet input than its distance on the calibration data shows.
     has_wide_range: bool = False
+    # For each value that surges in the first step after a reset, a peak that will do after that.
+    surge_caps: dict[str, float] = field(default_factory=dict)
 
     def range(self, what: str | Vector) -> np.ndarray:
         return self.ranges[what] if isinstance(what, str) else gather(self.ranges, what)
@@ -51,13 +54,13 @@ class Statistics:
 
     def widened(self, ranges: Arrays) -> "Statistics":
         """With room for these ranges too."""
-        merged = {
-            name: np.array(
-                [np.minimum(low, self.ranges[name][0]), np.maximum(high, self.ranges[name][1])]
-            )
-            for name, (low, high) in ranges.items()
-        }
-        return replace(self, ranges=self.ranges | merged)
+        merged = {name: _joined(self.ranges[name], bounds) for name, bounds in ranges.items()}
+        caps = {n: max(cap, np.abs(ranges.get(n, 0)).max()) for n, cap in self.surge_caps.items()}
+        return replace(self, ranges=self.ranges | merged, surge_caps=caps)
+
+    def with_surges_capped(self) -> "Statistics":
+        capped = {name: self.ranges[name].clip(-cap, cap) for name, cap in self.surge_caps.items()}
+        return replace(self, ranges=self.ranges | capped)
 
     def peaks(self, what: str | Vector) -> np.ndarray:
         largest: np.ndarray = np.abs(self.range(what)).max(axis=0)
@@ -65,6 +68,13 @@ class Statistics:
 
     def peak(self, what: str | Vector) -> float:
         return float(self.peaks(what).max())
+
+
+def _joined(bounds: np.ndarray | None, values: np.ndarray) -> np.ndarray:
+    """Any range so far, (2, elements), with room for these values too."""
+    rows = values.reshape(-1, values.shape[-1])
+    low, high = (np.inf, -np.inf) if bounds is None else bounds
+    return np.array([np.minimum(low, rows.min(axis=0)), np.maximum(high, rows.max(axis=0))])
 
 
 class _RangeObserver(InspectingEngine):
@@ -76,17 +86,18 @@ class _RangeObserver(InspectingEngine):
         values = super().advance(inputs)
         inner = {f"{n.name}:{part}": x for n in self.inner for part, x in self.inner[n].items()}
         for name, value in (values | inner).items():
-            rows = value.reshape(-1, value.shape[-1])
-            low, high = self.ranges.get(name, (np.inf, -np.inf))
-            low, high = np.minimum(low, rows.min(axis=0)), np.maximum(high, rows.max(axis=0))
-            self.ranges[name] = np.array([low, high])
+            self.record(name, value)
         return values
+
+    def record(self, name: str, rows: np.ndarray) -> None:
+        self.ranges[name] = _joined(self.ranges.get(name), rows)
 
 
 class _SampleObserver(_RangeObserver):
-    def __init__(self, stage: Stage[FloatNode], total_steps: int) -> None:
+    def __init__(self, stage: Stage[FloatNode], total_steps: int, finds_surges: bool) -> None:
         super().__init__(stage)
-        self._total_steps = total_steps
+        self._total_steps, self._finds_surges = total_steps, finds_surges
+        self._later_peaks: dict[str, float] = {}  # from the second step on
         self._rng = np.random.default_rng(0)
         self._masks = {n.inputs[1] for n in stage.nodes if isinstance(n, Recurrent) and n.inputs[1]}
         self._kept: dict[tuple[Node, str], list[np.ndarray]] = defaultdict(list)
@@ -104,6 +115,16 @@ class _SampleObserver(_RangeObserver):
             for part, x in parts.items():
                 self._kept[node, part] += [x[is_chosen]] if is_chosen.any() else []
         return values
+
+    def record(self, name: str, rows: np.ndarray) -> None:
+        super().record(name, rows)
+        later = rows if self.steps.start else rows[self.sequences :]
+        if self._finds_surges and len(later):
+            self._later_peaks[name] = max(self._later_peaks.get(name, 0), np.abs(later).max())
+
+    def surge_caps(self) -> dict[str, float]:
+        caps = {name: SURGE * peak for name, peak in self._later_peaks.items()}
+        return {name: cap for name, cap in caps.items() if np.abs(self.ranges[name]).max() > cap}
 
     def samples(self) -> Arrays:
         """Where every step was padding, the last ones have to do."""
@@ -153,12 +174,13 @@ def carried_ranges(graph: FloatGraph, inputs: Arrays, restarted_layer: str) -> A
     return _ranges(graph, runs, (_RestartObserver(s, restarted_layer) for s in graph.stages))
 
 
-def calibrate(graph: FloatGraph, inputs: Arrays) -> Statistics:
-    observers = [_SampleObserver(stage, _rows(graph, stage, inputs)) for stage in graph.stages]
+def calibrate(graph: FloatGraph, inputs: Arrays, finds_surges: bool = False) -> Statistics:
+    observers = [_SampleObserver(s, _rows(graph, s, inputs), finds_surges) for s in graph.stages]
     statistics = Statistics(
         _ranges(graph, inputs, observers),
         {name: rows for observer in observers for name, rows in observer.samples().items()},
         warm_ups(graph, inputs),
+        surge_caps={name: cap for each in observers for name, cap in each.surge_caps().items()},
     )
     _check_ranges(graph, statistics.ranges)
     statistics = replace(statistics, has_wide_range=_has_wide_range(graph, statistics))

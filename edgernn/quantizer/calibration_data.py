@@ -32,6 +32,8 @@ class CalibrationData:
     # Set where small outputs matter beside large ones, so that the distance is no guide. A layer of
     # this name then gets a residual, and all others get scales.
     finest_layer: str | None = None
+    # Set where the output becomes audio. Its quiet parts then matter more than its first step does.
+    is_heard: bool = False
 
     def with_runs(self, graph: FloatGraph, runs: Arrays) -> "CalibrationData":
         """As if these runs had been all the data."""

@@ -20,6 +20,7 @@ class Precision(IntEnum):
 class FormatChoice:
     precisions: Mapping[str, Precision]  # of the layers that have a matrix or a large table
     narrowing: int = 1  # an unbounded GRU's state gets this many times less range than it took
+    caps_surges: bool = False  # a value that surges in the first step after a reset saturates there
 
     @property
     def shared(self) -> Precision:

@@ -92,10 +92,14 @@ def quantize(
 
 
 def more_careful(quantized: Quantized, excess: float) -> Iterator[Quantized]:
-    """Dearer models, for one whose distance on unseen data is `excess` times the tolerance.
+    """Safer models, for one whose distance on unseen data is `excess` times the tolerance.
 
-    The first makes up for that much. The second has every precision that helps.
+    Any surge first gets its room back. The next makes up for that excess, and the last has every
+    precision that helps.
     """
+    if quantized.choice.caps_surges:
+        judge = _Judge(quantized.calibrated, quantized.trial, caution=1)
+        yield judge.attempt(replace(quantized.choice, caps_surges=False))
     if quantized.loss <= ALL_TRIED_ABOVE and quantized.calibrated.earlier is None:
         enough = excess * USUAL_TOLERANCE / max(quantized.loss, 1e-9)
         for caution in sorted({min(enough, UTMOST_CAUTION), UTMOST_CAUTION}):
@@ -134,7 +138,10 @@ def _search(calibrated: Calibrated, is_always_on: bool, caution: float) -> Quant
     runs = thinned(calibrated.data.runs, TRIAL_SEQUENCES)
     judge = _Judge(calibrated, quick_trial(calibrated.graph, runs), caution)
     best = _cheapest(judge, is_always_on)
-    return best if judge.trial is runs else _Judge(calibrated, runs, caution).attempt(best.choice)
+    if judge.trial is not runs:
+        judge = _Judge(calibrated, runs, caution)
+        best = judge.attempt(best.choice)
+    return _with_surges_capped(judge, best)
 
 
 def _cheapest(judge: _Judge, is_always_on: bool) -> Quantized:
@@ -187,6 +194,19 @@ def _with_best_range(judge: _Judge, full: Quantized) -> Quantized:
         return full
     ladder = [full, *(judge.attempt(replace(full.choice, narrowing=n)) for n in NARROWINGS)]
     return min(pairwise(ladder), key=lambda pair: pair[0].loss + pair[1].loss)[0]
+
+
+def _with_surges_capped(judge: _Judge, full: Quantized) -> Quantized:
+    """A model's histories are empty in its first step, and its values may surge there.
+
+    Room for that takes bits from every later step, which is heard in quiet parts before the
+    distance shows it. So the surge saturates, if that leaves the model about as close. The judge
+    must have whole runs: a quick trial cuts them short, and so has many more resets.
+    """
+    if not judge.calibrated.statistics.surge_caps:
+        return full
+    capped = judge.attempt(replace(full.choice, caps_surges=True))
+    return capped if capped.loss <= GIVE_BACK * full.loss else full
 
 
 def _lowered(judge: _Judge, best: Quantized, level: Precision, allowed: float) -> Quantized:

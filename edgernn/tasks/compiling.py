@@ -16,6 +16,7 @@ from edgernn.graph.row_spotter import AVERAGE_LAYER
 from edgernn.graph.spotter import Gate
 from edgernn.importers.checks.checked import CheckedModel
 from edgernn.importers.source import Source
+from edgernn.messages import note
 from edgernn.quantizer import counts
 from edgernn.quantizer.accuracy import Demands, assess, warn_of_idle_outputs
 from edgernn.quantizer.calibration_data import CalibrationData
@@ -26,6 +27,7 @@ from edgernn.signal.detector import make_spotter
 from edgernn.signal.row_events import make_row_spotter
 from edgernn.tasks.anomaly.compiling import with_alarm, with_room_for_faults
 from edgernn.tasks.front_ends.binding import audio_for
+from edgernn.tasks.front_ends.masks import find_mask
 from firmware_export.interface import Conversion, Usage, input_slots
 
 UPDATABLE_LIMIT = "--updatable leaves out what would suit only these weights, so try without it."
@@ -50,6 +52,8 @@ def compile_model(
         data = replace(data, restarted_layer=AVERAGE_LAYER)
     if notes.audio == DENOISER:  # no sound may be beyond its input
         data = replace(data, extremes={graph.inputs[0].name: speech_bands.EXTREMES})
+    if notes.audio and notes.audio.gives:
+        data = replace(data, is_heard=True)
     data = with_room_for_faults(data, notes, options.io)
     is_spotter = notes.front_end is not None
     graph = equalized(graph) if is_spotter else graph
@@ -83,8 +87,11 @@ def compile_model(
         gate = Gate() if options.gate else None
         model = replace(model, spotter=make_spotter(model, notes.front_end, notes.thresholds, gate))
     model = replace(model, row_spotter=make_row_spotter(model, notes))
+    if mask := find_mask(graph, notes.audio, options.io):
+        note("The model's spectrum is its input times a mask, so the network ends at that mask.")
+        graph, model = mask.as_output(graph), mask.as_integer_output(model)
     if notes.audio:
-        model = replace(model, audio=audio_for(model, notes.audio))
+        model = replace(model, audio=audio_for(model, notes.audio, mask.kind if mask else None))
     if notes.normal:
         model = with_alarm(model, notes, built_in)
     carries_state = source.is_never_reset

@@ -32,13 +32,14 @@ KINDS_WITH_PARTS: dict[str | None, SynthesisKind] = {
 }
 
 
-def audio_for(model: IntegerModel, spec: FrontEndSpec) -> Audio:
+def audio_for(model: IntegerModel, spec: FrontEndSpec, kind: SynthesisKind | None = None) -> Audio:
+    """`kind` is what the network gives, if it ends short of what the model does."""
     features, encoding = features_for(spec), model.encodings[model.graph.inputs[0].name]
     if features.bands and not features.has_logs:  # the sums must fit, as far as the input goes
         largest = (_reach(encoding) + np.abs(features.zeros)) / features.units
         shift = np.ceil(np.log2(largest.max() / BIN_LIMIT))
         features = replace(features, sum_shift=int(shift.clip(0, 63)))
-    synthesis = _synthesis(model, spec, features.transform) if spec.gives else None
+    synthesis = _synthesis(model, spec, features.transform, kind) if spec.gives else None
     return Audio(features, _encoding(features, encoding, ENCODING_SHIFTS[model.io]), synthesis)
 
 
@@ -71,9 +72,11 @@ def _encoding(features: Features, encoding: Encoding, last_shift: int) -> Rescal
     return Rescaling(*(x.astype(np.int64) for x in (offsets, gains, shifts)))
 
 
-def _synthesis(model: IntegerModel, spec: FrontEndSpec, transform: Transform) -> Synthesis:
+def _synthesis(
+    model: IntegerModel, spec: FrontEndSpec, transform: Transform, kind: SynthesisKind | None
+) -> Synthesis:
     port = model.graph.outputs[0]
-    kind, encoding = synthesis_kind(spec, port.width), model.encodings[port.name]
+    kind, encoding = kind or synthesis_kind(spec, port.width), model.encodings[port.name]
     if kind == "spectrum":
         # As if the outputs were int16 in any case, since a gain has 15 bits.
         bits = int(np.log2(BIN_LIMIT / _reach(replace(encoding, low=-32768)).max()) // 1) - 1
