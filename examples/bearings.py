@@ -2,6 +2,7 @@
 
 The folder holds normal.wav, and a WAV of each damaged bearing at the same rate. The first half of
 normal.wav is learnt. Each damaged bearing is then added to the second half, 10 and 20 dB under it.
+The export stays in build/bearings/export.
 """
 
 import sys
@@ -34,9 +35,3 @@ for path in sorted(set(folder.glob("*.wav")) - {folder / "normal.wav"}):
         gain = later.std() / damaged.std() * 10 ** (-decibels / 20)
         share = share_in_alarm(later[: len(damaged)] + gain * damaged)
         print(f"{path.stem}, {decibels} dB under: {share:.1%} in alarm")
-
-cost = edgernn.bench(work / "export", device="qemu-m4")
-print(f"{cost.instructions_per_second:,} instructions a second on the emulated M4")
-print(f"{cost.flash_bytes:,} bytes of flash, and {cost.ram_bytes:,} of RAM")
-for device in ("qemu-m0", "qemu-m4"):
-    print(f"Bit-exact on {device}:", edgernn.verify(work / "export", device=device).passed)

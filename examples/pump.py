@@ -1,7 +1,7 @@
 """Raise an alarm on a water pump: python examples/pump.py FOLDER
 
 The folder holds SKAB's experiments as CSV files. The first 400 rows of each are learnt as normal,
-and the rest are judged. The scores are pooled by rows.
+and the rest are judged. The scores are pooled by rows. The last export stays in build/pump/export.
 """
 
 import sys
@@ -32,8 +32,3 @@ for experiment in sorted(Path(sys.argv[1]).rglob("*.csv")):
 print(f"F1 {2 * caught / (2 * caught + false + missed):.3f}")
 print(f"{false / (false + quiet):.1%} false alarms, and {missed / (missed + caught):.1%} missed")
 print(f"Learning took at most {slowest:.0f} s")
-cost = edgernn.bench(work / "export", device="qemu-m4")
-print(f"{cost.total_instructions_per_step:,} instructions a row on the emulated M4")
-print(f"{cost.flash_bytes:,} bytes of flash, and {cost.ram_bytes:,} of RAM")
-for device in ("qemu-m0", "qemu-m4"):
-    print(f"Bit-exact on {device}:", edgernn.verify(work / "export", device=device).passed)
