@@ -23,7 +23,7 @@ def steps_of(alarm: Alarm, rows: np.ndarray, missing: int) -> Steps:
         for column, (low, high, frozen_rows, rest) in enumerate(limits):
             is_read = rows[:, column] != missing
             readings = np.append((low + high) >> 1, rows[is_read, column]).astype(np.int32)
-            held[:, column] = readings[np.cumsum(is_read)]
+            held[:, column] = with_readings_held(rows[:, column], is_read, readings[0])
             faults[:, column] = Kind.MISSING
             faults[is_read, column] = _faults(readings, low, high, frozen_rows, rest)
     if not alarm.spectra:
@@ -32,6 +32,11 @@ def steps_of(alarm: Alarm, rows: np.ndarray, missing: int) -> Steps:
     starts = np.append(0, ends)[:-1]
     worst = np.maximum.reduceat(faults[: ends.max(initial=0)], starts)
     return Steps(band_features(alarm.spectra, held), worst, ends)
+
+
+def with_readings_held(column: np.ndarray, is_read: np.ndarray, first: float) -> np.ndarray:
+    """Each missing value becomes the reading before it, or `first` if there is none."""
+    return np.insert(column[is_read], 0, first)[np.cumsum(is_read)]
 
 
 def _faults(readings: np.ndarray, low: int, high: int, frozen_rows: int, rest: int) -> np.ndarray:

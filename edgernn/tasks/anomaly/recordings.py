@@ -19,6 +19,7 @@ from edgernn.formats.notes import Notes
 from edgernn.formats.recipe import Recipe
 from edgernn.messages import note, warn
 from edgernn.signal.column_spectra import band_features
+from edgernn.signal.sensors import with_readings_held
 from edgernn.tasks.anomaly.settings import AnomalySettings
 
 MOST_READINGS = 32_000_000
@@ -68,7 +69,7 @@ def network_inputs(recordings: Recordings, notes: Notes, path: Path) -> list[np.
     parts = np.split(sequences.values, sequences.starts[1:])
     if notes.sensors and np.isnan(sequences.values).any():
         middles = [(sensor.low + sensor.high) / 2 for sensor in notes.sensors]
-        parts = [_held(rows, np.array(middles, np.float32)) for rows in parts]
+        parts = [_held(rows, middles) for rows in parts]
     if not (spectra := notes.column_spectra):
         return parts
     assert notes.normal
@@ -85,7 +86,6 @@ def band_inputs(spectra: SpectraNote, rows: np.ndarray) -> np.ndarray:
     return band_features(spectra.spectra, samples).astype(np.float32)
 
 
-def _held(rows: np.ndarray, first: np.ndarray) -> np.ndarray:
-    rows = np.vstack([first, rows])
-    latest = np.maximum.accumulate(np.arange(len(rows))[:, None] * ~np.isnan(rows))
-    return np.take_along_axis(rows, latest, axis=0)[1:]
+def _held(rows: np.ndarray, firsts: list[float]) -> np.ndarray:
+    columns = zip(rows.T, ~np.isnan(rows.T), firsts, strict=True)
+    return np.column_stack([with_readings_held(*column) for column in columns])
