@@ -27,7 +27,7 @@ from edgernn.importers.wiring.program import Wiring
 from edgernn.messages import note, warn
 from edgernn.quantizer.calibration_data import MOST_SEQUENCES
 from edgernn.tasks.compiling import compile_model
-from edgernn.tasks.front_ends.calibration import fitted, with_graph
+from edgernn.tasks.front_ends.fitting import fitted, with_graph
 from edgernn.tasks.front_ends.inputs import is_audio
 from edgernn.tasks.front_ends.spec_file import described, read_front_end
 from edgernn.tasks.inputs import unlabelled_inputs
