@@ -74,8 +74,9 @@ def export(
     `updatable` lets the firmware take a retrained model's numbers, from `update`.
     Beyond `max_flash` or `max_ram`, in KB, or `max_instructions`, it raises CheckError.
 
-    Any other option that is not given is as in the last export into `out`. In a new folder, the
-    target is "cortex-m", `io` is "int16", the name is "net" and the tolerance is 5.
+    Any other option that is not given is as in the last export into `out`, but `front_end` only for
+    the same model file. In a new folder, the target is "cortex-m", `io` is "int16", the name is
+    "net" and the tolerance is 5.
     """
     arguments = locals()
     given = {f.name: arguments[f.name] for f in fields(Options) if arguments[f.name] is not None}
@@ -99,10 +100,8 @@ def export(
     sha256 = checksum_of(model).hex() if isinstance(model, Path) else None
     if front_end is not None:
         notes = _with_front_end(notes, Path(front_end))
-    elif not notes.has_own_input and (
-        is_audio(calibration) or earlier.get("model_sha256", 0) == sha256
-    ):
-        notes = _with_earlier_front_end(notes, earlier, folder)
+    elif not notes.has_own_input:
+        notes = _with_earlier_front_end(notes, earlier, folder, sha256, is_audio(calibration))
     if (
         calibration is None
         and stored_calibration
@@ -154,15 +153,20 @@ def _with_front_end(notes: Notes, path: Path) -> Notes:
     return replace(notes, audio=spec, labels=labels)
 
 
-def _with_earlier_front_end(notes: Notes, manifest: Mapping[str, Any], folder: Path) -> Notes:
+def _with_earlier_front_end(
+    notes: Notes, manifest: Mapping[str, Any], folder: Path, sha256: str | None, has_audio: bool
+) -> Notes:
+    """Only the same file keeps it. Another model may take other features of the same shape."""
     noted = manifest.get("training") or {}
     if noted.get("audio") in (None, DENOISER):
         return notes
-    if noted["audio"].get("gives") == "part-mask":  # a complex mask has the same shape
-        raise InputError(
-            f"The last export into {folder} gave a part-mask, which this model may not. "
-            "Give --front-end again."
-        )
+    if sha256 is None or sha256 != manifest.get("model_sha256"):
+        if has_audio:
+            raise InputError(
+                f"The front end of the last export into {folder} was for another model, and "
+                "nothing shows that this one takes the same features. Give --front-end again."
+            )
+        return notes
     note(f"Keeping the front end of the last export into {folder}.")
     return replace(notes, audio=FrontEndSpec.of(noted["audio"]), labels=noted["labels"])
 

@@ -27,7 +27,7 @@ from edgernn.hardware.device import Device
 from edgernn.messages import note
 from edgernn.quantizer.distance import float_outputs
 from edgernn.quantizer.saturation import warn_of_range
-from edgernn.tasks.denoise.cleaning import Cleaner
+from edgernn.tasks.denoise.cleaning import Cleaner, StrictCleaner
 from edgernn.tasks.denoise.files import clean_files, jobs_for
 from edgernn.tasks.front_ends.inputs import inputs_of_files, is_audio
 from edgernn.tasks.inputs import unlabelled_inputs
@@ -152,10 +152,12 @@ def _cleaned(
     is_float: bool,
     connection: Callable[[], AbstractContextManager[Device]] | None,
 ) -> Cleaned:
-    assert export.model.audio
-    jobs, cleaner = jobs_for(export, source, out), Cleaner(export, is_float)
-    with connection() if connection else nullcontext(cleaner) as runner:
-        clean_files(export, jobs, runner)
+    assert export.model.audio and export.model.audio.synthesis
+    jobs = jobs_for(export, source, out)
+    may_distort = export.model.audio.synthesis.kind == "spectrum" and not is_float
+    cleaner = StrictCleaner(export) if may_distort else Cleaner(export, is_float)
+    with connection() if connection else nullcontext() as device:
+        clean_files(export, jobs, cleaner, device)
     warn_of_range(cleaner.clipped, [])
     return Cleaned(
         files=[str(job.clean) for job in jobs],

@@ -1,6 +1,6 @@
 """Measure an integer model against float, and refuse one that is too far off."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -33,6 +33,7 @@ class Demands:
     may_run_on: bool  # firmware need not reset the model between sequences
     must_run_on: bool  # and it will not
     columns: Sequence[str]  # the names of the input's features, where they have any
+    fixed_features: Container[int] = ()  # that a front end makes the same of any audio
 
 
 def assess(quantized: Quantized, demands: Demands) -> tuple[Quantized, Findings]:
@@ -60,7 +61,7 @@ def assess(quantized: Quantized, demands: Demands) -> tuple[Quantized, Findings]
         if stream.distance > min(max(LARGE_DISTANCE, 1.25 * worst.distance), demands.tolerance):
             stream_culprit = _judged_without_reset(stream, demands)
             culprit = culprit or stream_culprit
-    _note_constant_features(quantized, demands.columns)
+    _note_constant_features(quantized, demands)
     return quantized, Findings(
         distance_from_float=round(worst.distance, 5),
         largest_error=float(f"{largest:.4g}"),
@@ -144,13 +145,15 @@ def _refusal(distance: float, tolerance: float, how: str, explanation: str) -> C
     )
 
 
-def _note_constant_features(quantized: Quantized, columns: Sequence[str]) -> None:
+def _note_constant_features(quantized: Quantized, demands: Demands) -> None:
     for port in quantized.calibrated.graph.inputs:
         encoding, described = quantized.model.encodings[port.name], []
         for index, value in constant_features(port, quantized.calibrated.data).items():
+            if index in demands.fixed_features:
+                continue
             ends = np.array([encoding.low, encoding.high]) * encoding.scale[index]
             low, high = ends + encoding.offset[index]
-            name = feature_name(port, index, columns)
+            name = feature_name(port, index, demands.columns)
             described.append(
                 f"{name} is always {value:g}, and has room from {low:.4g} to {high:.4g}"
             )

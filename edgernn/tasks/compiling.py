@@ -27,6 +27,7 @@ from edgernn.signal.detector import make_spotter
 from edgernn.signal.row_events import make_row_spotter
 from edgernn.tasks.anomaly.compiling import with_alarm, with_room_for_faults
 from edgernn.tasks.front_ends.binding import audio_for
+from edgernn.tasks.front_ends.calibration import fixed_features
 from edgernn.tasks.front_ends.masks import find_mask
 from firmware_export.interface import Conversion, Usage, input_slots
 
@@ -71,7 +72,8 @@ def compile_model(
         warn_of_idle_outputs(graph, quantized.typical)
 
     usage, is_endless = _usage(source, graph, notes), _is_endless(source, graph, notes)
-    demands = Demands(options.tolerance / 100, usage.runs_on, is_endless, usage.columns)
+    fixed = fixed_features(notes.audio) if notes.audio else []
+    demands = Demands(options.tolerance / 100, usage.runs_on, is_endless, usage.columns, fixed)
     try:
         quantized, findings = assess(quantized, demands)
     except CheckError as error:

@@ -139,6 +139,7 @@ def test_calibration_leaves_room_for_silence_and_for_full_scale(classifier, tmp_
         (33, SPECTRUM, "steps", [2000] * 2, "give power = 1"),
         ((2, 33), SPECTRUM | {"parts": "interleaved"}, "steps", [2000], "its parts are planar"),
         (6, MFCC, 21, [2000] * 2, "have 19 frames, but the model takes 21. Check the window"),
+        (6, MFCC | {"hop": 50}, 19, [2000] * 2, "have 37 frames, but the model takes 19"),
         (6, LIBROSA, 28, [2000] * 2, r"takes 28. .*sample_rate \(librosa.load makes it 22050"),
         (6, MFCC | {"samples": 3000}, 19, [2000], "has 29 frames, but the model takes 19"),
         (6, LIBROSA, "steps", [2000, 3000], "loudest moment of a whole clip"),

@@ -6,9 +6,12 @@ import tracemalloc
 import numpy as np
 import pytest
 import soundfile
+from numpy.lib.stride_tricks import sliding_window_view
 
 import edgernn
 from edgernn.formats.export_folder import open_export
+from edgernn.quantizer.calibration_data import CalibrationData
+from edgernn.quantizer.search import more_careful, quantize
 from tests.audio.material import (
     MFCC,
     RATE,
@@ -23,8 +26,9 @@ from tests.audio.material import (
     write,
 )
 from tests.firmware_export.program import SELF_TEST, Program, run
+from tests.importers.onnx_graphs import in_onnxruntime
 
-MASK = SPECTRUM | {"gives": "mask"}
+MASK, WHOLE = SPECTRUM | {"gives": "mask"}, SPECTRUM | {"gives": "spectrum"}
 NOISE = np.random.default_rng(0).normal(size=5000)
 SOUNDS = {
     "silence": np.zeros(5000),
@@ -111,11 +115,97 @@ def test_a_mask_with_a_one_for_each_part_gives_the_sound_back(tmp_path):
     assert decibels(voice(1000), cleaned(export, tmp_path, {"a": voice(1000)})["a"]) > 60
 
 
-def test_the_next_model_in_a_folder_does_not_inherit_a_part_mask(tmp_path):
-    export = exported(tmp_path, constant([1] * 66), 66, MASK, lengths=[400] * 2)
-    other = save_model(tmp_path / "complex.onnx", constant([1, 0] * 33), 66)
-    with pytest.raises(edgernn.InputError, match="Give --front-end again"):
-        edgernn.export(other, calibration=tmp_path / "clips", out=export)
+def test_the_next_model_in_a_folder_does_not_inherit_the_front_end(masker, tmp_path):
+    export = shutil.copytree(masker, tmp_path / "net")
+    other = save_model(tmp_path / "other.onnx", constant([1] * 97), 97)
+    with pytest.raises(edgernn.InputError, match=r"for another model.*Give --front-end again"):
+        edgernn.export(other, calibration=masker.parent / "clips", out=export)
+
+
+def times_mask(form, level=1):
+    """A network whose result is its input, (bins, 2), times a mask that it sways a little."""
+
+    def network(g, x, width):
+        gains = g.Add(
+            g.Mul(g.Tanh(g.MatMul(x, g.weights(width, width) / 100)), 0.1),
+            np.resize([0.7 * level, 0], width),
+        )
+        x, gains = (g.Reshape(value, [1, -1, width // 2, 2]) for value in (x, gains))
+        (re, im), (a, b) = (
+            g.Split(value, axis=3, num_outputs=2, results=2) for value in (x, gains)
+        )
+        real, imaginary = g.Sub(g.Mul(re, a), g.Mul(b, im)), g.Add(g.Mul(im, a), g.Mul(re, b))
+        return {
+            "complex": lambda: g.Concat(real, imaginary, axis=3),
+            "conjugate": lambda: g.Concat(
+                g.Add(g.Mul(re, a), g.Mul(b, im)), g.Sub(g.Mul(im, a), g.Mul(re, b)), axis=3
+            ),
+            "real": lambda: g.Mul(x, a),
+        }[form]()
+
+    return network
+
+
+@pytest.mark.parametrize("form", ["complex", "real"])
+def test_a_spectrum_that_is_the_input_times_a_mask_keeps_every_level(form, tmp_path, capsys):
+    export = exported(tmp_path, times_mask(form), (33, 2), WHOLE, lengths=[400] * 8)
+    said = capsys.readouterr().err
+    assert "ends at that mask" in said and "constant" not in said
+    sounds = {"whisper": 30 * NOISE, "tone": SOUNDS["tone"]}
+    exact = cleaned(export, tmp_path, sounds, engine="float")
+    for name, samples in cleaned(export, tmp_path, sounds).items():
+        assert decibels(exact[name], samples) > (45 if name == "whisper" else 25)
+
+    whole = cleaned_in_numpy(tmp_path / "model.onnx", voice(1000))[100:900]
+    assert decibels(whole, cleaned(export, tmp_path, {"a": voice(1000)})["a"][100:-100]) > 35
+
+
+def test_an_update_ends_at_the_mask_too(tmp_path):
+    network, lengths = times_mask("complex"), [400] * 8
+    export = exported(tmp_path, network, (33, 2), WHOLE, lengths=lengths, updatable=True)
+    model = save_model(tmp_path / "new.onnx", times_mask("complex", level=0.5), (33, 2))
+    blob = edgernn.update(export, model, calibration=tmp_path / "clips", out=tmp_path / "b").out
+    assert edgernn.verify(export, weights=blob, device="host")["passed"]
+    heard = cleaned(export, tmp_path, {"a": voice(1000)}, weights=blob)["a"]
+    assert decibels(cleaned_in_numpy(model, voice(1000))[100:900], heard[100:900]) > 35
+
+
+def cleaned_in_numpy(model, samples):
+    taper, samples = np.sin(np.pi * np.arange(64) / 64), np.pad(samples, 32).astype(float)
+    bins = np.fft.rfft(sliding_window_view(samples / 32768, 64)[::32] * taper)
+    parts = np.stack([bins.real, bins.imag], axis=2)[None].astype(np.float32)
+    (made,) = in_onnxruntime(model, parts)
+    frames = np.fft.irfft(made @ [1, 1j]) * taper * 32768
+    return (frames[1:, :32] + frames[:-1, 32:]).ravel()
+
+
+def test_any_other_spectrum_stops_at_a_sound_that_it_would_distort(tmp_path):
+    export = exported(tmp_path, times_mask("conjugate"), (33, 2), WHOLE, lengths=[400] * 8)
+    assert open_export(export).model.audio.synthesis.kind == "spectrum"
+    sounds = {"a": voice(5000), "b": np.append(voice(3300), 32767 * np.sin(np.arange(900) * 2))}
+    for options in ({}, {"device": "host"}):
+        with pytest.raises(edgernn.InputError, match=r"b\.wav is too loud .* at 0\.2 s"):
+            cleaned(export, tmp_path, sounds, **options)
+        assert not (tmp_path / "cleaned" / "b.wav").exists()
+
+
+@pytest.mark.parametrize("is_harmless", [True, False])
+def test_a_surge_in_the_first_step_saturates_where_that_is_harmless(is_harmless, tmp_path):
+    def network(g, x, width):
+        level = g.Transpose(g.Add(g.MatMul(x, g.weights(width, 4) / 300), 1.0), perm=[0, 2, 1])
+        change = g.Conv(level, np.eye(4)[:, :, None] * [-20, 20], pads=[1, 0])  # at first, from 0
+        energy = g.Transpose(g.Mul(change, change), perm=[0, 2, 1])
+        sums = g.MatMul(energy, np.abs(g.weights(4, width)) + 1)
+        return g.Tanh(sums) if is_harmless else g.Mul(sums, 0.001)
+
+    keys = MASK | {"power": 1, "log": "ln", "add": 1e-3}
+    export = open_export(exported(tmp_path, network, 33, keys, tolerance=50))
+    assert (min(export.model.bits.values()) > 5) == is_harmless
+    if is_harmless:  # were it too far off on unseen data, the surge would get its room back
+        x = {"x": np.random.default_rng(0).normal(size=(8, 50, 33))}
+        quantized = quantize(export.float_graph, CalibrationData(x, x, x, is_heard=True))
+        assert quantized.choice.caps_surges
+        assert not next(more_careful(quantized, excess=2)).choice.caps_surges
 
 
 def test_a_complex_mask_turns_the_phase_forwards(tmp_path):

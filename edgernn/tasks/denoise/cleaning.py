@@ -6,18 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from edgernn.engines.encoding import stored
+from edgernn.engines.encoding import decode_outputs, stored
 from edgernn.engines.floating import FloatEngine
 from edgernn.engines.reference import Reference
 from edgernn.formats.export_folder import Export
 from edgernn.graph.audio import Synthesis
 from edgernn.hardware.device import Device
+from edgernn.quantizer.saturation import Watch
 from edgernn.signal.audio import RunningFrames, encoded, real_values, spectra_of, values_of
 from edgernn.signal.synthesis import RunningSamples, decoded, shaped
+from edgernn.tasks.running import HARMFUL_ERROR
 
 STREAMS_AT_ONCE = 32  # numpy takes little longer for these than for one
 BATCH_SECONDS = 7200  # which `evaluate` holds in memory
 BLOCK_HOPS = 64
+HARMLESS_SHARE = 0.05  # of a frame's loudest bin, that clipping may take from it
 
 Recording = Iterable[np.ndarray]  # int16 samples, in blocks of any length
 Process = Callable[[np.ndarray], np.ndarray]  # (streams, samples) to as many, with the delay
@@ -65,7 +68,53 @@ class Cleaner:
             return np.asarray(results.clip(-synthesis.limit, synthesis.limit), np.int64)
         inputs, is_clipped = encoded(self._model, values)
         self.clipped += int(is_clipped.sum())
-        return decoded(synthesis, stored(self._model, self._network.go_on(inputs)))
+        return decoded(synthesis, self._outputs(inputs, values))
+
+    def _outputs(self, inputs: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """The network's integers. `values` are the front end's, which `inputs` encode."""
+        return stored(self._model, self._network.go_on(inputs))
+
+
+class Overdriven(Exception):
+    def __init__(self, stream: int, seconds: float) -> None:
+        self.stream, self.seconds = stream, seconds
+
+
+class StrictCleaner(Cleaner):
+    """For a network that gives a whole spectrum, and so distorts a sound that is beyond its range.
+
+    It raises Overdriven at such a sound. A mask cannot do that harm.
+    """
+
+    def __init__(self, export: Export) -> None:
+        super().__init__(export)
+        self._export, self._watch = export, Watch(export.float_graph, export.model)
+        (self._network,) = self._watch.engines
+        self._float_network = FloatEngine(export.float_graph.stages[0])
+
+    def start(self, streams: int) -> Process:
+        self._float_network.reset(streams)
+        return super().start(streams)
+
+    def _outputs(self, inputs: np.ndarray, values: np.ndarray) -> np.ndarray:
+        outputs, features = super()._outputs(inputs, values), self._audio.features
+        if self._export.update:  # which has no float model to tell the harm by
+            is_harmed = encoded(self._model, values)[1].any(axis=2)
+        else:
+            is_harmed = self._is_far_from_float(outputs, values)
+        if is_harmed.any() and (self.clipped or self._watch.saturated_layers):
+            stream, frame = np.argwhere(is_harmed)[0]
+            frame += self._network.steps.stop - values.shape[1]
+            raise Overdriven(stream, frame * features.transform.hop / features.sample_rate)
+        return outputs
+
+    def _is_far_from_float(self, outputs: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """(streams, frames)"""
+        exact = self._float_network.go_on(real_values(self._audio.features, values))
+        (made,) = decode_outputs(self._model, {self._model.graph.outputs[0].name: outputs}).values()
+        errors, peaks = np.abs(made - exact).max(axis=2), np.abs(exact).max(axis=2)
+        usual = HARMFUL_ERROR * (self._export.manifest.largest_error or 0)
+        return errors > np.maximum(usual, HARMLESS_SHARE * peaks)
 
 
 def side_by_side(seconds: Sequence[float]) -> list[list[int]]:
@@ -81,12 +130,16 @@ def side_by_side(seconds: Sequence[float]) -> list[list[int]]:
     return batches
 
 
-def on_device(device: Device) -> Process:
-    """For one stream. The device must have been reset."""
+def on_device(device: Device, beside: Process) -> Process:
+    """For one stream. The device must have been reset.
+
+    The samples also go through `beside`, since only the reference shows what is clipped.
+    """
     assert device.export.model.audio
     hop = device.export.model.audio.features.transform.hop
 
     def process(samples: np.ndarray) -> np.ndarray:
+        beside(samples)
         chunks = np.split(samples[0], range(hop, samples.shape[1], hop))
         given = [device.feed(chunk)[0]["sample"][: len(chunk)] for chunk in chunks]
         return np.concatenate(given).astype(np.int16)[None]

@@ -16,7 +16,14 @@ from edgernn.formats.export_folder import Export
 from edgernn.formats.files import check_writable, replacing
 from edgernn.hardware.device import Device
 from edgernn.messages import Pulse, note, progress
-from edgernn.tasks.denoise.cleaning import Cleaner, Process, cleaned, on_device, side_by_side
+from edgernn.tasks.denoise.cleaning import (
+    Cleaner,
+    Overdriven,
+    Process,
+    cleaned,
+    on_device,
+    side_by_side,
+)
 
 SUFFIXES = (".wav", ".flac")  # that hold samples exactly
 WRITER = "edgernn"  # as each file names its software
@@ -72,7 +79,9 @@ def jobs_for(export: Export, source: Path, out: Path) -> list[Job]:
     return jobs
 
 
-def clean_files(export: Export, jobs: Sequence[Job], runner: Cleaner | Device) -> None:
+def clean_files(
+    export: Export, jobs: Sequence[Job], cleaner: Cleaner, device: Device | None
+) -> None:
     pulse, total, done = Pulse(), sum(job.seconds for job in jobs), 0.0
 
     def report(seconds: float) -> None:
@@ -80,13 +89,24 @@ def clean_files(export: Export, jobs: Sequence[Job], runner: Cleaner | Device) -
         done += seconds
         pulse.note(f"Cleaned {done:,.0f} of {total:,.0f} s")
 
-    if isinstance(runner, Device):
+    def clean(batch: Sequence[Job]) -> None:
+        process = cleaner.start(len(batch))
+        try:
+            _write(export, batch, on_device(device, process) if device else process, report)
+        except Overdriven as error:
+            raise InputError(
+                f"{batch[error.stream].noisy} is too loud for this export at {error.seconds:.1f} "
+                "s, and would come out distorted: the model gives a whole spectrum, whose range "
+                "was set by calibration. Export again with such audio in --calibration, or make "
+                "the file quieter."
+            ) from error
+
+    if device:
         for job in jobs:
-            runner.from_reset(partial(_write, export, [job], on_device(runner), report))
+            device.from_reset(partial(clean, [job]))
         return
     for places in side_by_side([job.seconds for job in jobs]):
-        batch = [jobs[place] for place in places]
-        _write(export, batch, runner.start(len(batch)), report)
+        clean([jobs[place] for place in places])
 
 
 def _write(

@@ -15,6 +15,7 @@ from edgernn.graph.audio import Features
 from edgernn.messages import note, progress
 from edgernn.quantizer.calibration_data import MOST_SEQUENCES, MOST_VALUES
 from edgernn.quantizer.formats import HEADROOM
+from edgernn.signal.audio import clip_values
 from edgernn.signal.conventions import FULL_SCALE, features_for
 from edgernn.tasks.front_ends.inputs import files_to_hear
 from edgernn.tasks.front_ends.spec_file import LONGEST_CLIP_SECONDS
@@ -86,6 +87,14 @@ def pieces_of(recordings: list[Recording], length: int, spec: FrontEndSpec) -> n
     table *= np.clip(is_loud * LOUD_PEAK / peaks, 1, None).clip(max=(FULL_SCALE - 1) / peaks)
     half_silent = table[:1] * (np.arange(length) < length // 2)
     return np.rint(np.concatenate([half_silent, table])).astype(np.int16)
+
+
+def fixed_features(spec: FrontEndSpec) -> list[int]:
+    """Those that not even noise moves, such as the imaginary part of the first bin."""
+    features = features_for(spec)
+    noise = np.random.default_rng(0).integers(-8192, 8192, (4, 2 * features.transform.window))
+    values = clip_values(features, noise.astype(np.int16))
+    return np.flatnonzero(np.ptp(values, axis=(0, 1)) == 0).tolist()
 
 
 def _cut(recordings: list[np.ndarray], length: int, most: int) -> np.ndarray:

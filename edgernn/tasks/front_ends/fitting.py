@@ -19,7 +19,7 @@ from edgernn.tasks.front_ends.inputs import is_audio
 from edgernn.tasks.front_ends.way_back import checked_way_back
 
 PIECE_SECONDS = 1  # of calibration audio, for a model that hears no clips
-NEAR_FRAMES = 4  # equally long files with more than so many to spare are recordings, to be cut
+NEAR_FRAMES = 4  # to spare in a clip, which a wrong window or center may account for
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _settled(spec: FrontEndSpec, source: Source, usual: int | None) -> FrontEndS
         return spec
     if stated:
         fits = usual and features.frames_in(usual) == stated
-        if usual and not fits and features.frames_in(usual) <= stated + NEAR_FRAMES:
+        if usual and not fits and not _is_far_longer(features, usual, stated):
             rate = " (librosa.load makes it 22050)" if spec.like == "librosa" else ""
             raise InputError(
                 f"The clips of {usual:,} samples have {features.frames_in(usual)} frames, but the "
@@ -112,6 +112,12 @@ def _settled(spec: FrontEndSpec, source: Source, usual: int | None) -> FrontEndS
             'samples. Or, if training had no such limit, give top_db = 0 and ref = "one".'
         )
     return replace(spec, samples=usual) if features.needs_peak else spec
+
+
+def _is_far_longer(features: Features, samples: int, frames: int) -> bool:
+    """Whether so many samples have more frames at any hop, and so are a recording to be cut."""
+    window, spanned = features.transform.window, samples + 2 * features.lead
+    return spanned // window > frames and features.frames_in(samples) > frames + NEAR_FRAMES
 
 
 def _samples_for(features: Features, frames: int) -> int:
