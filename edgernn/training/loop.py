@@ -65,6 +65,8 @@ def fit(
     The network that is scored and kept is the mean of the latest `averaged_share` of the epochs.
     """
     model.compile(scheduled(optimizer, epochs * steps_per_epoch), loss, jit_compile=False)
+    # TensorFlow traces a step twice if the first trace makes variables.
+    model.optimizer.build(model.trainable_variables)
     history: list[Epoch] = []
     latest: list[list[np.ndarray]] = []  # the weights after each epoch that is averaged
     best, started = None, time.monotonic()
