@@ -8,7 +8,7 @@ FIRMWARE_TOOLS := gcc gcc-arm-none-eabi libnewlib-arm-none-eabi qemu-system-arm
 RISCV_TOOLS := gcc-riscv64-unknown-elf qemu-system-riscv32
 TEST_TOOLS := $(FIRMWARE_TOOLS) $(RISCV_TOOLS) espeak-ng clang lld cmake g++ libstdc++-arm-none-eabi-newlib arduino-builder
 
-.PHONY: demo install test lint bench test-setup test-tools
+.PHONY: demo install test lint bench test-setup test-tools test-bytecode
 
 demo: .venv/core
 	@scripts/need $(FIRMWARE_TOOLS) espeak-ng
@@ -30,10 +30,14 @@ lint: .venv/test
 	$(BIN)/mypy
 
 # Python compiles only what the tests import, and once, not again in each process that they start.
-test: export PYTHONDONTWRITEBYTECODE :=
+test test-bytecode: export PYTHONDONTWRITEBYTECODE :=
 test: test-setup lint
 	$(if $(wildcard $(OLD_RUNTIME)/lib/*/site-packages/tflite_runtime),EDGERNN_OLD_RUNTIME_PYTHON="$(CURDIR)/$(OLD_RUNTIME)/bin/python") \
 	    $(BIN)/pytest -n auto --dist worksteal
+
+# Without this, every one of the tests' workers compiles the same frameworks at the same time.
+test-bytecode: .venv/test
+	$(BIN)/pytest --collect-only -qq
 
 bench: .venv/core
 	@scripts/need $(FIRMWARE_TOOLS) $(RISCV_TOOLS)

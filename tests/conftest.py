@@ -1,5 +1,6 @@
 """Fixtures for every test."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -10,6 +11,13 @@ import pytest
 # Tests run side by side, so each keeps to one thread.
 for variable in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "TF_NUM_INTRAOP_THREADS"):
     os.environ.setdefault(variable, "1")
+
+# The frameworks keep a million objects, which Python would search for cycles again and again.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
