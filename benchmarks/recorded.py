@@ -9,7 +9,7 @@ from pathlib import Path
 
 import edgernn
 from benchmarks.layers import export_depthwise, export_layer
-from benchmarks.results import target_for
+from benchmarks.results import USUAL_SHAPE, target_for
 
 TABLE = Path(__file__).with_name("recorded.json")
 COMPILER = "12.2.1"  # the version of arm-none-eabi-gcc that the table is for
@@ -23,17 +23,19 @@ KEYS = ("instructions_per_step", "code_bytes", "stack_bytes")
 KEYWORD_KEYS = (*KEYS, "instructions_per_second", "flash_bytes", "ram_bytes")
 
 
-def measure(case: str) -> dict[str, int]:
+def exported(folder: Path, model: str, target: str) -> Path:
     """A cell is one layer of 16 inputs and 64 units. The depthwise layer is 64 by 9 taps."""
+    if model == "keywords":
+        return Path(edgernn.export(KEYWORD_MODEL, out=folder, target=target)["out"])
+    if model == "depthwise":
+        return export_depthwise(folder, 64, (9,), bands=1, target=target)
+    return export_layer(folder, model, *USUAL_SHAPE, target)
+
+
+def measure(case: str) -> dict[str, int]:
     model, device = case.split(" on ")
     with tempfile.TemporaryDirectory() as folder:
-        if model == "keywords":
-            export = edgernn.export(KEYWORD_MODEL, out=folder)["out"]
-        elif model == "depthwise":
-            export = export_depthwise(Path(folder), 64, (9,), bands=1, target=target_for(device))
-        else:
-            export = export_layer(Path(folder), model, 16, 64, target_for(device))
-        report = edgernn.bench(export, device=device)
+        report = edgernn.bench(exported(Path(folder), model, target_for(device)), device=device)
     return {key: report[key] for key in (KEYWORD_KEYS if model == "keywords" else KEYS)}
 
 

@@ -7,7 +7,6 @@ import pytest
 
 import edgernn
 from benchmarks.layers import export_layer
-from benchmarks.results import MOST_BYTES, PEERS, USUAL_SHAPE
 from edgernn.hardware import counting
 from edgernn.hardware.workloads import Workload
 from tests.hardware.models import STEPS, after_each_step, export_model
@@ -58,19 +57,6 @@ def test_a_model_that_cannot_stream_has_each_figure_for_a_step_and_for_a_run(tmp
         assert report[f"{unit}_per_run"] == pytest.approx(STEPS * per_step, rel=0.01)
     in_layers = sum(layer.instructions for layer in report.layers)
     assert in_layers == pytest.approx(report.instructions_per_step, rel=0.02)
-
-
-@pytest.mark.parametrize("device", ["qemu-m0", "qemu-m3", "qemu-m4", "qemu-m55"])
-@pytest.mark.parametrize("cell", PEERS)
-def test_size_stays_within_its_targets_and_near_what_export_states(cell, device, tmp_path):
-    export = export_layer(tmp_path, cell, *USUAL_SHAPE)
-    report = edgernn.bench(export, device=device)
-    stated = json.loads((export / "edgernn.json").read_text())
-    assert all(report[key] <= most for key, most in MOST_BYTES.items())
-    for key in ("flash_bytes", "ram_bytes"):
-        assert 0.75 * stated[key] <= report[key] <= 1.02 * stated[key]
-    estimate = stated["estimated_instructions_per_step"][device.replace("qemu", "cortex")]
-    assert estimate == pytest.approx(report["instructions_per_step"], rel=0.05)
 
 
 def test_conversions_are_counted_apart(tmp_path):

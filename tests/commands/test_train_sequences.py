@@ -104,7 +104,8 @@ def test_stacked_layers_ignore_padding_at_every_step(tmp_path):
     np.testing.assert_allclose(edgernn.run(export, x[:, :3])["outputs"], expected, atol=0.03)
 
 
-def test_compare_keeps_to_a_budget_and_saves_the_best(tmp_path):
+def test_compare_keeps_to_a_budget_and_saves_the_best(tmp_path, monkeypatch):
+    monkeypatch.setattr("edgernn.hardware.counting.LONGEST_TRACE", 0)  # it reads no layers' costs
     x = np.random.default_rng(0).normal(size=(200, 4, 2))
     np.savez(tmp_path / "a.npz", x=x, y=x[:, 0, 0] * x[:, -1, 1])
     out = tmp_path / "best.keras"
