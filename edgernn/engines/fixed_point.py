@@ -12,11 +12,13 @@ from edgernn.graph.integer import OPERAND_LIMIT, Activation, Depthwise, Linear
 from edgernn.graph.sigmoid_table import HALF_LENGTH, SEGMENT_BITS, SIGMOID_TABLE
 
 HALF = 1 << 14  # in Q15
+# numpy clips several times faster between limits of the array's type than between plain integers.
+INT16_LIMITS = np.int32(-32768), np.int32(32767)
+OPERAND_LIMITS = np.int32(-OPERAND_LIMIT - 1), np.int32(OPERAND_LIMIT)
 
 
 def saturate(x: np.ndarray) -> np.ndarray:
-    clamped: np.ndarray = np.minimum(np.maximum(x, -32768), 32767)
-    return clamped
+    return x.clip(*INT16_LIMITS)
 
 
 def add(a: np.ndarray, b: np.ndarray | int) -> np.ndarray:
@@ -72,7 +74,7 @@ def _every_result(activation: Activation) -> np.ndarray:
 
 
 def operand(x: np.ndarray) -> np.ndarray:
-    return np.minimum(np.maximum(x, -OPERAND_LIMIT - 1), OPERAND_LIMIT).astype(np.float64)
+    return x.clip(*OPERAND_LIMITS).astype(np.float64)
 
 
 def product(linear: Linear, x: np.ndarray, gates: slice = slice(None)) -> np.ndarray:
