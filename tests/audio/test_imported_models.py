@@ -151,6 +151,11 @@ def test_a_front_end_that_does_not_fit_is_refused(frame, keys, steps, lengths, c
         exported(tmp_path, "last step", frame, keys, steps, lengths)
 
 
+def test_equal_recordings_that_no_hop_would_fit_are_cut_into_clips(tmp_path):
+    export = exported(tmp_path, "last step", 6, MFCC, 19, lengths=[6000] * 4)
+    assert open_export(export).model.audio.features.clip_frames == 19
+
+
 def test_the_printed_front_end_shows_its_mean_and_deviation(tmp_path):
     spec, _ = read_front_end(front_end(tmp_path / "f", MFCC | {"mean": [2] * 6, "deviation": 4}))
     assert described(spec).endswith("mean = [2, ...], deviation = 4")

@@ -303,6 +303,16 @@ def test_a_device_and_the_float_network_clean_a_file_too(masker, tmp_path):
     assert 25 < decibels(results["c"], results["a"]) < np.inf
 
 
+def test_clipped_features_are_counted_when_a_device_cleans_too(tmp_path):
+    export = exported(tmp_path, constant([1] * 33), 33, MASK | {"power": 1}, lengths=[400] * 2)
+    loud = write(tmp_path / "loud.wav", np.resize(np.int16([32767, -32768]), 500))
+    here, there = (
+        edgernn.run(export, loud, out=tmp_path / "out.wav", device=device).clipped
+        for device in (None, "host")
+    )
+    assert there == here > 0
+
+
 def test_verify_finds_a_wrong_sample(masker, tmp_path):
     export = shutil.copytree(masker, tmp_path / "net")
     header = export / "src" / "edgernn_synthesis.h"
