@@ -23,7 +23,6 @@ from edgernn.graph.spotter import (
     Gate,
     Spotter,
 )
-from edgernn.signal.front_end import RunningFrontEnd
 from edgernn.signal.gate import RunningGate
 
 
@@ -158,18 +157,3 @@ class RunningDetector:
             logits[is_open] = self._network.go_on(np.array([rows]))[0, answers]
         heard: np.ndarray = probabilities(self._spotter, stored(self._model, logits))
         return heard * is_open[:, None]
-
-
-class ReferenceSpotter:
-    """A keyword model's front end and detector, for audio in blocks of any length."""
-
-    def __init__(self, model: IntegerModel, network: Reference | None = None) -> None:
-        assert model.spotter
-        self._front_end = RunningFrontEnd(model.spotter.framing)
-        self._detector = RunningDetector(model, network or Reference(model.graph.stages[0]))
-
-    def feed(self, samples: np.ndarray) -> list[Detection]:
-        return self._detector.detect(self._front_end.completed_steps(samples))
-
-    def score(self, samples: np.ndarray) -> np.ndarray:
-        return self._detector.score(self._front_end.completed_steps(samples))

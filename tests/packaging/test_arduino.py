@@ -9,9 +9,11 @@ import numpy as np
 import pytest
 
 import edgernn
+from edgernn.engines.reference import Reference
 from edgernn.formats.export_folder import open_export
 from edgernn.formats.notes import Notes, add_notes, read_notes
-from edgernn.signal.detector import ReferenceSpotter
+from edgernn.signal.detector import RunningDetector
+from edgernn.signal.front_end import RunningFrontEnd
 from tests.hardware.cable import cable_to_image
 from tests.hardware.models import FEATURES, STEPS, export_model
 
@@ -108,7 +110,9 @@ def test_microphone_prints_each_keyword(build):
     audio = np.random.default_rng(0).normal(0, 3000, 48_000).astype("<i2")
     printed = subprocess.check_output([program], input=audio.tobytes()).decode()
     heard = re.findall(r"(\w+), at ([\d.]+) s, score ([\d.]+)\n", printed)
-    expected = ReferenceSpotter(open_export(export).model).feed(audio)
+    model = open_export(export).model
+    steps = RunningFrontEnd(model.spotter.framing).completed_steps(audio)
+    expected = RunningDetector(model, Reference(model.graph.stages[0])).detect(steps)
     assert len(expected) > 2
     assert [(label, round(float(t) * 1000), round(float(s) * 32768)) for label, t, s in heard] == [
         (labels[found.label], found.milliseconds, found.score) for found in expected

@@ -7,11 +7,12 @@ import pytest
 import soundfile
 
 import edgernn
+from edgernn.engines.reference import Reference
 from edgernn.formats.export_folder import open_export
 from edgernn.graph.front_ends import LOG_MEL_2, SAMPLE_RATE
 from edgernn.graph.spotter import SCORE_ONE, Framing, Gate
-from edgernn.signal.detector import ReferenceSpotter
-from edgernn.signal.front_end import integer_features
+from edgernn.signal.detector import RunningDetector
+from edgernn.signal.front_end import in_steps, integer_features
 from edgernn.signal.gate import RunningGate
 from edgernn.tasks.keywords.stream_errors import detector_scores
 from edgernn.tasks.keywords.trials import splice
@@ -52,7 +53,8 @@ def test_evaluate_scores_a_stream_as_the_spotter_does(frames_per_step, tmp_path)
     streams = [noise((0.5, 0.4), (0.1, 9), (pause, 0.4), (0.1, 9)) for pause in (1, 0.55)]
     trials = [splice(samples, [], framing) for samples in streams]
     for samples, scores in zip(streams, detector_scores(model, trials), strict=True):
-        expected = ReferenceSpotter(model).score(samples)
+        detector = RunningDetector(model, Reference(model.graph.stages[0]))
+        expected = detector.score(in_steps(integer_features(samples, LOG_MEL_2), framing))
         assert 0.2 < expected.any(axis=1).mean() < 0.8
         np.testing.assert_equal(scores[: len(expected)] * SCORE_ONE, expected)
 
