@@ -118,6 +118,13 @@ def open_clip_folder(path: Path, part: Part = "train") -> ClipFolder:
     return replace(folder, clips=[*folder.clips, *held], parts={"validation": held})
 
 
+def open_word_folder(path: Path) -> ClipFolder:
+    """As for training, but a folder such as `start training` that holds clips itself is a word."""
+    training = part_of(path, "train")
+    is_word = training != path and training.is_dir() and not any(training.glob("*/*"))
+    return _open_one(path, is_a_part=True) if is_word else open_clip_folder(path)
+
+
 def _open_one(root: Path, is_a_part: bool) -> ClipFolder:
     if not root.is_dir():
         refuse_foreign(root, "audio")
