@@ -19,7 +19,6 @@ from edgernn.tasks.enrolled.body import SPARE, shipped_body
 from edgernn.tasks.enrolled.tries import clips_by_label, enrol_word
 
 MOST_WORDS = 32
-FEWEST_FRAMES = 8  # of a template; a shorter one gets a high threshold
 
 
 class EnrolledWord(Record):
@@ -75,9 +74,6 @@ def enroll(
     alike = [[a, b] for a, b in combinations(words, 2) if are_alike(words[a], words[b])]
     for a, b in alike:
         warn(f"{a!r} and {b!r} are too alike, so one may fire for the other. Change one of them.")
-    for label, word in words.items():
-        if len(word.template) < FEWEST_FRAMES:
-            warn(f"{label!r} is short, so it will be missed more often. A longer word does better.")
 
     free_labels = (label for n in count(1) if (label := f"spare_{n}") not in words)
     spares = dict.fromkeys(islice(free_labels, spare), SPARE)

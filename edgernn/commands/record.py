@@ -31,6 +31,7 @@ from edgernn.hardware.ports import open_port
 from edgernn.messages import listed, note, warn
 
 STANDARD_INPUT = "-"
+JOINERS = "\N{ZERO WIDTH NON-JOINER}\N{ZERO WIDTH JOINER}"
 MID_LINE = 0.02  # seconds; a line that is under way this soon after opening has lost its start
 QUIET = 2.0  # seconds with no line, which is longer than a step of a countdown
 SHOWN_EVERY = 1.0  # seconds
@@ -65,8 +66,8 @@ def record(
     `columns` names the values, for a board that does not.
     With "-" as the port it takes audio from standard input, and saves a clip for each utterance.
     """
-    # Many scripts write their vowels as marks on a letter, which \w does not match.
-    letters = "".join(c for c in label if not unicodedata.category(c).startswith("M"))
+    # Many scripts need marks on their letters, or joiners between them, which \w does not match.
+    letters = "".join(c for c in label if c not in JOINERS and unicodedata.category(c)[0] != "M")
     if not re.fullmatch(r"\w[\w .,!'+-]{0,63}(?<![ .])", letters):
         raise InputError(
             f"--label names a folder, so {label!r} will not do. Use letters and digits."

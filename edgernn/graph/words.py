@@ -20,7 +20,10 @@ TRY_STEPS = 100  # that a try can hold: 4 s
 SILENCE_AFTER_STEPS = 5  # end each try, since the network hears a sound some steps late
 HUM_BANDS = 2  # the lowest, which do not count towards a level
 CLICK_STEPS = 2  # a sound that is no longer is no speech
+LONGEST_CLOSURE = 3  # steps of quiet inside a sound, as before a t
+FAINT = 6 * 256  # a sound that stays so far under the peak is a breath, or far away
 LONGEST_PAUSE = 8  # steps, inside a word
+LATEST_END = TRY_STEPS - LONGEST_PAUSE - CLICK_STEPS - 1  # or the word might go on after the try
 SHORTEST_WORD, LONGEST_WORD = 4, 50  # steps
 LOWEST_PEAK = 8 * 256  # that of speech at about -70 dBFS
 # The floor is the level of the quietest pause: so many steps that lie far under the peak, or a
@@ -32,6 +35,7 @@ LEAST_CHANGE, CHANGING_SHARE = 96, 3
 
 # Of making a template. Scores are in Q15.
 MOST_TRIES = 20
+FEWEST_FRAMES = 8  # of a good template; a shorter one gets a high threshold
 LEAD_STEPS, TAIL_STEPS = 1, 2  # a template begins and ends this long after the word does
 SLACK_STEPS = 2  # on each side of a word, in which another try's template may also match
 # A threshold is BASE + BY_SHORTNESS / sqrt(frames) + BY_STEADINESS * the mean cosine of adjacent

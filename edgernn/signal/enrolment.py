@@ -1,4 +1,7 @@
-"""From a word's tries to its template and threshold. runtime/edgernn_enrolment.h is its twin."""
+"""From a word's tries to its template and threshold.
+
+runtime/edgernn_enrolment.h and templates/enrolment.c.jinja are its twin.
+"""
 
 import math
 from collections.abc import Sequence
@@ -30,8 +33,7 @@ class Try:
     @property
     def is_too_long(self) -> bool:
         """For a template, or for the memory that holds a try."""
-        is_cut = self.end + TAIL_STEPS > len(self.frames)
-        return is_cut or self.end - self.first > words.LONGEST_WORD
+        return self.end > words.LATEST_END or self.end - self.first > words.LONGEST_WORD
 
     @property
     def template(self) -> np.ndarray:
@@ -63,8 +65,11 @@ def hear_try(model: IntegerModel, samples: np.ndarray) -> Try:
     return Try(unit_frames(stored(model, outputs)), *word_bounds(steps))
 
 
-def enrolled(tries: Sequence[Try]) -> Word:
-    """The most typical try is the pattern. Each that agrees with it is warped to it, and added."""
+def enrolled(tries: Sequence[Try]) -> Word | None:
+    """The most typical try is the pattern. Each that agrees with it is warped to it, and added.
+
+    None unless most of the tries agree, since nothing then shows which of them is the word.
+    """
 
     def merit(pattern: Try) -> int:
         scores = (best_score(pattern.template, other.around_word) for other in tries)
@@ -73,6 +78,8 @@ def enrolled(tries: Sequence[Try]) -> Word:
     pattern = max(tries, key=merit).template
     least = threshold_of(pattern) - words.DISAGREEMENT
     left_out = [n for n, each in enumerate(tries) if best_score(pattern, each.around_word) < least]
+    if 2 * len(left_out) >= len(tries):
+        return None
     paired = [
         _paired(pattern, each.around_word) for n, each in enumerate(tries) if n not in left_out
     ]
@@ -98,6 +105,14 @@ def are_alike(one: Word, other: Word) -> bool:
         best_score(word.template, said.template) >= word.threshold + words.ALIKENESS
         for word, said in ((one, other), (other, one))
     )
+
+
+def repeats_itself(word: Word) -> bool:
+    """Whether its start comes again, as when each try says it twice with hardly a pause."""
+    start, rest = np.split(word.template, [max(len(word.template) // 3, words.FEWEST_FRAMES)])
+    if len(rest) < len(start):
+        return False
+    return best_score(start, rest) >= threshold_of(start) - words.DISAGREEMENT
 
 
 def _paired(template: np.ndarray, heard: np.ndarray) -> np.ndarray:

@@ -16,7 +16,8 @@ def word_bounds(steps: np.ndarray) -> tuple[int, int]:
 def bursts(steps: np.ndarray) -> list[tuple[int, int, int]]:
     """The strength, first step and end of each row of sounds with only short pauses between them.
 
-    A step's level is that of its loudest band. A click neither starts a burst nor ends one.
+    A step's level is that of its loudest band. A click neither starts a burst nor ends one, and
+    nor does a faint sound that stands apart, such as a breath.
     """
     is_counted = np.arange(steps.shape[1]) % LOG_MEL_2.bands >= words.HUM_BANDS
     levels = steps[:, is_counted].max(axis=1).astype(np.int64)
@@ -27,14 +28,25 @@ def bursts(steps: np.ndarray) -> list[tuple[int, int, int]]:
     quiet = max(min(floor + words.ABOVE_FLOOR, (floor + peak) // 2), peak - words.MOST_RANGE)
     is_loud = levels > quiet
     is_loud[1:-1] |= is_loud[:-2] & is_loud[2:]  # one quiet step does not end a sound
-    found: list[tuple[int, int, int]] = []
-    for start, stop in np.flatnonzero(np.diff(is_loud, prepend=0, append=0)).reshape(-1, 2):
-        if stop - start > words.CLICK_STEPS:
-            goes_on = found and start - found[-1][2] <= words.LONGEST_PAUSE
-            strength, first, _ = found.pop() if goes_on else (0, start, 0)
-            strength += (levels[start:stop].clip(quiet, peak) - quiet).sum()
-            found.append((int(strength), int(first), int(stop)))
-    return found
+    runs = np.flatnonzero(np.diff(is_loud, prepend=0, append=0)).reshape(-1, 2).tolist()
+    without_clicks = [(first, end) for first, end in runs if end - first > words.CLICK_STEPS]
+    sounds = [
+        (first, end)
+        for first, end in _joined(without_clicks, words.LONGEST_CLOSURE)
+        if levels[first:end].max() > peak - words.FAINT
+    ]
+    return [
+        (int((levels[first:end].clip(quiet, peak) - quiet).sum()), first, end)
+        for first, end in _joined(sounds, words.LONGEST_PAUSE)
+    ]
+
+
+def _joined(sounds: list[tuple[int, int]], longest_gap: int) -> list[tuple[int, int]]:
+    joined: list[tuple[int, int]] = []
+    for first, end in sounds:
+        goes_on = joined and first - joined[-1][1] <= longest_gap
+        joined.append((joined.pop()[0] if goes_on else first, end))
+    return joined
 
 
 def _spans(levels: np.ndarray, steps: int) -> np.ndarray:

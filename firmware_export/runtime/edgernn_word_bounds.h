@@ -74,6 +74,24 @@ EDGERNN_INLINE int edgernn_is_loud(const int16_t *levels, int32_t steps, int32_t
         (step > 0 && step + 1 < steps && levels[step - 1] > quiet && levels[step + 1] > quiet));
 }
 
+/* Moves `first` and `end` on to the next sound, and returns 0 if there is none. A click is no sound,
+ * and a closure does not end one. */
+EDGERNN_INLINE int edgernn_next_sound(const int16_t *levels, int32_t steps, int32_t quiet, int32_t *first, int32_t *end)
+{
+    int is_found = 0;
+    for (int32_t step = *end; step < steps && !(is_found && step - *end > EDGERNN_LONGEST_CLOSURE); step++) {
+        const int32_t start = step;
+        while (edgernn_is_loud(levels, steps, step, quiet)) {
+            step++;
+        }
+        if (step - start > EDGERNN_CLICK_STEPS) {
+            *first = is_found ? *first : start, *end = step;
+            is_found = 1;
+        }
+    }
+    return is_found;
+}
+
 /* Sounds with only short pauses between them make a burst, and the word is the strongest burst.
  * Gives its first step and the one after its last, or 0 and 0 if nothing stands out. */
 EDGERNN_APART void edgernn_word_bounds(const int16_t *levels, const int16_t *means, int32_t steps, uint16_t *first, uint16_t *end)
@@ -86,22 +104,22 @@ EDGERNN_APART void edgernn_word_bounds(const int16_t *levels, const int16_t *mea
     int32_t quiet = edgernn_clamp(lowest + EDGERNN_ABOVE_FLOOR, 0, (lowest + peak) / 2);
     quiet = edgernn_clamp(quiet, peak - EDGERNN_MOST_RANGE, peak);
 
-    int32_t burst_first = 0, burst_end = 0, burst_strength = 0, most = 0;
-    for (int32_t step = 0; step < steps; step++) {
-        const int32_t start = step;
-        int32_t strength = 0;
-        for (; edgernn_is_loud(levels, steps, step, quiet); step++) {
-            strength += edgernn_clamp(levels[step], quiet, peak) - quiet;
-        }
-        if (step - start <= EDGERNN_CLICK_STEPS) {
+    int32_t sound_first = 0, sound_end = 0, burst_first = 0, burst_end = 0, most = 0, low, high;
+    while (edgernn_next_sound(levels, steps, quiet, &sound_first, &sound_end)) {
+        edgernn_extremes(levels + sound_first, sound_end - sound_first, &low, &high);
+        if (high <= peak - EDGERNN_FAINT) { /* such as a breath */
             continue;
         }
-        if (burst_end == 0 || start - burst_end > EDGERNN_LONGEST_PAUSE) {
-            burst_first = start, burst_strength = 0;
+        if (burst_end == 0 || sound_first - burst_end > EDGERNN_LONGEST_PAUSE) {
+            burst_first = sound_first;
         }
-        burst_end = step, burst_strength += strength;
-        if (burst_strength > most) {
-            most = burst_strength;
+        burst_end = sound_end;
+        int32_t strength = 0;
+        for (int32_t step = burst_first; step < burst_end; step++) {
+            strength += edgernn_clamp(levels[step], quiet, peak) - quiet;
+        }
+        if (strength > most) {
+            most = strength;
             *first = (uint16_t)burst_first, *end = (uint16_t)burst_end;
         }
     }

@@ -51,3 +51,12 @@ def folder_of(folder, tries):
 
 def three(word):
     return [said(word, seed, pace) for seed, pace in enumerate((1, 0.85, 1.2))]
+
+
+def with_breaths(word, seed):
+    """A faint one before the word and one after, each about 0.25 s from it."""
+    samples = said(word, seed, pause=0.6)
+    breath = np.random.default_rng(seed).normal(0, 250, int(0.3 * RATE)).astype(np.int16)
+    samples[800 : 800 + len(breath)] += breath
+    samples[-800 - len(breath) : -800] += breath
+    return samples

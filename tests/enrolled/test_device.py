@@ -14,19 +14,19 @@ from edgernn.formats.export_folder import open_export
 from edgernn.signal.enrolment import enrolled, hear_try
 from edgernn.signal.words import LATE_SAMPLES
 from edgernn.tasks.enrolled.body import shipped_body
-from tests.enrolled.material import RATE, folder_of, said, three
+from tests.enrolled.material import RATE, folder_of, said, three, with_breaths
 from tests.firmware_export.program import CLANG, SANITIZERS, WARNINGS, run
 from tests.hardware.test_stated_costs import BOARD
 from tests.tools import gcc_8
 
 MAIN = Path(__file__).with_name("enrol_main.c")
 TRY, ENROL, LOAD, FORGET, SPOT, RESET = range(6)
-OK, NOT_HEARD, TOO_LONG, DAMAGED, OTHER_NETWORK, BAD_ARGUMENT = range(6)
+OK, NOT_HEARD, TOO_LONG, DAMAGED, OTHER_NETWORK, BAD_ARGUMENT, TRIES_DISAGREE = range(7)
 TRIES = {
     "a": three("samixo"),
     "b": [*three("umesa"), said("oxisu")],
     "c": [said("xoasime", pause=0)],
-    "d": [said("samixo", seed) for seed in (5, 6)],
+    "d": [with_breaths("samixo", seed) for seed in (5, 6)],
 }
 WORDS = ("umesa", "eouamo", "xoasime", "samixo")
 TALK = np.concatenate([said(word, 9) for word in WORDS])
@@ -111,6 +111,9 @@ def test_a_device_enrols_and_spots_as_the_laptop_does(core, empty, host, on_lapt
     assert ["abcd"[label] for label in labels] == [found.label for found in heard]
     assert (scores / 32768).round(4).tolist() == [found.score for found in heard]
     assert np.diff(times).tolist() == [round(1000 * t) for t in np.diff([f.time for f in heard])]
+    clips = [clip for tries in TRIES.values() for clip in tries]
+    lost = 1000 * (sum(map(len, clips)) / RATE + heard[0].time) - times[0]
+    assert 0 <= lost <= 100 * len(clips)  # milliseconds, as the manual allows
 
 
 def test_odd_tries_give_the_same_bytes(host):
@@ -129,13 +132,15 @@ def test_odd_tries_give_the_same_bytes(host):
             orders.append((TRY, 0, clip))
             expected.append([status])
         if tries:
-            made = enrolled(tries)
-            flags = [int(n in made.left_out) for n in range(5)]
+            if made := enrolled(tries):
+                flags = [int(n in made.left_out) for n in range(5)]
+                saved = saved_form(made.template, made.threshold, body.network_id)
+                expected.append([OK, OK, 0, *flags, *saved])
+            else:
+                expected.append([TRIES_DISAGREE])
             orders.append((ENROL, 0, b""))
-            saved = saved_form(made.template, made.threshold, body.network_id)
-            expected.append([OK, OK, 0, *flags, *saved])
     assert [TOO_LONG] in expected and any(sum(answer[3:8]) for answer in expected)
-    assert host(*orders) == expected
+    assert [a[:1] if a[0] == TRIES_DISAGREE else a for a in host(*orders)] == expected
 
 
 def test_bad_tries_make_no_word(host):
@@ -145,6 +150,16 @@ def test_bad_tries_make_no_word(host):
     assert statuses == [[NOT_HEARD]] * 3 + [[TOO_LONG]] * 2
     *_, kept = host((TRY, 0, said("samixo")), (TRY, 1, hiss), (ENROL, 0, b""))
     assert none[:2] == kept[:2] == [BAD_ARGUMENT, DAMAGED] and not any(kept[8:])
+
+
+def test_tries_that_disagree_make_no_word(host):
+    *_, answer = host(*enrolling(0, [said("samixo"), said("umesa")]))
+    assert answer[:2] == [TRIES_DISAGREE, DAMAGED] and not any(answer[8:])
+
+
+def test_a_phrase_that_the_end_of_a_try_cuts_in_a_pause_is_refused(host):
+    phrase = np.hstack([said("umesa", pause=3.2)[: int(3.95 * RATE)], said("samixo", pause=0.1)])
+    assert host((TRY, 0, phrase)) == [[TOO_LONG]]
 
 
 def test_saved_memory_is_checked_when_it_is_loaded(host, on_laptop):

@@ -15,7 +15,7 @@ from edgernn import InputError
 from edgernn.data.audio.files import read_clip
 from edgernn.formats.export_folder import open_export
 from edgernn.signal.words import Chooser, warped
-from tests.enrolled.material import RATE, folder_of, said, three, write
+from tests.enrolled.material import RATE, folder_of, said, three, with_breaths, write
 from tests.hardware.test_stated_costs import really_used
 
 WORDS = {"light": "samixo", "شغّل": "umesa", '开灯 "on"': "xoasime", "stop": "eouamsi"}
@@ -154,6 +154,38 @@ def test_clips_as_people_record_them(enroll, export, tmp_path):
     assert labels_in(result.out, TALK) == ["light"]
 
 
+def test_a_breath_is_no_part_of_the_word(enroll):
+    result, warnings = enroll({"light": [with_breaths("samixo", seed) for seed in range(3)]})
+    assert not warnings and result.words[0].frames <= 22  # the word lasts 18 steps
+
+
+def test_tries_that_would_make_a_poor_word_are_named(enroll):
+    _, warnings = enroll(
+        {
+            "twice": [np.hstack([said("umesa", n + k, pause=0.1) for k in (0, 5)]) for n in (0, 1)],
+            "quiet": [said("samixo") // 40, said("samixo", 1) // 10],
+            "loud": [(said("eouamsi") / 2000).clip(-1, 1), said("eouamsi", 1)],
+        }
+    )
+    assert "'twice' seems to be said more than once" in warnings
+    assert "quiet/ann_00.wav is very quiet" in warnings and "loud/ann_00.wav is clipped" in warnings
+    assert len(warnings.splitlines()) == 3
+
+
+def test_copies_of_a_try_count_once(enroll):
+    result, warnings = enroll({"light": [*[said("oxisu")] * 4, *three("samixo")]})
+    assert "ann_03.wav is a copy of" in warnings and len(result.words[0].left_out) == 4
+    assert labels_in(result.out, TALK) == ["light"]
+
+
+def test_words_may_be_named_like_the_parts_of_a_split(enroll, tmp_path):
+    tries = {"run test": [said("umesa")], "start training": [said("samixo")]}
+    assert [word.label for word in enroll(tries)[0].words] == list(tries)
+    split = folder_of(tmp_path / "split", {"train/a": [said("umesa")], "test/a": [said("oxisu")]})
+    (word,) = edgernn.enroll(split, out=tmp_path / "net").words
+    assert (word.label, word.tries) == ("a", 1)
+
+
 def test_clips_with_no_word_or_several_are_named(enroll):
     hiss = np.random.default_rng(0).normal(0, 300, RATE).astype(np.int16)
     twice = np.concatenate([said("samixo", n, pause=0.5) for n in (4, 5)])
@@ -167,6 +199,8 @@ def test_clips_with_no_word_or_several_are_named(enroll):
     ("tries", "options", "message"),
     [
         ({"light": [np.zeros(RATE, np.int16)]}, {}, "No try of 'light' can be used. .* no word"),
+        ({"light": [*map(said, OTHERS[:3])]}, {}, "tries of 'light' disagree"),
+        ({"ann/a": three("samixo"), "ann/b": three("umesa")}, {}, "tries of 'ann' disagree"),
         ({"light": [said("a")] * 21}, {}, "takes 20 tries at most"),
         ({f"w{n}": [said("a")] for n in range(30)}, {"spare": 3}, "33 words"),
         ({"unknown": [said("samixo")]}, {}, "no word to enrol"),
@@ -190,13 +224,14 @@ def test_spare_labels_hold_no_voice_and_options_are_kept(tmp_path, capsys):
     assert "voice" not in capsys.readouterr().err + (tmp_path / "README.md").read_text()
 
 
-def test_record_collects_the_tries(tmp_path, monkeypatch):
+@pytest.mark.parametrize("label", ["बत्ती जलाओ", "می\u200cروم"])  # with marks, and a non-joiner
+def test_record_collects_the_tries(label, tmp_path, monkeypatch):
     audio = np.concatenate([said("samixo", seed, pause=0.6) for seed in range(3)])
     pipe = io.BufferedReader(io.BytesIO(audio.tobytes()))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(pipe))
-    edgernn.record(port="-", label="बत्ती जलाओ", out=tmp_path / "clips")
+    edgernn.record(port="-", label=label, out=tmp_path / "clips")
     result = edgernn.enroll(tmp_path / "clips", out=tmp_path / "net")
-    assert result.words[0].tries == 3 and labels_in(result.out, TALK) == ["बत्ती जलाओ"]
+    assert result.words[0].tries == 3 and labels_in(result.out, TALK) == [label]
 
 
 def test_warping_finds_the_best_of_all_allowed_paths():

@@ -4,18 +4,24 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from edgernn.data.audio.clips import LONGEST_CLIP_SECONDS, UNKNOWN, open_clip_folder, plain_name
+import numpy as np
+
+from edgernn.data.audio.arrays import FULL_SCALE
+from edgernn.data.audio.clips import LONGEST_CLIP_SECONDS, UNKNOWN, open_word_folder, plain_name
 from edgernn.data.audio.files import read_clip
 from edgernn.errors import InputError
 from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.graph.model import IntegerModel
-from edgernn.graph.words import LONGEST_WORD, MOST_TRIES, SILENCE_AFTER_STEPS, TRY_STEPS
-from edgernn.messages import note, warn
-from edgernn.signal.enrolment import Try, Word, enrolled, hear_try, steps_of
+from edgernn.graph.words import FEWEST_FRAMES, LATEST_END, LONGEST_WORD, MOST_TRIES
+from edgernn.messages import listed, note, warn
+from edgernn.signal.enrolment import Try, Word, enrolled, hear_try, repeats_itself, steps_of
 from edgernn.signal.word_bounds import bursts
 
 KEPT_STEPS = 20  # before a word that is cut out of a long recording
 RIVAL_SHARE = 0.4  # of the word's strength; a sound with more may be what the user meant
+# Past these, speech of usual loudness is missed several times as often.
+LOWEST_PEAK_DB = -40
+CLIPPED_LEVEL, MOST_CLIPPED_SHARE = 0.98, 0.02  # of full scale, and of the word's samples
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Enrolment:
 
 def clips_by_label(folder: Path) -> dict[str, list[Path]]:
     found = defaultdict(list)
-    for clip in open_clip_folder(folder).usable():
+    for clip in open_word_folder(folder).usable():
         found[clip.word].append(clip.path)
     for label in list(found):
         if plain_name(label) == UNKNOWN:
@@ -44,23 +50,44 @@ def clips_by_label(folder: Path) -> dict[str, list[Path]]:
 
 
 def enrol_word(model: IntegerModel, label: str, paths: list[Path]) -> Enrolment:
-    heard = {path: _try_in(model, path) for path in paths}
-    tries = {path: each for path, each in heard.items() if isinstance(each, Try)}
-    faults = [f"{path} {fault}" for path, fault in heard.items() if isinstance(fault, str)]
+    tries = _usable_tries(model, label, paths)
+    word = enrolled(list(tries.values()))
+    if word is None:
+        raise InputError(
+            f"The tries of {label!r} disagree, so it is not clear which holds the word: "
+            f"{listed(list(map(str, tries)))}. Each needs the same word, said once by the same "
+            "person in a quiet place."
+        )
+    used = [path for index, path in enumerate(tries) if index not in word.left_out]
+    for path in (path for path in tries if path not in used):
+        warn(f"{path} disagrees with the other tries of {label!r}, so it is left out.")
+    if len(used) == 1:
+        warn(f"{label!r} rests on one try, so it will be missed more often. Record three.")
+    if len(word.template) < FEWEST_FRAMES:
+        warn(f"{label!r} is short, so it will be missed more often. A longer word does better.")
+    if repeats_itself(word):
+        warn(
+            f"{label!r} seems to be said more than once in each try, and will fire only if it is "
+            "said like that. For a single saying, give each its own clip."
+        )
+    return Enrolment(word, used, [path for path in paths if path not in used])
+
+
+def _usable_tries(model: IntegerModel, label: str, paths: list[Path]) -> dict[Path, Try]:
+    tries, faults, first_with = {}, [], dict[bytes, Path]()
+    for path in paths:
+        heard = _try_in(model, path)
+        if isinstance(heard, str):
+            faults.append(f"{path} {heard}")
+        elif (original := first_with.setdefault(heard.template.tobytes(), path)) != path:
+            faults.append(f"{path} is a copy of {original}.")  # which would outvote other tries
+        else:
+            tries[path] = heard
     if not tries:
         raise InputError(f"No try of {label!r} can be used. {faults[0]}")
     for fault in faults:
         warn(f"{fault} It is left out.")
-    word = enrolled(list(tries.values()))
-    used = [path for index, path in enumerate(tries) if index not in word.left_out]
-    for path in (path for path in tries if path not in used):
-        if len(used) > 1:
-            warn(f"{path} disagrees with the other tries of {label!r}, so it is left out.")
-        else:
-            warn(f"{path} disagrees with {used[0]}, so it is left out. Either may be wrong.")
-    if len(used) == 1:
-        warn(f"{label!r} rests on one try, so it will be missed more often. Record three.")
-    return Enrolment(word, used, [path for path in paths if path not in used])
+    return tries
 
 
 def _try_in(model: IntegerModel, path: Path) -> Try | str:
@@ -71,7 +98,7 @@ def _try_in(model: IntegerModel, path: Path) -> Try | str:
     step_seconds = framing.samples_per_step / SAMPLE_RATE
     found = bursts(steps_of(model, samples))
     strength, first, end = max(found, key=lambda burst: burst[0], default=(0, 0, 0))
-    if end > TRY_STEPS - SILENCE_AFTER_STEPS:
+    if end > LATEST_END:
         samples = samples[max(first - KEPT_STEPS, 0) * framing.samples_per_step :]
     heard = hear_try(model, samples)
     if not heard.has_word:
@@ -86,4 +113,22 @@ def _try_in(model: IntegerModel, path: Path) -> Try | str:
             f"{path} holds several sounds with pauses between them. Only that from "
             f"{first * step_seconds:.1f} to {end * step_seconds:.1f} s is taken as the word."
         )
+    start, stop = (step * framing.samples_per_step for step in (heard.first, heard.end))
+    _warn_of_level(path, samples[start:stop] / FULL_SCALE)
     return heard
+
+
+def _warn_of_level(path: Path, sound: np.ndarray) -> None:
+    """Such a try is still used, since it suits a device that hears the word at that level."""
+    peak_db = 20 * np.log10(max(np.ptp(sound) / 2, 1 / FULL_SCALE))
+    is_clipped = np.abs(sound) >= CLIPPED_LEVEL
+    if peak_db < LOWEST_PEAK_DB:
+        warn(
+            f"{path} is very quiet, with its peak at {peak_db:.0f} dB, so louder speech will often "
+            "be missed. Turn the microphone up, or move nearer to it."
+        )
+    elif is_clipped.mean() > MOST_CLIPPED_SHARE:
+        warn(
+            f"{path} is clipped, so softer speech will often be missed. Turn the microphone down, "
+            "or move away from it."
+        )
