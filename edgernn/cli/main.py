@@ -17,7 +17,7 @@ from edgernn.messages import note
 LEAST_MEMORY = 220 << 20  # bytes of address space
 
 app = typer.Typer(
-    help="Train a recurrent network, export it as int8 C, and verify it bit for bit on a Cortex-M.",
+    help="Train a recurrent network, export it as int8 C, and verify it bit for bit on a chip.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

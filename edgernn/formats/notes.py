@@ -26,7 +26,7 @@ OUTPUTS_MEMBER = "edgernn_outputs.npy"  # what Keras gave for the first calibrat
 
 class Notes(Record):
     labels: list[str] = field(default_factory=list)
-    front_end: str | None = None  # set for a model that hears audio
+    front_end: str | None = None  # set for a keyword model; other audio models have `audio`
     thresholds: list[float | None] = field(default_factory=list)  # None where a label never fires
     table: Recipe | None = None  # how a table was cut into sequences
     feedback: str | None = None  # the input that, on the device, is the last step's output

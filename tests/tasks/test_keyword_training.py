@@ -67,11 +67,11 @@ def test_what_was_taken_for_a_keyword_is_drawn_more_often(composer):
     assert share_with(word) > 1.3 * before[1]
 
 
-def peaks(hours, counts, seed, slope=1.1):
-    """Each keyword's peaks thin out by e for every `slope` in log odds, from `counts` at -6."""
+def peaks(hours, counts, seed, slope=1.0):
+    """Each keyword's peaks thin out by e for every `slope` in log odds, from `counts` at -4."""
     rng = np.random.default_rng(seed)
     keywords = np.repeat(np.arange(len(counts)), np.multiply(counts, hours).astype(int))
-    log_odds = rng.exponential(slope, len(keywords)) - 6
+    log_odds = rng.exponential(slope, len(keywords)) - 4
     order = np.argsort(-log_odds)
     rates = np.full(len(order), 1 / hours)
     return thresholds.Peaks(log_odds[order], keywords[order], rates, rates > 0, hours)
@@ -101,19 +101,19 @@ def test_four_minutes_of_talk_give_a_steady_threshold_even_with_one_high_peak():
         little = peaks(1 / 15, [1500], seed)
         little.log_odds[0] += 8
         found.append(threshold_in_log_odds(little))
-    assert np.abs(np.array(found) - (1.1 * np.log(1500) - 6)).max() < 0.5
+    assert np.abs(np.array(found) - (np.log(1500) - 4)).max() < 0.5
 
 
 def test_a_network_whose_scores_are_far_from_usual_is_judged_by_its_own():
     timid = peaks(1, [400], 0, slope=0.3)
-    timid.log_odds[:] += 4
+    timid.log_odds[:] += 3
     assert threshold_in_log_odds(timid) < timid.log_odds[0] + 1.5
 
 
 def test_hushed_talk_is_not_believed_but_a_high_rate_lowers_the_threshold():
     hushed = peaks(2, [100], 0)
     hushed.log_odds[:] -= 10
-    assert [thresholds.choose_thresholds(hushed, 1, rate) for rate in (1, 6)] == [[0.2], [0.04]]
+    assert [thresholds.choose_thresholds(hushed, 1, rate) for rate in (1.25, 5)] == [[0.5], [0.2]]
 
 
 def test_talk_is_also_heard_in_other_orders_and_with_pauses():

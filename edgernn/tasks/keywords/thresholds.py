@@ -19,9 +19,9 @@ from edgernn.tasks.keywords.talk import FRAMES_IN_AN_HOUR
 Scorer = Callable[[np.ndarray], np.ndarray]  # (rows, frames, BANDS) to (rows, steps, keywords)
 
 LOWEST, HIGHEST = 0.01, 0.999
-# Talk gives about one false accept an hour at odds of 1, and more in proportion at lower odds. A
-# background that asks for less than this share of those odds is unlike talk, and is not believed.
-LEAST_ODDS = 0.25
+# A keyword whose sounds are rare in the background scores low there, but other languages have those
+# sounds. They fire it about once an hour at these odds, and more in proportion at lower ones.
+LEAST_ODDS = 1.25
 WITHOUT_TALK = (0.4, 0.9)  # the range of a threshold that only clips can set
 CLIP_MARGIN = 0.85  # such a threshold is this share of the 10th percentile of the clips' peaks
 # The talk is scored as it is, and as four other speakers would say it: (warp in bands, gain in
@@ -34,9 +34,9 @@ MOST_HOURS = 6  # of talk that is scored in each voice, from all sources togethe
 ROW_FRAMES, ROWS = 1000, 64  # the shape of a batch
 LEAD_FRAMES = 60  # of talk before each validation clip
 TAIL_PEAKS = 40 * VOICE_COUNT  # the tail is fitted to at least this many peaks
-# The loss makes scores near to true odds, so every well-trained network has about this slope. A
-# measured one varies more by luck than they differ, so it counts only beyond this ratio.
-USUAL_SLOPE, SLOPE_DOUBT = 1.07, 1.6
+# The loss makes scores near to true odds, which thin out at this slope. A measured slope varies
+# more by luck than networks differ, so it counts only if it is further off than this ratio.
+USUAL_SLOPE, SLOPE_DOUBT = 1.0, 1.6
 MOST_RAISE = 2.0  # in log odds, over the fitted level; any higher peaks may be true sayings
 
 
