@@ -219,6 +219,7 @@ def test_a_complex_mask_turns_the_phase_forwards(tmp_path):
     ("network", "keys", "cause"),
     [
         (constant([0.3, -1] * 33), MASK, "turns the phase of all its audio by -73 degrees"),
+        (constant([-1, 0] * 33), MASK, "turns the phase of all its audio by -?180 degrees"),
         (constant([1] * 33 + [0] * 33), MASK, 'Give parts = "planar"'),
         (constant([1] * 20), MASK, "gives 20 values a frame, but a mask has 33 gains"),
         (constant([1] * 33), SPECTRUM | {"gives": "spectrum"}, "a spectrum has 66 values"),
@@ -230,6 +231,18 @@ def test_a_complex_mask_turns_the_phase_forwards(tmp_path):
 def test_a_result_that_is_no_such_thing_is_refused(network, keys, cause, tmp_path):
     with pytest.raises(edgernn.InputError, match=cause):
         exported(tmp_path, network, 66, keys, lengths=[2000] * 2)
+
+
+@pytest.mark.parametrize("frames", [1, 2])
+def test_a_spectrum_that_comes_frames_late_is_refused(frames, tmp_path):
+    def network(g, x, width):
+        oldest = np.eye(width)[:, :, None] * np.eye(frames + 1)[0]
+        late = g.Conv(g.Transpose(x, perm=[0, 2, 1]), oldest, pads=[frames, 0])
+        return g.Transpose(late, perm=[0, 2, 1])
+
+    keys = WHOLE | {"window": 128, "hop": 64}
+    with pytest.raises(edgernn.InputError, match=f"the audio of {4 * frames} ms earlier"):
+        exported(tmp_path, network, (65, 2), keys, lengths=[2000] * 3, tolerance=50)
 
 
 @pytest.fixture(scope="module")
