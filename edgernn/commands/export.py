@@ -12,7 +12,7 @@ from edgernn.exporter.budget import Budget
 from edgernn.exporter.contents import export_contents
 from edgernn.exporter.options import WIRING, Options, as_typed, held_options
 from edgernn.exporter.writing import check_replaceable, last_manifest, write_folder
-from edgernn.formats.files import AnyPath, checksum_of
+from edgernn.formats.files import AnyPath
 from edgernn.formats.front_end import DENOISER, FrontEndSpec
 from edgernn.formats.manifest import Manifest, Summary
 from edgernn.formats.notes import Notes, read_notes
@@ -20,7 +20,7 @@ from edgernn.graph.buffers import Arrays
 from edgernn.graph.front_ends import FRONT_ENDS
 from edgernn.graph.spotter import MOST_FRAMES_PER_STEP
 from edgernn.importers.checks.checked import CheckedModel, checked_model
-from edgernn.importers.models import open_model
+from edgernn.importers.models import model_checksum, open_model
 from edgernn.importers.source import Source
 from edgernn.importers.wiring.given_data import GivenData
 from edgernn.importers.wiring.program import Wiring
@@ -97,7 +97,7 @@ def export(
     model = Path(model) if isinstance(model, str | os.PathLike) else model
     wired = open_model(model)
     notes, stored_calibration = read_model_notes(model)
-    sha256 = checksum_of(model).hex() if isinstance(model, Path) else None
+    sha256 = model_checksum(model) if isinstance(model, Path) else None
     if front_end is not None:
         notes = _with_front_end(notes, Path(front_end))
     elif not notes.has_own_input:

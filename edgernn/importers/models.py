@@ -1,5 +1,6 @@
 """Open a model of any supported kind, and make its float graph."""
 
+import hashlib
 import tempfile
 import zipfile
 import zlib
@@ -11,6 +12,7 @@ from typing import Any, TypeVar
 
 from edgernn.data.arrays import Shape
 from edgernn.errors import InputError, ToolError
+from edgernn.formats.files import checksum_of
 from edgernn.formats.notes import read_notes, read_outputs
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.file_kinds import model_format
@@ -65,6 +67,17 @@ def open_model(model: Path | Any) -> Callable[[Wiring], Source]:
             from edgernn.importers.tflite.models import tflite_source
 
             return partial(tflite_source, _read(read_tflite, model))
+
+
+def model_checksum(path: Path) -> str:
+    """Of a model that has been opened: its file's SHA-256, chained with any file of weights."""
+    checksum = checksum_of(path)
+    if model_format(path) == "onnx":
+        from edgernn.importers.onnx.files import weight_files
+
+        for file in weight_files(path):
+            checksum = hashlib.sha256(checksum + checksum_of(file)).digest()
+    return checksum.hex()
 
 
 def _carries_check(path: Path) -> bool:

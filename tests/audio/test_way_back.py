@@ -4,6 +4,7 @@ import shutil
 import tracemalloc
 
 import numpy as np
+import onnx
 import pytest
 import soundfile
 from numpy.lib.stride_tricks import sliding_window_view
@@ -16,9 +17,11 @@ from tests.audio.material import (
     MFCC,
     RATE,
     SPECTRUM,
+    clips,
     constant,
     decibels,
     exported,
+    front_end,
     masking,
     read,
     save_model,
@@ -120,6 +123,22 @@ def test_the_next_model_in_a_folder_does_not_inherit_the_front_end(masker, tmp_p
     other = save_model(tmp_path / "other.onnx", constant([1] * 97), 97)
     with pytest.raises(edgernn.InputError, match=r"for another model.*Give --front-end again"):
         edgernn.export(other, calibration=masker.parent / "clips", out=export)
+
+
+def test_nor_does_one_that_differs_only_in_the_file_of_its_weights(tmp_path):
+    def saved(gain):
+        model = onnx.load(save_model(tmp_path / "whole.onnx", constant([gain] * 33), 33))
+        path = tmp_path / str(gain) / "model.onnx"
+        path.parent.mkdir()
+        onnx.save(model, path, save_as_external_data=True, location="weights", size_threshold=100)
+        return path
+
+    first, second, keys = saved(1), saved(0.5), MASK | {"power": 1}
+    assert first.read_bytes() == second.read_bytes()
+    options = {"calibration": clips(tmp_path / "clips", [400] * 2), "out": tmp_path / "net"}
+    edgernn.export(first, front_end=front_end(tmp_path / "front.toml", keys), **options)
+    with pytest.raises(edgernn.InputError, match="for another model"):
+        edgernn.export(second, **options)
 
 
 def times_mask(form, level=1):

@@ -73,6 +73,14 @@ def read_onnx(path: Path) -> onnx.ModelProto:
     return model
 
 
+def weight_files(path: Path) -> list[Path]:
+    """Those beside a model that `read_onnx` has accepted, as PyTorch writes one by default."""
+    helper = onnx.external_data_helper
+    weights = tensors_in(onnx.load(path, "protobuf", load_external_data=False).graph)
+    names = {helper.ExternalDataInfo(t).location for t in weights if helper.uses_external_data(t)}
+    return [path.parent / name for name in sorted(names)]
+
+
 def _name_nodes(graph: onnx.GraphProto) -> None:
     """Messages name a node, so each gets a name that no other has, and that its user knows."""
     taken: set[str] = set()
