@@ -98,10 +98,17 @@ def threshold_in_log_odds(found):
 def test_four_minutes_of_talk_give_a_steady_threshold_even_with_one_high_peak():
     found = []
     for seed in range(40):
-        little = peaks(1 / 15, [1500], seed)
+        little = peaks(1 / 15, [13_500], seed)
         little.log_odds[0] += 8
         found.append(threshold_in_log_odds(little))
-    assert np.abs(np.array(found) - (np.log(1500) - 4)).max() < 0.5
+    assert np.abs(np.array(found) - (np.log(13_500) - 4)).max() < 0.5
+
+
+def test_the_low_peaks_of_half_a_minute_of_talk_do_not_make_a_keyword_deaf():
+    little = peaks(1 / 120, [18_000], 0)
+    little.log_odds[:] -= 4
+    little.log_odds[-10:] -= np.linspace(0, 3, 10)  # as in pauses
+    assert abs(threshold_in_log_odds(little) - (np.log(18_000) - 8)) < 0.5
 
 
 def test_a_network_whose_scores_are_far_from_usual_is_judged_by_its_own():

@@ -34,6 +34,7 @@ MOST_HOURS = 6  # of talk that is scored in each voice, from all sources togethe
 ROW_FRAMES, ROWS = 1000, 64  # the shape of a batch
 LEAD_FRAMES = 60  # of talk before each validation clip
 TAIL_PEAKS = 40 * VOICE_COUNT  # the tail is fitted to at least this many peaks
+TAIL_SHARE = 0.5  # but to no more of all, unless the rate needs them: the lower ones lie on no line
 # The loss makes scores near to true odds, which thin out at this slope. A measured slope varies
 # more by luck than networks differ, so it counts only if it is further off than this ratio.
 USUAL_SLOPE, SLOPE_DOUBT = 1.0, 1.6
@@ -169,7 +170,8 @@ def without_talk(peaks: np.ndarray) -> float:
 def _tail_length(rates: np.ndarray, rate: float) -> int:
     """How many of the highest peaks to fit: those that add up to twice the rate, or more."""
     enough = int(np.searchsorted(np.cumsum(rates), 2 * rate))
-    return min(max(enough, TAIL_PEAKS), len(rates))
+    fewest = min(TAIL_PEAKS, math.ceil(TAIL_SHARE * len(rates)))
+    return min(max(enough, fewest), len(rates))
 
 
 def _slope(log_odds: np.ndarray) -> float:
