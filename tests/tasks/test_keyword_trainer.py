@@ -1,5 +1,6 @@
 """What the keyword trainer does with its data and options, in runs of two steps."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -80,6 +81,13 @@ def test_the_threshold_follows_the_false_accepts_that_were_asked_for(train):
     (strict, few, _), (lax, many, _) = (train(data_with_talk(18), false_accepts=n) for n in (5, 60))
     assert strict > lax and 20 < many <= 60
     assert few <= 6  # one false accept in the ten minutes
+
+
+def test_a_background_that_can_say_no_clip_lowers_no_threshold(train, monkeypatch, capsys):
+    monkeypatch.setattr(trainer, "material_to_learn", lambda data, *_: data.material)
+    threshold, rate, _ = train(replace(data_with_talk(10), synthesized_count=1), false_accepts=60)
+    assert threshold >= 0.4 and rate is None
+    assert "trusted as talk" in capsys.readouterr().err
 
 
 def test_after_an_epoch_the_speech_that_fired_it_is_drawn_more_often(train):

@@ -69,6 +69,14 @@ class KeywordTrainer:
         model = networks.training_network(settings, ROWS, steps, outputs, data.heard_bands)
         has_body = networks.start_from_body(model, settings)
         composer = Composer(material_to_learn(data, has_body, rng), rng)
+        has_copies = len(composer.material.labels) > len(data.material.labels)
+        is_talk_doubted = bool(data.synthesized_count and data.validation_talk) and not has_copies
+        if is_talk_doubted:
+            warn(
+                "The background's speech has too few of the phrase's sounds to be trusted as talk, "
+                "so false accepts are not counted, and talk may fire it often. Put music and noise "
+                "in a folder named noise, and run `edgernn download background-speech`."
+            )
 
         def scorer(features: np.ndarray) -> np.ndarray:
             heard = result.model.predict_on_batch(in_steps(features))
@@ -95,7 +103,8 @@ class KeywordTrainer:
             AVERAGED_SHARE,
         )
         networks.copy_folded(model, result.model)
-        chosen = self._thresholds(scorer, settings.false_accepts or self._keyword_count)
+        rate = settings.false_accepts or self._keyword_count
+        chosen = self._thresholds(scorer, rate, is_talk_doubted)
         advice.check_misses(chosen)
         by_label = self._for_all_labels([row.threshold for row in chosen])
         notes = replace(result.notes, thresholds=by_label, history=history, validation=scores)
@@ -106,7 +115,10 @@ class KeywordTrainer:
         never = [None] * (len(self._data.labels) - self._keyword_count)
         return [*of_keywords, *never]
 
-    def _thresholds(self, scorer: thresholds.Scorer, rate: float) -> list[Threshold]:
+    def _thresholds(
+        self, scorer: thresholds.Scorer, rate: float, is_talk_doubted: bool
+    ) -> list[Threshold]:
+        """Doubted talk may raise a threshold above what the clips set, but never lowers it."""
         data, count = self._data, self._keyword_count
         heard = []
         for label in range(count):
@@ -115,8 +127,11 @@ class KeywordTrainer:
         chosen, rates = list(map(thresholds.without_talk, heard)), None
         if data.validation_talk:
             peaks = thresholds.peaks_in(data.validation_talk, scorer)
-            chosen = thresholds.choose_thresholds(peaks, count, rate)
-            rates = thresholds.rates_at(thresholds.as_recorded(peaks), chosen)
+            by_talk = thresholds.choose_thresholds(peaks, count, rate)
+            if is_talk_doubted:
+                chosen = list(map(max, chosen, by_talk))
+            else:
+                chosen, rates = by_talk, thresholds.rates_at(thresholds.as_recorded(peaks), by_talk)
             if sum(thresholds.rates_at(peaks, chosen)) > thresholds.most_by_luck(rate, peaks.hours):
                 warn(
                     f"The held-out talk still fires it more than {rate:g} times an hour, with "
