@@ -12,7 +12,7 @@ from edgernn.tasks.keywords import networks, trainer
 from edgernn.tasks.keywords.examples import KeywordData, read_keyword_data
 from edgernn.tasks.keywords.levels import BANDS, FRAME_RATE, LEVELS_IN_A_FEATURE
 from edgernn.tasks.keywords.material import Material, Word
-from edgernn.tasks.keywords.scenes import Composer
+from edgernn.tasks.keywords.scenes import WANTED, Composer
 from edgernn.tasks.keywords.settings import KeywordSettings
 
 TINY = {"units": 2, "filters": 0, "epochs": 1}
@@ -97,6 +97,19 @@ def test_after_an_epoch_the_speech_that_fired_it_is_drawn_more_often(train):
     data = data_with_talk(8)
     assert share(Composer(data.material, np.random.default_rng(0))) < 0.03
     assert share(train(data)[2]) > 0.1
+
+
+def test_a_single_phrase_with_copies_is_heard_less_often(train, monkeypatch):
+    def share(copies):
+        def with_copies(data, *_):
+            return data.material.with_copies([0] * copies, [np.arange(50)] * copies)
+
+        monkeypatch.setattr(trainer, "material_to_learn", with_copies)
+        return (
+            (train(data_with_talk(8))[2].scenes(400).demands[..., 0] == WANTED).any(axis=1).mean()
+        )
+
+    assert share(copies=1) < 0.7 * share(copies=0)
 
 
 def hiss(path, rate, seconds=0.5):

@@ -120,7 +120,7 @@ def test_a_network_whose_scores_are_far_from_usual_is_judged_by_its_own():
 def test_hushed_talk_is_not_believed_but_a_high_rate_lowers_the_threshold():
     hushed = peaks(2, [100], 0)
     hushed.log_odds[:] -= 10
-    assert [thresholds.choose_thresholds(hushed, 1, rate) for rate in (1.25, 5)] == [[0.5], [0.2]]
+    assert [thresholds.choose_thresholds(hushed, 1, rate) for rate in (1, 4)] == [[0.5], [0.2]]
 
 
 def test_talk_is_also_heard_in_other_orders_and_with_pauses():

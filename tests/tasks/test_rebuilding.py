@@ -68,7 +68,7 @@ def test_noise_that_is_filed_as_speech_is_not_learned_as_the_phrase(material, ca
     assert (
         len(rebuilding.with_rebuilt_clips(noisy, phonemes_in(noisy.levels), [0], rng).labels) == 1
     )
-    assert "could say 0 of 1 clips" in capsys.readouterr().err
+    assert "gave 0 of 1 copies" in capsys.readouterr().err
 
 
 def test_the_path_is_the_best_of_all():
@@ -86,7 +86,7 @@ def test_the_path_is_the_best_of_all():
             assert merit(path) == pytest.approx(best)
 
 
-@pytest.mark.parametrize(("synthesized", "words"), [(0, 2), (1, 3)])
+@pytest.mark.parametrize(("synthesized", "words"), [(0, 2), (1, 5)])
 def test_only_synthesized_clips_are_rebuilt_and_bring_phonemes(material, synthesized, words):
     data = KeywordData([], material, material, [], np.zeros(0), [], 1, synthesized, BANDS)
     learned = material_to_learn(data, True, np.random.default_rng(0))

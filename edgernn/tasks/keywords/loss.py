@@ -14,7 +14,7 @@ from edgernn.tasks.keywords.scenes import FORBIDDEN, RIVAL, WANTED, Scenes
 # keywords still leaves a score above talk's. Calling a keyword unknown weighs more too.
 FALSE_WEIGHT, UNKNOWN_WEIGHT = 2.0, 2.0
 # Naming phonemes keeps what the body learned of real speech, which synthetic clips would wear away.
-PHONEME_WEIGHT = 0.5
+PHONEME_WEIGHT = 1.5
 NO_PEAK = -1e4  # the log score that stands for frames outside those that a peak is sought in
 BEFORE_START = -30.0  # the log score of the step before a scene
 

@@ -1,6 +1,6 @@
 """What scenes are made of: words, running speech and noise, end to end in one array of levels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -91,12 +91,11 @@ class Material:
             phonemes=np.full(edges[-1], NO_PHONEME, np.int8),
         )
 
-    def with_copies(self, copies: Mapping[int, np.ndarray]) -> "Material":
-        """Adds words that are made of its own frames. Each has the label of the word at its key."""
-        frames = np.concatenate([np.zeros(0, int), *copies.values()])
-        edges = len(self.levels) + np.cumsum([0, *map(len, copies.values())])
+    def with_copies(self, words: list[int], copies: list[np.ndarray]) -> "Material":
+        """Adds a copy of each of `words`, which is given as frames of this material."""
+        frames = np.concatenate([np.zeros(0, int), *copies])
+        edges = len(self.levels) + np.cumsum([0, *map(len, copies)])
         clips = np.stack([edges[:-1], edges[1:]], axis=1)
-        words = list(copies)
         margins = self.sounds[words] - self.clips[words]
         return replace(
             self,

@@ -38,7 +38,7 @@ def with_rebuilt_clips(
     clips = {word: _steps_of(*material.clips[word]) for word in words}
     # Clips of like length share a pool, so that few steps are padding.
     order = sorted(rng.permutation(words), key=lambda word: len(clips[word]))
-    copies = {}
+    copied, copies = list[int](), list[np.ndarray]()
     for first in progress(range(0, len(order), CLIPS_A_POOL), "Rebuilding clips from real speech"):
         group = order[first : first + CLIPS_A_POOL]
         start = rng.integers(len(speech))
@@ -48,9 +48,10 @@ def with_rebuilt_clips(
         found = [pool[path] for path in best_paths(wanted, offered)]
         said = np.concatenate([clips[word] for word in group])
         if _likeness(heard[said], heard[np.concatenate(found)]) >= LEAST_LIKENESS:
-            copies.update(zip(group, map(_frames_of, found), strict=True))
-    note(f"The background's speech could say {len(copies):,} of {len(words):,} clips again.")
-    return material.with_copies(copies)
+            copied += group
+            copies += map(_frames_of, found)
+    note(f"The background's speech gave {len(copies):,} of {len(words):,} copies of clips.")
+    return material.with_copies(copied, copies)
 
 
 def _steps_of(first: int, end: int) -> np.ndarray:

@@ -39,6 +39,8 @@ KEYWORD, OTHER_WORD, SPEECH, NOISE, PAUSE = range(5)  # the kinds of piece
 WORD_KINDS = (KEYWORD, OTHER_WORD)
 ODDS = (0.33, 0.14, 0.42, 0.04, 0.07)  # of each kind
 ODDS_WITHOUT_SPEECH = (0.4, 0.45, 0, 0.05, 0.1)
+# A single typed phrase has few clips. Heard more often, they are learned by heart.
+ODDS_OF_ONE_PHRASE = (0.15, 0.19, 0.55, 0.04, 0.07)
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ Scorer = Callable[[np.ndarray], np.ndarray]  # (rows, frames, BANDS) to (rows, s
 LOWEST, HIGHEST = 0.01, 0.999
 # A keyword whose sounds are rare in the background scores low there, but other languages have those
 # sounds. They fire it about once an hour at these odds, and more in proportion at lower ones.
-LEAST_ODDS = 1.25
+LEAST_ODDS = 1.0
 WITHOUT_TALK = (0.4, 0.9)  # the range of a threshold that only clips can set
 CLIP_MARGIN = 0.85  # such a threshold is this share of the 10th percentile of the clips' peaks
 # The talk is scored as it is, and as four other speakers would say it: (warp in bands, gain in

@@ -20,14 +20,15 @@ from edgernn.tasks.keywords.levels import FRAMING, in_steps
 from edgernn.tasks.keywords.material import SILENT_FRAME, Material
 from edgernn.tasks.keywords.phonemes import phonemes_in
 from edgernn.tasks.keywords.rebuilding import with_rebuilt_clips
-from edgernn.tasks.keywords.scenes import Composer
+from edgernn.tasks.keywords.scenes import ODDS_OF_ONE_PHRASE, Composer
 from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.training.loop import Batch, fit, seeded
 from edgernn.training.optimizers import Muon
 from edgernn.training.trained import Threshold, Trained
 
 EPOCHS = 20
-TYPED_EPOCHS = 10  # for each phrase; more gain little
+TYPED_EPOCHS = 10  # for each phrase; with more, the network learns the voices and misses people
+COPIES = 3  # of each synthesized clip, each rebuilt from other speech
 ROWS = 96  # scenes in a batch
 CLIPS_PER_STEP = 30  # sets an epoch's length; a step hears about three times as many
 STEPS_PER_EPOCH = (100, 300)
@@ -68,8 +69,10 @@ class KeywordTrainer:
         outputs = len(data.labels) + networks.PHONEMES
         model = networks.training_network(settings, ROWS, steps, outputs, data.heard_bands)
         has_body = networks.start_from_body(model, settings)
-        composer = Composer(material_to_learn(data, has_body, rng), rng)
-        has_copies = len(composer.material.labels) > len(data.material.labels)
+        material = material_to_learn(data, has_body, rng)
+        has_copies = len(material.labels) > len(data.material.labels)
+        is_one_phrase = has_copies and self._keyword_count == 1
+        composer = Composer(material, rng, ODDS_OF_ONE_PHRASE if is_one_phrase else ())
         is_talk_doubted = bool(data.synthesized_count and data.validation_talk) and not has_copies
         if is_talk_doubted:
             warn(
@@ -90,7 +93,7 @@ class KeywordTrainer:
 
         are_all_typed = data.typed_count == self._keyword_count
         epochs = min(TYPED_EPOCHS * data.typed_count, EPOCHS) if are_all_typed else EPOCHS
-        clip_count = len(composer.material.labels)
+        clip_count = len(data.material.labels)
         steps_per_epoch = int(np.clip(clip_count // CLIPS_PER_STEP, *STEPS_PER_EPOCH))
         history, scores = fit(
             model,
@@ -165,7 +168,7 @@ def material_to_learn(data: KeywordData, has_body: bool, rng: np.random.Generato
         phonemes = heard.argmax(axis=1).astype(np.int8).repeat(FRAMING.frames_per_step)
         phonemes[SILENT_FRAME] = 0
         material = replace(material, phonemes=phonemes[: len(material.levels)])
-    return with_rebuilt_clips(material, heard, synthesized, rng)
+    return with_rebuilt_clips(material, heard, [*synthesized] * COPIES, rng)
 
 
 def _batches(composer: Composer, rng: np.random.Generator) -> Iterator[Batch]:
