@@ -1,6 +1,7 @@
 """What the keyword trainer does with its data and options, in runs of two steps."""
 
 from dataclasses import replace
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -88,6 +89,11 @@ def test_a_background_that_can_say_no_clip_lowers_no_threshold(train, monkeypatc
     threshold, rate, _ = train(replace(data_with_talk(10), synthesized_count=1), false_accepts=60)
     assert threshold >= 0.4 and rate is None
     assert "trusted as talk" in capsys.readouterr().err
+
+
+def test_a_typed_phrase_is_allowed_more_peaks_in_the_scored_talk(train):
+    data = data_with_talk(18)
+    assert train(replace(data, typed_count=1))[0] < train(data)[0]
 
 
 def test_after_an_epoch_the_speech_that_fired_it_is_drawn_more_often(train):

@@ -51,6 +51,10 @@ class KeywordData:
     synthesized_count: int  # the material's first words are synthesized
     heard_bands: int  # the network ignores any higher ones
 
+    @property
+    def are_all_typed(self) -> bool:
+        return self.typed_count == self.material.keyword_count
+
 
 def read_keyword_data(root: Path | None, settings: KeywordSettings) -> KeywordData:
     phrases, not_phrases = typed_phrases.read_phrases(settings)

@@ -30,6 +30,9 @@ CLIP_MARGIN = 0.85  # such a threshold is this share of the 10th percentile of t
 OTHER_VOICES = ((1.2, 0.0), (-1.2, 0.0), (0.6, 2.0), (-0.6, -2.0))
 VOICE_COUNT = 1 + len(OTHER_VOICES)
 PIECE_FRAMES, PAUSE_FRAMES, PAUSED_SHARE = (15, 110), (8, 30), 0.3
+# Such talk fires a typed phrase this much more often than real talk does. Recorded words are
+# mostly short, and another language fires those just as often.
+TYPED_EXCESS = 1.4
 MOST_HOURS = 6  # of talk that is scored in each voice, from all sources together
 ROW_FRAMES, ROWS = 1000, 64  # the shape of a batch
 LEAD_FRAMES = 60  # of talk before each validation clip
@@ -125,12 +128,16 @@ def _peaks(scores: np.ndarray) -> np.ndarray:
     return peaks
 
 
-def choose_thresholds(peaks: Peaks, keyword_count: int, rate: float) -> list[float]:
+def choose_thresholds(
+    peaks: Peaks, keyword_count: int, rate: float, are_typed: bool = False
+) -> list[float]:
     """For `rate` false accepts an hour, of all keywords together.
 
     A keyword that causes more of them gets a higher threshold, but only half as much higher as
     would even them out. So one that the talk really holds does not raise the others' misses.
     """
+    least_odds = LEAST_ODDS * keyword_count / rate
+    rate = rate_in_peaks(rate, are_typed)
     offsets = _keyword_offsets(peaks, keyword_count, rate)
     lowered = peaks.log_odds - offsets[peaks.keywords]
     order = np.argsort(-lowered)
@@ -143,9 +150,14 @@ def choose_thresholds(peaks: Peaks, keyword_count: int, rate: float) -> list[flo
     too_many = lowered[np.cumsum(rates) > most_by_luck(rate, peaks.hours)]
     counted = np.max(too_many, initial=-np.inf) + 0.01
     level = np.clip(counted, fitted, fitted + MOST_RAISE)
-    odds = np.maximum(np.exp(level + offsets), LEAST_ODDS * keyword_count / rate)
+    odds = np.maximum(np.exp(level + offsets), least_odds)
     thresholds = odds / (1 + odds)
     return [round(float(threshold), 4) for threshold in thresholds.clip(LOWEST, HIGHEST)]
+
+
+def rate_in_peaks(rate: float, are_typed: bool) -> float:
+    """What the scored talk gives, where real talk gives `rate`."""
+    return rate * TYPED_EXCESS if are_typed else rate
 
 
 def most_by_luck(rate: float, hours: float) -> float:

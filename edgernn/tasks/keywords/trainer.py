@@ -91,8 +91,7 @@ class KeywordTrainer:
             # Clips say little of false accepts, which fall to the end, so the last epoch is kept.
             return score(self.validation.answers(result.model.predict_on_batch)), 0
 
-        are_all_typed = data.typed_count == self._keyword_count
-        epochs = min(TYPED_EPOCHS * data.typed_count, EPOCHS) if are_all_typed else EPOCHS
+        epochs = min(TYPED_EPOCHS * data.typed_count, EPOCHS) if data.are_all_typed else EPOCHS
         clip_count = len(data.material.labels)
         steps_per_epoch = int(np.clip(clip_count // CLIPS_PER_STEP, *STEPS_PER_EPOCH))
         history, scores = fit(
@@ -130,12 +129,14 @@ class KeywordTrainer:
         chosen, rates = list(map(thresholds.without_talk, heard)), None
         if data.validation_talk:
             peaks = thresholds.peaks_in(data.validation_talk, scorer)
-            by_talk = thresholds.choose_thresholds(peaks, count, rate)
+            by_talk = thresholds.choose_thresholds(peaks, count, rate, data.are_all_typed)
             if is_talk_doubted:
                 chosen = list(map(max, chosen, by_talk))
             else:
                 chosen, rates = by_talk, thresholds.rates_at(thresholds.as_recorded(peaks), by_talk)
-            if sum(thresholds.rates_at(peaks, chosen)) > thresholds.most_by_luck(rate, peaks.hours):
+            expected = thresholds.rate_in_peaks(rate, data.are_all_typed)
+            allowed = thresholds.most_by_luck(expected, peaks.hours)
+            if sum(thresholds.rates_at(peaks, chosen)) > allowed:
                 warn(
                     f"The held-out talk still fires it more than {rate:g} times an hour, with "
                     "scores as sure as a keyword's. If a keyword is really said there, take it "
