@@ -1,7 +1,6 @@
 """What the keyword trainer does with its data and options, in runs of two steps."""
 
 from dataclasses import replace
-from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
