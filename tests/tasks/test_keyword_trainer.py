@@ -105,16 +105,18 @@ def test_after_an_epoch_the_speech_that_fired_it_is_drawn_more_often(train):
 
 
 def test_a_single_phrase_with_copies_is_heard_less_often(train, monkeypatch):
+    """The copy is long, so it also makes the scenes longer."""
+
     def share(copies):
         def with_copies(data, *_):
-            return data.material.with_copies([0] * copies, [np.arange(50)] * copies)
+            return data.material.with_copies([0] * copies, [np.arange(100)] * copies)
 
         monkeypatch.setattr(trainer, "material_to_learn", with_copies)
         return (
             (train(data_with_talk(8))[2].scenes(400).demands[..., 0] == WANTED).any(axis=1).mean()
         )
 
-    assert share(copies=1) < 0.7 * share(copies=0)
+    assert share(copies=1) < 0.8 * share(copies=0)
 
 
 def hiss(path, rate, seconds=0.5):

@@ -89,7 +89,7 @@ def test_the_path_is_the_best_of_all():
 @pytest.mark.parametrize(("synthesized", "words"), [(0, 2), (1, 5)])
 def test_only_synthesized_clips_are_rebuilt_and_bring_phonemes(material, synthesized, words):
     data = KeywordData([], material, material, [], np.zeros(0), [], 1, synthesized, BANDS)
-    learned = material_to_learn(data, True, np.random.default_rng(0))
+    learned = material_to_learn(data, np.random.default_rng(0))
     assert len(learned.labels) == words
     assert set(learned.phonemes != NO_PHONEME) == {bool(synthesized)}
 
@@ -97,7 +97,7 @@ def test_only_synthesized_clips_are_rebuilt_and_bring_phonemes(material, synthes
 def test_a_network_starts_out_naming_the_phonemes_that_the_loss_asks_for(material):
     data = KeywordData([], material, material, [], np.zeros(0), [], 1, 2, BANDS)
     rng, settings = np.random.default_rng(0), KeywordSettings()
-    scenes = Composer(material_to_learn(data, True, rng), rng).scenes(24)
+    scenes = Composer(material_to_learn(data, rng), rng).scenes(24)
     model = networks.training_network(settings, 24, 64, 3 + networks.PHONEMES)
     assert networks.start_from_body(model, settings)
     logits, targets = np.array(model(scenes.features.reshape(24, 64, -1))), loss.targets_of(scenes)
@@ -105,4 +105,9 @@ def test_a_network_starts_out_naming_the_phonemes_that_the_loss_asks_for(materia
     assert (logits[..., 3:].argmax(axis=2) == targets[..., -1])[is_sound].mean() > 0.3
 
     forgetful = np.concatenate([logits[..., :3], logits[..., :2:-1]], axis=2)
-    assert np.mean(loss.loss(1, targets, forgetful) - loss.loss(1, targets, logits)) > 1
+
+    def cost_of_forgetting(knows_phonemes):
+        with_it, without = (loss.loss(1, knows_phonemes, targets, x) for x in (logits, forgetful))
+        return np.mean(without - with_it)
+
+    assert cost_of_forgetting(True) > 1 and cost_of_forgetting(False) == 0

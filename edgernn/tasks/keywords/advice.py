@@ -49,6 +49,14 @@ def check_talk(talk: Talk) -> None:
         )
 
 
+def warn_of_doubted_talk() -> None:
+    warn(
+        "The background's speech has too few of the phrase's sounds to be trusted as talk, so "
+        "false accepts are not counted, and talk may fire it often. Put music and noise in a "
+        "folder named noise, and run `edgernn download background-speech`."
+    )
+
+
 def check_rarity(recordings: Sequence[BackgroundFile], phrases: Sequence[str]) -> None:
     """A phrase that people say once an hour fires once an hour, however good the model is."""
     transcribed = [recording for recording in recordings if recording.transcript]

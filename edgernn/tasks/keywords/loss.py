@@ -27,9 +27,11 @@ def targets_of(scenes: Scenes) -> np.ndarray:
     return targets[:, every - 1 :: every].astype(np.float32)
 
 
-def loss(keyword_count: int, targets: Any, logits: Any) -> Any:
+def loss(keyword_count: int, knows_phonemes: bool, targets: Any, logits: Any) -> Any:
     """`logits` has one for each label, and then one for each phoneme."""
     of_peaks = _peak_loss(keyword_count, targets[..., :-1], logits[..., :-PHONEMES])
+    if not knows_phonemes:  # there is nothing to keep
+        return of_peaks
     of_phonemes = phoneme_loss(targets[..., -1], logits[..., -PHONEMES:])
     return of_peaks + PHONEME_WEIGHT * ops.mean(of_phonemes, axis=1)
 

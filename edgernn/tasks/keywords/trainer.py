@@ -65,21 +65,17 @@ class KeywordTrainer:
     def train(self, settings: KeywordSettings) -> Trained:
         data, result = self._data, self.untrained(settings)
         rng = seeded(settings.seed)
-        steps = Composer(data.material, rng).frames // FRAMING.frames_per_step
-        outputs = len(data.labels) + networks.PHONEMES
-        model = networks.training_network(settings, ROWS, steps, outputs, data.heard_bands)
-        has_body = networks.start_from_body(model, settings)
-        material = material_to_learn(data, has_body, rng)
+        material = material_to_learn(data, rng)
         has_copies = len(material.labels) > len(data.material.labels)
-        is_one_phrase = has_copies and self._keyword_count == 1
-        composer = Composer(material, rng, ODDS_OF_ONE_PHRASE if is_one_phrase else ())
         is_talk_doubted = bool(data.synthesized_count and data.validation_talk) and not has_copies
         if is_talk_doubted:
-            warn(
-                "The background's speech has too few of the phrase's sounds to be trusted as talk, "
-                "so false accepts are not counted, and talk may fire it often. Put music and noise "
-                "in a folder named noise, and run `edgernn download background-speech`."
-            )
+            advice.warn_of_doubted_talk()
+        is_one_phrase = has_copies and self._keyword_count == 1
+        composer = Composer(material, rng, ODDS_OF_ONE_PHRASE if is_one_phrase else ())
+        steps = composer.frames // FRAMING.frames_per_step
+        outputs = len(data.labels) + networks.PHONEMES
+        model = networks.training_network(settings, ROWS, steps, outputs, data.heard_bands)
+        knows_phonemes = networks.start_from_body(model, settings)
 
         def scorer(features: np.ndarray) -> np.ndarray:
             heard = result.model.predict_on_batch(in_steps(features))
@@ -88,7 +84,7 @@ class KeywordTrainer:
         def after_epoch() -> tuple[Scores, float]:
             networks.copy_folded(model, result.model)
             composer.hard.listen(scorer)
-            # Clips say little of false accepts, which fall to the end, so the last epoch is kept.
+            # Clips say little of false accepts, which fall to the end, so no epoch is preferred.
             return score(self.validation.answers(result.model.predict_on_batch)), 0
 
         epochs = min(TYPED_EPOCHS * data.typed_count, EPOCHS) if data.are_all_typed else EPOCHS
@@ -96,7 +92,7 @@ class KeywordTrainer:
         steps_per_epoch = int(np.clip(clip_count // CLIPS_PER_STEP, *STEPS_PER_EPOCH))
         history, scores = fit(
             model,
-            partial(loss.loss, self._keyword_count),
+            partial(loss.loss, self._keyword_count, knows_phonemes),
             _batches(composer, rng),
             settings.epochs or epochs,
             steps_per_epoch,
@@ -156,7 +152,7 @@ class KeywordTrainer:
         ]
 
 
-def material_to_learn(data: KeywordData, has_body: bool, rng: np.random.Generator) -> Material:
+def material_to_learn(data: KeywordData, rng: np.random.Generator) -> Material:
     """What keeps a network from learning the synthetic voices: phonemes, and rebuilt clips.
 
     Recorded words do better with neither.
@@ -165,10 +161,9 @@ def material_to_learn(data: KeywordData, has_body: bool, rng: np.random.Generato
     if not synthesized:
         return material
     heard = phonemes_in(material.levels)
-    if has_body:
-        phonemes = heard.argmax(axis=1).astype(np.int8).repeat(FRAMING.frames_per_step)
-        phonemes[SILENT_FRAME] = 0
-        material = replace(material, phonemes=phonemes[: len(material.levels)])
+    phonemes = heard.argmax(axis=1).astype(np.int8).repeat(FRAMING.frames_per_step)
+    phonemes[SILENT_FRAME] = 0
+    material = replace(material, phonemes=phonemes[: len(material.levels)])
     return with_rebuilt_clips(material, heard, [*synthesized] * COPIES, rng)
 
 
