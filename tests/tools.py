@@ -7,6 +7,10 @@ from pathlib import Path
 import pytest
 
 TOOLS = Path(__file__).parents[1] / ".tools"
+# For the slowest few tests, which would take CI past its 20 minutes.
+long_run = pytest.mark.skipif(
+    os.environ.get("EDGERNN_TEST_SEEDS", "1") == "1", reason="needs EDGERNN_TEST_SEEDS=2 or more"
+)
 
 
 def require(is_present, what):

@@ -13,6 +13,7 @@ from benchmarks.models import spectra
 from edgernn.data.arrays import read_arrays
 from examples import audio_streams as audio
 from tests.importers import checks
+from tests.tools import long_run
 
 # The largest distance from Keras on unseen inputs, and the largest cost.
 KERAS_MODELS = {
@@ -110,7 +111,9 @@ OTHER_MODELS = {
 }
 
 
-@pytest.mark.parametrize("name", OTHER_MODELS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=long_run if "gtcrn" in name else ()) for name in OTHER_MODELS]
+)
 def test_an_onnx_or_tflite_model_agrees_with_its_runtime_and_exports_closely(
     name, speech, real_data, tmp_path
 ):

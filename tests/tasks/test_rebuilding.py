@@ -99,7 +99,7 @@ def test_a_network_starts_out_naming_the_phonemes_that_the_loss_asks_for(materia
     rng, settings = np.random.default_rng(0), KeywordSettings()
     scenes = Composer(material_to_learn(data, rng), rng).scenes(24)
     model = networks.training_network(settings, 24, 64, 3 + networks.PHONEMES)
-    assert networks.start_from_body(model, settings)
+    assert networks.start_from_body(model, settings, networks.PHONEMES)
     logits, targets = np.array(model(scenes.features.reshape(24, 64, -1))), loss.targets_of(scenes)
     is_sound = targets[..., -1] > 0
     assert (logits[..., 3:].argmax(axis=2) == targets[..., -1])[is_sound].mean() > 0.3

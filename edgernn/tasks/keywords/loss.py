@@ -28,8 +28,9 @@ def targets_of(scenes: Scenes) -> np.ndarray:
 
 
 def loss(keyword_count: int, knows_phonemes: bool, targets: Any, logits: Any) -> Any:
-    """`logits` has one for each label, and then one for each phoneme."""
-    of_peaks = _peak_loss(keyword_count, targets[..., :-1], logits[..., :-PHONEMES])
+    """`logits` has one for each label, and then any for the phonemes."""
+    demands = targets[..., :-1]
+    of_peaks = _peak_loss(keyword_count, demands, logits[..., : demands.shape[-1]])
     if not knows_phonemes:  # there is nothing to keep
         return of_peaks
     of_phonemes = phoneme_loss(targets[..., -1], logits[..., -PHONEMES:])

@@ -123,8 +123,8 @@ def _body(size: str) -> list[np.ndarray]:
         return list(saved.values())
 
 
-def start_from_body(model: keras.Model, settings: KeywordSettings) -> bool:
-    """Gives it its size's body, if it has that shape. Its last outputs then name the phoneme."""
+def start_from_body(model: keras.Model, settings: KeywordSettings, phoneme_count: int) -> bool:
+    """Gives it its size's body, if it has that shape. So many last outputs name phonemes."""
     *body, kernel, bias = _body(settings.size)
     *initial, last_kernel, last_bias = model.get_weights()
     if [weights.shape for weights in body] != [weights.shape for weights in initial]:
@@ -133,6 +133,7 @@ def start_from_body(model: keras.Model, settings: KeywordSettings) -> bool:
             "learned."
         )
         return False
-    last_kernel[:, -PHONEMES:], last_bias[-PHONEMES:] = kernel[:, :PHONEMES], bias[:PHONEMES]
+    first = len(last_bias) - phoneme_count
+    last_kernel[:, first:], last_bias[first:] = kernel[:, :phoneme_count], bias[:phoneme_count]
     model.set_weights([*body, last_kernel, last_bias])
     return True

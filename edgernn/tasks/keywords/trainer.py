@@ -73,9 +73,10 @@ class KeywordTrainer:
         is_one_phrase = has_copies and self._keyword_count == 1
         composer = Composer(material, rng, ODDS_OF_ONE_PHRASE if is_one_phrase else ())
         steps = composer.frames // FRAMING.frames_per_step
-        outputs = len(data.labels) + networks.PHONEMES
+        phoneme_count = networks.PHONEMES if data.synthesized_count else 0
+        outputs = len(data.labels) + phoneme_count
         model = networks.training_network(settings, ROWS, steps, outputs, data.heard_bands)
-        knows_phonemes = networks.start_from_body(model, settings)
+        has_body = networks.start_from_body(model, settings, phoneme_count)
 
         def scorer(features: np.ndarray) -> np.ndarray:
             heard = result.model.predict_on_batch(in_steps(features))
@@ -92,7 +93,7 @@ class KeywordTrainer:
         steps_per_epoch = int(np.clip(clip_count // CLIPS_PER_STEP, *STEPS_PER_EPOCH))
         history, scores = fit(
             model,
-            partial(loss.loss, self._keyword_count, knows_phonemes),
+            partial(loss.loss, self._keyword_count, has_body and phoneme_count > 0),
             _batches(composer, rng),
             settings.epochs or epochs,
             steps_per_epoch,
