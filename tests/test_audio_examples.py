@@ -8,6 +8,7 @@ import edgernn
 from examples import audio_streams as audio
 from examples.dtln import measure as dtln
 from examples.voice_detection import measure as silero
+from tests.tools import long_run
 
 UNSEEN = [(-20, 15), (-30, 0), (-40, 60)]
 
@@ -33,6 +34,7 @@ def test_silero_makes_onnxruntimes_decisions_within_its_budget(real_data, backgr
     assert edgernn.verify(tmp_path, device="host")["passed"]
 
 
+@long_run
 def test_dtln_gives_onnxruntimes_audio_within_its_budget(real_data, background, tmp_path):
     models = real_data / "models" / "dtln"
     dtln.export(models, audio.streams(background / "train", audio.CALIBRATION, 0.7), tmp_path)
