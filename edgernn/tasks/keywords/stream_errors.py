@@ -17,7 +17,8 @@ from edgernn.graph.spotter import NEVER, SCORE_ONE, Spotter
 from edgernn.messages import note, progress
 from edgernn.signal.detector import moving_sums, probabilities
 from edgernn.signal.gate import through_gate
-from edgernn.tasks.enrolled.streams import WordTrial, stream_scores
+from edgernn.signal.words import word_scores
+from edgernn.tasks.enrolled.streams import WordTrial
 from edgernn.tasks.keywords.clip_scores import padded
 from edgernn.tasks.keywords.trials import StreamTrial, splice
 
@@ -130,12 +131,16 @@ def detector_scores(model: IntegerModel, trials: list[StreamTrial]) -> np.ndarra
     assert model.spotter
     features, smoothing = padded([t.features for t in trials]), trials[0].framing.smoothing_steps
     if model.spotter.templates:
-        return stream_scores(model, features)
+        return np.stack([word_scores(model, row) for row in _outputs(model, features)]) / SCORE_ONE
     heard = through_gate(model.spotter, partial(_probabilities, model), features)
     return moving_sums(heard, smoothing) // smoothing / SCORE_ONE
 
 
 def _probabilities(model: IntegerModel, features: np.ndarray) -> np.ndarray:
     assert model.spotter
+    return probabilities(model.spotter, _outputs(model, features))
+
+
+def _outputs(model: IntegerModel, features: np.ndarray) -> np.ndarray:
     rows = encode(model.encodings[model.graph.inputs[0].name], features)[0]
-    return probabilities(model.spotter, stored(model, Reference(model.graph.stages[0]).run(rows)))
+    return stored(model, Reference(model.graph.stages[0]).run(rows))
