@@ -130,7 +130,7 @@ def _exported(report: "Exported") -> str:
 
 
 def update(
-    export: Export,
+    export: Annotated[Path, Argument(metavar="EXPORT", help="From `edgernn export --updatable`.")],
     model: Annotated[Path, Argument(metavar="NEW_MODEL", help="Retrained, with the same shape.")],
     out: Annotated[Path, Option(help="The file to write.")] = Path("new.weights"),
     calibration: Annotated[

@@ -124,7 +124,10 @@ def _body(size: str) -> list[np.ndarray]:
 
 
 def start_from_body(model: keras.Model, settings: KeywordSettings, phoneme_count: int) -> bool:
-    """Gives it its size's body, if it has that shape. So many last outputs name phonemes."""
+    """Gives the model the weights of its size's body, and returns whether their shapes fit.
+
+    Its last `phoneme_count` outputs get the weights with which the body names the latest phoneme.
+    """
     *body, kernel, bias = _body(settings.size)
     *initial, last_kernel, last_bias = model.get_weights()
     if [weights.shape for weights in body] != [weights.shape for weights in initial]:

@@ -23,8 +23,8 @@ PHONEME_WEIGHTS, SPECTRUM_WEIGHT = (0.4, 0.75, 0.4), 0.55
 MEAN_STEPS = 125  # the mean spectrum of so many is that of the voice and the room, and is taken off
 # What each move in the pool costs, in units of likeness. Going on to the next step is free.
 STAY, SKIP, JUMP = 0.15, 0.1, 0.35
-# How alike the phonemes of a pool's copies and their clips must be, where 1 is the same. Speech in
-# any language gives about 0.88. Noise that is filed as speech gives 0.7, and must not be learned.
+# How alike the phonemes of a pool's copies and their clips must be, 1 being the same. English and
+# Czech give about 0.88. Noise that is filed as speech gives 0.7, and must not be learned.
 LEAST_LIKENESS = 0.8
 
 

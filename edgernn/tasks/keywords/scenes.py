@@ -31,7 +31,8 @@ LEVEL_SPREAD_DB = 6
 PACE = 0.2  # a piece is up to this much faster or slower, at the same pitch
 SWAY, SWAY_FRAMES = 0.4, (12, 36)  # and within it the pace swings so much, over so many frames
 FRAMES_BEFORE, FRAMES_AFTER = (0, 28), (2, 28)  # of a word's sound, in its piece
-CLOSE_SHARE, CLOSER = 0.3, 7  # this share of words has so many times fewer, as within a sentence
+# This share of words has gaps around it that are CLOSER times shorter, as within a sentence.
+CLOSE_SHARE, CLOSER = 0.3, 7
 SPEECH_FRAMES, NOISE_FRAMES, PAUSE_FRAMES = (15, 110), (25, 75), (8, 50)
 BACKWARDS_SHARE = 0.1  # of speech and other words, which gives the same voices but new sounds
 BABBLE_SHARE = 0.15  # of noise, which is speech from far off
