@@ -20,6 +20,9 @@ def enroll(
     spare: Annotated[
         int | None, Option(metavar="N", help="Add labels with no word, for the device to enrol.")
     ] = None,
+    allow_repeats: Annotated[
+        bool, Option("--allow-repeats", help="Take a word that sounds as if it were said twice.")
+    ] = False,
     target: Target = None,
     name: Name = None,
     as_json: Json = False,

@@ -42,13 +42,15 @@ def enroll(
     *,
     out: AnyPath = "export",
     spare: int = 0,
+    allow_repeats: bool = False,
     target: str | None = None,
     name: str | None = None,
 ) -> Enrolled:
     """Make a keyword spotter from about three tries of each word, in any language.
 
     `clips` has a folder of tries for each label. `spare` adds that many labels with no word, for
-    the device to enrol. `target` and `name` are as for `export`.
+    the device to enrol. `allow_repeats` takes a word that sounds as if it were said twice.
+    `target` and `name` are as for `export`.
     """
     if clips is None and not spare:
         raise InputError(
@@ -67,7 +69,7 @@ def enroll(
     options = _options(folder, {"target": target, "name": name})
 
     enrolments = {
-        label: enrol_word(body.model, label, paths[label])
+        label: enrol_word(body.model, label, paths[label], allow_repeats)
         for label in progress(list(paths), "Enrolling")
     }
     words = {label: enrolment.word for label, enrolment in enrolments.items()}

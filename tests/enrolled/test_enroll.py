@@ -21,6 +21,7 @@ from tests.hardware.test_stated_costs import really_used
 WORDS = {"light": "samixo", "شغّل": "umesa", '开灯 "on"': "xoasime", "stop": "eouamsi"}
 OTHERS = ("oxisu", "mias", "usos", "isomu")
 TALK = np.concatenate([said(word, 7) for word in (*OTHERS, *WORDS.values())])
+TWICE = [np.hstack([said("umesa", n + k, pause=0.1) for k in (0, 5)]) for n in range(3)]
 
 
 @pytest.fixture(scope="module")
@@ -159,17 +160,27 @@ def test_a_breath_is_no_part_of_the_word(enroll):
     assert not warnings and result.words[0].frames <= 22  # the word lasts 18 steps
 
 
-def test_tries_that_would_make_a_poor_word_are_named(enroll):
-    _, warnings = enroll(
-        {
-            "twice": [np.hstack([said("umesa", n + k, pause=0.1) for k in (0, 5)]) for n in (0, 1)],
-            "quiet": [said("samixo") // 40, said("samixo", 1) // 10],
-            "loud": [(said("eouamsi") / 2000).clip(-1, 1), said("eouamsi", 1)],
-        }
-    )
-    assert "'twice' seems to be said more than once" in warnings
-    assert "quiet/ann_00.wav is very quiet" in warnings and "loud/ann_00.wav is clipped" in warnings
-    assert len(warnings.splitlines()) == 3
+def test_a_word_from_quiet_tries_fires_at_that_level_and_at_a_usual_one(enroll):
+    result, warnings = enroll({"light": [clip // 90 + 9000 for clip in three("samixo")]})
+    assert not warnings
+    for clip in (said("samixo", 7) // 90, 4 * said("samixo", 7)):
+        assert labels_in(result.out, clip) == ["light"]
+
+
+def test_tries_that_are_too_quiet_or_clipped_are_left_out(enroll):
+    clipped = [(said("samixo", seed) / 2000).clip(-1, 1) for seed in (4, 5)]
+    poor = [said("samixo", 3) // 200, clipped[0], clipped[1] / 4]
+    result, warnings = enroll({"light": [*poor, *three("samixo")]})
+    assert "ann_00.wav is too quiet" in warnings and warnings.count("is clipped") == 2
+    assert (result.words[0].tries, len(result.words[0].left_out)) == (3, 3)
+
+
+@pytest.mark.parametrize(
+    ("label", "options"), [("Step-by-step", {}), ("mama", {}), ("exit", {"allow_repeats": True})]
+)
+def test_a_word_may_repeat_itself_if_its_label_or_an_option_says_so(label, options, enroll):
+    result, _ = enroll({label: TWICE[:2]}, **options)
+    assert labels_in(result.out, np.hstack([TWICE[2], said("umesa", 9)])) == [label]
 
 
 def test_copies_of_a_try_count_once(enroll):
@@ -201,6 +212,8 @@ def test_clips_with_no_word_or_several_are_named(enroll):
         ({"light": [np.zeros(RATE, np.int16)]}, {}, "No try of 'light' can be used. .* no word"),
         ({"light": [*map(said, OTHERS[:3])]}, {}, "tries of 'light' disagree"),
         ({"ann/a": three("samixo"), "ann/b": three("umesa")}, {}, "tries of 'ann' disagree"),
+        ({"light": TWICE}, {}, "'light' is said more than once in each try"),
+        ({"light": [said("samixo") // 200]}, {}, "No try of 'light' can be used. .* too quiet"),
         ({"light": [said("a")] * 21}, {}, "takes 20 tries at most"),
         ({f"w{n}": [said("a")] for n in range(30)}, {"spare": 3}, "33 words"),
         ({"unknown": [said("samixo")]}, {}, "no word to enrol"),

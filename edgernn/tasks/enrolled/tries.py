@@ -1,7 +1,8 @@
 """From a user's folder of clips to words, with a warning of each try that is not used."""
 
+import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,10 @@ from edgernn.signal.word_bounds import bursts
 
 KEPT_STEPS = 20  # before a word that is cut out of a long recording
 RIVAL_SHARE = 0.4  # of the word's strength; a sound with more may be what the user meant
-# Past these, speech of usual loudness is missed several times as often.
-LOWEST_PEAK_DB = -40
-CLIPPED_LEVEL, MOST_CLIPPED_SHARE = 0.98, 0.02  # of full scale, and of the word's samples
+# Of a try's peak. A word that is enrolled at the first is heard from the second up to full scale.
+RAISED_PEAK_DB, LOWEST_PEAK_DB = -40, -55
+# Of full scale, and of the word's samples. With more, unclipped speech is often missed.
+CLIPPED_LEVEL, MOST_CLIPPED_SHARE = 0.98, 0.05
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,9 @@ def clips_by_label(folder: Path) -> dict[str, list[Path]]:
     return dict(sorted(found.items()))
 
 
-def enrol_word(model: IntegerModel, label: str, paths: list[Path]) -> Enrolment:
+def enrol_word(
+    model: IntegerModel, label: str, paths: list[Path], allow_repeats: bool
+) -> Enrolment:
     tries = _usable_tries(model, label, paths)
     word = enrolled(list(tries.values()))
     if word is None:
@@ -58,6 +62,11 @@ def enrol_word(model: IntegerModel, label: str, paths: list[Path]) -> Enrolment:
             f"{listed(list(map(str, tries)))}. Each needs the same word, said once by the same "
             "person in a quiet place."
         )
+    if repeats_itself(word) and not (allow_repeats or _spells_a_repeat(label)):
+        raise InputError(
+            f"{label!r} is said more than once in each try, so a single saying would not fire. "
+            "Give each saying its own clip. If the word does repeat itself, give --allow-repeats."
+        )
     used = [path for index, path in enumerate(tries) if index not in word.left_out]
     for path in (path for path in tries if path not in used):
         warn(f"{path} disagrees with the other tries of {label!r}, so it is left out.")
@@ -65,12 +74,13 @@ def enrol_word(model: IntegerModel, label: str, paths: list[Path]) -> Enrolment:
         warn(f"{label!r} rests on one try, so it will be missed more often. Record three.")
     if len(word.template) < FEWEST_FRAMES:
         warn(f"{label!r} is short, so it will be missed more often. A longer word does better.")
-    if repeats_itself(word):
-        warn(
-            f"{label!r} seems to be said more than once in each try, and will fire only if it is "
-            "said like that. For a single saying, give each its own clip."
-        )
     return Enrolment(word, used, [path for path in paths if path not in used])
+
+
+def _spells_a_repeat(label: str) -> bool:
+    """As "bye bye", "step_by_step" and "mama" do."""
+    parts = re.split(r"[\s,_-]+", label.casefold())
+    return len(set(parts)) < len(parts) or bool(re.fullmatch(r"(.+)\1+", "".join(parts)))
 
 
 def _usable_tries(model: IntegerModel, label: str, paths: list[Path]) -> dict[Path, Try]:
@@ -92,7 +102,7 @@ def _usable_tries(model: IntegerModel, label: str, paths: list[Path]) -> dict[Pa
 
 def _try_in(model: IntegerModel, path: Path) -> Try | str:
     """The try, or what is wrong with it. A device that hears the clip makes the same try of it,
-    unless the word comes later than a device listens."""
+    unless the word is very quiet, or comes later than a device listens."""
     assert model.spotter
     samples, framing = read_clip(path, LONGEST_CLIP_SECONDS), model.spotter.framing
     step_seconds = framing.samples_per_step / SAMPLE_RATE
@@ -114,21 +124,26 @@ def _try_in(model: IntegerModel, path: Path) -> Try | str:
             f"{first * step_seconds:.1f} to {end * step_seconds:.1f} s is taken as the word."
         )
     start, stop = (step * framing.samples_per_step for step in (heard.first, heard.end))
-    _warn_of_level(path, samples[start:stop] / FULL_SCALE)
+    sound = samples[start:stop] / FULL_SCALE
+    peak_db = 20 * np.log10(max(np.ptp(sound) / 2, 1 / FULL_SCALE))
+    if peak_db < LOWEST_PEAK_DB:
+        return (
+            f"is too quiet: it peaks at {peak_db:.0f} dB, and a try needs {LOWEST_PEAK_DB} dB. "
+            "Turn the microphone up, or move nearer to it."
+        )
+    if (share := _clipped_share(sound)) > MOST_CLIPPED_SHARE:
+        return (
+            f"is clipped in {share:.0%} of the word's samples. Turn the microphone down, or move "
+            "away from it."
+        )
+    if peak_db < RAISED_PEAK_DB:
+        raised = (samples - samples.mean()) * 10 ** ((RAISED_PEAK_DB - peak_db) / 20)
+        raised = np.rint(raised).clip(-FULL_SCALE, FULL_SCALE - 1).astype(np.int16)
+        return replace(heard, frames=hear_try(model, raised).frames)
     return heard
 
 
-def _warn_of_level(path: Path, sound: np.ndarray) -> None:
-    """Such a try is still used, since it suits a device that hears the word at that level."""
-    peak_db = 20 * np.log10(max(np.ptp(sound) / 2, 1 / FULL_SCALE))
-    is_clipped = np.abs(sound) >= CLIPPED_LEVEL
-    if peak_db < LOWEST_PEAK_DB:
-        warn(
-            f"{path} is very quiet, with its peak at {peak_db:.0f} dB, so louder speech will often "
-            "be missed. Turn the microphone up, or move nearer to it."
-        )
-    elif is_clipped.mean() > MOST_CLIPPED_SHARE:
-        warn(
-            f"{path} is clipped, so softer speech will often be missed. Turn the microphone down, "
-            "or move away from it."
-        )
+def _clipped_share(sound: np.ndarray) -> float:
+    """A recording may have been turned down after it was clipped, so its extremes count too."""
+    lowest, highest = max(sound.min(), -CLIPPED_LEVEL), min(sound.max(), CLIPPED_LEVEL)
+    return float(np.mean((sound <= lowest) | (sound >= highest)))
