@@ -8,14 +8,13 @@ from typer import Argument, Option
 from edgernn.cli.calls import call, kilobytes, score, table
 from edgernn.cli.declared import with_options
 from edgernn.cli.options import Device, Json
-from edgernn.tasks.settings import NOT_COMPARED, TRAIN_OPTIONS
+from edgernn.tasks.settings import COMPARE_OPTIONS, TRAIN_OPTIONS
 
 if TYPE_CHECKING:  # a command loads only when it is run
     from edgernn.commands.compare import Comparison
     from edgernn.commands.train import Training
 
 DATA_HELP = "A folder of audio or CSV files for each label, a table, or a .npz file."
-COMPARE_OPTIONS = [TRAIN_OPTIONS[name] for name in TRAIN_OPTIONS if name not in NOT_COMPARED]
 
 
 @with_options(TRAIN_OPTIONS.values())
@@ -58,7 +57,7 @@ def _trained(report: "Training") -> str:
     return f"{table([header, *rows])}\n{wrote}"
 
 
-@with_options(COMPARE_OPTIONS)
+@with_options(COMPARE_OPTIONS.values())
 def compare(
     data: Annotated[Path, Argument(help=DATA_HELP)],
     device: Device = None,

@@ -21,7 +21,7 @@ from edgernn.hardware.tools import require
 from edgernn.messages import note
 from edgernn.tasks.choice import open_trainer, settings_for
 from edgernn.tasks.evaluation import examine
-from edgernn.tasks.settings import NOT_COMPARED, given_options
+from edgernn.tasks.settings import COMPARE_OPTIONS, given_options
 from edgernn.training import interrupts
 from edgernn.training.model_files import check_model_path, replacing_model
 from edgernn.training.settings import CELLS, ConvolutionSettings, NetworkSettings
@@ -93,7 +93,7 @@ def compare(
     best is saved. So is the best so far at an interrupt. `options` are those of `train`.
     """
     for name in given_options(options):
-        if name in NOT_COMPARED:
+        if name not in COMPARE_OPTIONS:
             raise InputError(f"{flag_of(name)} does not apply to a comparison of cells.")
     settings, board = settings_for(Path(data), options), find_board(device)
     assert isinstance(settings, NetworkSettings)

@@ -25,8 +25,14 @@ TASK_SETTINGS = (
 TRAIN_OPTIONS = {
     name: declaration for kind in TASK_SETTINGS for name, declaration in kind.declarations().items()
 }
-# `compare` tries each cell itself, and those two jobs have no choice of one.
-NOT_COMPARED = ("cell", "anomaly", "denoise")
+# `compare` tries each cell itself, and alarms and denoisers have no choice of one.
+COMPARE_OPTIONS = {
+    name: declaration
+    for kind in TASK_SETTINGS
+    if "cell" in kind.declarations()
+    for name, declaration in kind.declarations().items()
+    if name != "cell"
+}
 
 
 def given_options(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -73,10 +73,16 @@ def test_false_accepts_cannot_be_counted_in_noise(data, tmp_path):
         )
 
 
-@pytest.mark.parametrize("options", [{"cell": "gru"}, {"anomaly": True}])
+@pytest.mark.parametrize("options", [{"cell": "gru"}, {"anomaly": True}, {"lags": 8}])
 def test_compare_chooses_the_cell_itself(data, options):
     with pytest.raises(InputError, match="does not apply to a comparison"):
         edgernn.compare(data / "table.csv", **options)
+
+
+def test_the_help_of_compare_lists_only_what_it_takes(cli):
+    flags = set(re.findall(r"^  (--[\w-]+)", cli("compare", "--help").stdout, re.M))
+    assert {"--units", "--forecast", "--background"} <= flags
+    assert not flags & {"--cell", "--anomaly", "--lags", "--watch", "--predictor", "--denoise"}
 
 
 @pytest.mark.parametrize("limit", [0, float("nan")])
