@@ -7,7 +7,7 @@ from typing import Any
 
 from edgernn.errors import InputError
 from edgernn.exporter.contents import export_contents
-from edgernn.exporter.options import Options, as_typed, held_options
+from edgernn.exporter.options import Options, held_options, note_held
 from edgernn.exporter.writing import check_replaceable, last_manifest, write_folder
 from edgernn.formats.files import AnyPath
 from edgernn.formats.manifest import Summary
@@ -111,6 +111,5 @@ def _options(folder: Path, options: dict[str, Any]) -> Options:
     given = {option: value for option, value in options.items() if value is not None}
     earlier = held_options(last_manifest(folder), given)
     held = {option: value for option, value in earlier.items() if option in options}
-    if held:
-        note(f"Keeping the options of the last export into {folder}: {as_typed(held)}")
+    note_held(folder, held)
     return Options(**(held | given))

@@ -10,7 +10,7 @@ from edgernn.data.arrays import ArrayData
 from edgernn.errors import CheckError, InputError
 from edgernn.exporter.budget import Budget
 from edgernn.exporter.contents import export_contents
-from edgernn.exporter.options import WIRING, Options, as_typed, held_options
+from edgernn.exporter.options import WIRING, Options, as_typed, held_options, note_held
 from edgernn.exporter.writing import check_replaceable, last_manifest, write_folder
 from edgernn.formats.files import AnyPath
 from edgernn.formats.front_end import DENOISER, FrontEndSpec
@@ -91,8 +91,7 @@ def export(
             f"The target {options.target} names no core to estimate instructions for. Give "
             "--max-instructions to `edgernn bench`, or choose another --target."
         )
-    if held:
-        note(f"Keeping the options of the last export into {folder}: {as_typed(held)}")
+    note_held(folder, held)
 
     model = Path(model) if isinstance(model, str | os.PathLike) else model
     wired = open_model(model)

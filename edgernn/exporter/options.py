@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from edgernn.errors import InputError
 from edgernn.exporter.names import check_name
 from edgernn.formats.manifest import OptionsEntry
+from edgernn.messages import note
 from firmware_export.kernels import TARGETS
 
 # These name a model's inputs, and so may not suit the next model that goes into a folder.
@@ -58,6 +60,11 @@ def held_options(manifest: Mapping[str, Any], given: Mapping[str, Any]) -> dict[
         if option.name in stated.keys() - given.keys()
         and stated[option.name] != getattr(defaults, option.name)
     }
+
+
+def note_held(folder: Path, held: Mapping[str, Any]) -> None:
+    if held:
+        note(f"Keeping the options of the last export into {folder}: {as_typed(held)}")
 
 
 def as_typed(options: Mapping[str, Any]) -> str:

@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -31,6 +32,12 @@ class Detection:
     milliseconds: int  # at the end of the frame that fired
     label: int
     score: int  # Q15
+
+    @classmethod
+    def at_step(cls, framing: Framing, step: int, label: int, score: int) -> Self:
+        """Steps count from 0 at a reset."""
+        samples = WINDOW - HOP + (step + 1) * framing.samples_per_step
+        return cls(samples * 1000 // SAMPLE_RATE, label, score)
 
 
 def make_spotter(
@@ -117,16 +124,12 @@ class RunningDetector:
 
     def detect(self, steps: np.ndarray) -> list[Detection]:
         first, scores = self._steps, self.score(steps)
-        refractory, length = self._spotter.refractory_steps, self._framing.samples_per_step
+        refractory = self._spotter.refractory_steps
         events = fire(scores, self._spotter.thresholds, refractory, self._ready_at - first)
         if events:
             self._ready_at = first + events[-1][0] + refractory + 1
         return [
-            Detection(
-                (WINDOW - HOP + (first + step + 1) * length) * 1000 // SAMPLE_RATE,
-                label,
-                int(scores[step, label]),
-            )
+            Detection.at_step(self._framing, first + step, label, int(scores[step, label]))
             for step, label in events
         ]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from edgernn.engines.encoding import stored
 from edgernn.engines.reference import Reference
-from edgernn.graph.front_ends import HOP, SAMPLE_RATE, WINDOW
+from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.graph.model import IntegerModel
 from edgernn.graph.spotter import SCORE_ONE
 from edgernn.graph.words import LIKENESS_BITS, UNIT_BITS, WAIT_STEPS
@@ -123,7 +123,7 @@ class RunningMatcher:
         self._templates = model.spotter.templates.by_label
         self._sums = [np.zeros((len(template), 2), np.int32) for template in self._templates]
         self._chooser = Chooser(model.spotter.thresholds, model.spotter.refractory_steps)
-        self._step_samples = model.spotter.framing.samples_per_step
+        self._framing = model.spotter.framing
         self.scores = np.zeros(len(self._templates), np.int32)  # the latest step's
 
     def detect(self, steps: np.ndarray) -> list[Detection]:
@@ -138,10 +138,6 @@ class RunningMatcher:
         scores = np.stack([scores_of(sums) for sums in self._sums], axis=1)
         self.scores = scores[-1]
         return [
-            Detection(
-                (WINDOW - HOP + (match.step + 1) * self._step_samples) * 1000 // SAMPLE_RATE,
-                match.label,
-                match.score,
-            )
+            Detection.at_step(self._framing, match.step, match.label, match.score)
             for match in self._chooser.feed(scores)
         ]

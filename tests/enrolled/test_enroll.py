@@ -234,7 +234,9 @@ def test_spare_labels_hold_no_voice_and_options_are_kept(tmp_path, capsys):
     result = edgernn.enroll(spare=2, out=tmp_path)
     assert (result.name, result.target) == ("ears", "portable")
     assert result.spare_labels == ["spare_1", "spare_2"] and not labels_in(tmp_path, TALK)
-    assert "voice" not in capsys.readouterr().err + (tmp_path / "README.md").read_text()
+    printed = capsys.readouterr().err
+    assert printed.count("Keeping the options") == 1 and "--target portable --name ears" in printed
+    assert "voice" not in printed + (tmp_path / "README.md").read_text()
 
 
 @pytest.mark.parametrize("label", ["बत्ती जलाओ", "می\u200cروم"])  # with marks, and a non-joiner
