@@ -29,7 +29,7 @@ from edgernn.messages import Pulse, progress
 from edgernn.pipeline.keywords import KeywordDetector
 from edgernn.pipeline.pipeline import Pipeline
 from edgernn.quantizer.saturation import Watch, warn_of_range
-from edgernn.signal.alarm import ANOMALY, AlarmEvent, alarm_moments
+from edgernn.signal.alarm import ANOMALY, AlarmEvent, alarm_moments, with_last_rows
 from edgernn.signal.detector import Detection
 from edgernn.signal.front_end import RunningFrontEnd
 from edgernn.signal.row_events import Event, Moment, events_in, moments
@@ -194,7 +194,10 @@ def _events_on(device: Device, rows: np.ndarray) -> list[RowEvent]:
         shown, _ = device.feed(chunk := rows[start : start + size])
         return Moment(start + len(chunk), shown["score"], event_type(*shown["event"].tolist()))
 
-    return _events(device.export, map(moment_after, progress(range(0, len(rows), size), "Rows")))
+    followed: Iterator[Moment] = map(moment_after, progress(range(0, len(rows), size), "Rows"))
+    if device.export.notes.normal:
+        followed = with_last_rows(device.export.model, rows, followed)
+    return _events(device.export, followed)
 
 
 class _Listener:

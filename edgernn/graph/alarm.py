@@ -119,3 +119,7 @@ class Alarm:
     def rows_for(self, steps: int) -> int:
         """From a reset."""
         return self.spectra.rows_for(steps) if self.spectra else steps
+
+    def rows_after_last_step(self, rows: int) -> int:
+        """Of a recording that has at least one step."""
+        return (rows - self.spectra.points) % self.spectra.hop if self.spectra else 0

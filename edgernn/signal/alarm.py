@@ -1,6 +1,6 @@
 """From an alarm's departures and sensor faults to events, in the integers that the device uses."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -18,7 +18,7 @@ from edgernn.graph.alarm import (
 from edgernn.graph.model import IntegerModel
 from edgernn.messages import progress
 from edgernn.signal.row_events import Event, Moment
-from edgernn.signal.sensors import Steps, steps_of
+from edgernn.signal.sensors import Steps, checked_rows, steps_of
 
 ANOMALY = "anomaly"  # the label of every event
 STEPS_AT_ONCE = 1024
@@ -33,9 +33,36 @@ class AlarmEvent(Event):
 def alarm_moments(
     model: IntegerModel, rows: np.ndarray, network: Reference | None = None
 ) -> Iterator[Moment]:
-    """The numpy twin of NAME_spotter_feed, from a reset, on encoded rows."""
+    """The numpy twin of NAME_spotter_feed, from a reset, on a recording's encoded rows."""
     assert isinstance(model.row_spotter, Alarm)
-    return moments_after(model, steps_of(model.row_spotter, rows, missing_mark(model)), network)
+    steps = steps_of(model.row_spotter, rows, missing_mark(model))
+    return with_last_rows(model, rows, moments_after(model, steps, network))
+
+
+def with_last_rows(
+    model: IntegerModel, rows: np.ndarray, moments: Iterable[Moment]
+) -> Iterator[Moment]:
+    """Adds a moment for a recording's rows after its last whole frame.
+
+    A device judges such rows with its next frame. Here none comes, so the last spectrum stands for
+    them, and their sensors' faults count as they would then.
+    """
+    alarm, last = model.row_spotter, None
+    assert isinstance(alarm, Alarm)
+    for last in moments:
+        yield last
+    if not last or not (left := alarm.rows_after_last_step(len(rows))):
+        return
+    faults = checked_rows(alarm, rows, missing_mark(model))[1][-left:].max(axis=0)
+    event, kind = last.event, int(faults.max())
+    assert isinstance(event, AlarmEvent)
+    if kind and not event.is_open:
+        event = AlarmEvent(len(rows) - left, is_open=True)
+    if kind > event.kind:
+        event = replace(event, score=HIGHEST_SCORE, column=int(faults.argmax()), kind=kind, band=0)
+    if event.is_open:
+        event = replace(event, end_row=len(rows))
+    yield Moment(len(rows), np.where(faults > 0, HIGHEST_SCORE, last.scores), event)
 
 
 def moments_after(

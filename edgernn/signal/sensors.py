@@ -17,6 +17,17 @@ class Steps:
 
 def steps_of(alarm: Alarm, rows: np.ndarray, missing: int) -> Steps:
     """From a reset. `rows` are encoded, and hold `missing` where there is no reading."""
+    held, faults = checked_rows(alarm, rows, missing)
+    if not alarm.spectra:
+        return Steps(held, faults, np.arange(len(rows)) + 1)
+    ends = np.arange(alarm.spectra.points, len(rows) + 1, alarm.spectra.hop)
+    starts = np.append(0, ends)[:-1]
+    worst = np.maximum.reduceat(faults[: ends.max(initial=0)], starts)
+    return Steps(band_features(alarm.spectra, held), worst, ends)
+
+
+def checked_rows(alarm: Alarm, rows: np.ndarray, missing: int) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with no value missing, and the Kind of each value's fault, or 0."""
     held, faults = rows.copy(), np.zeros(rows.shape, np.uint8)
     if alarm.checks_sensors:
         limits = np.array([alarm.lows, alarm.highs, alarm.frozen_rows, alarm.rests]).T.tolist()
@@ -26,12 +37,7 @@ def steps_of(alarm: Alarm, rows: np.ndarray, missing: int) -> Steps:
             held[:, column] = with_readings_held(rows[:, column], is_read, readings[0])
             faults[:, column] = Kind.MISSING
             faults[is_read, column] = _faults(readings, low, high, frozen_rows, rest)
-    if not alarm.spectra:
-        return Steps(held, faults, np.arange(len(rows)) + 1)
-    ends = np.arange(alarm.spectra.points, len(rows) + 1, alarm.spectra.hop)
-    starts = np.append(0, ends)[:-1]
-    worst = np.maximum.reduceat(faults[: ends.max(initial=0)], starts)
-    return Steps(band_features(alarm.spectra, held), worst, ends)
+    return held, faults
 
 
 def with_readings_held(column: np.ndarray, is_read: np.ndarray, first: float) -> np.ndarray:

@@ -73,9 +73,19 @@ def test_sensors_are_checked_at_every_row(motor):
     rows[3000, 1], rows[8000:, 0] = np.nan, 0
     missing, frozen = edgernn.spot(export, rows).detections
     assert (missing.kind, missing.column, missing.row) == ("missing", "z", 3000 // HOP * HOP)
-    assert (frozen.kind, frozen.column, frozen.end_row) == ("frozen", "x", RATE // HOP * HOP)
+    assert (frozen.kind, frozen.column, frozen.end_row) == ("frozen", "x", RATE)
     with pytest.raises(InputError, match="too short"):
         edgernn.spot(export, rows[:300])
+
+
+def test_the_rows_after_the_last_whole_frame_are_judged(motor):
+    export, _, rows = motor
+    rows = rows[: 20 * HOP + 50].copy()
+    assert not edgernn.spot(export, rows).detections
+    rows[-3, 1] = np.nan
+    (event,) = edgernn.spot(export, rows).detections
+    assert (event.kind, event.column, round(event.score)) == ("missing", "z", 256)
+    assert (event.row, event.end_row) == (20 * HOP, len(rows))
 
 
 def test_the_readme_and_the_basic_sketch_feed_rows_to_the_spotter(motor, tmp_path):
@@ -90,7 +100,7 @@ def test_the_readme_and_the_basic_sketch_feed_rows_to_the_spotter(motor, tmp_pat
 
 def test_a_device_does_the_same_within_the_stated_cost(motor, tmp_path):
     export, _, rows = motor
-    rows, fixed = rows[RATE - 20 * HOP :][: 40 * HOP], tmp_path / "fixed"
+    rows, fixed = rows[RATE - 20 * HOP :][: 40 * HOP + 9], tmp_path / "fixed"
     stated = edgernn.export(export.with_name("model.keras"), out=fixed, target="cortex-m4")
     assert edgernn.spot(fixed, rows, device="qemu-m4") == edgernn.spot(fixed, rows)
     measured = edgernn.bench(fixed)
