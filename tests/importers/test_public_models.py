@@ -103,11 +103,11 @@ OTHER_MODELS = {
     "dtln/model_2.onnx": (blocks, 0.0105, 626_000),
     "dtln/model_1.tflite": (magnitudes, 0.017, 534_000),
     "dtln/model_quant_1.tflite": (magnitudes, 0.048, 362_000),
-    "micro_wake_word/alexa_v1.tflite": (band_levels, 0.0022, 81_600),
+    "micro_wake_word/alexa_v1.tflite": (band_levels, 0.0022, 83_000),
     "micro_wake_word/alexa_v2.tflite": (band_levels_in_threes, 0.0046, 32_200),
     "gtcrn/gtcrn_simple.onnx": (first_spectra, 0.03, 1_450_000),
     "tflm_digits/lstm_float.tflite": (blots, 0.016, 6_750),
-    "tflm_digits/lstm_int8.tflite": (blots, 0.0051, 10_700),
+    "tflm_digits/lstm_int8.tflite": (blots, 0.0051, 11_500),
 }
 
 

@@ -189,6 +189,13 @@ def test_clamps_around_an_unrolled_cell_leave_it_fused(tmp_path):
     checks.assert_close(tmp_path / "export", louder, [np.array(model(louder.clip(-1.5, 1.5)))])
 
 
+def test_a_clamp_is_kept_though_only_data_beyond_the_calibration_needs_it(tmp_path):
+    model, usual = stack(tf_keras, lambda L: [L.Dense(8, "relu")]), X.clip(-1, 1)
+    path = converted(model, tmp_path / "m.tflite", "int8", samples=usual)
+    edgernn.export(path, calibration=usual, out=tmp_path / "export")
+    checks.assert_close(tmp_path / "export", X.clip(-1.8, 1.8), [np.array(model(usual))])
+
+
 def test_the_rounding_of_an_int8_file_does_not_hide_a_misreading(tmp_path, monkeypatch):
     model = stack(tf_keras, lambda L: [L.Dense(4, "tanh")])
     path = converted(model, tmp_path / "m.tflite", "int8", samples=X)

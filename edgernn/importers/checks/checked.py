@@ -1,6 +1,7 @@
 """A float graph that has been held to the model it was read from."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from edgernn.data.arrays import ArrayData, Inputs, as_given
 from edgernn.errors import InputError
 from edgernn.formats.notes import Notes, read_outputs
 from edgernn.graph.buffers import Arrays
+from edgernn.graph.floating import Cell
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.checks.expected import hold_to_expected
 from edgernn.importers.checks.gaps import gap_between
@@ -20,7 +22,7 @@ from edgernn.importers.checks.runtimes import (
     hold_to_integers,
     misreading,
 )
-from edgernn.importers.checks.samples import checked_inputs, outputs_of_calls
+from edgernn.importers.checks.samples import checked_inputs, enlarged, outputs_of_calls
 from edgernn.importers.models import data_inputs, float_graph
 from edgernn.importers.source import TOLERANCE, CannotRun, DataShapes, Source
 from edgernn.quantizer.calibration import check_bounded
@@ -110,17 +112,36 @@ def _held_to_runtime(
     pieces: Pieces,
     feedback: str | None,
 ) -> tuple[Source, FloatGraph]:
-    """A quantized file's clamps cost instructions, so they are followed only if they matter."""
+    """A quantized file's clamps cost instructions, so they are followed only if they matter.
+
+    Those that matter only to larger inputs are left out if they would split a cell.
+    """
     if source.quantized:
         source.quantized.as_stored(sample)  # refuses data that is in other units
-    while source.quantized and gap_to_runtime(source.quantized.unrounded, graph, sample):
-        clamped = source.quantized.with_clamps()
-        if clamped is None:
-            break
-        source = replace(clamped, clips_cells=source.clips_cells)
-        graph = float_graph(source, pieces.shapes, feedback)
+        while clamped := _with_more_clamps(source, graph, sample):
+            source, graph = clamped, float_graph(clamped, pieces.shapes, feedback)
+        larger = enlarged(graph, sample, feedback)
+        with suppress(InputError):  # which says that a clamp cannot be followed
+            while clamped := _with_more_clamps(source, graph, larger):
+                clamped_graph = float_graph(clamped, pieces.shapes, feedback)
+                if _structure(clamped_graph) != _structure(graph):
+                    break
+                source, graph = clamped, clamped_graph
     assert source.runtime
     if gap := gap_to_runtime(source.runtime, graph, sample):
         check_bounded(graph, data.runs)  # the framework's float32 may have overflowed
         raise misreading(source.runtime, sample, gap)
     return source, graph
+
+
+def _with_more_clamps(source: Source, graph: FloatGraph, inputs: Arrays) -> Source | None:
+    """None if these inputs need no more, or there are no more."""
+    if not source.quantized or not gap_to_runtime(source.quantized.unrounded, graph, inputs):
+        return None
+    clamped = source.quantized.with_clamps()
+    return clamped and replace(clamped, clips_cells=source.clips_cells)
+
+
+def _structure(graph: FloatGraph) -> tuple[bool, bool, int]:
+    cells = sum(isinstance(node, Cell) for node in graph.nodes)
+    return graph.streams, graph.fixed_length, cells

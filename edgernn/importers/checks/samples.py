@@ -6,6 +6,7 @@ from edgernn.data.arrays import as_given, input_buffers
 from edgernn.graph.buffers import Arrays, thinned, with_padding
 from edgernn.graph.model import FloatGraph
 from edgernn.quantizer.distance import float_outputs
+from edgernn.quantizer.formats import HEADROOM
 
 CHECKED_SEQUENCES, CHECKED_STREAMS = 32, 2
 CHECKED_CALLS, CHECKED_FRAMES = 32, 512  # of each stream, at most, but never under three calls
@@ -25,6 +26,18 @@ def checked_inputs(graph: FloatGraph, runs: Arrays, feedback: str | None) -> Arr
             streams[port.name] = with_padding(port, x)[:, None]
     inputs = {port.name: as_given(port, streams[port.name]) for port in graph.inputs}
     return with_feedback(graph, inputs, feedback)
+
+
+def enlarged(graph: FloatGraph, inputs: Arrays, feedback: str | None) -> Arrays:
+    """As far from their mean as an export takes them. Data that is never negative stays so."""
+    larger = dict(inputs)
+    for port in (port for port in graph.inputs if not port.vocabulary):
+        x = inputs[port.name]
+        is_mark = port.mask_value is not None and x == np.float32(port.mask_value)
+        mean = x.reshape(-1, port.width).mean(axis=0)
+        moved = (mean + HEADROOM * (x.reshape(-1, port.width) - mean)).reshape(x.shape)
+        larger[port.name] = np.where(is_mark, x, moved.clip(0 if x.min() >= 0 else -np.inf))
+    return with_feedback(graph, larger, feedback)
 
 
 def with_feedback(graph: FloatGraph, inputs: Arrays, feedback: str | None) -> Arrays:
