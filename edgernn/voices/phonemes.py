@@ -31,6 +31,8 @@ CONSONANTS = _table("""
     h hh, m m, n n, N ng, l l, r r, w w, j y
 """)
 ARPABET = VOWELS | CONSONANTS
+# What a keyword network's body tells apart, in the order of its outputs.
+SOUNDS = ("silence", *sorted({sound for sounds in ARPABET.values() for sound in sounds}))
 # espeak-ng's finer shades, its pauses and its glides between words, as the phonemes above.
 SHADES = _table("""
     t# t, t2 t, ? t, d# d, z# z, z/2 z, l# l, l/ l, w# w, r/ r, x k, n- @ n, m- @ m, l- @L
@@ -54,6 +56,11 @@ def is_vowel(phoneme: str) -> bool:
 
 def joined(words: Words) -> Word:
     return tuple(phoneme for word in words for phoneme in word)
+
+
+def sounds_of(phonemes: Iterable[str]) -> list[int]:
+    """As indices into SOUNDS."""
+    return [SOUNDS.index(sound) for phoneme in phonemes for sound in ARPABET[bare(phoneme)]]
 
 
 def written(words: Words, between: str = "") -> str:

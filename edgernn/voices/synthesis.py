@@ -16,7 +16,7 @@ from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.messages import listed, note, progress
 from edgernn.voices import espeak, flite, piper
 from edgernn.voices.accents import pick
-from edgernn.voices.phonemes import written
+from edgernn.voices.phonemes import Words, written
 from edgernn.voices.phrases import Phrase
 from edgernn.voices.scripts import Script, ScriptLine
 from edgernn.voices.voice import Delivery, Voice
@@ -40,7 +40,7 @@ class Spoken:
     samples: np.ndarray  # int16 at 16 kHz, with no silence at either end
     label: str | None  # None for what must not fire
     voice: str
-    text: str  # the phonemes that were said
+    words: Words  # the phonemes that were said
     kind: str
 
 
@@ -162,7 +162,7 @@ def _take(
         speed = _between(SPEEDS, (index + rng.random()) / clips)
         clip = _trimmed(soxr.resample(samples, rate * speed, SAMPLE_RATE))
         whole = np.rint(clip * (PEAK / np.abs(clip).max())).astype(np.int16)
-        spoken.append(Spoken(whole, line.label, voice.name, written(line.words), line.kind))
+        spoken.append(Spoken(whole, line.label, voice.name, line.words, line.kind))
     return Take(voice, line.label, spoken)
 
 

@@ -12,9 +12,8 @@ import numpy as np
 from edgernn.data.audio.transcripts import words_in
 from edgernn.messages import progress
 from edgernn.tasks.keywords.levels import features_of
-from edgernn.voices.phonemes import ARPABET, phonemes_of
+from edgernn.voices.phonemes import SOUNDS, phonemes_of, sounds_of
 
-SOUNDS = ["silence", *sorted({sound for sounds in ARPABET.values() for sound in sounds})]
 STATES = 2 * len(SOUNDS)  # the first and the second half of each; silence uses only state 0
 GAUSSIAN_ROUNDS, NETWORK_ROUNDS = 8, 2
 REACH = 3  # frames on each side that a classifier sees
@@ -51,7 +50,7 @@ def align(recordings: list[np.ndarray], transcripts: list[str]) -> list[np.ndarr
 def _guessed(levels, text, lexicon):
     features, chain = features_of(levels), [0]
     for word in words_in(text):
-        sounds = [SOUNDS.index(sound) for phoneme in lexicon[word] for sound in ARPABET[phoneme]]
+        sounds = sounds_of(lexicon[word])
         chain += [2 * sound + half for sound in sounds for half in (0, 1)] + [0] * bool(sounds)
     spoken, loudness = np.trim_zeros(np.array(chain)), features.mean(axis=1)
     states = np.full(len(levels), -1)

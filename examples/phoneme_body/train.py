@@ -5,10 +5,11 @@ speech. BACKGROUND needs transcripts; `edgernn download background-speech` has t
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from alignment import SOUNDS, align
+from alignment import align
 from keras import ops
 
 from edgernn.data.audio.background import open_background
@@ -18,6 +19,7 @@ from edgernn.tasks.keywords import networks
 from edgernn.tasks.keywords.levels import FRAMING, in_steps, levels_of
 from edgernn.tasks.keywords.loss import phoneme_loss
 from edgernn.tasks.keywords.material import NO_PHONEME, Material, Word
+from edgernn.tasks.keywords.mixes import RECORDED
 from edgernn.tasks.keywords.networks import PHONEME_DELAY, REMEMBERED
 from edgernn.tasks.keywords.scenes import Composer
 from edgernn.tasks.keywords.settings import KeywordSettings
@@ -25,9 +27,10 @@ from edgernn.tasks.keywords.talk import held_out_of
 from edgernn.tasks.keywords.trainer import RESET_CHANCES, ROWS
 from edgernn.training.loop import Batch, fit, seeded
 from edgernn.training.optimizers import Muon
+from edgernn.voices.phonemes import SOUNDS
 
 EPOCHS, STEPS = 20, 500
-NO_WORDS = (0, 0, 0.9, 0.03, 0.07)  # the odds of each kind of piece
+NO_WORDS = replace(RECORDED, odds=(0, 0, 0.9, 0.03, 0.07))
 
 
 def targets(heard):

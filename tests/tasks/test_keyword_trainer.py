@@ -8,7 +8,7 @@ import pytest
 import soundfile
 import soxr
 
-from edgernn.tasks.keywords import networks, trainer
+from edgernn.tasks.keywords import mixes, networks, trainer
 from edgernn.tasks.keywords.examples import KeywordData, read_keyword_data
 from edgernn.tasks.keywords.levels import BANDS, FRAME_RATE, LEVELS_IN_A_FEATURE
 from edgernn.tasks.keywords.material import Material, Word
@@ -39,6 +39,7 @@ def train(monkeypatch):
     class KeptComposer(Composer):
         def __init__(self, *arguments):
             super().__init__(*arguments)
+            self.arguments = arguments
             composers.append(self)
 
     monkeypatch.setattr(networks, "plain_network", lambda *_: network)
@@ -72,7 +73,7 @@ def data_with_talk(loudest):
         validation_labels=np.array([0]),
         validation_talk=[talk.reshape(-1, BANDS)],
         typed_count=0,
-        synthesized_count=0,
+        scripts=[],
         heard_bands=BANDS,
     )
 
@@ -85,14 +86,15 @@ def test_the_threshold_follows_the_false_accepts_that_were_asked_for(train):
 
 def test_a_background_that_can_say_no_clip_lowers_no_threshold(train, monkeypatch, capsys):
     monkeypatch.setattr(trainer, "material_to_learn", lambda data, *_: data.material)
-    threshold, rate, _ = train(replace(data_with_talk(10), synthesized_count=1), false_accepts=60)
+    threshold, rate, _ = train(replace(data_with_talk(10), scripts=[[1]]), false_accepts=60)
     assert threshold >= 0.4 and rate is None
     assert "trusted as talk" in capsys.readouterr().err
 
 
-def test_a_typed_phrase_is_allowed_more_peaks_in_the_scored_talk(train):
-    data = data_with_talk(18)
-    assert train(replace(data, typed_count=1))[0] < train(data)[0]
+def test_a_typed_phrase_has_its_own_mix_and_is_allowed_more_peaks_in_the_scored_talk(train):
+    typed, recorded = (train(replace(data_with_talk(18), typed_count=count)) for count in (1, 0))
+    assert typed[0] < recorded[0]
+    assert (typed[2].arguments[-1], recorded[2].arguments[-1]) == (mixes.TYPED, mixes.RECORDED)
 
 
 def test_after_an_epoch_the_speech_that_fired_it_is_drawn_more_often(train):

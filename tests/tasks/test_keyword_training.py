@@ -8,7 +8,7 @@ import pytest
 
 from edgernn.data.audio.background import BackgroundFile
 from edgernn.data.audio.clips import Clip
-from edgernn.tasks.keywords import advice, networks, thresholds
+from edgernn.tasks.keywords import advice, mixes, networks, thresholds
 from edgernn.tasks.keywords.levels import BANDS, levels_of
 from edgernn.tasks.keywords.material import Material, Word
 from edgernn.tasks.keywords.scenes import FORBIDDEN, WANTED, Composer
@@ -65,6 +65,33 @@ def test_what_was_taken_for_a_keyword_is_drawn_more_often(composer):
     composer.hard.listen(lambda features: (features[:, :, :1] > 30).astype(float))
     assert before[0] < 0.02 and share_with(moment) > 0.2
     assert share_with(word) > 1.3 * before[1]
+
+
+def test_a_typed_phrase_varies_more_in_pace_and_may_lose_its_start(composer):
+    material, (first, end) = composer.material, composer.material.sounds[0]
+
+    def lengths_and_starts(mix):
+        sources = Composer(material, np.random.default_rng(0), mix).scenes(600).sources
+        is_said = (sources >= first) & (sources < end)
+        is_once = np.diff(is_said.astype(int), axis=1, prepend=0).clip(0).sum(axis=1) == 1
+        starts = sources[np.arange(len(sources)), is_said.argmax(axis=1)]
+        return is_said.sum(axis=1)[is_once], starts[is_once] - first
+
+    (usual, whole), (varied, cut) = map(lengths_and_starts, (mixes.RECORDED, mixes.TYPED))
+    assert varied.std() > 1.35 * usual.std()
+    assert (cut > 0).mean() > (whole > 0).mean() + 0.04
+
+
+def test_a_typed_phrases_near_misses_are_not_dwelt_on(composer):
+    material = composer.material
+    material.levels[word := material.sounds[3, 1]] = 255
+
+    def share(mix):
+        mixed = Composer(material, np.random.default_rng(0), mix)
+        mixed.hard.listen(lambda features: (features[:, :, :1] > 30).astype(float))
+        return (mixed.scenes(400).sources == word - 10).any(axis=1).mean()
+
+    assert share(mixes.TYPED) < 0.75 * share(mixes.RECORDED)
 
 
 def peaks(hours, counts, seed, slope=1.0):

@@ -13,13 +13,13 @@ from edgernn.tasks.keywords import loss, networks, rebuilding
 from edgernn.tasks.keywords.examples import KeywordData
 from edgernn.tasks.keywords.levels import BANDS, levels_of
 from edgernn.tasks.keywords.material import NO_PHONEME, Material, Word
-from edgernn.tasks.keywords.phonemes import phonemes_in
+from edgernn.tasks.keywords.phonemes import SURE, phonemes_in, with_script
 from edgernn.tasks.keywords.scenes import Composer
 from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.tasks.keywords.trainer import material_to_learn
-from edgernn.voices.phonemes import ARPABET
+from edgernn.voices.phonemes import SOUNDS, sounds_of
 
-SOUNDS = ["silence", *sorted({sound for sounds in ARPABET.values() for sound in sounds})]
+SHE, ZOO = sounds_of(["S", "'i:"]), sounds_of(["z", "'u:"])
 TALK = (
     "She sees the cheese machine. Soon the moon is seen in the blue room. Please choose a sheep. "
     "Who sells the shoes? We need these keys. The sea is deep, and two geese feed on the beach."
@@ -46,8 +46,30 @@ def heard(material):
 def test_the_body_names_each_phoneme_at_its_own_step(material, heard):
     first, end = material.clips[0] // 2
     named = [SOUNDS[index] for index in heard[first:end].argmax(axis=1)]
-    assert len(SOUNDS) == networks.PHONEMES and len(heard) == (len(material.levels) + 1) // 2
+    assert len(heard) == (len(material.levels) + 1) // 2
     assert "sh" in named[:3] and "iy" in named[4:9]
+
+
+def sure_of(names):
+    return (SURE * np.eye(len(SOUNDS))[list(map(SOUNDS.index, names.split()))]).astype(np.uint8)
+
+
+def test_a_misheard_sound_gives_way_to_the_script_and_the_timing_is_kept():
+    told = with_script(sure_of("silence sh sh sh m z uw uw silence"), SHE + ZOO)
+    named = " ".join(SOUNDS[index] for index in told.argmax(axis=1))
+    assert named == "silence sh sh sh iy z uw uw silence"
+    np.testing.assert_allclose(np.linalg.norm(told, axis=1), SURE, atol=2)
+
+
+def test_a_clip_that_is_too_short_for_its_script_stays_as_it_was_heard():
+    np.testing.assert_equal(with_script(sure_of("sh iy"), 4 * ZOO), sure_of("sh iy"))
+
+
+def test_the_phonemes_to_learn_follow_each_clips_script(material):
+    data = KeywordData([], material, material, [], np.zeros(0), [], 1, [ZOO], BANDS)
+    learned = material_to_learn(data, np.random.default_rng(0))
+    start, end = material.clips[0]  # which says "she"
+    assert set(learned.phonemes[start + 2 : end - 2]) - {0} == set(ZOO)
 
 
 def test_a_copy_is_made_of_the_speech_that_sounds_like_it(material, heard):
@@ -86,16 +108,16 @@ def test_the_path_is_the_best_of_all():
             assert merit(path) == pytest.approx(best)
 
 
-@pytest.mark.parametrize(("synthesized", "words"), [(0, 2), (1, 5)])
-def test_only_synthesized_clips_are_rebuilt_and_bring_phonemes(material, synthesized, words):
-    data = KeywordData([], material, material, [], np.zeros(0), [], 1, synthesized, BANDS)
+@pytest.mark.parametrize(("scripts", "words"), [([], 2), ([SHE], 5)])
+def test_only_synthesized_clips_are_rebuilt_and_bring_phonemes(material, scripts, words):
+    data = KeywordData([], material, material, [], np.zeros(0), [], 1, scripts, BANDS)
     learned = material_to_learn(data, np.random.default_rng(0))
     assert len(learned.labels) == words
-    assert set(learned.phonemes != NO_PHONEME) == {bool(synthesized)}
+    assert set(learned.phonemes != NO_PHONEME) == {bool(scripts)}
 
 
 def test_a_network_starts_out_naming_the_phonemes_that_the_loss_asks_for(material):
-    data = KeywordData([], material, material, [], np.zeros(0), [], 1, 2, BANDS)
+    data = KeywordData([], material, material, [], np.zeros(0), [], 1, [SHE, ZOO], BANDS)
     rng, settings = np.random.default_rng(0), KeywordSettings()
     scenes = Composer(material_to_learn(data, rng), rng).scenes(24)
     model = networks.training_network(settings, 24, 64, 3 + networks.PHONEMES)

@@ -30,6 +30,7 @@ from edgernn.tasks.keywords.levels import levels_of
 from edgernn.tasks.keywords.material import Material, Word
 from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.tasks.keywords.talk import read_talk
+from edgernn.voices.phonemes import joined, sounds_of
 from edgernn.voices.synthesis import Spoken
 
 FEWEST_TO_SPLIT = 20  # real clips of a typed phrase; fewer all train
@@ -48,7 +49,7 @@ class KeywordData:
     validation_labels: np.ndarray
     validation_talk: list[np.ndarray]  # levels, for each source
     typed_count: int  # the first labels are typed phrases
-    synthesized_count: int  # the material's first words are synthesized
+    scripts: list[list[int]]  # the sounds of the material's first words, which are synthesized
     heard_bands: int  # the network ignores any higher ones
 
     @property
@@ -123,7 +124,7 @@ def read_keyword_data(root: Path | None, settings: KeywordSettings) -> KeywordDa
         np.array(truth),
         talk.held_out,
         len(typed),
-        len(spoken),
+        [sounds_of(joined(clip.words)) for clip in spoken],
         heard_bands,
     )
 

@@ -9,7 +9,7 @@ from edgernn.tasks.keywords import rooms
 from edgernn.tasks.keywords.levels import features_of
 from edgernn.tasks.keywords.material import Material
 
-HARD_SHARE = 0.7  # of draws go by hardness; the rest are uniform
+HARD_SHARE = 0.7  # of the speech is drawn by hardness, and the rest uniformly
 CELL = 16  # frames that share one hardness: the highest keyword score that they have caused
 MEMORY = 0.7  # what is left of a cell's hardness each time that it is scored again
 TEMPER = 0.7  # a cell's odds are its hardness to this power
@@ -55,10 +55,10 @@ class HardNegatives:
         uniform = rng.integers(speech.start, speech.stop, count)
         return np.where(rng.random(count) < HARD_SHARE, hard, uniform)
 
-    def other_words(self, count: int) -> np.ndarray:
+    def other_words(self, count: int, hard_share: float) -> np.ndarray:
         hard = self._others[self._draw(self._word_odds, count)]
         uniform = self._rng.choice(self._others, count)
-        return np.where(self._rng.random(count) < HARD_SHARE, hard, uniform)
+        return np.where(self._rng.random(count) < hard_share, hard, uniform)
 
     def _draw(self, cumulative_odds: np.ndarray, count: int) -> np.ndarray:
         return np.searchsorted(cumulative_odds, self._rng.random(count) * cumulative_odds[-1])

@@ -14,10 +14,11 @@ from edgernn.tasks.keywords.levels import BANDS, FRAMING
 from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.training.cells import CLASSES, after_cell, start_remembering
 from edgernn.training.quick_gru import QuickGRU
+from edgernn.voices.phonemes import SOUNDS
 
 # A body is a network that was pretrained on phonemes, by examples/phoneme_body.
 BODIES = Path(__file__).with_name("bodies")
-PHONEMES = 41  # that a body tells apart; the first is silence
+PHONEMES = len(SOUNDS)
 REMEMBERED = 3  # a body names so many of the latest phonemes, the newest first
 PHONEME_DELAY = 4  # frames that it hears beyond the one that it names
 USUAL_FEATURE, FEATURE_SPREAD = 10.0, 6.0  # about the mean and deviation of features in speech

@@ -6,14 +6,19 @@ from edgernn.tasks.keywords.levels import BANDS, FRAME_RATE
 
 WARP = 1.7  # bands by which a vocal tract of another length moves the highest formants, at most
 WOBBLE = 0.5  # bands by which each formant also moves by itself, as a standard deviation
-ECHO_SHARE, NOISY_SHARE, CLIPPED_SHARE = 0.3, 0.7, 0.08  # of rows
+SWELL_DB, SWELL_FRAMES = 4.0, 8  # a speaker's loudness wanders by this deviation, and this fast
+ECHO_SHARE, NOISY_SHARE, CLIPPED_SHARE, SUPPRESSED_SHARE = 0.45, 0.7, 0.08, 0.12  # of rows
 ECHO_SECONDS = (0.1, 0.9)  # to die away by 60 dB
-ECHO_DB = (-15.0, 3.0)  # all of the echo, against the direct sound
-SIGNAL_TO_NOISE_DB = (5.0, 38.0)
+ECHO_DB = (-12.0, 8.0)  # all of the echo, against the direct sound
+SIGNAL_TO_NOISE_DB = (2.0, 38.0)
 CLIPPED_DB = (3, 18)  # how far the loudest frame is over what the microphone can take
 SPLATTER_DB = (-28, -20)  # what clipping adds to the lowest band, against that limit
-GAIN_DB = (-28.0, 0.0, 18.0)  # least, likeliest and most
+SUPPRESSED_DB = (-25, -8)  # what a noise suppressor takes off each band, against the band's mean
+LEAST_KEPT = 1e-3  # the share of a band's energy that a suppressor always leaves
+GAIN_DB = (-40.0, 0.0, 18.0)  # least, likeliest and most
 TONE_DB = 3.0  # the standard deviation of a microphone's response
+# A microphone's response falls outside two bands, of which either may lie beyond those heard.
+LOWEST_BAND, HIGHEST_BAND, FALL_DB = (-6, 5), (21, 48), (1, 8)  # the fall is for each band
 KNOTS = 6  # that a random smooth curve over the bands goes through
 MASKS = 1  # for each row, of bands and of frames, as in SpecAugment
 WIDEST_MASK = 4  # bands
@@ -21,8 +26,6 @@ LONGEST_MASK = 3  # frames
 QUIETEST_SIGNAL = 1e5  # energy of a frame; noise is set against at least this
 
 _BANDS = np.arange(BANDS, dtype=np.float32)
-_KNOT_BANDS = np.linspace(0, BANDS - 1, KNOTS)
-_CURVES = np.stack([np.interp(_BANDS, _KNOT_BANDS, knot) for knot in np.eye(KNOTS)])
 # Stretching all frequencies alike moves the low mel bands least.
 STRETCH = 1 - np.exp(-(_BANDS + 2) / 13)
 
@@ -38,25 +41,26 @@ def warped(features: np.ndarray, shifts: np.ndarray) -> np.ndarray:
 def random_warps(rows: int, rng: np.random.Generator) -> np.ndarray:
     """Shifts for `warped`, each as from another speaker."""
     length = rng.uniform(-WARP, WARP, (rows, 1))
-    return (length + rng.normal(0, WOBBLE, (rows, KNOTS)) @ _CURVES) * STRETCH
+    return (length + WOBBLE * _curves(rows, BANDS, KNOTS, rng)) * STRETCH
 
 
 def recorded(sound: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """From the energies of a sound and of a noise to the features that some device would have."""
-    rows = len(sound)
+    rows, frames, _ = sound.shape
 
     def random_rows(share: float) -> np.ndarray:
         return np.flatnonzero(rng.random(rows) < share)
 
+    sound *= decibels(SWELL_DB * _curves(rows, frames, frames // SWELL_FRAMES + 1, rng))[..., None]
     _echo(sound, random_rows(ECHO_SHARE), rng)
-    signal = np.maximum(sound.sum(axis=(1, 2)) / sound.shape[1], QUIETEST_SIGNAL)
+    signal = np.maximum(sound.sum(axis=(1, 2)) / frames, QUIETEST_SIGNAL)
     noise_energy = signal / decibels(rng.uniform(*SIGNAL_TO_NOISE_DB, rows))
-    gain = noise_energy / np.maximum(noise.sum(axis=(1, 2)) / noise.shape[1], 1)
+    gain = noise_energy / np.maximum(noise.sum(axis=(1, 2)) / frames, 1)
     gain = np.where(rng.random(rows) < NOISY_SHARE, gain, 0)
     sound += noise * gain.astype(np.float32)[:, None, None]
     _clip(sound, random_rows(CLIPPED_SHARE), rng)
-    tone = rng.normal(0, TONE_DB, (rows, KNOTS)) @ _CURVES + rng.triangular(*GAIN_DB, (rows, 1))
-    sound *= decibels(tone)[:, None]
+    _suppress(sound, random_rows(SUPPRESSED_SHARE), rng)
+    sound *= decibels(_responses(rows, rng))[:, None]
     sound += 1
     return _masked(np.log2(sound, out=sound), rng)
 
@@ -64,6 +68,21 @@ def recorded(sound: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> 
 def decibels(level: np.ndarray) -> np.ndarray:
     """As a ratio of energies."""
     return (10 ** (level / 10)).astype(np.float32)
+
+
+def _curves(rows: int, length: int, knots: int, rng: np.random.Generator) -> np.ndarray:
+    """Smooth random curves, each through `knots` values with a standard deviation of 1."""
+    distances = np.linspace(0, knots - 1, length) - np.arange(knots)[:, None]
+    curves: np.ndarray = rng.normal(size=(rows, knots)) @ (1 - np.abs(distances)).clip(0)
+    return curves
+
+
+def _responses(rows: int, rng: np.random.Generator) -> np.ndarray:
+    """(rows, BANDS) decibels: each microphone's gain, tone and range."""
+    lowest, highest = (rng.uniform(*bands, (rows, 1)) for bands in (LOWEST_BAND, HIGHEST_BAND))
+    outside = np.maximum(lowest - _BANDS, _BANDS - highest).clip(0)
+    tone = TONE_DB * _curves(rows, BANDS, KNOTS, rng) - outside * rng.uniform(*FALL_DB, (rows, 1))
+    return np.asarray(tone + rng.triangular(*GAIN_DB, (rows, 1)))
 
 
 def _echo(sound: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> None:
@@ -88,6 +107,13 @@ def _clip(sound: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> None
     kept = np.minimum(limit / energy, 1)
     spread = decibels(rng.uniform(*SPLATTER_DB, (len(rows), 1, 1)) - _BANDS * 0.3)
     sound[rows] = sound[rows] * kept + limit * (1 - kept) * spread
+
+
+def _suppress(sound: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> None:
+    """A noise suppressor or a codec takes away the faint parts of speech with the noise."""
+    heard = sound[rows]
+    share = decibels(rng.uniform(*SUPPRESSED_DB, (len(rows), 1, 1)))
+    sound[rows] = np.maximum(heard - share * heard.mean(axis=1, keepdims=True), heard * LEAST_KEPT)
 
 
 def _masked(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:

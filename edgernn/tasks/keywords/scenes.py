@@ -4,15 +4,15 @@ A scene is a row of pieces, and a piece is a run of the material's frames at som
 batch is one look-up, which `rooms` then varies.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from edgernn.tasks.keywords import rooms
+from edgernn.tasks.keywords import mixes, rooms
 from edgernn.tasks.keywords.hard_negatives import HardNegatives
 from edgernn.tasks.keywords.levels import energies_of, features_of
 from edgernn.tasks.keywords.material import NO_PHONEME, SILENT_FRAME, Material
+from edgernn.tasks.keywords.mixes import KEYWORD, NOISE, OTHER_WORD, PAUSE, SPEECH
 
 # What the loss asks of a label at a frame.
 RIVAL = -1  # it must not fire, and another label's keyword has just been said
@@ -28,20 +28,15 @@ USUAL_PEAK = 2.0**26  # the energy that each piece's loudest frame is brought to
 LEVELLING = 0.7  # the share of the way there, in decibels
 MOST_GAIN = 30  # as a ratio of energies
 LEVEL_SPREAD_DB = 6
-PACE = 0.2  # a piece is up to this much faster or slower, at the same pitch
-SWAY, SWAY_FRAMES = 0.4, (12, 36)  # and within it the pace swings so much, over so many frames
+MOST_PACE_SPREADS = 2.5  # by which a piece is faster or slower, at the same pitch
+ROOM_FOR_PACE = 1.2  # a scene holds the longest keywords even if they are this much slower
+SWAY, SWAY_FRAMES = 0.4, (12, 36)  # within a piece its pace swings so much, over so many frames
 FRAMES_BEFORE, FRAMES_AFTER = (0, 28), (2, 28)  # of a word's sound, in its piece
-# This share of words has gaps around it that are CLOSER times shorter, as within a sentence.
-CLOSE_SHARE, CLOSER = 0.3, 7
+CLOSE_SHARE = 1 / 3  # of words, which have almost no gap around them, as within a sentence
 SPEECH_FRAMES, NOISE_FRAMES, PAUSE_FRAMES = (15, 110), (25, 75), (8, 50)
 BACKWARDS_SHARE = 0.1  # of speech and other words, which gives the same voices but new sounds
 BABBLE_SHARE = 0.15  # of noise, which is speech from far off
-KEYWORD, OTHER_WORD, SPEECH, NOISE, PAUSE = range(5)  # the kinds of piece
 WORD_KINDS = (KEYWORD, OTHER_WORD)
-ODDS = (0.33, 0.14, 0.42, 0.04, 0.07)  # of each kind
-ODDS_WITHOUT_SPEECH = (0.4, 0.45, 0, 0.05, 0.1)
-# A single typed phrase has few clips. Heard more often, they are learned by heart.
-ODDS_OF_ONE_PHRASE = (0.15, 0.19, 0.55, 0.04, 0.07)
 
 
 @dataclass(frozen=True)
@@ -98,18 +93,18 @@ class Composer:
     """An endless, seeded supply of scenes."""
 
     def __init__(
-        self, material: Material, rng: np.random.Generator, odds: Sequence[float] = ()
+        self, material: Material, rng: np.random.Generator, mix: mixes.Mix = mixes.RECORDED
     ) -> None:
-        self.material, self._rng = material, rng
+        self.material, self._rng, self._mix = material, rng, mix
         self.hard = HardNegatives(material, rng)
         is_keyword = material.labels < material.keyword_count
         self._keywords = np.flatnonzero(is_keyword)
         # Each keyword comes equally often, however many clips it has.
         self._keyword_odds = 1 / np.bincount(material.labels)[material.labels[is_keyword]]
         self._has_other_words = not is_keyword.all()
-        self._odds = odds or (ODDS if material.speech else ODDS_WITHOUT_SPEECH)
+        self._odds = mix.odds if material.speech else mixes.ODDS_WITHOUT_SPEECH
         longest = np.percentile(np.diff(material.sounds[is_keyword]), 98)
-        needed = longest * (1 + PACE) + SCENE_MARGIN
+        needed = longest * ROOM_FOR_PACE + SCENE_MARGIN
         self.frames = max(SHORTEST_SCENE, int(needed // 4 * 4))  # a whole number of steps
 
     def scenes(self, rows: int) -> Scenes:
@@ -142,20 +137,22 @@ class Composer:
 
     def _pieces(self, room: np.ndarray) -> _NextPieces:
         """Each is drawn as a word, and then redrawn if it is of another kind, or does not fit."""
-        rng, material, count = self._rng, self.material, len(room)
-        kinds = rng.choice(len(ODDS), count, p=self._odds)
-        pace = (1 + PACE) ** rng.uniform(-1, 1, count)
+        rng, material, mix, count = self._rng, self.material, self._mix, len(room)
+        kinds = rng.choice(len(self._odds), count, p=self._odds)
+        spreads = rng.normal(size=count).clip(-MOST_PACE_SPREADS, MOST_PACE_SPREADS)
+        pace = np.exp(mix.pace_spread * spreads)
         words = rng.choice(self._keywords, count, p=self._keyword_odds / self._keyword_odds.sum())
         is_backwards = np.isin(kinds, (OTHER_WORD, SPEECH)) & (rng.random(count) < BACKWARDS_SHARE)
         chosen = (kinds == OTHER_WORD) & ~is_backwards
         if self._has_other_words:
-            words[chosen] = self.hard.other_words(chosen.sum())
+            words[chosen] = self.hard.other_words(chosen.sum(), mix.hard_word_share)
         else:
             kinds[chosen] = KEYWORD
         start, end = material.sounds[words].T
         is_close = rng.random(count) < CLOSE_SHARE
-        before = rng.integers(*FRAMES_BEFORE, count) // np.where(is_close, CLOSER, 1)
-        after = rng.integers(*FRAMES_AFTER, count) // np.where(is_close, CLOSER, 1)
+        close_gaps = np.rint(rng.uniform(*mix.close_gaps, (2, count)) * (end - start)).astype(int)
+        usual_gaps = rng.integers(*FRAMES_BEFORE, count), rng.integers(*FRAMES_AFTER, count)
+        before, after = np.where(is_close, close_gaps, usual_gaps)
         first = start - before
         length = before + end - start + after
         bounds = material.clips[words]

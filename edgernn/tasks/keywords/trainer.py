@@ -13,14 +13,14 @@ from edgernn.formats.scores import Scores
 from edgernn.messages import note, warn
 from edgernn.signal.detector import smoothed
 from edgernn.tasks.classify.score import score
-from edgernn.tasks.keywords import advice, loss, networks, thresholds
+from edgernn.tasks.keywords import advice, loss, mixes, networks, thresholds
 from edgernn.tasks.keywords.clip_scores import ClipExamination, clip_features
 from edgernn.tasks.keywords.examples import KeywordData
 from edgernn.tasks.keywords.levels import FRAMING, in_steps
 from edgernn.tasks.keywords.material import SILENT_FRAME, Material
-from edgernn.tasks.keywords.phonemes import phonemes_in
+from edgernn.tasks.keywords.phonemes import phonemes_in, with_script
 from edgernn.tasks.keywords.rebuilding import with_rebuilt_clips
-from edgernn.tasks.keywords.scenes import ODDS_OF_ONE_PHRASE, Composer
+from edgernn.tasks.keywords.scenes import Composer
 from edgernn.tasks.keywords.settings import KeywordSettings
 from edgernn.training.loop import Batch, fit, seeded
 from edgernn.training.optimizers import Muon
@@ -67,13 +67,14 @@ class KeywordTrainer:
         rng = seeded(settings.seed)
         material = material_to_learn(data, rng)
         has_copies = len(material.labels) > len(data.material.labels)
-        is_talk_doubted = bool(data.synthesized_count and data.validation_talk) and not has_copies
+        is_talk_doubted = bool(data.scripts and data.validation_talk) and not has_copies
         if is_talk_doubted:
             advice.warn_of_doubted_talk()
+        mix = mixes.TYPED if data.are_all_typed else mixes.RECORDED
         is_one_phrase = has_copies and self._keyword_count == 1
-        composer = Composer(material, rng, ODDS_OF_ONE_PHRASE if is_one_phrase else ())
+        composer = Composer(material, rng, mixes.ONE_PHRASE if is_one_phrase else mix)
         steps = composer.frames // FRAMING.frames_per_step
-        phoneme_count = networks.PHONEMES if data.synthesized_count else 0
+        phoneme_count = networks.PHONEMES if data.scripts else 0
         outputs = len(data.labels) + phoneme_count
         model = networks.training_network(settings, ROWS, steps, outputs, data.heard_bands)
         has_body = networks.start_from_body(model, settings, phoneme_count)
@@ -158,10 +159,12 @@ def material_to_learn(data: KeywordData, rng: np.random.Generator) -> Material:
 
     Recorded words do better with neither.
     """
-    material, synthesized = data.material, range(data.synthesized_count)
+    material, synthesized = data.material, range(len(data.scripts))
     if not synthesized:
         return material
     heard = phonemes_in(material.levels)
+    for steps, script in zip(material.clips // FRAMING.frames_per_step, data.scripts, strict=False):
+        heard[slice(*steps)] = with_script(heard[slice(*steps)], script)
     phonemes = heard.argmax(axis=1).astype(np.int8).repeat(FRAMING.frames_per_step)
     phonemes[SILENT_FRAME] = 0
     material = replace(material, phonemes=phonemes[: len(material.levels)])
