@@ -196,6 +196,14 @@ def test_a_clamp_is_kept_though_only_data_beyond_the_calibration_needs_it(tmp_pa
     checks.assert_close(tmp_path / "export", X.clip(-1.8, 1.8), [np.array(model(usual))])
 
 
+def test_a_clamp_is_kept_though_only_one_sequence_of_many_needs_it(tmp_path):
+    model, usual = stack(tf_keras, lambda L: [L.Dense(8, "relu")]), X.clip(-1, 1)
+    path = converted(model, tmp_path / "m.tflite", "int8", samples=usual)
+    calibration = np.concatenate([usual[:1] / 4, X[:1], *[usual / 4] * (200 // len(X) + 1)])
+    edgernn.export(path, calibration=calibration, out=tmp_path / "export")
+    checks.assert_close(tmp_path / "export", X[:1], [np.array(model(usual[:1]))])
+
+
 def test_the_rounding_of_an_int8_file_does_not_hide_a_misreading(tmp_path, monkeypatch):
     model = stack(tf_keras, lambda L: [L.Dense(4, "tanh")])
     path = converted(model, tmp_path / "m.tflite", "int8", samples=X)

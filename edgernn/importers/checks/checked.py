@@ -10,7 +10,7 @@ import numpy as np
 from edgernn.data.arrays import ArrayData, Inputs, as_given
 from edgernn.errors import InputError
 from edgernn.formats.notes import Notes, read_outputs
-from edgernn.graph.buffers import Arrays
+from edgernn.graph.buffers import Arrays, joined
 from edgernn.graph.floating import Cell
 from edgernn.graph.model import FloatGraph
 from edgernn.importers.checks.expected import hold_to_expected
@@ -22,7 +22,12 @@ from edgernn.importers.checks.runtimes import (
     hold_to_integers,
     misreading,
 )
-from edgernn.importers.checks.samples import checked_inputs, enlarged, outputs_of_calls
+from edgernn.importers.checks.samples import (
+    checked_inputs,
+    enlarged,
+    most_extreme,
+    outputs_of_calls,
+)
 from edgernn.importers.models import data_inputs, float_graph
 from edgernn.importers.source import TOLERANCE, CannotRun, DataShapes, Source
 from edgernn.quantizer.calibration import check_bounded
@@ -118,7 +123,8 @@ def _held_to_runtime(
     """
     if source.quantized:
         source.quantized.as_stored(sample)  # refuses data that is in other units
-        while clamped := _with_more_clamps(source, graph, sample):
+        rare = checked_inputs(graph, most_extreme(graph, data.runs), feedback)
+        while clamped := _with_more_clamps(source, graph, joined([sample, rare])):
             source, graph = clamped, float_graph(clamped, pieces.shapes, feedback)
         larger = enlarged(graph, sample, feedback)
         with suppress(InputError):  # which says that a clamp cannot be followed

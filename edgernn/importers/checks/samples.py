@@ -10,6 +10,7 @@ from edgernn.quantizer.formats import HEADROOM
 
 CHECKED_SEQUENCES, CHECKED_STREAMS = 32, 2
 CHECKED_CALLS, CHECKED_FRAMES = 32, 512  # of each stream, at most, but never under three calls
+EXTREME_SEQUENCES = 8
 
 
 def checked_inputs(graph: FloatGraph, runs: Arrays, feedback: str | None) -> Arrays:
@@ -26,6 +27,20 @@ def checked_inputs(graph: FloatGraph, runs: Arrays, feedback: str | None) -> Arr
             streams[port.name] = with_padding(port, x)[:, None]
     inputs = {port.name: as_given(port, streams[port.name]) for port in graph.inputs}
     return with_feedback(graph, inputs, feedback)
+
+
+def most_extreme(graph: FloatGraph, runs: Arrays) -> Arrays:
+    """The sequences, or the stretch of a stream, in which some value lies furthest out."""
+    leading = next(iter(runs.values())).shape[: 2 if graph.stateful else 1]
+    furthest = np.zeros(leading)
+    for x in runs.values():
+        frames = x.reshape(-1, x.shape[-1])
+        deviations = np.abs(frames - frames.mean(axis=0)) / (frames.std(axis=0) + 1e-30)
+        furthest = np.maximum(furthest, deviations.reshape(*leading, -1).max(axis=-1))
+    if not graph.stateful:
+        return {name: x[np.argsort(furthest)[-EXTREME_SEQUENCES:]] for name, x in runs.items()}
+    stream, call = np.unravel_index(furthest.argmax(), leading)
+    return {name: x[stream, None, max(int(call) - 1, 0) :] for name, x in runs.items()}
 
 
 def enlarged(graph: FloatGraph, inputs: Arrays, feedback: str | None) -> Arrays:
