@@ -168,8 +168,9 @@ def test_a_word_from_quiet_tries_fires_at_that_level_and_at_a_usual_one(enroll):
 
 
 def test_tries_that_are_too_quiet_or_clipped_are_left_out(enroll):
-    clipped = [(said("samixo", seed) / 2000).clip(-1, 1) for seed in (4, 5)]
-    poor = [said("samixo", 3) // 200, clipped[0], clipped[1] / 4]
+    clipped = [(said("samixo", seed) / 1000).clip(-1, 1) for seed in (4, 5)]
+    hiss = np.random.default_rng(0).normal(0, 1e-4, len(clipped[1]))
+    poor = [said("samixo", 3) // 200, clipped[0], clipped[1] / 4 + hiss]
     result, warnings = enroll({"light": [*poor, *three("samixo")]})
     assert "ann_00.wav is too quiet" in warnings and warnings.count("is clipped") == 2
     assert (result.words[0].tries, len(result.words[0].left_out)) == (3, 3)
@@ -212,7 +213,7 @@ def test_clips_with_no_word_or_several_are_named(enroll):
         ({"light": [np.zeros(RATE, np.int16)]}, {}, "No try of 'light' can be used. .* no word"),
         ({"light": [*map(said, OTHERS[:3])]}, {}, "tries of 'light' disagree"),
         ({"ann/a": three("samixo"), "ann/b": three("umesa")}, {}, "tries of 'ann' disagree"),
-        ({"light": TWICE}, {}, "'light' is said more than once in each try"),
+        ({"light": TWICE}, {}, "'light' sounds as if it were said twice"),
         ({"light": [said("samixo") // 200]}, {}, "No try of 'light' can be used. .* too quiet"),
         ({"light": [said("a")] * 21}, {}, "takes 20 tries at most"),
         ({f"w{n}": [said("a")] for n in range(30)}, {"spare": 3}, "33 words"),

@@ -9,7 +9,7 @@ import numpy as np
 
 from edgernn.data.audio.arrays import FULL_SCALE
 from edgernn.data.audio.clips import LONGEST_CLIP_SECONDS, UNKNOWN, open_word_folder, plain_name
-from edgernn.data.audio.files import read_clip
+from edgernn.data.audio.files import rate_of, read_clip
 from edgernn.errors import InputError
 from edgernn.graph.front_ends import SAMPLE_RATE
 from edgernn.graph.model import IntegerModel
@@ -22,8 +22,8 @@ KEPT_STEPS = 20  # before a word that is cut out of a long recording
 RIVAL_SHARE = 0.4  # of the word's strength; a sound with more may be what the user meant
 # Of a try's peak. A word that is enrolled at the first is heard from the second up to full scale.
 RAISED_PEAK_DB, LOWEST_PEAK_DB = -40, -55
-# Of full scale, and of the word's samples. With more, unclipped speech is often missed.
-CLIPPED_LEVEL, MOST_CLIPPED_SHARE = 0.98, 0.05
+# Speech has up to 6% of its samples beyond this share of its range. Clipping piles more up there.
+NEAR_EDGE, MOST_CLIPPED_SHARE = 0.9, 0.08
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,8 @@ def enrol_word(
         )
     if repeats_itself(word) and not (allow_repeats or _spells_a_repeat(label)):
         raise InputError(
-            f"{label!r} is said more than once in each try, so a single saying would not fire. "
-            "Give each saying its own clip. If the word does repeat itself, give --allow-repeats."
+            f"{label!r} sounds as if it were said twice in each try, and a single saying would "
+            "not fire. Give each saying its own clip. If it is said once, give --allow-repeats."
         )
     used = [path for index, path in enumerate(tries) if index not in word.left_out]
     for path in (path for path in tries if path not in used):
@@ -125,16 +125,18 @@ def _try_in(model: IntegerModel, path: Path) -> Try | str:
         )
     start, stop = (step * framing.samples_per_step for step in (heard.first, heard.end))
     sound = samples[start:stop] / FULL_SCALE
-    peak_db = 20 * np.log10(max(np.ptp(sound) / 2, 1 / FULL_SCALE))
+    peak_db = 20 * np.log10(max(np.abs(sound - sound.mean()).max(), 1 / FULL_SCALE))
     if peak_db < LOWEST_PEAK_DB:
         return (
-            f"is too quiet: it peaks at {peak_db:.0f} dB, and a try needs {LOWEST_PEAK_DB} dB. "
-            "Turn the microphone up, or move nearer to it."
+            f"is too quiet: it peaks at {np.floor(peak_db):.0f} dB, and a try needs "
+            f"{LOWEST_PEAK_DB} dB. Turn the microphone up, or move nearer to it."
         )
-    if (share := _clipped_share(sound)) > MOST_CLIPPED_SHARE:
+    if (
+        share := _clipped_share(path, first * step_seconds, end * step_seconds)
+    ) > MOST_CLIPPED_SHARE:
         return (
-            f"is clipped in {share:.0%} of the word's samples. Turn the microphone down, or move "
-            "away from it."
+            f"is clipped: {share:.0%} of the word's samples lie at the edge of its range. Turn the "
+            "microphone down, or move away from it."
         )
     if peak_db < RAISED_PEAK_DB:
         raised = (samples - samples.mean()) * 10 ** ((RAISED_PEAK_DB - peak_db) / 20)
@@ -143,7 +145,12 @@ def _try_in(model: IntegerModel, path: Path) -> Try | str:
     return heard
 
 
-def _clipped_share(sound: np.ndarray) -> float:
-    """A recording may have been turned down after it was clipped, so its extremes count too."""
-    lowest, highest = max(sound.min(), -CLIPPED_LEVEL), min(sound.max(), CLIPPED_LEVEL)
-    return float(np.mean((sound <= lowest) | (sound >= highest)))
+def _clipped_share(path: Path, start_seconds: float, end_seconds: float) -> float:
+    """Against the sound's own range, since it may have been turned down after it was clipped."""
+    rate = rate_of(path)  # another rate would blur the flat tops
+    samples = read_clip(path, LONGEST_CLIP_SECONDS, rate).astype(float)
+    sound = samples[int(start_seconds * rate) : int(end_seconds * rate)]
+    if not len(sound):
+        return 0
+    lowest, highest = np.percentile(sound, [1, 99])
+    return float(np.mean(np.abs(2 * sound - lowest - highest) > NEAR_EDGE * (highest - lowest)))
