@@ -73,7 +73,8 @@ def warnings_for(phrase: Phrase) -> list[str]:
             f"{phrase.label!r} is too short to tell well from other speech. A phrase of three or "
             "four syllables fires by mistake far less often."
         )
-    if words and set(words) <= set(COMMON_WORDS):
+    is_said_as_spelt = pronounce([phrase.label]) == [phrase.american]
+    if words and set(words) <= set(COMMON_WORDS) and is_said_as_spelt:
         warnings.append(
             f"{phrase.label!r} is too common: people will say it, or nearly, in ordinary talk. "
             "Add a rarer word."

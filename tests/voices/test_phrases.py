@@ -64,6 +64,7 @@ def test_what_cannot_be_said_is_refused(text, message):
         ("zap", ["short"]),
         ("Good morning!", ["common"]),
         ("go", ["short", "common"]),
+        ("go=hey lantern", []),
     ],
 )
 def test_short_and_common_phrases_get_warnings(text, faults):

@@ -99,7 +99,7 @@ class Composer:
         self.hard = HardNegatives(material, rng)
         is_keyword = material.labels < material.keyword_count
         self._keywords = np.flatnonzero(is_keyword)
-        # Each keyword comes equally often, however many clips it has.
+        # Each keyword is drawn equally often, however many clips it has.
         self._keyword_odds = 1 / np.bincount(material.labels)[material.labels[is_keyword]]
         self._has_other_words = not is_keyword.all()
         self._odds = mix.odds if material.speech else mixes.ODDS_WITHOUT_SPEECH
