@@ -46,7 +46,7 @@ def random_warps(rows: int, rng: np.random.Generator) -> np.ndarray:
 
 def recorded(sound: np.ndarray, noise: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """From the energies of a sound and of a noise to the features that some device would have."""
-    rows, frames, _ = sound.shape
+    rows, frames = len(sound), sound.shape[1]
 
     def random_rows(share: float) -> np.ndarray:
         return np.flatnonzero(rng.random(rows) < share)
