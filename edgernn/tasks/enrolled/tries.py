@@ -131,9 +131,8 @@ def _try_in(model: IntegerModel, path: Path) -> Try | str:
             f"is too quiet: it peaks at {np.floor(peak_db):.0f} dB, and a try needs "
             f"{LOWEST_PEAK_DB} dB. Turn the microphone up, or move nearer to it."
         )
-    if (
-        share := _clipped_share(path, first * step_seconds, end * step_seconds)
-    ) > MOST_CLIPPED_SHARE:
+    share = _clipped_share(path, first * step_seconds, end * step_seconds)
+    if share > MOST_CLIPPED_SHARE:
         return (
             f"is clipped: {share:.0%} of the word's samples lie at the edge of its range. Turn the "
             "microphone down, or move away from it."
