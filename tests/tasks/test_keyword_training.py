@@ -159,6 +159,20 @@ def test_talk_is_also_heard_in_other_orders_and_with_pauses():
     assert thresholds.rates_at(thresholds.peaks_in([unbroken], scorer), [0.5])[0] > 100
 
 
+def test_for_several_phrases_syllables_are_heard_in_orders_that_the_talk_never_has():
+    def scorer(features):  # fires on three sounds in a row that lie far apart in the talk
+        sound = features[:, ::2].mean(axis=2, keepdims=True)
+        low, middle, high = (np.abs(sound - level) < 4 for level in (8, 18, 28))
+        return (np.roll(low, 8, axis=1) & np.roll(high, 4, axis=1) & middle) * 0.9
+
+    talk = np.repeat([56, 126, 196], 2000).astype(np.uint8)[:, None].repeat(BANDS, axis=1)
+    by_words, by_syllables = (
+        thresholds.rates_at(thresholds.peaks_in([talk], scorer, shuffle), [0.5])[0]
+        for shuffle in (thresholds.shuffle_for(1, True), thresholds.shuffle_for(2, True))
+    )
+    assert by_syllables > 5 * by_words and by_syllables > 100
+
+
 def test_a_few_true_sayings_in_the_talk_do_not_make_a_keyword_deaf():
     usual, said = peaks(2, [100], 0), peaks(2, [100], 0)
     said.log_odds[:6] = 12

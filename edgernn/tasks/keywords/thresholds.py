@@ -29,10 +29,7 @@ CLIP_MARGIN = 0.85  # such a threshold is this share of the 10th percentile of t
 # peaks to judge by, and stands for talk with other words, in short turns or another language.
 OTHER_VOICES = ((1.2, 0.0), (-1.2, 0.0), (0.6, 2.0), (-0.6, -2.0))
 VOICE_COUNT = 1 + len(OTHER_VOICES)
-PIECE_FRAMES, PAUSE_FRAMES, PAUSED_SHARE = (15, 110), (8, 30), 0.3
-# Such talk fires a typed phrase this much more often than real talk does. Recorded words are
-# mostly short, and another language fires those just as often.
-TYPED_EXCESS = 1.4
+PAUSE_FRAMES = (8, 30)
 MOST_HOURS = 6  # of talk that is scored in each voice, from all sources together
 ROW_FRAMES, ROWS = 1000, 64  # the shape of a batch
 LEAD_FRAMES = 60  # of talk before each validation clip
@@ -42,6 +39,23 @@ TAIL_SHARE = 0.5  # but to no more of all, unless the rate needs them: the lower
 # more by luck than networks differ, so it counts only if it is further off than this ratio.
 USUAL_SLOPE, SLOPE_DOUBT = 1.0, 1.6
 MOST_RAISE = 2.0  # in log odds, over the fitted level; any higher peaks may be true sayings
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    """How the other voices reorder the talk."""
+
+    piece_frames: tuple[int, int]
+    paused_share: float
+    excess: float  # such talk fires a keyword this many times as often as real talk does
+
+
+# Recorded words are mostly short, and fire on whole words that come between pauses.
+BY_WORDS = Shuffle((15, 110), 0.3, excess=1.0)
+ONE_PHRASE_BY_WORDS = replace(BY_WORDS, excess=1.4)
+# A network of several typed phrases hears less talk as it learns, so it also fires where other
+# words put a phrase's syllables in a row. This would set a single phrase's threshold too high.
+BY_SYLLABLES = Shuffle((4, 14), 0.08, excess=1.6)
 
 
 @dataclass(frozen=True)
@@ -55,7 +69,13 @@ class Peaks:
     hours: float
 
 
-def peaks_in(sources: Sequence[np.ndarray], scorer: Scorer) -> Peaks:
+def shuffle_for(keyword_count: int, are_all_typed: bool) -> Shuffle:
+    if not are_all_typed:
+        return BY_WORDS
+    return ONE_PHRASE_BY_WORDS if keyword_count == 1 else BY_SYLLABLES
+
+
+def peaks_in(sources: Sequence[np.ndarray], scorer: Scorer, shuffle: Shuffle = BY_WORDS) -> Peaks:
     """A source weighs as much as its hours, up to one, so that no large source decides alone."""
     most_frames = MOST_HOURS * FRAMES_IN_AN_HOUR // len(sources)
     lengths = np.array([min(len(levels), most_frames) for levels in sources]) / FRAMES_IN_AN_HOUR
@@ -64,7 +84,7 @@ def peaks_in(sources: Sequence[np.ndarray], scorer: Scorer) -> Peaks:
     for levels, weight in zip(progress(sources, "Setting thresholds"), weights, strict=True):
         rows = _in_rows(levels, most_frames)
         hours = VOICE_COUNT * len(rows) * ROW_FRAMES / FRAMES_IN_AN_HOUR
-        for turn, features in enumerate(_in_voices(rows)):
+        for turn, features in enumerate(_in_voices(rows, shuffle)):
             peaks = _peaks(scorer(features))
             scores.append(peaks)
             rates.append(np.full(len(peaks), weight / weights.sum() / hours))
@@ -97,22 +117,23 @@ def _in_rows(levels: np.ndarray, most_frames: int) -> np.ndarray:
     return rows[np.linspace(0, count - 1, kept, dtype=int)]
 
 
-def _in_voices(rows: np.ndarray) -> Iterator[np.ndarray]:
+def _in_voices(rows: np.ndarray, shuffle: Shuffle) -> Iterator[np.ndarray]:
     rng = np.random.default_rng(0)
     for start in range(0, len(rows), ROWS):
         features = features_of(rows[start : start + ROWS])
         yield features
         for warp, gain in OTHER_VOICES:
-            yield _reordered((rooms.warped(features, warp * rooms.STRETCH) + gain).clip(0), rng)
+            voiced = (rooms.warped(features, warp * rooms.STRETCH) + gain).clip(0)
+            yield _reordered(voiced, shuffle, rng)
 
 
-def _reordered(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _reordered(features: np.ndarray, shuffle: Shuffle, rng: np.random.Generator) -> np.ndarray:
     """The same frames in shuffled pieces, of which some end in silence."""
     frames = features.reshape(-1, BANDS)
-    cuts = np.cumsum(rng.integers(*PIECE_FRAMES, len(frames) // PIECE_FRAMES[0]))
+    cuts = np.cumsum(rng.integers(*shuffle.piece_frames, len(frames) // shuffle.piece_frames[0]))
     pieces = np.split(frames, cuts[cuts < len(frames)])
     for piece in pieces:
-        if rng.random() < PAUSED_SHARE:
+        if rng.random() < shuffle.paused_share:
             piece[-rng.integers(*PAUSE_FRAMES) :] = 0
     order = rng.permutation(len(pieces))
     return np.concatenate([pieces[index] for index in order]).reshape(features.shape)
@@ -129,7 +150,7 @@ def _peaks(scores: np.ndarray) -> np.ndarray:
 
 
 def choose_thresholds(
-    peaks: Peaks, keyword_count: int, rate: float, are_typed: bool = False
+    peaks: Peaks, keyword_count: int, rate: float, shuffle: Shuffle = BY_WORDS
 ) -> list[float]:
     """For `rate` false accepts an hour, of all keywords together.
 
@@ -137,7 +158,7 @@ def choose_thresholds(
     would even them out. So one that the talk really holds does not raise the others' misses.
     """
     least_odds = LEAST_ODDS * keyword_count / rate
-    rate = rate_in_peaks(rate, are_typed)
+    rate *= shuffle.excess
     offsets = _keyword_offsets(peaks, keyword_count, rate)
     lowered = peaks.log_odds - offsets[peaks.keywords]
     order = np.argsort(-lowered)
@@ -153,11 +174,6 @@ def choose_thresholds(
     odds = np.maximum(np.exp(level + offsets), least_odds)
     thresholds = odds / (1 + odds)
     return [round(float(threshold), 4) for threshold in thresholds.clip(LOWEST, HIGHEST)]
-
-
-def rate_in_peaks(rate: float, are_typed: bool) -> float:
-    """What the scored talk gives, where real talk gives `rate`."""
-    return rate * TYPED_EXCESS if are_typed else rate
 
 
 def most_by_luck(rate: float, hours: float) -> float:

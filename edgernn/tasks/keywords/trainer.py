@@ -126,14 +126,14 @@ class KeywordTrainer:
             heard.append(thresholds.peaks_of_clips(clips, data.validation_talk, scorer)[:, label])
         chosen, rates = list(map(thresholds.without_talk, heard)), None
         if data.validation_talk:
-            peaks = thresholds.peaks_in(data.validation_talk, scorer)
-            by_talk = thresholds.choose_thresholds(peaks, count, rate, data.are_all_typed)
+            shuffle = thresholds.shuffle_for(count, data.are_all_typed)
+            peaks = thresholds.peaks_in(data.validation_talk, scorer, shuffle)
+            by_talk = thresholds.choose_thresholds(peaks, count, rate, shuffle)
             if is_talk_doubted:
                 chosen = list(map(max, chosen, by_talk))
             else:
                 chosen, rates = by_talk, thresholds.rates_at(thresholds.as_recorded(peaks), by_talk)
-            expected = thresholds.rate_in_peaks(rate, data.are_all_typed)
-            allowed = thresholds.most_by_luck(expected, peaks.hours)
+            allowed = thresholds.most_by_luck(rate * shuffle.excess, peaks.hours)
             if sum(thresholds.rates_at(peaks, chosen)) > allowed:
                 warn(
                     f"The held-out talk still fires it more than {rate:g} times an hour, with "
