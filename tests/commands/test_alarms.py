@@ -14,6 +14,7 @@ from edgernn import InputError
 from edgernn.formats.notes import read_notes
 from edgernn.tasks.anomaly import modes
 from tests.tasks.machines import pump
+from tests.tools import long_run
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # Keras's own
 
@@ -269,6 +270,7 @@ def test_an_update_brings_new_relations_and_limits(alarm, tmp_path):
         edgernn.update(alarm, trained(RUN[:NORMAL_ROWS], tmp_path, lags=lags + 1), out=weights)
 
 
+@long_run
 def test_a_gru_shows_a_fault_that_the_modes_hide_from_the_linear_predictor(tmp_path, monkeypatch):
     monkeypatch.setattr(modes, "EPOCHS", 1)
     monkeypatch.setattr(modes, "STEPS_PER_EPOCH", 600)

@@ -11,6 +11,7 @@ import edgernn
 from edgernn.formats.notes import read_notes
 from edgernn.training import loop
 from tests.commands.test_train_keywords import clips  # noqa: F401
+from tests.tools import long_run
 
 
 @pytest.fixture
@@ -41,6 +42,7 @@ def ctrl_c_at(monkeypatch):
     assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler
 
 
+@long_run
 def test_sigterm_keeps_the_model_even_if_nothing_reads_the_messages(data, tmp_path):
     command = [sys.executable, "-m", "edgernn", "train", data, "--units", "4", "--epochs", "9999"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:

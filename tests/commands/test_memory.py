@@ -9,6 +9,7 @@ import pytest
 import edgernn
 from edgernn.formats.notes import Notes, add_notes, read_notes
 from tests.hardware.models import FEATURES, export_model
+from tests.tools import long_run
 
 LIMIT = 300 << 20  # bytes
 
@@ -24,6 +25,7 @@ def peak_memory(*arguments):
 
 
 @pytest.mark.parametrize("steps", [64, 6_720_000])
+@long_run
 def test_a_calibration_file_of_256_mb(tmp_path, steps):
     model, path = export_model(tmp_path / "net").with_suffix(".keras"), tmp_path / "x.npy"
     x = np.lib.format.open_memmap(path, "w+", np.float32, (13_440_000 // steps, steps, FEATURES))
@@ -36,6 +38,7 @@ def test_a_calibration_file_of_256_mb(tmp_path, steps):
 
 
 @pytest.mark.filterwarnings("ignore:Duplicate name")
+@long_run
 def test_a_long_table_with_a_window_at_every_row(tmp_path):
     model, columns = export_model(tmp_path / "net", units=1).with_suffix(".keras"), list("abcde")
     rows = np.random.default_rng(0).normal(size=(60_000, FEATURES))

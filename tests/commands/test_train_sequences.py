@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import edgernn
+from tests.tools import long_run
 
 SMALL = {"units": 12, "epochs": 3}
 
@@ -104,6 +105,7 @@ def test_stacked_layers_ignore_padding_at_every_step(tmp_path):
     np.testing.assert_allclose(edgernn.run(export, x[:, :3])["outputs"], expected, atol=0.03)
 
 
+@long_run
 def test_compare_keeps_to_a_budget_and_saves_the_best(tmp_path, monkeypatch):
     monkeypatch.setattr("edgernn.hardware.counting.LONGEST_TRACE", 0)  # it reads no layers' costs
     x = np.random.default_rng(0).normal(size=(200, 4, 2))

@@ -17,6 +17,7 @@ from edgernn.hardware.link import HEADER, REPLY, Command
 from edgernn.hardware.ports import open_port
 from tests.hardware.cable import Noise, PowerCut, Unplugged, cable_to
 from tests.hardware.models import after_each_step, export_model, random_inputs
+from tests.tools import long_run
 
 LONG = 120  # seconds; a timeout that a busy machine does not reach
 
@@ -61,6 +62,7 @@ def rewriting(command, change):
     return tamper
 
 
+@long_run
 def test_thousands_of_steps_pass_with_one_frame_in_20_damaged(export):
     noise, count = Noise(), 4 * int(os.environ.get("EDGERNN_TEST_SEEDS", 1))
     with cable_to(export, "qemu-m0", noise) as port:

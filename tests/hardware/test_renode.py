@@ -13,12 +13,13 @@ from tests.hardware.models import export_model
 from tests.tools import long_run, path_with_renode
 
 BOARDS = [
-    pytest.param("renode-nrf52840", "nrf52840-dk", marks=long_run),
+    ("renode-nrf52840", "nrf52840-dk"),
     ("renode-stm32f4", "nucleo-f411re"),
 ]
 
 
 @pytest.mark.parametrize(("device", "board"), BOARDS)
+@long_run
 def test_the_boards_own_image_verifies_and_spots(device, board, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", path_with_renode())
     export = export_model(tmp_path / "my export", labels=["yes", "no"])

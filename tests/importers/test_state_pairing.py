@@ -18,6 +18,7 @@ from edgernn.importers.wiring.reading import Reading
 from tests.importers import checks
 from tests.importers.conversion import converted
 from tests.importers.random_steps import WIDTH, Keras, RandomStep, Torch
+from tests.tools import long_run
 
 pytestmark = pytest.mark.filterwarnings("ignore")  # the frameworks' own
 ROUNDS = int(os.environ.get("EDGERNN_TEST_SEEDS", 1))
@@ -77,6 +78,7 @@ def options_in(error):
 
 
 @pytest.mark.parametrize(("written", "count"), [(as_onnx, 20), (as_keras, 10), (as_tflite, 10)])
+@long_run
 def test_random_step_models_are_right_or_refused(written, count, tmp_path):
     refused, first = [], 1000 * [as_onnx, as_keras, as_tflite].index(written)
     for step in map(RandomStep, range(first, first + ROUNDS * count)):
